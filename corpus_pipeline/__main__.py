@@ -1,0 +1,3 @@
+from corpus_pipeline.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The compiled kernels: scanner, word table, trainer and encoder."""

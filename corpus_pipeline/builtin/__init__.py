@@ -1,0 +1,1 @@
+"""Bundled text, and the starter configs."""

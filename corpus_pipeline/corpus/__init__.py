@@ -1,0 +1,1 @@
+"""Readers, and the stored form of a corpus."""

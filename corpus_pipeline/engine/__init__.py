@@ -1,0 +1,1 @@
+"""Planner, runner, cache, run directories and executors."""

@@ -1,0 +1,26 @@
+"""The failures that a user can cause and mend. Each carries the exit status of the command."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PipelineError(Exception):
+    """A failure whose message gives the place, the value and the remedy."""
+
+    exit_status = 3
+
+
+class ConfigError(PipelineError):
+    """The config or the command's arguments are wrong."""
+
+    exit_status = 2
+
+
+class InputError(PipelineError):
+    """The data is wrong, or a stage cannot do its work on it."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no choice is close."""
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""

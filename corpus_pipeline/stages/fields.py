@@ -1,0 +1,68 @@
+"""The types of stages' settings. Configs hand over every scalar as text; these give it meaning."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from corpus_pipeline.units import parse_bytes, parse_count
+
+
+class Product(StrEnum):
+    """What a stage gives."""
+
+    CORPUS = "corpus"
+    WORD_COUNTS = "word counts"
+    TOKENIZER = "tokenizer"
+    TOKENS = "tokens"
+    COUNTS = "counts"
+    METRICS = "metrics"
+    FILES = "files"
+
+
+class Ref:
+    """Marks a setting that names other stages: one, a list, or the keys of a mapping."""
+
+    def __init__(self, *accepts: Product) -> None:
+        self.accepts = accepts
+
+
+@dataclass(frozen=True)
+class Unkeyed:
+    """Marks a setting that says where input is found; what is found enters the key instead."""
+
+
+@dataclass(frozen=True)
+class Location(Unkeyed):
+    """Marks a path or URL, or a list of them. Paths are absolute by the time a stage sees them."""
+
+
+def _parsed(parse: Callable[[str], int]) -> BeforeValidator:
+    return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _lowered(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+_INT64_MAX = 2**63 - 1
+
+Integer = Annotated[int, Field(ge=-_INT64_MAX, le=_INT64_MAX), _parsed(parse_count)]
+Count = Annotated[int, Field(ge=1, le=_INT64_MAX), _parsed(parse_count)]
+ByteCount = Annotated[int, Field(ge=1, le=_INT64_MAX), _parsed(parse_bytes)]
+Text = Annotated[str, Field(min_length=1)]
+TextList = Annotated[list[Text], BeforeValidator(_listed)]  # one value stands for a list of one
+NormalForm = Annotated[Literal["nfc", "nfd", "nfkc", "nfkd"], BeforeValidator(_lowered)]
+SpecialTokensInText = Annotated[
+    Literal["plain", "match"],
+    Field(description="Whether a special token's string in a document is text or that token."),
+]
+
+CorpusRef = Annotated[str, Ref(Product.CORPUS), Field(description="The corpus to read.")]
+TokenizerRef = Annotated[str, Ref(Product.TOKENIZER), Field(description="The tokenizer to use.")]

@@ -1,0 +1,1 @@
+"""Megatron and other formats of token files."""

@@ -1,0 +1,1 @@
+"""Tokenizer files in and out, and encoding with them."""
