@@ -1,0 +1,96 @@
+"""How functions become machine code: compiled by numba once, then loaded from disk.
+
+Compiled code runs without the GIL, checks no bounds, and divides as NumPy does.
+"""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+log = logging.getLogger(__name__)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item", bound=np.generic)
+
+_PACKAGE = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(rb"^from corpus_pipeline\.([\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may allocate and return arrays."""
+    return _compiled(function, counts_references=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so spends no time on counting references."""
+    return _compiled(function, counts_references=False)
+
+
+def inline(function: Function) -> Function:
+    """A helper that is compiled into its callers. It can neither allocate nor return an array."""
+    return cast(
+        Function, register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function)
+    )
+
+
+def read_only(array: NDArray[Item]) -> NDArray[Item]:
+    """A contiguous read-only view: numba compiles a kernel anew for each kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _compiled(function: Function, counts_references: bool) -> Function:
+    dispatcher = numba.njit(
+        nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=counts_references
+    )(function)
+    # numba tries the package's folder and then the user's cache folder. Where neither can be
+    # written, each process compiles for itself.
+    with suppress(RuntimeError):
+        dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, made to notice a change in the files that a kernel takes helpers from."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # The version is compared before the index is unpickled, so an index that names
+        # classes of an older release is never opened.
+        sources = _sources_digest(Path(function.__code__.co_filename))
+        self._cache_file._version = (numba.__version__, sources)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        loaded = super().load_overload(signature, context)
+        if loaded is None:
+            _announce_compiling()
+        return loaded
+
+
+@cache
+def _announce_compiling() -> None:
+    log.info("Compiling kernels for this machine. It takes some seconds, and later runs skip it.")
+
+
+@cache
+def _sources_digest(path: Path) -> bytes:
+    """A digest of a source file and of all that it imports from this package."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for module in _OWN_IMPORT.findall(source):
+        imported = _PACKAGE.joinpath(*module.decode().split(".")).with_suffix(".py")
+        if imported.is_file():
+            digest.update(_sources_digest(imported))
+    return digest.digest()
