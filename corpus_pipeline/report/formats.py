@@ -1,0 +1,50 @@
+"""How names, text and figures are written for people, in every kind of report."""
+
+import re
+from typing import NamedTuple
+
+from corpus_pipeline.report.summary import Figures
+from corpus_pipeline.units import show_bytes, show_number
+
+# Controls, line separators, the marks that reorder text around them, and lone surrogates.
+_HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+
+
+class Column(NamedTuple):
+    key: str
+    label: str
+    is_share: bool = False
+
+    def show(self, value: float | None) -> str:
+        return show_share(value) if self.is_share else show_metric(self.key, value)
+
+
+def visible(text: str) -> str:
+    """Spell out, as `\\n` or `\\u202e`, the characters that would act rather than show."""
+    return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def show_share(share: float | None) -> str:
+    """A percentage that reads 0% or 100% only when it is exactly that."""
+    if share is None:
+        return "n/a"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
+def show_metric(key: str, value: float | None) -> str:
+    """A size in bytes gets a unit, and a ratio three decimals, so that columns line up."""
+    if value is not None and key.rpartition(".")[2] == "bytes":
+        return show_bytes(value)
+    if isinstance(value, float) and (value == 0 or 0.01 <= abs(value) < 1000):
+        return f"{value:.3f}"
+    return show_number(value)
+
+
+def show_headline(figures: Figures, limit: int = 4) -> str:
+    """`documents 1,204 · bytes 2.5 MB`; a stage with more than `limit` figures shows its first."""
+    shown = [f"{key} {show_metric(key, value)}" for key, value in list(figures.items())[:limit]]
+    return " · ".join(shown + ["…"] * (len(figures) > limit))

@@ -1,0 +1,121 @@
+"""The report as Markdown, for a pull request or a CI job's summary."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons, findings
+from corpus_pipeline.report.formats import Column, show_headline, show_share, visible
+from corpus_pipeline.report.summary import StageSummary, Summary
+from corpus_pipeline.units import show_bytes, show_number
+
+# An underscore inside a word is never markup, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?=\s)")
+
+
+def escape(text: str) -> str:
+    """Text that renders as itself, on one line, in a paragraph, a list or a table."""
+    return _MARKUP.sub(r"\\\g<0>", visible(text))
+
+
+def render_markdown(summary: Summary) -> str:
+    return "\n\n".join(_blocks(summary)) + "\n"
+
+
+def _blocks(summary: Summary) -> Iterator[str]:
+    found = comparisons(summary)
+    yield f"# {escape(summary.name)}"
+    yield f"**{summary.verdict}.**"
+    yield from map(escape, findings(found))
+    if summary.checks:
+        checks = sorted(summary.checks, key=lambda check: check["passed"])
+        yield "## Checks"
+        rows = [("passed" if check["passed"] else "FAILED", check["message"]) for check in checks]
+        yield _table(("Result", "Check"), rows)
+    if summary.warnings:
+        yield "## Warnings"
+        rows = [(", ".join(names), warning) for warning, names in summary.warnings.items()]
+        yield _table(("Stage", "Warning"), rows)
+    for comparison in found:
+        yield from _comparison(comparison)
+    if summary.funnel:
+        yield "## Text"
+        yield _funnel(summary)
+    if summary.stages:
+        yield "## Stages"
+        yield _overview(summary)
+    for stage in summary.stages.values():
+        yield from _stage(stage)
+
+
+def _table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numbers_from: int | None = None
+) -> str:
+    left = len(header) if numbers_from is None else numbers_from
+    rule = ["---"] * left + ["--:"] * (len(header) - left)
+    lines = [map(escape, header), rule, *(map(escape, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    yield f"## Comparison: {escape(comparison.stage.name)}" if comparison.stage else "## Counts"
+    if comparison.stage:
+        yield "Ranges are 95% bootstrap intervals over documents."
+    for panel in comparison.panels:
+        yield f"### {escape(panel.subject)}"
+        yield _panel(panel)
+    if comparison.gini:
+        yield "### Evenness across languages"
+        yield f"Premiums are against {escape(comparison.reference or '')}. A Gini of 0 is even."
+        rows = [(name, f"{gini:.3f}") for name, gini in comparison.gini.items()]
+        yield _table(("Tokenizer", "Gini"), rows, numbers_from=1)
+
+
+def _panel(panel: Panel) -> str:
+    header = [panel.heading, *(column.label for column in panel.columns)]
+    rows = [
+        [panel.label(score), *(_figure(score, column) for column in panel.columns)]
+        for score in panel.scores
+    ]
+    return _table(header, rows, numbers_from=1)
+
+
+def _figure(score: Score, column: Column) -> str:
+    shown = column.show(score.figures.get(column.key))
+    interval = score.interval(column)
+    return f"{shown} ({'–'.join(map(column.show, interval))})" if interval else shown
+
+
+def _funnel(summary: Summary) -> str:
+    header = ("Corpus", "Kind", "Documents", "Bytes", "Of its input", "Dropped documents")
+    rows = [
+        (
+            flow.name,
+            flow.kind,
+            show_number(flow.documents),
+            show_bytes(flow.bytes),
+            "" if flow.share is None else show_share(flow.share),
+            show_number(flow.dropped),
+        )
+        for flow in summary.funnel
+    ]
+    return _table(header, rows, numbers_from=2)
+
+
+def _overview(summary: Summary) -> str:
+    rows = [
+        (stage.name, stage.kind, ", ".join(stage.references), show_headline(stage.headline))
+        for stage in summary.stages.values()
+    ]
+    return _table(("Stage", "Kind", "Reads", "Result"), rows)
+
+
+def _stage(stage: StageSummary) -> Iterator[str]:
+    yield f"### {escape(stage.name)} ({stage.kind})"
+    if stage.shown_settings:
+        yield _table(("Setting", "Value"), stage.shown_settings.items())
+    # An evaluation's metrics are in the comparison above, and can number thousands.
+    if stage.metrics and stage.kind != "evaluate":
+        rows = [(key, show_number(value)) for key, value in stage.metrics.items()]
+        yield _table(("Metric", "Value"), rows, numbers_from=1)
+    if stage.digests:
+        yield _table(("File", "Digest"), stage.digests.items())
