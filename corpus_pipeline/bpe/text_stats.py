@@ -1,0 +1,98 @@
+"""Characters and whitespace-separated words, counted in UTF-8 without decoding it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.jit import inline, kernel
+from corpus_pipeline.corpus.texts import Texts
+
+_MARGIN = 3  # the longest white-space character, in bytes
+_BLOCK = 1 << 15  # few enough bytes for 16-bit sums, which keep the vector lanes narrow
+
+
+def text_stats(texts: Texts) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each document's `len(text)` and `len(text.split())`."""
+    characters, words = np.zeros((2, len(texts)), np.int64)
+    _tally_documents(texts.data, texts.starts, texts.ends, characters, words)
+    return characters, words
+
+
+# These tests use & and | rather than `and` and `or`: a loop without branches is vectorised.
+@inline
+def _is_space1(a: np.uint8) -> np.bool_:
+    return ((a >= 0x09) & (a <= 0x0D)) | ((a >= 0x1C) & (a <= 0x20))
+
+
+@inline
+def _is_space2(a: np.uint8, b: np.uint8) -> np.bool_:
+    """U+0085 or U+00A0."""
+    found: np.bool_ = (a == 0xC2) & ((b == 0x85) | (b == 0xA0))
+    return found
+
+
+@inline
+def _is_space3(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
+    """U+2000 to U+200A, U+2028, U+2029, U+202F, U+205F, U+1680 or U+3000."""
+    general = (b == 0x80) & ((c <= 0x8A) | (c == 0xA8) | (c == 0xA9) | (c == 0xAF))
+    others = ((a == 0xE1) & (b == 0x9A)) | ((a == 0xE3) & (b == 0x80))
+    found: np.bool_ = (a == 0xE2) & (general | ((b == 0x81) & (c == 0x9F)))
+    return found | (others & (c == 0x80))
+
+
+@inline
+def _space_starts(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
+    return _is_space1(a) | _is_space2(a, b) | _is_space3(a, b, c)
+
+
+@inline
+def _space_ends(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
+    return _is_space1(c) | _is_space2(b, c) | _is_space3(a, b, c)
+
+
+@kernel
+def _tally_block(block: NDArray[np.uint8]) -> tuple[int, int]:
+    """The characters that start between the margins, and the words that follow a space there."""
+    characters = words = np.uint16(0)
+    for i in range(len(block) - 2 * _MARGIN):
+        after_space = _space_ends(block[i], block[i + 1], block[i + 2])
+        at_space = _space_starts(block[i + 3], block[i + 4], block[i + 5])
+        characters = np.uint16(characters + np.uint16(block[i + 3] & 0xC0 != 0x80))
+        words = np.uint16(words + np.uint16(after_space & ~at_space))
+    return int(characters), int(words)
+
+
+@kernel
+def _tally(text: NDArray[np.uint8]) -> tuple[int, int]:
+    """Count a document that is not empty and has a margin of any bytes on each side.
+
+    UTF-8 says where a character starts and ends, so the margins can never complete a space.
+    """
+    characters = 1
+    words = 0 if _space_starts(text[_MARGIN], text[_MARGIN + 1], text[_MARGIN + 2]) else 1
+    for at in range(1, len(text) - 2 * _MARGIN, _BLOCK):
+        more_characters, more_words = _tally_block(text[at : at + _BLOCK + 2 * _MARGIN])
+        characters += more_characters
+        words += more_words
+    return characters, words
+
+
+@kernel
+def _tally_documents(
+    data: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    characters: NDArray[np.int64],
+    words: NDArray[np.int64],
+) -> None:
+    for document in range(len(starts)):
+        start, end = starts[document], ends[document]
+        if start == end:
+            continue
+        if start >= _MARGIN and end + _MARGIN <= len(data):
+            text = data[start - _MARGIN : end + _MARGIN]
+        else:
+            padded = np.zeros(end - start + 2 * _MARGIN, np.uint8)
+            for i in range(end - start):
+                padded[_MARGIN + i] = data[start + i]
+            text = padded
+        characters[document], words[document] = _tally(text)
