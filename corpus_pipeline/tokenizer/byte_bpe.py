@@ -1,0 +1,201 @@
+"""A byte-level BPE tokenizer as plain data, to and from tokenizer.json."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.bpe.patterns import Pattern
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.tokenizer.spec import (
+    Spec,
+    added_token,
+    merge_pairs,
+    read_spec,
+    steps,
+    write_spec,
+)
+from corpus_pipeline.tokenizer.stand_ins import BYTE_ORDER, spell, unspell
+
+__all__ = ["BYTE_ORDER", "ByteBpe", "NotByteBpe"]
+
+_NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+# What `AutoTokenizer` is told about special tokens whose names leave no doubt.
+_ROLES = {
+    "bos_token": ("<|begin_of_text|>", "<|startoftext|>", "<|bos|>", "<bos>", "<s>"),
+    "eos_token": ("<|endoftext|>", "<|end_of_text|>", "<|eos|>", "<eos>", "</s>"),
+    "pad_token": ("<|pad|>", "<pad>"),
+}
+
+
+class NotByteBpe(InputError):
+    """The tokenizer does more than `ByteBpe` can say. `reason` completes a sentence about it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"the tokenizer is not a plain byte-level BPE: {reason}.")
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.reason,)
+
+
+@dataclass(frozen=True)
+class ByteBpe:
+    """Text is normalised, cut by `pattern`, and each word's bytes are merged in `merges`' order.
+
+    `tokens[id]` is a token's bytes. A special or added token holds its own UTF-8 there, and an id
+    that nothing uses holds `b""`. A merge gives the token that its two halves spell.
+    """
+
+    tokens: Sequence[bytes]
+    merges: Sequence[tuple[int, int]]
+    special_tokens: Mapping[str, int]
+    pattern: Pattern
+    normalize: str | None = None  # nfc, nfd, nfkc or nfkd
+    ignore_merges: bool = False  # a word that is a token is taken whole
+    # Kept from a file that was read, so that `dataclasses.replace` and `write` lose nothing: its
+    # entries for added tokens, special or not, and what it puts around a document.
+    added_tokens: Sequence[Mapping[str, Any]] = field(default=(), compare=False)
+    post_processor: Mapping[str, Any] | None = None
+
+    @property
+    def added_ids(self) -> dict[str, int]:
+        """The tokens that are matched in the text as strings: special ones, and any others."""
+        return {entry["content"]: entry["id"] for entry in self.added_tokens} | {
+            **self.special_tokens
+        }
+
+    def ordinary_ids(self) -> dict[bytes, int]:
+        """The tokens that bytes and merges give. An added token may be one of these as well."""
+        added = set(self.added_ids.values())
+        made = {self.tokens[left] + self.tokens[right] for left, right in self.merges}
+        found = {token: i for i, token in enumerate(self.tokens) if token and i not in added}
+        for i in sorted(added):
+            if len(self.tokens[i]) == 1 or self.tokens[i] in made:
+                found.setdefault(self.tokens[i], i)
+        return found
+
+    def write(self, folder: Path) -> None:
+        """Write `tokenizer.json` and `tokenizer_config.json` into a folder that exists."""
+        write_spec(self.to_spec(), folder, self.roles())
+
+    def roles(self) -> dict[str, str]:
+        return {
+            role: name
+            for role, names in _ROLES.items()
+            for name in reversed(names)
+            if name in self.special_tokens
+        }
+
+    def to_spec(self) -> Spec:
+        pieces = [spell(token) for token in self.tokens]
+        entries = {name: added_token(name, i) for name, i in self.special_tokens.items()}
+        entries |= {entry["content"]: dict(entry) for entry in self.added_tokens}
+        return {
+            "version": "1.0",
+            "truncation": None,
+            "padding": None,
+            "added_tokens": sorted(entries.values(), key=lambda entry: entry["id"]),
+            "normalizer": {"type": self.normalize.upper()} if self.normalize else None,
+            "pre_tokenizer": _pre_tokenizer(self.pattern),
+            "post_processor": self.post_processor,
+            "decoder": _BYTE_LEVEL | {"use_regex": False},
+            "model": {
+                "type": "BPE",
+                "dropout": None,
+                "unk_token": None,
+                "continuing_subword_prefix": None,
+                "end_of_word_suffix": None,
+                "fuse_unk": False,
+                "byte_fallback": False,
+                "ignore_merges": self.ignore_merges,
+                "vocab": self._vocab(pieces),
+                "merges": [[pieces[left], pieces[right]] for left, right in self.merges],
+            },
+        }
+
+    def _vocab(self, pieces: list[str]) -> dict[str, int]:
+        """Added tokens stand here too: the library would renumber one that does not."""
+        names = {i: name for name, i in self.added_ids.items()}
+        vocab: dict[str, int] = {}
+        for i, piece in enumerate(pieces):
+            if (name := names.get(i, piece)) and (first := vocab.setdefault(name, i)) != i:
+                raise InputError(
+                    f"tokenizer.json would spell both id {first} and id {i} as {name!r}. "
+                    "Give the special token a name that no ordinary token has, like '<|name|>'."
+                )
+        return vocab
+
+    @classmethod
+    def read(cls, file: Path) -> "ByteBpe":
+        """Raises NotByteBpe for a tokenizer of another kind."""
+        return cls.of_spec(read_spec(file))
+
+    @classmethod
+    def of_spec(cls, spec: Spec) -> "ByteBpe":
+        model, added = spec["model"], spec.get("added_tokens") or []
+        _check_model(model)
+        pattern, vocab = pattern_of(spec), model["vocab"]
+        by_id = {i: unspell(piece) for piece, i in vocab.items()}
+        by_id |= {entry["id"]: entry["content"].encode() for entry in added}
+        merges = [(vocab[left], vocab[right]) for left, right in merge_pairs(model)]
+        for piece, i in vocab.items():
+            if by_id[i] is None:
+                raise NotByteBpe(f"its token {piece!r} does not stand for bytes")
+        post_processor = spec.get("post_processor")
+        adds_tokens = any(step["type"] != "ByteLevel" for step in steps(post_processor))
+        return cls(
+            tokens=[by_id.get(i) or b"" for i in range(max(by_id, default=-1) + 1)],
+            merges=merges,
+            special_tokens={entry["content"]: entry["id"] for entry in added if entry["special"]},
+            pattern=pattern,
+            normalize=_normal_form(spec),
+            ignore_merges=bool(model.get("ignore_merges")),
+            added_tokens=added,
+            post_processor=post_processor if adds_tokens else None,
+        )
+
+
+def _pre_tokenizer(pattern: Pattern) -> dict[str, Any]:
+    to_bytes = _BYTE_LEVEL | {"use_regex": pattern.name == "gpt2"}
+    if pattern.name in ("gpt2", "none"):
+        return to_bytes
+    split = {"pattern": {"Regex": pattern.regex}, "behavior": "Isolated", "invert": False}
+    return {"type": "Sequence", "pretokenizers": [{"type": "Split", **split}, to_bytes]}
+
+
+def pattern_of(spec: Spec) -> Pattern:
+    """The one pattern that cuts text for a byte-level tokenizer. Raises NotByteBpe."""
+    *splits, last = steps(spec.get("pre_tokenizer")) or [{"type": None}]
+    if last["type"] != "ByteLevel":
+        raise NotByteBpe("it works on characters, not on bytes")
+    if last.get("add_prefix_space"):
+        raise NotByteBpe("it adds a space before each document")
+    if not splits:
+        return Pattern.named("gpt2" if last.get("use_regex", True) else "none")
+    if len(splits) == 1 and not last.get("use_regex", True) and splits[0]["type"] == "Split":
+        regex = splits[0]["pattern"].get("Regex")
+        mode = splits[0]["behavior"], bool(splits[0].get("invert"))
+        # Keeping only the matches is the same under a named pattern, which matches everything.
+        if regex and mode == ("Isolated", False):
+            return Pattern.of_regex(regex)
+        if regex and mode == ("Removed", True) and Pattern.of_regex(regex).name != "regex":
+            return Pattern.of_regex(regex)
+    kinds = ", ".join(step["type"] for step in [*splits, last])
+    raise NotByteBpe(f"no single pattern says how it cuts text (its steps are {kinds})")
+
+
+def _check_model(model: dict[str, Any]) -> None:
+    if model["type"] != "BPE":
+        raise NotByteBpe(f"its model is {model['type']}")
+    for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
+        if model.get(option):
+            raise NotByteBpe(f"it sets {option}")
+
+
+def _normal_form(spec: Spec) -> str | None:
+    kinds: list[str] = [step["type"] for step in steps(spec.get("normalizer"))]
+    if len(kinds) > 1 or not set(kinds) <= set(_NORMAL_FORMS):
+        raise NotByteBpe(f"it rewrites text with {', '.join(kinds)}")
+    return kinds[0].lower() if kinds else None

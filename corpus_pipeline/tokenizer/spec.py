@@ -1,0 +1,89 @@
+"""A "spec" is the content of a tokenizer.json, in the 0.x layout that both libraries read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.files import write_json, write_text
+
+Spec = dict[str, Any]
+
+# Ids index arrays, so one stray huge id must not ask for gigabytes.
+MAX_VOCABULARY = 2**24
+_SEQUENCE_KEYS = ("pretokenizers", "normalizers", "decoders", "processors")
+
+
+def read_object(file: Path) -> dict[str, Any]:
+    """A file that holds one JSON object. `json` itself copes with a BOM and with UTF-16."""
+    try:
+        value = json.loads(file.read_bytes())
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{file}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}. "
+            "If the file is cut off or was edited, get it again."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file}: not valid JSON: {error}. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}.") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{file}: a tokenizer file holds one JSON object, and this one does not.")
+    return value
+
+
+def read_spec(file: Path) -> Spec:
+    return checked_spec(read_object(file), file)
+
+
+def checked_spec(spec: Spec, file: Path) -> Spec:
+    """Name the model's type, which old files leave out, and switch off truncation and padding."""
+    model = spec.get("model")
+    if not isinstance(model, dict) or not isinstance(model.get("vocab"), dict | list):
+        raise InputError(f"{file}: not a tokenizer.json: it has no 'model' with a 'vocab'.")
+    model.setdefault("type", _model_type(model))
+    return spec | {"truncation": None, "padding": None}
+
+
+def _model_type(model: dict[str, Any]) -> str:
+    if "merges" in model:
+        return "BPE"
+    if isinstance(model["vocab"], list):
+        return "Unigram"
+    return "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
+
+
+def steps(component: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """A normalizer, pre-tokenizer, post-processor or decoder as a flat list of its steps."""
+    if component is None:
+        return []
+    if component.get("type") != "Sequence":
+        return [component]
+    members = next((component[key] for key in _SEQUENCE_KEYS if key in component), [])
+    return [step for member in members for step in steps(member)]
+
+
+def merge_pairs(model: dict[str, Any]) -> list[tuple[str, str]]:
+    """The merges, which older files write as `"left right"` and newer ones as pairs."""
+    halves = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+    return [(left, right) for left, right in halves]
+
+
+def added_token(content: str, token_id: int, *, special: bool = True) -> dict[str, Any]:
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    return {"id": token_id, "content": content, **flags, "special": special}
+
+
+def write_spec(spec: Spec, folder: Path, roles: dict[str, str] | None = None) -> None:
+    """Write tokenizer.json, and the tokenizer_config.json with which `AutoTokenizer` opens it.
+
+    `roles` names tokens, such as `eos_token`.
+    """
+    # Indenting takes `json` off its C encoder, which costs seconds on a large vocabulary.
+    fields = (
+        f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.items()
+    )
+    write_text(folder / "tokenizer.json", "{\n  " + ",\n  ".join(fields) + "\n}\n")
+    # A model's own class, such as GPT2TokenizerFast, would put its pattern in place of the file's.
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+    write_json(folder / "tokenizer_config.json", config | (roles or {}))
