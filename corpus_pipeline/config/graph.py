@@ -1,0 +1,140 @@
+"""From drafts to a typed graph of stages. No data is read."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+from typing import Any
+
+from corpus_pipeline.config.families import Draft, Drafts
+from corpus_pipeline.config.locations import anchored
+from corpus_pipeline.config.nodes import Node, Problems
+from corpus_pipeline.config.settings import build_stage, class_of, note_at_setting
+from corpus_pipeline.errors import did_you_mean
+from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.stages.fields import Location, Ref
+
+
+def stage_of(reference: str) -> str:
+    """`parts.train` is an output of the stage `parts`."""
+    return reference.partition(".")[0]
+
+
+def build_graph(drafts: Drafts, seed: int, problems: Problems) -> dict[str, Stage]:
+    """The stages that are valid, each after its inputs and otherwise in the file's order."""
+    linker = _Linker(drafts, problems)
+    built = {name: linker.build(name, seed) for name in drafts.stages if name in linker.models}
+    stages = {name: stage for name, stage in built.items() if stage is not None}
+    for name, stage in stages.items():
+        references = [reference for _, reference in stage.references()]
+        if all(stage_of(reference) in stages for reference in references):
+            inputs = {reference: stages[stage_of(reference)] for reference in references}
+            for setting, message in stage.conflicts(inputs):
+                note_at_setting(drafts.stages[name], setting, message, problems)
+    return {name: stages[name] for name in linker.order() if name in stages}
+
+
+class _Linker:
+    def __init__(self, drafts: Drafts, problems: Problems) -> None:
+        self._drafts, self._problems = drafts, problems
+        found = {name: class_of(draft, problems) for name, draft in drafts.stages.items()}
+        self.models = {name: model for name, model in found.items() if model is not None}
+        self._reads: dict[str, list[str]] = {name: [] for name in drafts.stages}
+
+    def build(self, name: str, seed: int) -> Stage | None:
+        draft, model = self._drafts.stages[name], self.models[name]
+        given = draft.body.entries
+        values: dict[str, Any] = {"seed": seed} | {key: n.plain() for key, n in given.items()}
+        for setting in model.marked(Location).keys() & given.keys():
+            values[setting] = anchored(given[setting], f"{draft.where}.{setting}", self._problems)
+        sound = True
+        for setting, ref in model.marked(Ref).items():
+            if setting in given:
+                values[setting], linked = self._link(name, setting, ref)
+                sound &= linked
+            elif model.after_checks:
+                values[setting] = [key for key, m in self.models.items() if not m.after_checks]
+        stage = build_stage(model, draft, values, self._problems)
+        return stage if sound else None
+
+    def _link(self, name: str, setting: str, ref: Ref) -> tuple[Any, bool]:
+        """The setting's value with families listed, and whether its references are sound."""
+        draft, model = self._drafts.stages[name], self.models[name]
+        node = draft.body.entries[setting]
+        if isinstance(node.value, dict):
+            written = [Node(key, node.key_place(key), node.folder) for key in node.value]
+        else:
+            written = node.items
+        takes_list = "list[" in str(model.model_fields[setting].annotation)
+        references: dict[str, None] = {}
+        sound = True
+        for item in written:
+            if not isinstance(item.value, str):
+                return node.plain(), False
+            for reference in self._members(item.value) if takes_list else [item.value]:
+                references[reference] = None
+                if (fault := self._fault(reference, ref, model)) is None:
+                    self._reads[name].append(stage_of(reference))
+                    continue
+                sound = False
+                if fault:
+                    self._problems.add(item.place, f"{draft.where}.{setting}", fault)
+        listed = takes_list and not isinstance(node.value, dict)
+        return list(references) if listed else node.plain(), sound
+
+    def _members(self, reference: str) -> list[str]:
+        name, dot, part = reference.partition(".")
+        return [member + dot + part for member in self._drafts.families.get(name, [name])]
+
+    def _fault(self, reference: str, ref: Ref, reader: type[Stage]) -> str | None:
+        """What is wrong with a reference; empty if that follows from a problem noted elsewhere."""
+        name, dot, part = reference.partition(".")
+        if members := self._drafts.families.get(name):
+            return f"{name!r} is a family, and one stage is needed here, such as {members[0]!r}."
+        if name not in self._drafts.stages and not self._drafts.is_broken(name):
+            hint = did_you_mean(name, [*self._drafts.stages, *self._drafts.families])
+            if not hint and ("/" in reference or dot):
+                hint = " To read a file, give it a stage of its own, such as load."
+            return f"no stage is called {name if '/' not in reference else reference!r}.{hint}"
+        if (model := self.models.get(name)) is None:
+            return ""
+        if model.gives not in ref.accepts:
+            wanted = " or ".join(ref.accepts)
+            fit = [key for key, other in self.models.items() if other.gives in ref.accepts]
+            hint = f" These fit: {', '.join(fit[:5])}." if fit else ""
+            return f"{name!r} gives {model.gives}, but this setting takes {wanted}.{hint}"
+        if model.after_checks:
+            return f"{name!r} runs last, so no stage can read it."
+        return _part_fault(name, part if dot else None, model, reader)
+
+    def order(self) -> list[str]:
+        names = list(self._drafts.stages)
+        position = {name: index for index, name in enumerate(names)}
+        sorter = TopologicalSorter(self._reads)
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            _note_cycle(error.args[1], self._drafts.stages, self._problems)
+            return names
+        order: list[str] = []
+        ready: list[tuple[bool, int]] = []
+        while sorter.is_active():
+            for name in sorter.get_ready():
+                last = name in self.models and self.models[name].after_checks
+                heappush(ready, (last, position[name]))
+            order.append(names[heappop(ready)[1]])
+            sorter.done(order[-1])
+        return order
+
+
+def _part_fault(name: str, part: str | None, model: type[Stage], reader: type[Stage]) -> str | None:
+    if part in model.parts or (part is None and (reader.after_checks or not model.parts)):
+        return None
+    if not model.parts:
+        return f"{name!r} has one output. Write just {name!r}."
+    return f"say which output of {name!r}: {' or '.join(f'{name}.{p}' for p in model.parts)}."
+
+
+def _note_cycle(cycle: list[str], drafts: Mapping[str, Draft], problems: Problems) -> None:
+    draft = drafts[cycle[0]]
+    message = f"these stages form a cycle: {' → '.join(cycle)}. Give one of them another input."
+    problems.add(draft.place, draft.where, message)

@@ -1,0 +1,118 @@
+"""A config as a tree whose every value knows where it was written."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.errors import ConfigError, did_you_mean
+
+MAX_DEPTH = 32
+MAX_PROBLEMS_SHOWN = 50
+
+
+class Place(NamedTuple):
+    """`source` is a file, or a label such as `--set vars.corpus`, which has no lines."""
+
+    source: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}:{self.column}" if self.line else self.source
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Every scalar is text, until the setting that takes it gives it a type."""
+
+    value: str | list[Node] | dict[str, Node] | None
+    place: Place
+    folder: Path  # what a path in this value is relative to
+    key_places: Mapping[str, Place] = field(default_factory=dict)
+    # After `${...}` is filled in: the written values that this text starts with, outermost first.
+    heads: tuple[Node, ...] = ()
+
+    @classmethod
+    def of(cls, value: Any, place: Place, folder: Path, depth: int = 0) -> Node:
+        """The tree for values that come from Python."""
+        if depth > MAX_DEPTH:
+            raise ConfigError(f"{place}: values are nested over {MAX_DEPTH} deep.")
+        if isinstance(value, Mapping):
+            value = {str(k): cls.of(v, place, folder, depth + 1) for k, v in value.items()}
+        elif isinstance(value, list | tuple):
+            value = [cls.of(item, place, folder, depth + 1) for item in value]
+        elif isinstance(value, bool):
+            value = str(value).lower()
+        elif isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        elif value is not None:
+            value = str(value)
+        return cls(value, place, folder)
+
+    @property
+    def entries(self) -> dict[str, Node]:
+        """A mapping's entries, less those left blank, which count as not given."""
+        if not isinstance(self.value, dict):
+            return {}
+        return {key: node for key, node in self.value.items() if node.value is not None}
+
+    @property
+    def items(self) -> list[Node]:
+        """A list's items. One value stands for a list of one."""
+        return self.value if isinstance(self.value, list) else [self]
+
+    @property
+    def described(self) -> str:
+        if isinstance(self.value, str):
+            return repr(self.value if len(self.value) <= 80 else self.value[:77] + "...")
+        return {list: "a list", dict: "a mapping"}.get(type(self.value), "nothing")
+
+    def key_place(self, key: str) -> Place:
+        assert isinstance(self.value, dict)
+        return self.key_places.get(key) or self.value[key].place
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.plain() for node in self.value]
+        return self.value
+
+
+class Problems:
+    """Collects a config's mistakes, so that its author sees them all at once."""
+
+    def __init__(self) -> None:
+        # The members of a family repeat a mistake at one place, which is told once.
+        self._lines: dict[tuple[Place, str], str] = {}
+
+    def add(self, place: Place, where: str, message: str) -> None:
+        line = ": ".join(filter(None, [str(place), where, message]))
+        self._lines.setdefault((place, message if place.line else line), scrubbed(line))
+
+    def expect_mapping(self, node: Node, where: str, example: str) -> bool:
+        if not isinstance(node.value, dict):
+            hint = " Put a space after the colon." if ":" in node.described else ""
+            self.add(node.place, where, f"expected {example}, but found {node.described}.{hint}")
+        return isinstance(node.value, dict)
+
+    def known_entries(
+        self, node: Node, where: str, known: tuple[str, ...]
+    ) -> Iterator[tuple[str, Node]]:
+        for key in node.value if isinstance(node.value, dict) else ():
+            if key not in known:
+                hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
+                self.add(node.key_place(key), where, f"unknown key {key!r}.{hint}")
+        return ((key, value) for key, value in node.entries.items() if key in known)
+
+    def raise_any(self) -> None:
+        lines = [self._lines[key] for key in sorted(self._lines, key=lambda key: key[0])]
+        if len(lines) > MAX_PROBLEMS_SHOWN:
+            lines[MAX_PROBLEMS_SHOWN:] = [f"... and {len(lines) - MAX_PROBLEMS_SHOWN:,} more."]
+        if lines:
+            raise ConfigError("\n".join(lines))
