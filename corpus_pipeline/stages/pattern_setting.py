@@ -7,6 +7,7 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 from corpus_pipeline.bpe.patterns import NAMED, Pattern
 from corpus_pipeline.corpus.user_regex import compile_regex
 from corpus_pipeline.errors import did_you_mean
+from corpus_pipeline.tokenizer.dialects import dialect_problem
 
 _NAMES = (*NAMED, "none")
 _CHOICES = f"Use {', '.join(_NAMES)} or {{regex: ...}}."
@@ -36,6 +37,8 @@ def _checked(value: Any) -> str | dict[str, str]:
     if not isinstance(source, str) or not source:
         raise ValueError(f"the regex must be text, not {source!r}. Put it in single quotes.")
     compile_regex(source)
+    if problem := dialect_problem(source):
+        raise ValueError(problem)
     return {"regex": source}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json, write_text
+from corpus_pipeline.tokenizer.old_layout import to_old_layout
 
 Spec = dict[str, Any]
 
@@ -37,12 +38,50 @@ def read_spec(file: Path) -> Spec:
 
 
 def checked_spec(spec: Spec, file: Path) -> Spec:
-    """Name the model's type, which old files leave out, and switch off truncation and padding."""
+    """The spec as we use it: every field in its usual form, and nothing that cuts or varies ids."""
     model = spec.get("model")
     if not isinstance(model, dict) or not isinstance(model.get("vocab"), dict | list):
         raise InputError(f"{file}: not a tokenizer.json: it has no 'model' with a 'vocab'.")
-    model.setdefault("type", _model_type(model))
-    return spec | {"truncation": None, "padding": None}
+    model = {"type": _model_type(model)} | model
+    if model.get("dropout"):
+        model["dropout"] = None
+    spec = spec | {"truncation": None, "padding": None, "model": model}
+    try:
+        spec["added_tokens"] = _numbered(spec.get("added_tokens") or [], model)
+        return to_old_layout(spec) if spec.get("version") == "2.0" else spec
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        problem = f"an entry has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{file}: not a usable tokenizer.json: {problem}.") from None
+
+
+def vocab_ids(model: dict[str, Any]) -> dict[str, int]:
+    """Each piece's id. A Unigram model lists (piece, score) in the order of its ids."""
+    vocab = model["vocab"]
+    return vocab if isinstance(vocab, dict) else {piece: i for i, (piece, _) in enumerate(vocab)}
+
+
+def _checked_ids(model: dict[str, Any]) -> dict[str, int]:
+    ids = vocab_ids(model)
+    if not ids:
+        raise ValueError("its vocabulary is empty")
+    for piece, i in ids.items():
+        if type(i) is not int or not 0 <= i < MAX_VOCABULARY:
+            raise ValueError(
+                f"{piece!r} has the id {i!r}; ids run from 0 to {MAX_VOCABULARY - 1:,}"
+            )
+    return ids
+
+
+def _numbered(added: list[dict[str, Any]], model: dict[str, Any]) -> list[dict[str, Any]]:
+    """Added tokens with the ids that the library gives them. It ignores those in the file."""
+    ids = _checked_ids(model)
+    new: dict[str, int] = {}
+    entries = {}
+    for entry in added:
+        name = entry["content"]
+        i = ids[name] if name in ids else new.setdefault(name, len(model["vocab"]) + len(new))
+        entries[name] = added_token(name, i, special=False) | entry | {"id": i}
+    return [entry for name, entry in entries.items() if name.encode()]
 
 
 def _model_type(model: dict[str, Any]) -> str:

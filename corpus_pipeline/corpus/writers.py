@@ -1,0 +1,70 @@
+"""Shards as JSON Lines, Parquet or plain text. Each function is one worker's task."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.corpus.texts import Texts
+
+PART = "part"  # the name of what a task writes into its folder
+PARQUET_FILE_BYTES = 128_000_000
+ROW_GROUP_BYTES = 8_000_000
+
+
+def write_jsonl(shard: Shard, folder: Path) -> None:
+    quote = json.JSONEncoder(ensure_ascii=False).encode
+    with (folder / PART).open("wb", buffering=2**20) as file:
+        for view in shard.texts().views():
+            file.write(b'{"text": %b}\n' % quote(str(view, "utf-8")).encode())
+
+
+def write_plain(shard: Shard, folder: Path, *, ending: bytes) -> None:
+    with (folder / PART).open("wb", buffering=2**20) as file:
+        for view in shard.texts().views():
+            file.writelines((view, ending))
+
+
+def first_holding(shard: Shard, *, needles: Sequence[bytes]) -> str | None:
+    """The place of the first document that holds any of `needles`."""
+    for index, document in enumerate(map(bytes, shard.texts().views())):
+        if any(needle in document for needle in needles):
+            return shard.origins().place(index)
+    return None
+
+
+def parquet_groups(shards: Sequence[Shard]) -> list[list[Shard]]:
+    """The shards of each file. A corpus without documents still gets one file."""
+    groups: list[list[Shard]] = [[]]
+    size = 0
+    for shard in shards:
+        if size and size + shard.bytes > PARQUET_FILE_BYTES:
+            groups.append([])
+            size = 0
+        groups[-1].append(shard)
+        size += shard.bytes
+    return groups
+
+
+def write_parquet(shards: Sequence[Shard], folder: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema = pa.schema([("text", pa.string())])
+    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(folder / PART, schema, **options) as writer:
+        for texts in (group for shard in shards for group in _row_groups(shard.texts())):
+            offsets = pa.py_buffer(np.r_[0, np.cumsum(texts.sizes)])
+            data = pa.py_buffer(b"".join(texts.runs()))
+            column = pa.LargeStringArray.from_buffers(len(texts), offsets, data)
+            writer.write_table(pa.table([column.cast(pa.string())], schema=schema))
+
+
+def _row_groups(texts: Texts) -> Iterator[Texts]:
+    ends, first = np.cumsum(texts.sizes), 0
+    while first < len(texts):
+        last = int(np.searchsorted(ends, ends[first] + ROW_GROUP_BYTES))
+        yield texts.take(slice(first, last))
+        first = last

@@ -1,0 +1,21 @@
+"""Where regexes in tokenizer.json (Oniguruma) differ from those of tiktoken and of Python."""
+
+import re
+
+# An escape or a class is passed over whole, so that what stands inside it does not count.
+_ITEM = re.compile(
+    r"\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\{[\d,]+\}\+|[$^])", re.DOTALL
+)
+_REMEDIES = {
+    "^": r"matches at every line there. Write \A for the start of the text",
+    "$": r"matches at every line there. Write \z for the end of the text",
+}
+
+
+def dialect_problem(source: str) -> str | None:
+    """A sentence on what the two dialects would read differently, if there is anything."""
+    for item in _ITEM.finditer(source):
+        if item[1]:
+            remedy = _REMEDIES.get(item[1], "repeats there, and is not possessive. Drop the +")
+            return f"the regex's {item[1]} means something else in tokenizer.json: it {remedy}."
+    return None

@@ -1,0 +1,132 @@
+"""The adapter to the `tokenizers` library, whose versions 0.23 and 1.0 share almost no calls."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.progress import advance
+from corpus_pipeline.tokenizer.spec import Spec
+from corpus_pipeline.units import show_bytes
+
+VERSION: str = tokenizers.__version__
+_OLD = VERSION.startswith("0.")
+# 0.23 holds over a hundred bytes for each token of a batch, and 1.0 holds four.
+BATCH_BYTES = 2_000_000 if _OLD else 8_000_000
+BATCH_DOCUMENTS = 50_000
+
+Place = Callable[[int], str]
+Encoded = tuple[NDArray[np.uint32], NDArray[np.int64]]
+
+
+class _Failure(Exception):
+    """The library raised an error or panicked."""
+
+
+def _guarded(call: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return call(*arguments)
+    except MemoryError:
+        raise
+    except BaseException as error:
+        # A Rust panic is no Exception, and its class cannot be imported.
+        if isinstance(error, Exception) or type(error).__name__ == "PanicException":
+            raise _Failure(" ".join(str(error).split())[:300].rstrip(".")) from None
+        raise
+
+
+def _load(text: str) -> Any:
+    tokenizer = tokenizers.Tokenizer.from_str(text)
+    return tokenizer if _OLD else tokenizer.compile()
+
+
+class LibraryEncoder:
+    """Encodes in batches on the library's own threads. `name` stands for the file in messages."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        name: str = "the tokenizer",
+        *,
+        match_special_tokens: bool = False,
+        add_special_tokens: bool = False,
+    ) -> None:
+        try:
+            text = json.dumps(spec | {"truncation": None, "padding": None})
+            self._tokenizer = _guarded(_load, text)
+        except _Failure as failure:
+            # Its position counts in our copy of the text, so it would mislead.
+            problem = str(failure).split(" at line ")[0]
+            raise InputError(f"{name}: tokenizers {VERSION} cannot load it: {problem}.") from None
+        self._options = {"add_special_tokens": add_special_tokens}
+        if _OLD:
+            self._tokenizer.encode_special_tokens = not match_special_tokens
+        else:
+            self._options["encode_special_tokens"] = not match_special_tokens
+
+    def batches(self, texts: Texts, place: Place | None = None) -> Iterator[Encoded]:
+        """The ids and lengths of a few megabytes of documents at a time, in order."""
+        ends, first = np.cumsum(texts.sizes), 0
+        while first < len(texts):
+            fitting = int(np.searchsorted(ends, ends[first] + BATCH_BYTES))
+            last = min(fitting, first + BATCH_DOCUMENTS)
+            documents = texts.take(slice(first, last)).strings()
+            try:
+                encoded = _guarded(self._encode, documents)
+            except _Failure as failure:
+                raise self._blame(documents, first, place, failure) from None
+            yield encoded
+            advance(0)  # gives an interrupt its chance
+            first = last
+
+    def encode(self, texts: Texts, place: Place | None = None) -> Encoded:
+        nothing = np.empty(0, np.uint32), np.empty(0, np.int64)
+        ids, lengths = zip(nothing, *self.batches(texts, place), strict=True)
+        return np.concatenate(ids), np.concatenate(lengths)
+
+    def decode(self, ids: Sequence[int], skip_special_tokens: bool = False) -> str:
+        try:
+            text: str = _guarded(self._tokenizer.decode, ids, skip_special_tokens)
+        except _Failure as failure:
+            raise InputError(f"tokenizers {VERSION} cannot decode these ids: {failure}.") from None
+        return text
+
+    def _encode(self, documents: list[str]) -> Encoded:
+        if _OLD:
+            encodings = self._tokenizer.encode_batch_fast(documents, **self._options)
+        else:
+            encodings = self._tokenizer.encode_batch(documents, **self._options)
+        lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
+        total = int(lengths.sum())
+        # An array for each document costs as much as a list of about forty ids.
+        if _OLD or total < 40 * len(encodings):
+            return np.fromiter(chain(*(e.ids for e in encodings)), np.uint32, total), lengths
+        arrays = [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+        return np.concatenate(arrays, dtype=np.uint32, casting="unsafe"), lengths
+
+    def _blame(
+        self, documents: list[str], first: int, place: Place | None, failure: _Failure
+    ) -> InputError:
+        """A batch fails as a whole, so try its documents one at a time."""
+        for index, document in enumerate(documents, first):
+            try:
+                _guarded(self._encode, [document])
+            except _Failure as own:
+                size = len(document.encode())
+                remedy = (
+                    "Shorten long documents with a truncate stage's max_document_bytes."
+                    if size > 100_000
+                    else "Remove the document, or use another tokenizer."
+                )
+                return InputError(
+                    f"{place(index) if place else f'document {index + 1}'}: tokenizers {VERSION} "
+                    f"fails on this document of {show_bytes(size)}, which begins "
+                    f"{document[:30]!r}: {own}. {remedy}"
+                )
+        return InputError(f"tokenizers {VERSION} fails on a batch of documents: {failure}.")

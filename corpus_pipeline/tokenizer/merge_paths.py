@@ -1,0 +1,50 @@
+"""How a tokenizer's merges put each of its tokens together.
+
+Until a merge crosses its edges, a stretch of text is merged just as it would be alone. So of all
+the ways to join two tokens into a third, only one ever happens: the last step in encoding that
+token's own bytes. That is what lets a list of merges and a table of ranks stand for each other.
+"""
+
+import heapq
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+
+
+class MergePath(NamedTuple):
+    parts: int  # how many tokens the merges leave of its bytes: 1 if they make it
+    last_merge: int  # the position in `merges` of the last one applied, or -1
+
+
+def merge_paths(bpe: ByteBpe) -> dict[bytes, MergePath]:
+    """For each ordinary token of more than one byte."""
+    tokens = bpe.tokens
+    ranks = {(tokens[left], tokens[right]): rank for rank, (left, right) in enumerate(bpe.merges)}
+    return {token: _follow(token, ranks) for token in bpe.ordinary_ids() if len(token) > 1}
+
+
+def _follow(word: bytes, ranks: Mapping[tuple[bytes, bytes], int]) -> MergePath:
+    """Apply the earliest merge, leftmost first, until none applies."""
+    size = len(word)
+    end_of = {i: i + 1 for i in range(size)}  # of the part that starts at i
+    start_of = {i + 1: i for i in range(size)}  # of the part that ends at i
+    heap: list[tuple[int, int, int, int]] = []
+
+    def offer(border: int) -> None:
+        if 0 < border < size:
+            start, end = start_of[border], end_of[border]
+            if (rank := ranks.get((word[start:border], word[border:end]))) is not None:
+                heapq.heappush(heap, (rank, start, border, end))
+
+    for border in range(1, size):
+        offer(border)
+    last = -1
+    while heap:
+        rank, start, border, end = heapq.heappop(heap)
+        if end_of.get(start) == border and end_of.get(border) == end:
+            del end_of[border]
+            end_of[start], start_of[end], last = end, start, rank
+            offer(start)
+            offer(end)
+    return MergePath(len(end_of), last)
