@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+_BLOCK = ir.VectorType(_I8, 64)
 
 
 def _instruction(emit: Callable[..., Any]) -> Callable[..., int]:
@@ -55,6 +56,11 @@ def _widen(builder: Any, value: Any) -> Any:
 
 def _bits(builder: Any, flags: Any) -> Any:
     return _widen(builder, builder.bitcast(flags, ir.IntType(flags.type.count)))
+
+
+def _repeat(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(_BLOCK(None), builder.trunc(byte, _I8), _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, 64)(None))
 
 
 @_instruction
@@ -113,10 +119,44 @@ def differing_bytes(builder: Any, one: Any, start: Any, other: Any, other_start:
 @_instruction
 def bytes_at_least(builder: Any, array: Any, start: Any, bound: Any) -> Any:
     """Bit `i` says whether `array[start + i] >= bound`, for 64 bytes."""
-    block = ir.VectorType(_I8, 64)
-    first = builder.insert_element(block(None), builder.trunc(bound, _I8), _I32(0))
-    bounds = builder.shuffle_vector(first, first, ir.VectorType(_I32, 64)(None))
-    return _bits(builder, builder.icmp_unsigned(">=", _load(builder, array, start, block), bounds))
+    block = _load(builder, array, start, _BLOCK)
+    return _bits(builder, builder.icmp_unsigned(">=", block, _repeat(builder, bound)))
+
+
+@_instruction
+def bytes_equal(builder: Any, array: Any, start: Any, value: Any) -> Any:
+    """Bit `i` says whether `array[start + i] == value`, for 64 bytes."""
+    block = _load(builder, array, start, _BLOCK)
+    return _bits(builder, builder.icmp_unsigned("==", block, _repeat(builder, value)))
+
+
+@_instruction
+def bytes_with(builder: Any, array: Any, start: Any, flags: Any) -> Any:
+    """Bit `i` says whether `array[start + i] & flags`, for 64 bytes."""
+    kept = builder.and_(_load(builder, array, start, _BLOCK), _repeat(builder, flags))
+    return _bits(builder, builder.icmp_unsigned("!=", kept, _BLOCK(None)))
+
+
+@_instruction
+def map_ranges(
+    builder: Any, target: Any, source: Any, start: Any, other: Any, *ranges: Any
+) -> None:
+    """For 64 bytes, `target[i]` is the value of the last range to hold `source[i]`, or `other`.
+
+    A range is three operands: its first byte, its last byte and its value.
+    """
+    block, result = _load(builder, source, start, _BLOCK), _repeat(builder, other)
+    for first, last, value in zip(ranges[::3], ranges[1::3], ranges[2::3], strict=True):
+        above = builder.sub(block, _repeat(builder, first))
+        inside = builder.icmp_unsigned("<=", above, _repeat(builder, builder.sub(last, first)))
+        result = builder.select(inside, _repeat(builder, value), result)
+    builder.store(result, _address(builder, target, start, _BLOCK), align=1)
+
+
+@_instruction
+def leading_zeros(builder: Any, value: Any) -> Any:
+    """How many bits lie above the highest set bit, or 64."""
+    return builder.ctlz(value, ir.IntType(1)(0))
 
 
 @_instruction

@@ -1,0 +1,106 @@
+"""What each character is to a pattern: one byte of flags for each byte of text.
+
+A character's flags stand at its first byte, and its other bytes hold CONTINUES alone.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.intrinsics import (
+    bytes_at_least,
+    get,
+    load_8_bytes,
+    map_ranges,
+    put,
+    trailing_zeros,
+)
+from corpus_pipeline.bpe.jit import inline, read_only
+
+Bytes = NDArray[np.uint8]
+
+END = 0  # follows the text
+UPPER = 1  # may stand in the first, upper-case part of a word
+LOWER = 2  # may stand in the second, lower-case part
+OTHER = 4  # may stand in a run of punctuation
+NUMBER = 8
+SPACE = 16
+NEWLINE = 32  # with SPACE, under a pattern that tells line ends from other white space
+CONTINUES = 128
+LETTER = UPPER | LOWER
+
+_CODE_POINTS = 0x110000
+_JOINERS = [0x200C, 0x200D]
+# The flags of upper-case letters, lower-case letters, letters without case, and marks.
+_BY_CASE = (UPPER, LOWER, LETTER, LETTER | OTHER)
+_BY_LETTERS = (LETTER, LETTER, LETTER, OTHER)
+_WORD_FLAGS = {
+    "o200k": _BY_CASE,
+    "indic": _BY_CASE,
+    "gpt2": _BY_LETTERS,
+    "cl100k": _BY_LETTERS,
+    "qwen2": _BY_LETTERS,
+    "superwords": (OTHER, OTHER, OTHER, OTHER),
+}
+
+
+@cache
+def class_table(pattern_name: str) -> Bytes:
+    """The flags of every code point."""
+    lines = Path(__file__).with_suffix(".txt").read_text().splitlines()
+    entries = [entry for line in lines if not line.startswith("#") for entry in line.split()]
+    flags = dict(zip("ULOMNSP", (*_WORD_FLAGS[pattern_name], NUMBER, SPACE, OTHER), strict=True))
+    sizes = np.diff([int(entry[1:], 16) for entry in entries], append=_CODE_POINTS)
+    table = np.repeat(np.array([flags[entry[0]] for entry in entries], np.uint8), sizes)
+    if pattern_name != "gpt2":
+        table[[ord("\r"), ord("\n")]] |= NEWLINE
+    if pattern_name == "indic":
+        table[_JOINERS] |= LETTER
+    return read_only(table)
+
+
+@inline
+def code_point(text: Bytes, at: int) -> int:
+    """Decode a character of two bytes or more."""
+    raw = load_8_bytes(text, at)
+    if raw & 0x20 == 0:
+        return (raw & 0x1F) << 6 | raw >> 8 & 0x3F
+    three = (raw & 0x0F) << 12 | raw >> 2 & 0xFC0 | raw >> 16 & 0x3F
+    if raw & 0x10 == 0:
+        return three
+    return min(three << 6 | raw >> 24 & 0x3F, _CODE_POINTS - 1)
+
+
+@inline
+def wide_characters(text: Bytes, at: int, end: int) -> int:
+    """A bit for each character of two bytes or more that starts in the next 64, before `end`."""
+    starts = bytes_at_least(text, at, 0xC0)
+    return starts if end - at >= 64 else starts & ((1 << end - at) - 1)
+
+
+@inline
+def classify(text: Bytes, classes: Bytes, start: int, end: int, table: Bytes) -> None:
+    """Fill `classes[start:end + 1]`: ASCII 64 bytes at a time, the rest from the table."""
+    upper, lower, newline = get(table, 0x41), get(table, 0x61), get(table, 0x0A)
+    for at in range(start, end, 64):
+        # fmt: off
+        map_ranges(
+            classes, text, at, OTHER,
+            0x09, 0x0D, SPACE,
+            0x0A, 0x0A, newline,
+            0x0D, 0x0D, newline,
+            0x20, 0x20, SPACE,
+            0x30, 0x39, NUMBER,
+            0x41, 0x5A, upper,
+            0x61, 0x7A, lower,
+            0x80, 0xBF, CONTINUES,
+        )
+        # fmt: on
+        wide = wide_characters(text, at, end)
+        while wide:
+            place = at + trailing_zeros(wide)
+            put(classes, place, get(table, code_point(text, place)))
+            wide &= wide - 1
+    put(classes, end, END)
