@@ -35,8 +35,9 @@ def _is_space3(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
     """U+2000 to U+200A, U+2028, U+2029, U+202F, U+205F, U+1680 or U+3000."""
     general = (b == 0x80) & ((c <= 0x8A) | (c == 0xA8) | (c == 0xA9) | (c == 0xAF))
     others = ((a == 0xE1) & (b == 0x9A)) | ((a == 0xE3) & (b == 0x80))
-    found: np.bool_ = (a == 0xE2) & (general | ((b == 0x81) & (c == 0x9F)))
-    return found | (others & (c == 0x80))
+    punctuation = (a == 0xE2) & (general | ((b == 0x81) & (c == 0x9F)))
+    found: np.bool_ = punctuation | (others & (c == 0x80))
+    return found
 
 
 @inline

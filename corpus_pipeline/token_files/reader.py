@@ -1,0 +1,139 @@
+"""Token datasets as sequences of numpy arrays, memory-mapped."""
+
+import operator
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, SupportsIndex, get_args, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.token_files import llmc
+from corpus_pipeline.token_files.formats import Format
+from corpus_pipeline.token_files.mapping import map_file
+from corpus_pipeline.token_files.megatron import Index, check_index, read_index
+from corpus_pipeline.token_files.paths import find_datasets, index_of
+
+
+class TokenDataset(Sequence[NDArray[Any]]):
+    """Item `i` is sequence `i`, as a read-only view of the file.
+
+    nanoGPT and llm.c files mark no sequences, so each is one long sequence.
+    """
+
+    def __init__(self, path: Path, format: str, ids: NDArray[Any], index: Index | None) -> None:
+        self.path = path  # of the .bin
+        self.format = format  # megatron, fairseq, nanogpt or llmc
+        self.ids = ids  # all sequences, end to end
+        self.lengths: NDArray[np.integer] = (
+            index.lengths if index else np.array([len(ids)] if len(ids) else [], np.int64)
+        )
+        # Document `d` holds the sequences from `document_borders[d]` up to the next border.
+        self.document_borders = index.borders if index else None
+        self.modes = index.modes if index else None  # of each sequence, in a multimodal set
+        self._index = index
+
+    @property
+    def indexed(self) -> bool:
+        """Whether the format marks sequences."""
+        return self._index is not None
+
+    @property
+    def documents(self) -> int | None:
+        """How many documents there are, in a format that marks them."""
+        return None if self.document_borders is None else len(self.document_borders) - 1
+
+    def check(self) -> None:
+        """Read the whole index, and raise InputError if it contradicts itself."""
+        if self._index:
+            check_index(index_of(self.path), self._index)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @overload
+    def __getitem__(self, which: SupportsIndex) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, which: slice) -> list[NDArray[Any]]: ...
+    def __getitem__(self, which: SupportsIndex | slice) -> NDArray[Any] | list[NDArray[Any]]:
+        if isinstance(which, slice):
+            return [self[number] for number in range(len(self))[which]]
+        number = operator.index(which)
+        if not -len(self) <= number < len(self):
+            raise IndexError(f"there is no sequence {number} among {len(self):,}")
+        start = int(self._index.offsets[number]) // self.ids.itemsize if self._index else 0
+        end = start + int(self.lengths[number])
+        if not 0 <= start <= end <= len(self.ids):
+            self.check()
+        return self.ids[start:end]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A data loader's worker maps the files itself, rather than receive a copy of them."""
+        return open_tokens, (self.path.absolute(), "megatron" if self._index else self.format)
+
+    def __repr__(self) -> str:
+        return (
+            f"<TokenDataset {self.path}: {self.format}, {len(self):,} sequences, "
+            f"{len(self.ids):,} tokens of {self.ids.dtype}>"
+        )
+
+
+def open_tokens(path: str | os.PathLike[str], format: Format | None = None) -> TokenDataset:
+    """Open a dataset by its prefix, its `.bin`, its `.idx`, or a folder that holds only it.
+
+    Megatron, fairseq and llm.c files are recognised. A nanoGPT file has nothing to know it by,
+    and needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
+    """
+    if format not in (None, *get_args(Format)):
+        raise ConfigError(f"the format is {format!r}. Choose from {', '.join(get_args(Format))}.")
+    file, *others = find_datasets(Path(path))
+    if others:
+        raise InputError(
+            f"{path}: there are {len(others) + 1:,} datasets here, from {file.name} to "
+            f"{others[-1].name}. Name one."
+        )
+    data = map_file(file)
+    match format or _recognise(file, data):
+        case "megatron":
+            return _open_indexed(file, data)
+        case "llmc":
+            return TokenDataset(file, "llmc", llmc.read_ids(file, data), None)
+        case _:
+            return TokenDataset(file, "nanogpt", _bare_ids(file, data), None)
+
+
+def _recognise(file: Path, data: NDArray[np.uint8]) -> Format:
+    return "llmc" if llmc.id_bytes_of(data) and not index_of(file).exists() else "megatron"
+
+
+def _open_indexed(file: Path, data: NDArray[np.uint8]) -> TokenDataset:
+    index_file = index_of(file)
+    if not index_file.exists():
+        raise InputError(
+            f"{file}: its index, {index_file.name}, is not beside it. If it has none because it "
+            "holds nanoGPT's bare uint16 ids, give the format as nanogpt."
+        )
+    index = read_index(index_file)
+    if len(data) != index.bin_bytes or len(data) % index.dtype.itemsize:
+        check_index(index_file, index)
+        cause = "is cut off" if len(data) < index.bin_bytes else "is too long"
+        raise InputError(
+            f"{file}: the file has {len(data):,} bytes, but {index_file.name} describes "
+            f"{index.bin_bytes:,} ({index.bin_bytes // index.dtype.itemsize:,} tokens of "
+            f"{index.dtype}). It {cause}, or the two belong to different datasets."
+        )
+    format = "fairseq" if index.borders is None else "megatron"
+    return TokenDataset(file, format, data.view(index.dtype), index)
+
+
+def _bare_ids(file: Path, data: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    if llmc.id_bytes_of(data):
+        raise InputError(f"{file}: it starts with llm.c's header. Give the format as llmc.")
+    if len(data) % 2:
+        raise InputError(
+            f"{file}: {len(data):,} bytes are not a whole number of uint16 ids. "
+            "It is cut off, or it is not a nanoGPT file."
+        )
+    return data.view("<u2")
