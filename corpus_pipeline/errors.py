@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class PipelineError(Exception):
     """A failure whose message gives the place, the value and the remedy."""
 
     exit_status = 3
+    stage: str | None = None  # the stage that failed, if one did
+    run_path: Path | None = None  # the failed run's directory, if it got one
 
 
 class ConfigError(PipelineError):

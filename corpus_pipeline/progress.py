@@ -1,7 +1,7 @@
 """How long-running library code reports progress without knowing who listens."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
@@ -21,3 +21,15 @@ def listening(listener: Callable[[int], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def also_listening(listener: Callable[[int], None]) -> AbstractContextManager[None]:
+    """Like `listening`, but the listener before it can still end the work."""
+    before = _listener.get()
+
+    def both(amount: int) -> None:
+        if before:
+            before(0)
+        listener(amount)
+
+    return listening(both)

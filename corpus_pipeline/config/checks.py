@@ -62,11 +62,16 @@ class Check:
     def _describe(self, value: float, limits: Mapping[str, float]) -> str:
         # As many digits as it takes to tell the value from its bounds.
         numbers = {value, *limits.values()}
-        digits = next(d for d in range(4, 18) if len({_show(n, d) for n in numbers}) == len(numbers))
+        digits = next(
+            d for d in range(4, 18) if len({_show(n, d) for n in numbers}) == len(numbers)
+        )
         broken = {"min": value < limits["min"], "max": value > limits["max"]}
         phrases = []
         for side, bound in self.bounds.items():
-            words = {"min": ("at least", "below the min of"), "max": ("at most", "above the max of")}
+            words = {
+                "min": ("at least", "below the min of"),
+                "max": ("at most", "above the max of"),
+            }
             source = f" ({bound.number:g} × {bound.metric})" if bound.metric else ""
             phrases.append(f"{words[side][broken[side]]} {_show(limits[side], digits)}{source}")
         return f"{self.metric} is {_show(value, digits)}, {' and '.join(phrases)}"

@@ -77,8 +77,13 @@ class Shard:
         whole = (len(which), int(kept.sum())) == (self.documents, self.bytes)
         if whole and self.selection is None:
             return self
-        np.save(path, np.stack([self._chosen()[0][which], kept]).astype("<u4"))
+        self.write_selection(path, which, kept)
         return replace(self, documents=len(which), bytes=int(kept.sum()), selection=path)
+
+    def write_selection(
+        self, path: Path, which: NDArray[np.integer], kept: NDArray[np.int64]
+    ) -> None:
+        np.save(path, np.stack([self._chosen()[0][which], kept]).astype("<u4"))
 
 
 def write_shard(stem: Path, texts: Texts, origins: Origins) -> Shard:

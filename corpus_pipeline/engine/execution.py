@@ -1,0 +1,101 @@
+"""One run from start to end: its directory, its log, its manifest, and how it stops."""
+
+import logging
+import threading
+from collections.abc import Collection
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.config.loader import Config
+from corpus_pipeline.config.recording import recorded_text
+from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.engine.cache import Cache
+from corpus_pipeline.engine.digests import digest_named
+from corpus_pipeline.engine.display import messages_in_file
+from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.engine.failures import explained
+from corpus_pipeline.engine.manifest import ManifestWriter
+from corpus_pipeline.engine.run_directory import create_run_directory, point_latest_at, publish
+from corpus_pipeline.engine.runner import Outcome, Runner
+from corpus_pipeline.errors import PipelineError
+from corpus_pipeline.files import write_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path  # the run directory
+    metrics: dict[str, dict[str, Any]]  # each stage's metrics.json
+    manifest: dict[str, Any]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every check passed."""
+        return all(check["passed"] for check in self.manifest["checks"])
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}, passed={self.passed})"
+
+
+def execute(
+    config: Config,
+    cache: Cache,
+    executor: Executor,
+    out: Path | None = None,
+    force: Collection[str] = (),
+) -> Run:
+    runner = Runner(config, cache, executor, force)
+    with explained():
+        folder = create_run_directory(config.name, out)
+        write_text(folder / "config.yml", recorded_text(config))
+        writer = ManifestWriter(folder, config, digest_named(folder, ["config.yml"])["config.yml"])
+
+    def on_finished(outcome: Outcome) -> None:
+        publish(outcome.entry, folder / outcome.step.name)
+        writer.add(outcome)
+
+    with explained(), messages_in_file(folder / "run.log"):
+        log.debug("%s: %d workers, cache in %s", config.name, executor.workers, cache.root)
+        try:
+            with explained():
+                cache.create()
+                _run_aside(runner, on_finished)
+                writer.finish(runner.checks)
+        except KeyboardInterrupt:
+            runner.interrupted.set()
+            log.debug("interrupted")
+            writer.fail("interrupted", runner.current, "the run was interrupted")
+            raise
+        except BaseException as error:
+            log.debug("failed: %s", error, exc_info=not isinstance(error, PipelineError))
+            writer.fail("failed", runner.current, scrubbed(str(error) or repr(error)))
+            if isinstance(error, PipelineError):
+                error.stage, error.run_path = runner.current, folder
+            raise
+        if out is None:
+            point_latest_at(folder)
+    metrics = {name: result.metrics for name, result in runner.results.items()}
+    return Run(folder, metrics, writer.manifest)
+
+
+def _run_aside(runner: Runner, on_finished: Any) -> None:
+    """Python handles Ctrl-C on the main thread only, so that thread does nothing but wait."""
+    ended: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            runner.run(on_finished)
+        except BaseException as error:
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    threading.Thread(target=work, name="stages", daemon=True).start()
+    while not ended.done():
+        wait([ended], timeout=0.2)  # the signal may reach another thread, and wake nobody
+    ended.result()

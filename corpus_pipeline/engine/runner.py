@@ -1,0 +1,148 @@
+"""Takes a config's stages in order, and reuses or computes each."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from corpus_pipeline.config.loader import Config
+from corpus_pipeline.engine.cache import Cache, Entry
+from corpus_pipeline.engine.digests import digest_value
+from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.engine.job import StageJob, Stopped
+from corpus_pipeline.engine.planner import Planner, Step
+from corpus_pipeline.files import read_json, write_json
+from corpus_pipeline.progress import listening
+from corpus_pipeline.stages.base import CheckResult, Result, Stage
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    step: Step
+    entry: Entry
+    result: Result
+    cached: bool
+    seconds: float
+
+
+class Runner:
+    def __init__(
+        self, config: Config, cache: Cache, executor: Executor, force: Collection[str] = ()
+    ) -> None:
+        self.config, self.cache, self.executor = config, cache, executor
+        self.results: dict[str, Result] = {}
+        self.checks: list[CheckResult] = []
+        self.current: str | None = None
+        self.interrupted = threading.Event()
+        self._planner = Planner(config, cache, executor, force)
+        self._claim: Callable[[str], None]
+
+    def run(self, on_finished: Callable[[Outcome], None]) -> None:
+        with self.cache.lease() as self._claim, listening(self._stop_if_interrupted):
+            stages = self.config.stages.items()
+            # A missing file should stop the run at once, and not after hours of other work.
+            steps = {}
+            for self.current, stage in stages:
+                if not any(stage.references()):
+                    steps[self.current] = self._planner.step(self.current, stage)
+            for late in (False, True):
+                for name, stage in ((n, s) for n, s in stages if s.after_checks == late):
+                    self.current = name
+                    outcome = self._obtain(steps.get(name) or self._planner.step(name, stage))
+                    self.results[name] = outcome.result
+                    self._stop_if_interrupted(0)
+                    on_finished(outcome)
+                self.current = None
+                if not late:
+                    self._judge()
+
+    def derive(self, name: str, stage: Stage) -> Result:
+        return self._obtain(self._planner.step(name, stage)).result
+
+    def _stop_if_interrupted(self, amount: int) -> None:
+        if self.interrupted.is_set():
+            raise Stopped
+
+    def _judge(self) -> None:
+        metrics = {name: result.metrics for name, result in self.results.items()}
+        for check in self.config.checks:
+            self.checks.append(result := check.judge(metrics))
+            log.debug("check %s: %s", "passed" if result.passed else "FAILED", result.message)
+
+    @contextmanager
+    def _holding(self, key: str, name: str) -> Iterator[None]:
+        self._claim(key)
+        with self.cache.locked(key, name):
+            yield
+
+    def _obtain(self, step: Step) -> Outcome:
+        started = time.perf_counter()
+        if step.identity.provisional is None:
+            with self._holding(step.recipe.key, step.name):
+                found = self._planner.reusable(step)
+                entry = found or self._commit(step, self._compute(step, step.recipe.key))
+        else:
+            step, entry, found = self._obtain_provisional(step)
+        if found:
+            os.utime(entry.folder)  # `gc` goes by the time of last use
+            log.debug("%s: reused %s", step.name, step.recipe.key)
+            for warning in entry.warnings:
+                log.warning("%s: %s", step.name, warning)
+        self._planner.note_done(step)
+        seconds = time.perf_counter() - started
+        log.debug("%s: done in %.3f s", step.name, seconds)
+        return Outcome(step, entry, _result(step, entry), found is not None, seconds)
+
+    def _obtain_provisional(self, step: Step) -> tuple[Step, Entry, Entry | None]:
+        """For a loader whose key is known only once it has run; see `Identity.provisional`."""
+        recipe = step.recipe
+        token = [recipe.kind, recipe.revision, recipe.settings, step.identity.provisional]
+        work_key = digest_value(token)[:32]
+        with self._holding(work_key, step.name):
+            step = self._planner.step(step.name, step.stage)  # another run may have just learnt it
+            with self._holding(step.recipe.key, step.name):
+                if found := self._planner.reusable(step):
+                    return step, found, found
+            job = self._compute(step, work_key)
+            step = self._planner.step(step.name, step.stage)
+            with self._holding(step.recipe.key, step.name):
+                return step, self._commit(step, job), None
+
+    def _compute(self, step: Step, work_key: str) -> StageJob:
+        log.info("%s: running (%s)", step.name, self._planner.why_run(step))
+        work = self.cache.work / work_key
+        if step.forced:
+            self.cache.discard(work)
+        job = StageJob(step.name, work, step.identity.found, self)
+        try:
+            metrics = step.stage.run(job)
+        finally:
+            job.stop_tasks()
+        job.drop_unused_parts()
+        write_json(job.folder / "metrics.json", metrics)
+        return job
+
+    def _commit(self, step: Step, job: StageJob) -> Entry:
+        key = step.recipe.key
+        entry = self.cache.commit(key, job.entry, job.kept_files, job.warnings, self.executor)
+        self.cache.discard(job.entry.parent)
+        return entry
+
+
+def _result(step: Step, entry: Entry) -> Result:
+    return Result(
+        name=step.name,
+        stage=step.stage,
+        folder=entry.folder / "artifacts",
+        data=entry.folder / "data",
+        metrics=read_json(entry.folder / "artifacts" / "metrics.json"),
+        settings=step.recipe.settings,
+        sources=step.identity.sources,
+        digests=entry.artifacts,
+        warnings=entry.warnings,
+    )

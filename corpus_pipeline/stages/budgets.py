@@ -1,0 +1,47 @@
+"""What `sample` and `mix` do about a corpus that is smaller than its budget."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.stages.base import Job
+from corpus_pipeline.units import show_bytes
+
+if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Corpus
+
+MAX_REPEATS = 10_000
+
+WhenShort = Annotated[
+    Literal["warn", "keep", "error", "repeat"],
+    Field(
+        description="With too little text: `warn` keeps all there is and warns, `keep` does so "
+        "quietly, `error` stops, and `repeat` goes round again."
+    ),
+]
+
+
+def fill_budget(
+    job: Job, label: str, corpus: Corpus, budget: int, when_short: str, seed: int, folder: Path
+) -> Corpus:
+    """`label` names the corpus in messages."""
+    from corpus_pipeline.corpus.selections import filled
+    from corpus_pipeline.corpus.shards import Corpus
+
+    if corpus.bytes < budget:
+        facts = f"{label} has {_exactly(corpus.bytes)}, less than the {_exactly(budget)} wanted"
+        if when_short == "error":
+            raise InputError(f"{facts}. Lower bytes, or set when_short to keep or repeat.")
+        if when_short == "repeat" and corpus.bytes * MAX_REPEATS < budget:
+            raise InputError(f"{facts}, and the limit is {MAX_REPEATS:,} repeats. Lower bytes.")
+        if when_short == "warn":
+            job.warn(f"{facts}, so all of it is kept. Set when_short: keep to accept that.")
+    return Corpus(filled(corpus, budget, seed, folder, repeat=when_short == "repeat"))
+
+
+def _exactly(size: int) -> str:
+    return f"{size:,} bytes" + (f" ({show_bytes(size)})" if size >= 1e6 else "")
