@@ -1,22 +1,27 @@
 """Encoding with any tokenizer.json: by the compiled encoder where it can, else by the library."""
 
+from __future__ import annotations
+
 import logging
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.fast import open_fast
 from corpus_pipeline.tokenizer.library import VERSION, Encoded, LibraryEncoder, Place
-from corpus_pipeline.tokenizer.spec import read_spec
+from corpus_pipeline.tokenizer.sources import sentencepiece_beside
+from corpus_pipeline.tokenizer.spec import Spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from corpus_pipeline.tokenizer.fast import FastEncoder
 
 log = logging.getLogger(__name__)
 
@@ -30,60 +35,91 @@ class Encoder:
     """Gives the ids of the installed library, without stored truncation or padding.
 
     `place(i)` names document `i` of a batch in messages. Safe to share between threads.
+    `library` encodes without loading any kernel, which suits a short text.
     """
 
     def __init__(self, file: Path, *, match_special_tokens: bool, add_special_tokens: bool) -> None:
-        options = {
+        self._options = {
             "match_special_tokens": match_special_tokens,
             "add_special_tokens": add_special_tokens,
         }
         spec = read_spec(file)
-        self._library = LibraryEncoder(spec, str(file), **options)
         self.vocabulary = Vocabulary(spec)
-        self._calls = count(1)
-        fast = open_fast(spec, **options)
-        if isinstance(fast, str):
-            log.info("encoding with tokenizers %s, because %s", VERSION, fast)
+        self._batches = count(1)
+        self._choosing = threading.Lock()
+        self._fast: FastEncoder | None = None
+        self._undecided: Spec | None = None
+        self.library: LibraryEncoder
+        if model := sentencepiece_beside(file):
+            from corpus_pipeline.tokenizer.sentencepiece_model import SentencePieceEncoder
+
+            self.library = SentencePieceEncoder(
+                spec, model, match_special_tokens=match_special_tokens
+            )
+            log.debug("encoding with sentencepiece, because the tokenizer is one of its models")
         else:
-            log.debug("encoding with the compiled encoder: a byte-level BPE with a known pattern")
-        self._fast = None if isinstance(fast, str) else fast
+            self.library = LibraryEncoder(spec, str(file), **self._options)
+            self._undecided = spec
 
     def encode(self, texts: Texts, place: Place | None = None) -> Encoded:
         """All the documents' ids end to end, and how many each has."""
-        if self._fast is None:
-            return self._library.encode(texts, place)
-        self._cross_check(texts, place)
-        return self._fast.encode(texts)
+        if fast := self._checked_fast(texts, place):
+            return fast.encode(texts)
+        return self.library.encode(texts, place)
 
     def count(self, texts: Texts, place: Place | None = None) -> NDArray[np.int64]:
         """How often each id occurs."""
+        if fast := self._checked_fast(texts, place):
+            return fast.count(texts)
         counts = np.zeros(self.vocabulary.size, np.int64)
-        if self._fast is None:
-            for ids, _ in self._library.batches(texts, place):
-                counts += np.bincount(ids, minlength=len(counts))
-        else:
-            self._cross_check(texts, place)
-            counts += self._fast.count(texts)
+        for ids, _ in self.library.batches(texts, place):
+            counts += np.bincount(ids, minlength=len(counts))
         return counts
 
     def decode(self, ids: Sequence[int] | NDArray[Any], skip_special_tokens: bool = False) -> str:
-        return decode(self._library, self.vocabulary, ids, skip_special_tokens)
-
-    def _cross_check(self, texts: Texts, place: Place | None) -> None:
-        """Hold the compiled encoder to the library on batches 1, 2, 4, 8 and so on."""
-        if self._fast is None or not len(texts) or next(self._calls).bit_count() > 1:
-            return
-        chosen = np.unique(np.linspace(0, len(texts) - 1, EXCERPTS).astype(np.int64))
-        for index in chosen.tolist():
-            name = place(index) if place else f"document {index + 1}"
-            whole = texts.take(slice(index, index + 1))
-            head = Texts(whole.data, whole.starts, whole.starts + whole.head_sizes(EXCERPT_BYTES))
-            expected, _ = self._library.encode(head, [name].__getitem__)
-            if not np.array_equal(self._fast.encode(head)[0], expected):
+        listed = ids.astype(np.int64).tolist() if isinstance(ids, np.ndarray) else ids
+        # The library would pass over an id that it does not know in silence.
+        for i in (min(listed, default=0), max(listed, default=0)):
+            if not 0 <= i < self.vocabulary.size:
                 raise InputError(
-                    f"{name}: the compiled encoder and tokenizers {VERSION} give different ids for "
-                    f"{head.strings()[0]!r}. This is a fault in corpus-pipeline; please report it."
+                    f"id {i} is not in this tokenizer, whose ids run from 0 to "
+                    f"{self.vocabulary.size - 1}. Use the tokenizer that made these ids."
                 )
+        return self.library.decode(listed, skip_special_tokens)
+
+    def _checked_fast(self, texts: Texts, place: Place | None) -> FastEncoder | None:
+        """The compiled encoder, if there is one, held to the library on batches 1, 2, 4, 8..."""
+        with self._choosing:
+            if self._undecided:
+                self._fast, self._undecided = _open_fast(self._undecided, self._options), None
+        if self._fast and len(texts) and next(self._batches).bit_count() == 1:
+            _cross_check(self._fast, self.library, texts, place)
+        return self._fast
+
+
+def _open_fast(spec: Spec, options: dict[str, bool]) -> FastEncoder | None:
+    from corpus_pipeline.tokenizer.fast import open_fast
+
+    fast = open_fast(spec, **options)
+    if isinstance(fast, str):
+        log.info("encoding with tokenizers %s, because %s", VERSION, fast)
+        return None
+    log.debug("encoding with the compiled encoder, because it knows this byte-level BPE's pattern")
+    return fast
+
+
+def _cross_check(
+    fast: FastEncoder, library: LibraryEncoder, texts: Texts, place: Place | None
+) -> None:
+    for index in sorted({step * (len(texts) - 1) // (EXCERPTS - 1) for step in range(EXCERPTS)}):
+        whole = texts.take(slice(index, index + 1))
+        head = Texts(whole.data, whole.starts, whole.starts + whole.head_sizes(EXCERPT_BYTES))
+        if not np.array_equal(fast.encode(head)[0], library.encode(head)[0]):
+            raise InputError(
+                f"{place(index) if place else f'document {index + 1}'}: the compiled encoder and "
+                f"tokenizers {VERSION} give different ids for {head.strings()[0]!r}. "
+                "This is a fault in corpus-pipeline; please report it."
+            )
 
 
 def open_encoder(
@@ -99,20 +135,3 @@ def open_encoder(
 @lru_cache(maxsize=8)
 def _open(file: Path, stamp: object, match: bool, add: bool) -> Encoder:
     return Encoder(file, match_special_tokens=match, add_special_tokens=add)
-
-
-def decode(
-    library: LibraryEncoder,
-    vocabulary: Vocabulary,
-    ids: Sequence[int] | NDArray[Any],
-    skip_special_tokens: bool,
-) -> str:
-    """The library would pass over an id that it does not know in silence."""
-    listed = ids.astype(np.int64).tolist() if isinstance(ids, np.ndarray) else ids
-    for i in (min(listed, default=0), max(listed, default=0)):
-        if not 0 <= i < vocabulary.size:
-            raise InputError(
-                f"id {i} is not in this tokenizer, whose ids run from 0 to {vocabulary.size - 1}. "
-                "Use the tokenizer that made these ids."
-            )
-    return library.decode(listed, skip_special_tokens)

@@ -48,7 +48,7 @@ def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
         problem = f"it has no revision {revision!r}. Give a branch, a tag or a commit."
     except errors.RepositoryNotFoundError:
         problem = "no such repository. Check the name; for a private one, run `hf auth login`."
-    except (OSError, errors.HTTPError) as error:
+    except Exception as error:  # its HTTP client, and so the class, differs between versions
         if known_absent:
             return None
         cause = scrubbed(str(error.__cause__ or error)).strip().partition("\n")[0].rstrip(".")

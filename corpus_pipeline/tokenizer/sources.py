@@ -16,6 +16,8 @@ NAMES = (
     "sentencepiece.bpe.model",
 )
 _LOCAL_NAMES = (*NAMES, "encoder.json", "pairs.json", "*.tiktoken", "*vocab.json", "*.model")
+# A tokenizer.json that we converted from a SentencePiece model has that model beside it.
+SENTENCEPIECE_COPY = "tokenizer.sentencepiece"
 # (vocabulary, merges) as endings, since Megatron's files are gpt2-vocab.json and gpt2-merges.txt.
 _PARTNERS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
@@ -46,7 +48,12 @@ def local_files(path: Path) -> TokenizerFiles:
         siblings = [other.name for other in path.parent.glob("*")]
         raise InputError(f"{path}: no such file or folder.{did_you_mean(path.name, siblings)}")
     main = _best_in(path) if path.is_dir() else _vocabulary_of(path)
+    main = sentencepiece_beside(main) or main
     return with_companions(main, lambda name: _existing(main.with_name(name)))
+
+
+def sentencepiece_beside(file: Path) -> Path | None:
+    return _existing(file.with_name(SENTENCEPIECE_COPY)) if file.name == "tokenizer.json" else None
 
 
 def _existing(path: Path) -> Path | None:

@@ -98,7 +98,7 @@ def steps(component: dict[str, Any] | None) -> list[dict[str, Any]]:
         return []
     if component.get("type") != "Sequence":
         return [component]
-    members = next((component[key] for key in _SEQUENCE_KEYS if key in component), [])
+    members: list[Any] = next((component[key] for key in _SEQUENCE_KEYS if key in component), [])
     return [step for member in members for step in steps(member)]
 
 

@@ -1,0 +1,93 @@
+"""`corpus-pipeline encode`: a text's ids and pieces."""
+
+import codecs
+import os
+import sys
+import unicodedata
+from typing import Annotated
+
+import typer
+
+from corpus_pipeline.cli.printing import print_json, table
+from corpus_pipeline.errors import ConfigError, InputError
+
+TokenizerArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="TOKENIZER",
+        help="A file, a folder, or a name on the Hugging Face Hub.",
+        show_default=False,
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def command(
+    tokenizer: TokenizerArgument,
+    text: Annotated[
+        str | None,
+        typer.Argument(metavar="[TEXT]", help="The text. Without it, all of stdin, as it is."),
+    ] = None,
+    add_special_tokens: Annotated[
+        bool,
+        typer.Option("--add-special-tokens", help="Add those that a model puts around a text."),
+    ] = False,
+    match_special_tokens: Annotated[
+        bool,
+        typer.Option("--match-special-tokens", help="Read a special token's string as that token."),
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the ids and pieces of a text."""
+    from corpus_pipeline.corpus.texts import Texts
+    from corpus_pipeline.tokenizer.encoding import open_encoder
+    from corpus_pipeline.tokenizer.locate import locate_tokenizer
+
+    encoder = open_encoder(
+        locate_tokenizer(tokenizer),
+        match_special_tokens=match_special_tokens,
+        add_special_tokens=add_special_tokens,
+    )
+    texts = Texts.of([given_text(text, "the text")])
+    ids = encoder.library.encode(texts, lambda _: "the text")[0].tolist()
+    shown = {i: encoder.vocabulary.show(i) for i in set(ids)}
+    if as_json:
+        print_json({"tokens": len(ids), "ids": ids, "pieces": [shown[i] for i in ids]})
+        return
+    notes = _completed_characters([encoder.vocabulary.token_bytes(i) for i in ids])
+    rows = [(i, f'"{_on_a_base(shown[i])}"', note) for i, note in zip(ids, notes, strict=True)]
+    print(table([("id", "piece", "completes" if any(notes) else ""), *rows], right=[0]))
+    print(f"\n{len(ids):,} token{'s' * (len(ids) != 1)}:", *ids)
+
+
+def given_text(argument: str | None, what: str) -> str:
+    """The argument, or else stdin. `what` names it in messages."""
+    from_stdin = argument in (None, "-")
+    if argument is None and sys.stdin.isatty():
+        raise ConfigError(f"give {what} after the tokenizer, or on stdin.")
+    data = sys.stdin.buffer.read() if from_stdin else os.fsencode(argument or "")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{'stdin' if from_stdin else what}: byte {error.start} "
+            f"({error.object[error.start]:#04x}) is not UTF-8. Convert it, with iconv for one."
+        ) from None
+
+
+def _on_a_base(piece: str) -> str:
+    """A vowel sign at the start would join the quote, so it gets the usual dotted circle."""
+    head = piece.removeprefix("##")
+    is_mark = head and unicodedata.category(head[0]).startswith("M")
+    return f"{piece.removesuffix(head)}\N{DOTTED CIRCLE}{head}" if is_mark else piece
+
+
+def _completed_characters(tokens: list[bytes]) -> list[str]:
+    """For each token, the character that it finishes, if an earlier token began it."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    notes = []
+    for token in tokens:
+        begun = decoder.getstate()[0]
+        text = decoder.decode(token)
+        notes.append(_on_a_base(text[:1]) if begun else "")
+    return notes
