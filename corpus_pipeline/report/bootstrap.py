@@ -6,6 +6,7 @@ so a ratio of totals varies just as much. All sums are integers, so no CPU can c
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,17 +20,34 @@ _TAIL = 25  # resamples beyond each end of a 95% interval
 _DRAWS_FROM = 2**62  # hash positions that no document has
 
 
+class Total(NamedTuple):
+    """A sum over documents, and the same sum in each resample.
+
+    The draws depend only on the seed and the number of documents, so totals of one corpus, or
+    of parallel ones, are paired.
+    """
+
+    value: int
+    resampled: NDArray[np.int64]
+    groups: int  # how many add anything to it
+
+
 def group_sums(
     values: NDArray[np.int64], first: int, documents: int, seed: int
 ) -> NDArray[np.int64]:
-    """Add up rows, one a document from position `first` of `documents`, into a row a group."""
+    """Add up values, one a document from position `first` of `documents`, into one a group."""
     if documents <= GROUPS:
         groups = np.arange(first, first + len(values))
     else:
         groups = (hash_positions(seed, first, len(values)) % np.uint64(GROUPS)).astype(np.int64)
-    sums = np.zeros((min(documents, GROUPS), values.shape[1]), np.int64)
+    sums = np.zeros(min(documents, GROUPS), np.int64)
     np.add.at(sums, groups, values)
     return sums
+
+
+def resample(sums: NDArray[np.int64], seed: int) -> Total:
+    resampled = _times_drawn(len(sums), seed) @ sums if len(sums) else sums
+    return Total(int(sums.sum()), resampled, int(np.count_nonzero(sums)))
 
 
 @lru_cache(maxsize=4)
@@ -40,14 +58,11 @@ def _times_drawn(groups: int, seed: int) -> NDArray[np.int64]:
     return np.stack([np.bincount(row, minlength=groups) for row in draws])
 
 
-def ratio_interval(
-    above: NDArray[np.int64], below: NDArray[np.int64], seed: int
-) -> tuple[float, float] | tuple[None, None]:
-    """The 95% interval of `sum(above) / sum(below)`, given both for each group."""
-    if np.count_nonzero(below) < MIN_DOCUMENTS:
+def interval(above: Total, below: Total) -> tuple[float, float] | tuple[None, None]:
+    """The 95% interval of `above / below`."""
+    if below.groups < MIN_DOCUMENTS:
         return None, None
-    drawn = _times_drawn(len(above), seed)
-    tops, bottoms = drawn @ above, drawn @ below
     # A resample of nothing but empty documents has no ratio.
-    ratios = np.sort(tops[bottoms > 0] / bottoms[bottoms > 0])
+    defined = below.resampled > 0
+    ratios = np.sort(above.resampled[defined] / below.resampled[defined])
     return float(ratios[_TAIL - 1]), float(ratios[-_TAIL])

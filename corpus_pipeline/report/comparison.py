@@ -1,11 +1,13 @@
-"""Tokenizers against corpora, gathered from `evaluate` and `count`, and what that shows."""
+"""Tokenizers against corpora, gathered from `evaluate` and `count`."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import geometric_mean
+from typing import Any
 
-from corpus_pipeline.report.formats import Column, show_metric, show_share
-from corpus_pipeline.report.summary import Figures, StageSummary, Summary, counted
+from corpus_pipeline.report.formats import Column, Figures
+from corpus_pipeline.report.summary import StageSummary, Summary
 
 TOKENS_PER_WORD = Column("tokens_per_word", "Tokens per word")
 BYTES_PER_TOKEN = Column("bytes_per_token", "Bytes per token")
@@ -20,70 +22,97 @@ COLUMNS = (
     Column("renyi_efficiency", "Rényi efficiency"),
     Column("entropy", "Entropy, nats"),
     Column("partial_characters", "Partial characters", is_share=True),
-    Column("unknown_tokens", "Unknown tokens", is_share=True),
-    Column("round_trip_failures", "Round-trip failures"),
+    Column("unknown_tokens", "Unknown tokens", is_share=True, is_loss=True),
+    Column("round_trip_failures", "Round-trip failures", is_loss=True),
 )
 
-# On the same news sentences, spaced scripts reach 26 bytes a word (Tamil); unspaced ones, 60.
+# On parallel news, spaced scripts reach 26 bytes a word (Tamil); unspaced ones start at 52.
 _UNSPACED_BYTES_PER_WORD = 40
-_NAMED_PANELS = 3
+_FEATURED = 6
+_LEADERS = 3
 
 
 @dataclass(frozen=True)
 class Score:
-    """One tokenizer on one corpus."""
+    """One tokenizer on one corpus, as measured by `stage`."""
 
     tokenizer: str
     corpus: str
+    stage: str
     figures: Figures
+    profile: Mapping[str, Any] = field(default_factory=dict)
+
+    def number(self, key: str) -> float:
+        return self.figures.get(key) or 0
 
     @property
     def tokens(self) -> float:
-        return self.figures.get("tokens") or 0
+        return self.number("tokens")
 
     @property
     def unspaced(self) -> bool:
-        words, size = self.figures.get("words") or 0, self.figures.get("bytes") or 0
-        return size > _UNSPACED_BYTES_PER_WORD * words
+        return self.number("bytes") > _UNSPACED_BYTES_PER_WORD * self.number("words")
 
     @property
-    def lossy(self) -> bool:
-        return bool(self.figures.get("round_trip_failures") or self.figures.get("unknown_tokens"))
+    def changes_text(self) -> bool:
+        return self.number("round_trip_failures") > 0
+
+    @property
+    def measure(self) -> Column:
+        return BYTES_PER_TOKEN if self.unspaced else TOKENS_PER_WORD
+
+    def show(self, column: Column) -> str:
+        return column.show(self.figures.get(column.key))
 
     def interval(self, column: Column) -> tuple[float, float] | None:
         low, high = (self.figures.get(f"{column.key}_{end}") for end in ("low", "high"))
         return None if low is None or high is None else (low, high)
 
+    def show_interval(self, column: Column) -> str:
+        return "–".join(map(column.show, self.interval(column) or ()))
+
 
 @dataclass(frozen=True)
 class Panel:
-    """Tokenizers on one corpus, the thriftiest first; or corpora under one tokenizer."""
+    """The tokenizers on one corpus, the thriftiest first."""
 
-    subject: str
-    ranked: bool
+    corpus: str
     scores: Sequence[Score]
 
     @property
-    def heading(self) -> str:
-        return "Tokenizer" if self.ranked else "Corpus"
-
-    def label(self, score: Score) -> str:
-        return score.tokenizer if self.ranked else score.corpus
+    def best(self) -> Score:
+        return self.scores[0]
 
     @property
     def columns(self) -> list[Column]:
-        return [column for column in COLUMNS if column.key in self.scores[0].figures]
+        known = {key for s in self.scores for key, value in s.figures.items() if value is not None}
+        return [column for column in COLUMNS if column.key in known]
+
+    def excess(self, score: Score) -> float | None:
+        """How many more tokens than the thriftiest, as a share."""
+        return score.tokens / self.best.tokens - 1 if self.best.tokens else None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A tokenizer over all corpora.
+
+    `cost` is the geometric mean of its token counts, so that each corpus weighs the same
+    whatever its size or script, and no third tokenizer can change the order of two.
+    """
+
+    tokenizer: str
+    vocab_size: float | None
+    cost: float
+    scores: Sequence[Score]
 
     @property
-    def unspaced(self) -> list[str]:
-        return list(dict.fromkeys(score.corpus for score in self.scores if score.unspaced))
+    def unknown(self) -> float:
+        """Its largest share of unknown tokens on any corpus."""
+        return max(score.number("unknown_tokens") for score in self.scores)
 
-    @property
-    def measure(self) -> Column:
-        """The figure that best compares these scores."""
-        if not self.ranked and PREMIUM in self.columns:
-            return PREMIUM
-        return BYTES_PER_TOKEN if self.unspaced else TOKENS_PER_WORD
+    def total(self, key: str) -> float:
+        return sum(score.number(key) for score in self.scores)
 
 
 @dataclass(frozen=True)
@@ -91,46 +120,86 @@ class Comparison:
     """The scores of one `evaluate` stage, or of all `count` stages, for which `stage` is None."""
 
     stage: StageSummary | None
-    scores: Sequence[Score]
+    scores: Mapping[tuple[str, str], Score]  # by tokenizer and corpus
+    vocab_sizes: Mapping[str, float | None]
 
-    @property
+    @cached_property
     def tokenizers(self) -> list[str]:
-        return list(dict.fromkeys(score.tokenizer for score in self.scores))
+        return list(dict.fromkeys(tokenizer for tokenizer, _ in self.scores))
 
-    @property
-    def corpora(self) -> list[str]:
-        return list(dict.fromkeys(score.corpus for score in self.scores))
+    @cached_property
+    def panels(self) -> list[Panel]:
+        by_corpus: dict[str, list[Score]] = {corpus: [] for _, corpus in self.scores}
+        for score in sorted(self.scores.values(), key=lambda score: score.tokens):
+            by_corpus[score.corpus].append(score)
+        return [Panel(corpus, scores) for corpus, scores in by_corpus.items()]
 
-    @property
+    @cached_property
+    def contests(self) -> list[Panel]:
+        """The corpora of text, not of ids, for which every tokenizer gave some tokens."""
+        entrants = len(self.tokenizers)
+        complete = [panel for panel in self.panels if len(panel.scores) == entrants]
+        return [panel for panel in complete if panel.best.number("bytes_per_token")]
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """The thriftiest first; of equals, the smaller vocabulary."""
+        found = []
+        for name in self.tokenizers if self.contests else ():
+            scores = [self.scores[name, panel.corpus] for panel in self.contests]
+            cost = geometric_mean(score.tokens for score in scores)
+            found.append(Standing(name, self.vocab_sizes.get(name), cost, scores))
+        return sorted(found, key=lambda standing: (standing.cost, standing.vocab_size or 0))
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        return [standing.tokenizer for standing in self.standings] or self.tokenizers
+
+    @cached_property
+    def featured(self) -> list[str]:
+        """As many tokenizers as a plot can tell apart: the leaders, and a spread of the rest."""
+        leaders, rest = self.ranking[:_LEADERS], self.ranking[_LEADERS:]
+        room = min(_FEATURED - _LEADERS, len(rest))
+        return leaders + [rest[len(rest) * (step + 1) // room - 1] for step in range(room)]
+
+    @cached_property
     def gini(self) -> dict[str, float]:
         metrics = self.stage.metrics if self.stage else {}
-        found = {name: metrics.get(f"{name}.gini") for name in self.tokenizers}
+        found = {name: metrics.get(f"{name}.gini") for name in self.ranking}
         return {name: value for name, value in found.items() if value is not None}
 
     @property
     def reference(self) -> str | None:
         if self.stage and self.stage.settings.get("parallel"):
-            return self.stage.input("reference") or self.corpora[0]
+            return self.stage.input("reference") or self.stage.input("inputs")
         return None
-
-    @property
-    def panels(self) -> list[Panel]:
-        if len(self.tokenizers) == 1 < len(self.corpora):
-            return [Panel(self.tokenizers[0], False, self.scores)]
-        ranked = sorted(self.scores, key=lambda score: score.tokens)
-        return [
-            Panel(corpus, True, [score for score in ranked if score.corpus == corpus])
-            for corpus in self.corpora
-        ]
 
 
 def comparisons(summary: Summary) -> list[Comparison]:
-    found = [Comparison(stage, list(_evaluated(stage))) for stage in summary.of_kind("evaluate")]
-    counts = [
-        Score(stage.input("tokenizer") or "ids", stage.input("input") or "", stage.metrics)
-        for stage in summary.of_kind("count")
-    ]
-    return [*found, Comparison(None, counts)] if counts else found
+    found = []
+    for stage in summary.of_kind("evaluate"):
+        sizes = {name: about["size"] for name, about in stage.profile["vocabularies"].items()}
+        found.append(Comparison(stage, _by_pair(_evaluated(stage)), sizes))
+    if counts := _by_pair(_counted(summary, stage) for stage in summary.of_kind("count")):
+        sizes = {score.tokenizer: score.figures.get("vocab_size") for score in counts.values()}
+        found.append(Comparison(None, counts, sizes))
+    return found
+
+
+def _by_pair(scores: Iterator[Score]) -> dict[tuple[str, str], Score]:
+    return {(score.tokenizer, score.corpus): score for score in scores}
+
+
+def _counted(summary: Summary, stage: StageSummary) -> Score:
+    corpus = stage.input("input") or ""
+    encoded_by = summary.stages.get(corpus, stage).input("tokenizer")
+    return Score(
+        stage.input("tokenizer") or encoded_by or stage.name,
+        corpus,
+        stage.name,
+        stage.metrics,
+        stage.profile,
+    )
 
 
 def _evaluated(stage: StageSummary) -> Iterator[Score]:
@@ -138,57 +207,6 @@ def _evaluated(stage: StageSummary) -> Iterator[Score]:
     for key, value in stage.metrics.items():
         pair, _, metric = key.rpartition(".")
         figures.setdefault(pair, {})[metric] = value
-    for tokenizer in stage.inputs["tokenizers"]:
-        for corpus in stage.inputs["inputs"]:
-            yield Score(tokenizer, corpus, figures[f"{tokenizer}.{corpus}"])
-
-
-def findings(found: Sequence[Comparison]) -> list[str]:
-    """The answer in a few sentences. Counts speak only when nothing was evaluated."""
-    evaluated = [comparison for comparison in found if comparison.stage]
-    return [sentence for comparison in evaluated or found for sentence in _findings(comparison)]
-
-
-def _findings(comparison: Comparison) -> Iterator[str]:
-    panels = [panel for panel in comparison.panels if all(score.tokens for score in panel.scores)]
-    contests = [panel for panel in panels if len(panel.scores) > 1]
-    if len(panels) <= _NAMED_PANELS:
-        yield from (_ranking(panel) if panel.ranked else _spread(panel) for panel in panels)
-    elif contests:
-        wins = Counter(panel.scores[0].tokenizer for panel in contests)
-        winner, count = wins.most_common(1)[0]
-        yield f"{winner} needs the fewest tokens on {count} of {len(contests)} corpora."
-    if len(gini := comparison.gini) > 1:
-        fairest = min(gini, key=lambda name: gini[name])
-        yield f"{fairest} treats the languages most evenly (Gini {gini[fairest]:.3f})."
-    if lossy := list(dict.fromkeys(s.tokenizer for s in comparison.scores if s.lossy)):
-        who = " and ".join(lossy) if len(lossy) <= 2 else counted(len(lossy), "tokenizer")
-        yield f"With {who}, some text does not come back unchanged from its tokens."
-
-
-def _rate(score: Score, column: Column) -> str:
-    return f"{column.show(score.figures.get(column.key))} {column.label.lower()}"
-
-
-def _ranking(panel: Panel) -> str:
-    best, *others = panel.scores
-    rate = _rate(best, panel.measure)
-    if not others:
-        return f"{best.tokenizer} encodes {best.corpus} in {counted(best.tokens, 'token')}: {rate}."
-    second = others[0]
-    if second.tokens == best.tokens:
-        return f"On {best.corpus}, {best.tokenizer} and {second.tokenizer} tie at {rate}."
-    saving = show_share(1 - best.tokens / second.tokens)
-    return (
-        f"On {best.corpus}, {best.tokenizer} needs the fewest tokens, "
-        f"{saving} fewer than {second.tokenizer}: {rate}."
-    )
-
-
-def _spread(panel: Panel) -> str:
-    key = panel.measure.key
-    low, *_, high = sorted(panel.scores, key=lambda score: score.figures.get(key) or 0)
-    ends = [
-        f"{show_metric(key, score.figures.get(key))} on {score.corpus}" for score in (low, high)
-    ]
-    return f"{panel.measure.label} with {panel.subject}: from {ends[0]} to {ends[1]}."
+    for tokenizer, by_corpus in stage.profile["pairs"].items():
+        for corpus, profile in by_corpus.items():
+            yield Score(tokenizer, corpus, stage.name, figures[f"{tokenizer}.{corpus}"], profile)

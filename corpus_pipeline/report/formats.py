@@ -1,10 +1,12 @@
 """How names, text and figures are written for people, in every kind of report."""
 
 import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from corpus_pipeline.report.summary import Figures
 from corpus_pipeline.units import show_bytes, show_number
+
+Figures = Mapping[str, float | None]
 
 # Controls, line separators, the marks that reorder text around them, and lone surrogates.
 _HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -14,6 +16,7 @@ class Column(NamedTuple):
     key: str
     label: str
     is_share: bool = False
+    is_loss: bool = False  # anything above zero deserves a look
 
     def show(self, value: float | None) -> str:
         return show_share(value) if self.is_share else show_metric(self.key, value)
@@ -48,3 +51,15 @@ def show_headline(figures: Figures, limit: int = 4) -> str:
     """`documents 1,204 · bytes 2.5 MB`; a stage with more than `limit` figures shows its first."""
     shown = [f"{key} {show_metric(key, value)}" for key, value in list(figures.items())[:limit]]
     return " · ".join(shown + ["…"] * (len(figures) > limit))
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], limit: int = 3) -> str:
+    """`a`, `a and b`, or `a, b, c and 4 more`."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) > limit + 1:
+        distinct[limit:] = [f"{len(distinct) - limit} more"]
+    return " and ".join(filter(None, [", ".join(distinct[:-1]), distinct[-1]]))

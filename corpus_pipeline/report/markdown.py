@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons, findings
+from corpus_pipeline.report.answer import Answer, answers
+from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons
 from corpus_pipeline.report.formats import Column, show_headline, show_share, visible
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import show_bytes, show_number
 
-# An underscore inside a word is never markup, and names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?=\s)")
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>|&~$#@]"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word it is never markup, and names are full of them
+    r"|^[-+]|(?<=\d)[.)](?=\s)"  # list markers
+    r"|:(?=//)|(?<=www)\."  # bare addresses, which some renderers make into links
+)
 
 
 def escape(text: str) -> str:
@@ -25,7 +30,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
     found = comparisons(summary)
     yield f"# {escape(summary.name)}"
     yield f"**{summary.verdict}.**"
-    yield from map(escape, findings(found))
+    for answer in answers(summary, found):
+        yield from _answer(answer)
     if summary.checks:
         checks = sorted(summary.checks, key=lambda check: check["passed"])
         yield "## Checks"
@@ -56,33 +62,48 @@ def _table(
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _answer(answer: Answer) -> Iterator[str]:
+    if answer.contested:
+        yield f"## Use {escape(answer.pick.tokenizer)}"
+    yield " ".join(map(escape, answer.reasons))
+    yield from (f"**Caution:** {escape(caution)}" for caution in answer.cautions)
+
+
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"## Comparison: {escape(comparison.stage.name)}" if comparison.stage else "## Counts"
     if comparison.stage:
         yield "Ranges are 95% bootstrap intervals over documents."
     for panel in comparison.panels:
-        yield f"### {escape(panel.subject)}"
+        yield f"### {escape(panel.corpus)}"
         yield _panel(panel)
     if comparison.gini:
         yield "### Evenness across languages"
         yield f"Premiums are against {escape(comparison.reference or '')}. A Gini of 0 is even."
         rows = [(name, f"{gini:.3f}") for name, gini in comparison.gini.items()]
         yield _table(("Tokenizer", "Gini"), rows, numbers_from=1)
+    # The first of each tokenizer: one that lowers case fails on every corpus in the same way.
+    examples = {
+        score.tokenizer: (score.tokenizer, score.corpus, example["text"], example["decoded"])
+        for score in reversed(list(comparison.scores.values()))
+        for example in score.profile.get("failures", ())[:1]
+    }
+    if examples:
+        yield "### Round-trip failures"
+        yield _table(("Tokenizer", "Corpus", "Text", "Comes back as"), reversed(examples.values()))
 
 
 def _panel(panel: Panel) -> str:
-    header = [panel.heading, *(column.label for column in panel.columns)]
+    header = ["Tokenizer", *(column.label for column in panel.columns)]
     rows = [
-        [panel.label(score), *(_figure(score, column) for column in panel.columns)]
+        [score.tokenizer, *(_figure(score, column) for column in panel.columns)]
         for score in panel.scores
     ]
     return _table(header, rows, numbers_from=1)
 
 
 def _figure(score: Score, column: Column) -> str:
-    shown = column.show(score.figures.get(column.key))
-    interval = score.interval(column)
-    return f"{shown} ({'–'.join(map(column.show, interval))})" if interval else shown
+    interval = score.show_interval(column)
+    return f"{score.show(column)} ({interval})" if interval else score.show(column)
 
 
 def _funnel(summary: Summary) -> str:
@@ -117,5 +138,7 @@ def _stage(stage: StageSummary) -> Iterator[str]:
     if stage.metrics and stage.kind != "evaluate":
         rows = [(key, show_number(value)) for key, value in stage.metrics.items()]
         yield _table(("Metric", "Value"), rows, numbers_from=1)
+    if stage.kind == "compare":
+        yield escape(stage.profile["differences"]["smoothing"])
     if stage.digests:
         yield _table(("File", "Digest"), stage.digests.items())

@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-FORMAT_VERSION = 1
+from corpus_pipeline.report.formats import Figures, counted
 
-Figures = Mapping[str, float | None]
+FORMAT_VERSION = 1
 
 
 def stage_of(reference: str) -> str:
@@ -38,10 +38,16 @@ class StageSummary:
     artifacts: Mapping[str, str]  # digests, by file name
     source_files: int
     source_digest: str | None
+    profile: Mapping[str, Any] = field(default_factory=dict)  # what is drawn: see profiles.py
 
     @property
     def references(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.inputs.values() for name in names))
+
+    @property
+    def outputs(self) -> list[str]:
+        parts = (".train", ".holdout") if self.kind == "split" else ("",)
+        return [self.name + part for part in parts]
 
     def input(self, setting: str) -> str | None:
         return next(iter(self.inputs.get(setting, ())), None)
@@ -114,10 +120,6 @@ class Summary:
     def of_kind(self, *kinds: str) -> list[StageSummary]:
         return [stage for stage in self.stages.values() if stage.kind in kinds]
 
-    def is_corpus(self, reference: str) -> bool:
-        stage = self.stages.get(stage_of(reference))
-        return stage is not None and stage.gives == "corpus"
-
     @property
     def failed(self) -> list[Mapping[str, Any]]:
         return [check for check in self.checks if not check["passed"]]
@@ -143,8 +145,8 @@ class Summary:
         for stage in filter(lambda stage: stage.gives == "corpus", self.stages.values()):
             known = all(name in flows for name in stage.references)
             before = sum(flows[name].bytes for name in stage.references) if known else 0
-            for part in ("train.", "holdout.") if stage.kind == "split" else ("",):
-                name = f"{stage.name}.{part}".rstrip(".")
+            for name in stage.outputs:
+                part = f"{name}.".partition(".")[2]
                 documents, size, dropped = (
                     stage.metrics.get(part + key) or 0 for key in ("documents", "bytes", "dropped")
                 )
@@ -162,10 +164,6 @@ class Summary:
             "checks": self.checks,
             "stages": {name: stage.to_json() for name, stage in self.stages.items()},
         }
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def inputs_first(graph: Mapping[str, Sequence[str]]) -> list[str]:

@@ -1,0 +1,43 @@
+"""Text coloured by token, cut only where a browser can cut it without spoiling its shapes.
+
+A token may end inside a syllable or inside a character. A span that ended there would break a
+conjunct or strand a vowel sign, so such a cluster stays whole and gets a stripe for each token.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+from corpus_pipeline.report.formats import visible
+
+COLOURS = 5
+MAX_STRIPES = 12
+# Grapheme clusters, joined after a virama: Unicode itself does that for only some scripts.
+_CLUSTER = regex.compile(r"(?:\X(?<=\p{ccc=9}\u200d?)(?=\p{L}))*\X")
+
+
+class Span(NamedTuple):
+    text: str
+    first: int  # the index of its first token
+    tokens: int
+
+    @property
+    def style(self) -> str:
+        return f"t{self.first % COLOURS}" + f"x{min(self.tokens, MAX_STRIPES)}" * (self.tokens > 1)
+
+
+def spans(text: str, ends: Sequence[int]) -> list[Span]:
+    """`ends` are the offsets in the text's UTF-8 at which its tokens end."""
+    found: list[Span] = []
+    start = 0
+    for cluster in _CLUSTER.findall(text):
+        end = start + len(cluster.encode())
+        first, last = bisect_right(ends, start), bisect_left(ends, end)
+        shown = "↵" if cluster in ("\n", "\r\n") else visible(cluster)
+        if found and first == last and found[-1][1:] == (first, 1):
+            shown = found.pop().text + shown
+        found.append(Span(shown, first, last - first + 1))
+        start = end
+    return found

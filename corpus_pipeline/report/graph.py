@@ -1,0 +1,133 @@
+"""The stage graph, laid out in columns from left to right."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from corpus_pipeline.report.summary import StageSummary, Summary, inputs_first, stage_of
+
+BOX_WIDTH, BOX_HEIGHT = 124, 44
+_COLUMN_GAP, _ROW_GAP, _MARGIN = 40, 14, 2
+_FAMILY_FROM = 3  # members; fewer get a box each
+_LABEL_CHARACTERS = 15
+
+_Slot = tuple[str, int]  # a box in its own column, or the wire that carries it through a later one
+
+
+class Box(NamedTuple):
+    name: str
+    members: Sequence[StageSummary]
+    x: int
+    y: int
+
+    @property
+    def label(self) -> str:
+        fits = len(self.name) <= _LABEL_CHARACTERS
+        return self.name if fits else f"{self.name[:7]}…{self.name[-7:]}"
+
+
+@dataclass(frozen=True)
+class Graph:
+    width: int
+    height: int
+    boxes: Sequence[Box]
+    wires: Sequence[str]  # SVG paths
+
+
+def lay_out(summary: Summary) -> Graph:
+    box_of = _fold_families(summary)
+    members: dict[str, list[StageSummary]] = {}
+    for stage in summary.stages.values():
+        members.setdefault(box_of[stage.name], []).append(stage)
+    reads = {
+        box: list(
+            dict.fromkeys(box_of[name] for stage in stages for name in _reads(stage, summary))
+        )
+        for box, stages in members.items()
+    }
+    column = _columns(reads)
+    feeds: dict[_Slot, list[_Slot]] = {}
+    for box, inputs in reads.items():
+        feeds[box, column[box]] = [(name, column[box] - 1) for name in inputs]
+        for name in inputs:
+            feeds |= {(name, at): [(name, at - 1)] for at in range(column[name] + 1, column[box])}
+    middle, height = _rows(feeds, column)
+    boxes = [
+        Box(box, members[box], _left(at), middle[box, at] - BOX_HEIGHT // 2)
+        for box, at in column.items()
+    ]
+    wires = [
+        _wire(middle[source], middle[name, at], at, passes=at != column[name])
+        for (name, at), sources in feeds.items()
+        for source in sources
+    ]
+    return Graph(_left(max(column.values(), default=0)) + BOX_WIDTH + _MARGIN, height, boxes, wires)
+
+
+def _reads(stage: StageSummary, summary: Summary) -> list[str]:
+    return [name for name in map(stage_of, stage.references) if name in summary.stages]
+
+
+def _fold_families(summary: Summary) -> dict[str, str]:
+    """`bpe-1000`, `bpe-2000` and `bpe-4000` share the box `bpe-*`, if alike in kind and depth."""
+    depth: dict[str, int] = {}
+    for name, stage in summary.stages.items():
+        depth[name] = max((depth[earlier] + 1 for earlier in _reads(stage, summary)), default=0)
+    keys = {
+        name: (name.partition("-")[0], stage.kind, depth[name])
+        for name, stage in summary.stages.items()
+        if "-" in name
+    }
+    # Two families with one prefix cannot share a label, so the larger takes it.
+    families = {
+        key[0]: key
+        for key, size in Counter(keys.values()).most_common()[::-1]
+        if size >= _FAMILY_FROM
+    }
+    folded = {name: f"{key[0]}-*" for name, key in keys.items() if families.get(key[0]) == key}
+    return {name: folded.get(name, name) for name in summary.stages}
+
+
+def _columns(reads: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """Each box stands after its inputs, and as near to its first reader as it can."""
+    column: dict[str, int] = {}
+    for box in inputs_first(reads):
+        column[box] = max((column[name] + 1 for name in reads[box]), default=0)
+    for box in reversed(column):
+        readers = [column[reader] for reader, inputs in reads.items() if box in inputs]
+        column[box] = min(readers, default=column[box] + 1) - 1
+    return column
+
+
+def _rows(
+    feeds: Mapping[_Slot, Sequence[_Slot]], column: Mapping[str, int]
+) -> tuple[dict[_Slot, int], int]:
+    """Each slot's middle, level with what feeds it where there is room; and the height in all."""
+    middle: dict[_Slot, int] = {}
+    height = 0
+    for at in sorted({at for _, at in feeds}):
+        wanted = {
+            slot: round(fmean(middle[source] for source in sources)) if sources else None
+            for slot, sources in feeds.items()
+            if slot[1] == at
+        }
+        free = _MARGIN
+        for slot in sorted(wanted, key=lambda slot: (wanted[slot] is None, wanted[slot] or 0)):
+            half = BOX_HEIGHT // 2 if column[slot[0]] == at else 0
+            middle[slot] = max(wanted[slot] or 0, free + half)
+            free = middle[slot] + half + _ROW_GAP
+        height = max(height, free - _ROW_GAP + _MARGIN)
+    return middle, height
+
+
+def _left(column: int) -> int:
+    return _MARGIN + column * (BOX_WIDTH + _COLUMN_GAP)
+
+
+def _wire(from_y: int, to_y: int, column: int, *, passes: bool) -> str:
+    end = _left(column)
+    bend = end - _COLUMN_GAP // 2
+    curve = f"M{end - _COLUMN_GAP} {from_y}C{bend} {from_y} {bend} {to_y} {end} {to_y}"
+    return curve + (f"h{BOX_WIDTH}" if passes else "m-5-4l5 4l-5 4")

@@ -1,0 +1,36 @@
+"""A vocabulary as arrays, so that a figure over all its tokens takes no Python step for each."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+
+class TokenTable:
+    """Token `i` is `data[borders[i]:borders[i + 1]]`."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self._tokens = list(map(vocabulary.token_bytes, range(vocabulary.size)))
+        self.data = np.frombuffer(b"".join(self._tokens), np.uint8)
+        self.borders = np.cumsum([0, *map(len, self._tokens)])
+
+    @cached_property
+    def partial(self) -> NDArray[np.bool_]:
+        """Whether each token fails to be valid UTF-8 alone."""
+        return np.array([token.decode(errors="ignore").encode() != token for token in self._tokens])
+
+    @cached_property
+    def characters(self) -> NDArray[np.int64]:
+        """How many characters start in each token."""
+        started = np.r_[0, np.cumsum(self.data & 0xC0 != 0x80)]
+        return np.diff(started[self.borders])
+
+    @cached_property
+    def ordinary(self) -> NDArray[np.bool_]:
+        """Whether each id is a token, and not a special one."""
+        ordinary = np.diff(self.borders) > 0
+        ordinary[list(self.vocabulary.special_ids)] = False
+        return ordinary

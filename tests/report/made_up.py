@@ -1,0 +1,35 @@
+"""Summaries of runs that never ran, for testing what is said about them."""
+
+from corpus_pipeline.report.summary import StageSummary, Summary
+
+GIVES = {"load": "corpus", "split": "corpus", "sample": "corpus", "train_bpe": "tokenizer"}
+
+
+def stage(name, kind, metrics=None, *, settings=None, warnings=(), profile=None, **inputs):
+    inputs = {key: [value] if isinstance(value, str) else value for key, value in inputs.items()}
+    return StageSummary(
+        name, kind, GIVES.get(kind, "metrics"), inputs, settings or {}, metrics or {},
+        ("*",), warnings, {}, 0, None, profile or {},
+    )  # fmt: skip
+
+
+def evaluation(tokens, sizes=None, profiles=None, **extra):
+    """`tokens` is {tokenizer: {corpus: count}}; `extra` is {metric: {tokenizer: value}}."""
+    metrics, pairs = {}, {}
+    for tokenizer, by_corpus in tokens.items():
+        for corpus, count in by_corpus.items():
+            figures = {"documents": 10, "bytes": 500, "words": 100, "tokens": count}
+            figures |= {"tokens_per_word": count / 100, "bytes_per_token": 500 / count}
+            figures |= {key: values.get(tokenizer, 0) for key, values in extra.items()}
+            metrics |= {f"{tokenizer}.{corpus}.{key}": value for key, value in figures.items()}
+            pairs.setdefault(tokenizer, {})[corpus] = (profiles or {}).get(tokenizer, {})
+    vocabularies = {name: {"size": (sizes or {}).get(name, 1000)} for name in tokens}
+    profile = {"pairs": pairs, "vocabularies": vocabularies}
+    corpora = list(next(iter(tokens.values())))
+    return stage(
+        "scores", "evaluate", metrics, profile=profile, tokenizers=list(tokens), inputs=corpora
+    )
+
+
+def summary(*stages, checks=(), name="run"):
+    return Summary.of(name, checks, stages)

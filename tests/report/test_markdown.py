@@ -1,0 +1,39 @@
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from corpus_pipeline.report.formats import show_share, visible
+from corpus_pipeline.report.markdown import escape, render_markdown
+from tests.report.made_up import evaluation, stage, summary
+
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PIECES = [*"\\`*_[]()<>|&~$#!-+.:=1a क\n\r\u202e", "<b>", "&amp;", "](x)", "http://", "www."]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_any_text_stays_text_in_a_table(text):
+    blocks = PARSER.parse(f"| a | b |\n| --- | --- |\n| {escape(text)} | end |")
+    cell, end = [block.children for block in blocks if block.type == "inline"][2:]
+    assert {token.type for token in cell} <= {"text"}
+    assert "".join(token.content for token in cell) == visible(text).strip()
+    assert end[0].content == "end"
+
+
+def test_the_answer_and_failed_checks_come_first():
+    checks = [{"passed": True, "message": "fine"}, {"passed": False, "message": "too low"}]
+    scores = evaluation({"a": {"x": 200}, "b": {"x": 150}})
+    text = render_markdown(summary(stage("x", "load"), scores, checks=checks))
+    marks = [
+        "1 of 2 checks failed",
+        "## Use b",
+        "| FAILED | too low",
+        "| passed | fine",
+        "| b | 1.5",
+    ]
+    places = [text.index(mark) for mark in marks]
+    assert places == sorted(places)
+
+
+def test_a_share_reads_as_none_or_all_only_when_it_is():
+    shown = [show_share(share) for share in (0, 1e-9, 0.5, 1 - 1e-9, 1, None)]
+    assert shown == ["0%", "<0.1%", "50.0%", ">99.9%", "100%", "n/a"]
