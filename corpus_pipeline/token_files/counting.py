@@ -1,8 +1,8 @@
 """How often each id occurs, in shards of text or in token files: tasks, and the sum of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,12 @@ from corpus_pipeline.bpe.text_stats import text_stats
 from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.token_files.formats import Format
-from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
+from corpus_pipeline.token_files.reader import open_tokens
+from corpus_pipeline.token_files.scanning import blocks, misfits
 from corpus_pipeline.tokenizer.encoding import open_encoder
 
 MAX_IDS = 1 << 24  # with no tokenizer to say how many there are; a count for each takes 128 MiB
 _TASK_TOKENS = 1 << 25
-_BLOCK_TOKENS = 1 << 20
 _COUNTS = "counts.npy"
 
 
@@ -53,23 +53,11 @@ def task_ranges(tokens: int) -> list[range]:
 def count_ids(task: IdsTask, folder: Path) -> None:
     dataset = open_tokens(task.file, task.format)
     counts = np.zeros(task.vocab_size or 0, np.int64)
-    for first, ids in blocks(dataset, task.tokens):
+    for first, ids in blocks(dataset.ids, task.tokens):
         if len(wrong := misfits(ids, task.vocab_size or MAX_IDS)):
             raise InputError(_misfit_message(task, first + wrong[0], ids[wrong[0]]))
         counts = _added(counts, np.bincount(ids.astype(np.intp)))
     _save(folder, counts)
-
-
-def blocks(dataset: TokenDataset, tokens: range) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Views that are short enough to compute on, each with the position of its first token."""
-    for first in tokens[::_BLOCK_TOKENS]:
-        yield first, dataset.ids[first : min(first + _BLOCK_TOKENS, tokens.stop)]
-
-
-def misfits(ids: NDArray[Any], vocab_size: int) -> NDArray[np.intp]:
-    """The positions of values that are not ids of such a vocabulary."""
-    fits = (ids >= 0) & (ids < vocab_size)
-    return np.flatnonzero(~(fits & (ids == np.floor(ids)) if ids.dtype.kind == "f" else fits))
 
 
 def _misfit_message(task: IdsTask, position: int, value: float) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from corpus_pipeline.errors import InputError, did_you_mean
 
-_SUFFIXES = (".bin", ".idx")
+SUFFIXES = (".bin", ".idx")
 
 
 def index_of(ids_file: Path) -> Path:
@@ -15,8 +15,8 @@ def index_of(ids_file: Path) -> Path:
 def find_datasets(path: Path) -> list[Path]:
     """The `.bin` of each dataset that a prefix, a file, a folder or a glob names, sorted."""
     # A prefix may hold dots (`wiki.hi_text_document`), so suffixes are appended to it.
-    files = [file for suffix in _SUFFIXES if (file := Path(f"{path}{suffix}")).is_file()]
-    if path.is_file() and path.suffix in _SUFFIXES:
+    files = [file for suffix in SUFFIXES if (file := Path(f"{path}{suffix}")).is_file()]
+    if path.is_file() and path.suffix in SUFFIXES:
         files = [path]
     elif not files and path.is_dir():
         files = list(path.iterdir())
@@ -25,7 +25,7 @@ def find_datasets(path: Path) -> list[Path]:
     found = {
         file.with_suffix(".bin")
         for file in files
-        if file.suffix in _SUFFIXES and not file.name.startswith("._")  # macOS's side files
+        if file.suffix in SUFFIXES and not file.name.startswith("._")  # macOS's side files
     }
     if not found:
         raise InputError(f"{path}: {_why_none(path)}")
