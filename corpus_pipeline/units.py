@@ -46,3 +46,8 @@ def show_number(value: float | None) -> str:
     if value == int(value) or abs(value) >= 1000:
         return f"{round(value):,}"
     return f"{value:.4g}"
+
+
+def counted(count: float, noun: str) -> str:
+    """`1 stage` or `1,200 stages`."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

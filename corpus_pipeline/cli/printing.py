@@ -1,17 +1,33 @@
-"""Results, on stdout."""
+"""Results on stdout, and errors on stderr."""
 
+import sys
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.files import json_text
 from corpus_pipeline.terminal import visible
 
-__all__ = ["print_json", "table", "visible"]
+__all__ = ["print_error", "print_json", "shown_path", "table", "visible"]
 
 
 def print_json(value: Any) -> None:
     print(json_text(value), end="")
+
+
+def print_error(error: PipelineError) -> None:
+    lines = scrubbed(str(error)).split("\n")
+    if error.stage and error.run_path:
+        lines.append(f"Stage '{error.stage}' failed. Log: {shown_path(error.run_path / 'run.log')}")
+    print(*map(visible, lines), sep="\n", file=sys.stderr)
+
+
+def shown_path(path: Path) -> str:
+    """Relative to the working directory, if it lies under it."""
+    return visible(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
 def table(rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.config.loader import ConfigSource, load_config
-from corpus_pipeline.engine.cache import DEFAULT_CACHE, Cache
+from corpus_pipeline.engine import DEFAULT_CACHE
+from corpus_pipeline.engine.cache import Cache
 from corpus_pipeline.engine.display import messages_on_stderr
 from corpus_pipeline.engine.execution import Run, execute
 from corpus_pipeline.engine.executors import ThreadExecutor

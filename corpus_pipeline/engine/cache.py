@@ -29,7 +29,6 @@ from corpus_pipeline.progress import advance
 
 log = logging.getLogger(__name__)
 
-DEFAULT_CACHE = Path("runs", ".cache")
 TAG = "CACHEDIR.TAG"
 TAG_TEXT = "Signature: 8a477f597d28d172789f06886806bc55\n# The cache of corpus-pipeline.\n"
 
@@ -132,16 +131,20 @@ class Cache:
         key: str,
         built: Path,
         known: Mapping[str, str],
-        warnings: list[str],
+        notes: Mapping[str, Any],
         executor: Executor,
     ) -> Entry:
-        """Turn a folder into the key's entry. `known` has the digests that tasks have taken."""
+        """Turn a folder into the key's entry.
+
+        `known` has the digests that tasks have taken, and `notes` the `kind` and `warnings`.
+        """
+        warnings = notes["warnings"]
         names = [name for name in files_under(built) if name.startswith(("artifacts/", "data/"))]
         files = {**digest_named(built, names, executor), **known}
         for name in names:
             (built / name).chmod((built / name).stat().st_mode & 0o555)
         write_record(built / "seen", Entry(built, files, warnings).signatures())
-        write_record(built / "record", {"key": key, "files": files, "warnings": warnings})
+        write_record(built / "record", {"key": key, "files": files, **notes})
         self.discard(self.entries / key)
         built.rename(self.entries / key)
         return Entry(self.entries / key, files, warnings)

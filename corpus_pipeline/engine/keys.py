@@ -54,7 +54,7 @@ def recipe_for(
     settings = stage.keyed_settings()
     return Recipe(
         kind=stage.kind,
-        revision=stage.revision,
+        revision=stage.output_revision,
         settings={key: value for key, value in settings.items() if key not in identity.unused},
         libraries={library: version_of(library) for library in stage.libraries()},
         sources=[[source.name, source.digest] for source in identity.sources],

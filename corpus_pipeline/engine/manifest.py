@@ -14,11 +14,10 @@ from corpus_pipeline.engine.records import replace_file
 from corpus_pipeline.engine.runner import Outcome
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import json_text, read_json
-from corpus_pipeline.stages.base import CheckResult
+from corpus_pipeline.stages.base import CheckResult, Metrics
 from corpus_pipeline.stages.fields import Ref
 
 FORMAT_VERSION = 1
-FINISHED = ("complete", "checks_failed")
 
 Manifest = dict[str, Any]
 
@@ -46,6 +45,17 @@ def read_manifest(folder: Path) -> Manifest:
     if newer:
         raise InputError(f"{path} is from a later release. Upgrade corpus-pipeline to read it.")
     return manifest
+
+
+def read_metrics(folder: Path, manifest: Manifest) -> dict[str, Metrics]:
+    metrics = {}
+    for name in manifest["stages"]:
+        path = folder / name / "metrics.json"
+        try:
+            metrics[name] = read_json(path)
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}. rerun makes it again.") from None
+    return metrics
 
 
 class ManifestWriter:

@@ -27,7 +27,7 @@ class InputProbe:
         if not files:
             return []
         paths = [os.fspath(path) for path, _ in files]
-        topic = ["files", os.path.commonprefix(paths)]
+        topic = ["files", os.path.commonpath([min(paths), max(paths)])]
         known: dict[str, list[Any]] = self._cache.recall(topic) or {}
         settled = time.time_ns() - _SETTLED_NS
         signs = [signature(path) for path in paths]

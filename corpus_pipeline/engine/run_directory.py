@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
+from corpus_pipeline.engine import RUNS
 from corpus_pipeline.engine.cache import Entry
 from corpus_pipeline.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
-RUNS = Path("runs")
 LINK_ABOVE_BYTES = 32 << 20  # more than any tokenizer, which people edit in place
 
 

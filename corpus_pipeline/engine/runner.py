@@ -128,8 +128,8 @@ class Runner:
         return job
 
     def _commit(self, step: Step, job: StageJob) -> Entry:
-        key = step.recipe.key
-        entry = self.cache.commit(key, job.entry, job.kept_files, job.warnings, self.executor)
+        notes = {"kind": step.stage.kind, "warnings": job.warnings}
+        entry = self.cache.commit(step.recipe.key, job.entry, job.kept_files, notes, self.executor)
         self.cache.discard(job.entry.parent)
         return entry
 

@@ -155,7 +155,7 @@ class Stage(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
     gives: ClassVar[Product]
-    revision: ClassVar[int] = 1  # raise it whenever the same input gives other bytes
+    output_revision: ClassVar[int] = 1  # raise it whenever the same input gives other bytes
     parts: ClassVar[tuple[str, ...]] = ()  # outputs that are named STAGE.PART
     prints_names: ClassVar[bool] = False  # whether its inputs' names appear in its output
     after_checks: ClassVar[bool] = False  # runs last; with no inputs given, it takes all others

@@ -1,0 +1,93 @@
+"""The `corpus-pipeline` command: its subcommands, and how each way of ending is reported."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from corpus_pipeline.cli.printing import print_error
+from corpus_pipeline.engine.display import messages_on_stderr
+from corpus_pipeline.engine.failures import explained
+from corpus_pipeline.errors import PipelineError
+
+# Each is the function `command` in the module of its name.
+COMMANDS = (
+    *("init", "run", "validate", "plan", "schema"),
+    *("rerun", "verify", "diff", "gc"),
+    *("count", "inspect", "encode", "decode"),
+)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Slurm and CI services stop a job with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_common_options)
+    chosen = [name for name in COMMANDS if sys.argv[1:2] == [name]]
+    for name in chosen or COMMANDS:
+        app.command(name)(_reported(import_module(f"corpus_pipeline.cli.{name}").command))
+    app(prog_name="corpus-pipeline")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("corpus-pipeline", version("corpus-pipeline"))
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """From raw text to a tokenizer, token files and a report, described by one YAML file.
+
+    Exit status: 0 success, 1 a check or comparison failed, 2 bad config or usage, 3 bad input or
+    a failed stage, 130 interrupted.
+    """
+
+
+def _reported(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        try:
+            with messages_on_stderr(quiet=bool(arguments.get("quiet"))), explained():
+                try:
+                    command(**arguments)
+                    sys.stdout.flush()
+                except BrokenPipeError:  # as in `| head`
+                    _leave(128 + 13)
+        except PipelineError as error:
+            print_error(error)
+            raise typer.Exit(error.exit_status) from None
+        except KeyboardInterrupt:
+            print("\nInterrupted.", file=sys.stderr)
+            _leave(130)
+
+    return run
+
+
+def _leave(status: int) -> NoReturn:
+    """Exit without waiting for threads, which may be deep in a kernel."""
+    for stream in (sys.stderr, sys.stdout):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)

@@ -1,0 +1,76 @@
+"""`corpus-pipeline plan`."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corpus_pipeline.cli import options
+from corpus_pipeline.cli.printing import print_json, shown_path, table
+from corpus_pipeline.engine import DEFAULT_CACHE
+from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.units import counted, show_bytes
+
+if TYPE_CHECKING:
+    from corpus_pipeline.config.loader import Config
+
+
+def command(
+    config: options.ConfigFile,
+    overrides: options.Overrides = None,
+    only: options.Only = None,
+    force: options.Force = None,
+    cache_dir: options.CacheDir = DEFAULT_CACHE,
+    as_json: options.AsJson = False,
+    mermaid: Annotated[
+        bool, typer.Option("--mermaid", help="Print the graph as Mermaid, and read no data.")
+    ] = False,
+) -> None:
+    """Say what would run or be reused, why, and the disk that it needs."""
+    from corpus_pipeline.config.loader import load_config
+    from corpus_pipeline.config.overrides import parse_overrides
+    from corpus_pipeline.engine.cache import Cache
+    from corpus_pipeline.engine.executors import ThreadExecutor
+    from corpus_pipeline.engine.forecast import forecast
+
+    if as_json and mermaid:
+        raise ConfigError("choose one of --json and --mermaid.")
+    loaded = load_config(config, parse_overrides(overrides or ()))
+    loaded = loaded.only(only) if only else loaded
+    if mermaid:
+        print(_mermaid(loaded))
+        return
+    cache = Cache(cache_dir)
+    steps = forecast(loaded, cache, ThreadExecutor(), force or ())
+    needed, free = sum(step.disk_bytes for step in steps), shutil.disk_usage(cache.root).free
+    if as_json:
+        stages = {step.pop("stage"): step for step in map(asdict, steps)}
+        print_json({"stages": stages, "disk_bytes": needed, "free_bytes": free})
+        return
+    print(table([s.stage, s.kind, "reuse" if s.cached else "run", s.reason or ""] for s in steps))
+    due = sum(not step.cached for step in steps)
+    print(f"\n{counted(due, 'stage')} to run, {len(steps) - due:,} to reuse.")
+    if due:
+        room = f"{show_bytes(free)} is free" + (
+            ", which may be too little" if free < needed else ""
+        )
+        print(f"Disk: roughly {show_bytes(needed)} more in {shown_path(cache.root)}; {room}.")
+
+
+def _mermaid(config: Config) -> str:
+    # Nodes are numbered, since a stage may be called `end`, which is a word of Mermaid's own.
+    ids = {name: f"s{index}" for index, name in enumerate(config.stages)}
+    lines = [f'{ids[name]}["{name}<br/>({stage.kind})"]' for name, stage in config.stages.items()]
+    read = set()
+    for name, stage in config.stages.items():
+        for reference in dict.fromkeys(reference for _, reference in stage.references()):
+            source, _, part = reference.partition(".")
+            if not stage.after_checks:
+                read.add(source)
+                lines.append(f"{ids[source]} -->{f'|{part}|' if part else ''} {ids[name]}")
+            elif source not in read:  # a report reads everything; the loose ends are enough
+                lines.append(f"{ids[source]} -.-> {ids[name]}")
+    return "\n    ".join(["flowchart TD", *lines])

@@ -1,0 +1,52 @@
+"""`corpus-pipeline rerun`."""
+
+import typer
+
+from corpus_pipeline.cli import options
+from corpus_pipeline.cli.printing import print_json, shown_path, table, visible
+from corpus_pipeline.engine import DEFAULT_CACHE
+from corpus_pipeline.units import counted
+
+
+def command(
+    run: options.RunFolder,
+    overrides: options.Overrides = None,
+    out: options.Out = None,
+    cache_dir: options.CacheDir = DEFAULT_CACHE,
+    workers: options.Workers = None,
+    as_json: options.AsJson = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Compute a run again with no cache, and compare every artifact."""
+    from corpus_pipeline.config.overrides import parse_overrides
+    from corpus_pipeline.engine import audit
+    from corpus_pipeline.engine.cache import Cache
+    from corpus_pipeline.engine.executors import ThreadExecutor
+    from corpus_pipeline.engine.manifest import read_manifest
+    from corpus_pipeline.engine.rerun import recompute, recorded_config
+
+    old = read_manifest(run)
+    config = recorded_config(run, old, parse_overrides(overrides or ()))
+    again = recompute(config, Cache(cache_dir), ThreadExecutor(workers), out)
+    states = audit.compare_artifacts(old, again.manifest)
+    # A later release may write more files than the run had; that takes nothing from the match.
+    recorded = [state for state in states.values() if state != "new"]
+    identical = set(recorded) == {"identical"}
+    changes = {
+        "versions": audit.changed_versions(old, again.manifest),
+        "inputs": list(audit.changed_inputs(old, again.manifest)),
+        "settings": list(audit.changed_settings(old, again.manifest)),
+    }
+    if as_json:
+        print_json({"identical": identical, "path": str(again.path), **changes, "files": states})
+    elif not (quiet and identical):
+        for version in changes["versions"]:
+            print(f"version: {visible(version)}")
+        for change in changes["inputs"] + changes["settings"]:
+            print(visible(change))
+        if rows := [[state, name] for name, state in states.items() if state != "identical"]:
+            print(table(rows))
+        same = recorded.count("identical")
+        print(f"{same:,} of {counted(len(recorded), 'artifact')} are identical.")
+        print(f"The new run is in {shown_path(again.path)}")
+    raise typer.Exit(0 if identical else 1)
