@@ -1,0 +1,126 @@
+"""The `inspect` command."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from corpus_pipeline.cli.inspect_text import dataset_text, tokenizer_text
+from corpus_pipeline.cli.printing import print_json
+from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.token_files.formats import Format
+from corpus_pipeline.token_files.paths import SUFFIXES, find_datasets
+from corpus_pipeline.tokenizer.sources import NAMES, is_hub_name
+
+_MAX_ID = 2**63 - 1
+
+
+def command(
+    path: Annotated[
+        str,
+        typer.Argument(
+            help="Token files (a prefix, .bin, .idx, folder or glob), a tokenizer (a file, folder "
+            "or Hub name), or a run directory."
+        ),
+    ],
+    start_index: Annotated[int, typer.Option(min=0, help="The first sequence to show.")] = 0,
+    num_samples: Annotated[int, typer.Option(min=0, help="How many sequences to show.")] = 5,
+    max_token_ids: Annotated[int, typer.Option(min=0, help="Ids to show of each.")] = 80,
+    max_text_chars: Annotated[
+        int, typer.Option(min=0, help="Characters of text to show of each.")
+    ] = 1000,
+    tokenizer: Annotated[
+        str | None, typer.Option(help="Decode with this file, folder or Hub name.")
+    ] = None,
+    skip_special_tokens: Annotated[
+        bool, typer.Option("--skip-special-tokens", help="Leave special tokens out of the text.")
+    ] = False,
+    eod_token_id: Annotated[
+        int | None, typer.Option(min=0, max=_MAX_ID, help="List where each sequence has this id.")
+    ] = None,
+    vocab_size: Annotated[
+        int | None,
+        typer.Option(min=1, max=_MAX_ID, help="Read every id, and exit 1 unless all are below it."),
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Needed for nanogpt, which has no header.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Summarise token files and show some sequences; or summarise a tokenizer or a run."""
+    place = Path(path).expanduser()
+    asks_for_tokens = any(x is not None for x in (tokenizer, eod_token_id, vocab_size, format))
+    if not asks_for_tokens and (place / "manifest.json").is_file() and not _holds_tokens(place):
+        from corpus_pipeline.cli.summary import print_run
+
+        print_run(place, as_json=as_json)
+        return
+    if not asks_for_tokens and _is_tokenizer(path, place):
+        from corpus_pipeline.tokenizer.locate import locate_tokenizer
+        from corpus_pipeline.tokenizer.summary import summarize
+
+        _print(summarize(locate_tokenizer(path)), tokenizer_text, as_json)
+        return
+
+    from corpus_pipeline.token_files.inspection import View, describe
+
+    files = find_datasets(place)
+    decode = _decoder(tokenizer, skip_special_tokens)
+    view = View(start_index, num_samples, max_token_ids, max_text_chars, eod_token_id, decode)
+    found = describe(files, format, view)
+    if vocab_size is not None:
+        found |= _check_ids(files, format, vocab_size)
+    _print(found, dataset_text, as_json)
+    if found.get("ids_outside"):
+        raise typer.Exit(1)
+
+
+def _holds_tokens(folder: Path) -> bool:
+    return any(folder.glob("*.bin")) or any(folder.glob("*.idx"))
+
+
+def _is_tokenizer(name: str, place: Path) -> bool:
+    if place.suffix in SUFFIXES or any(Path(f"{place}{s}").is_file() for s in SUFFIXES):
+        return False
+    if place.is_dir():  # a model's folder may keep its weights in a .bin
+        has_tokenizer = any((place / known).is_file() for known in NAMES)
+        return not any(place.glob("*.idx")) and (has_tokenizer or not _holds_tokens(place))
+    if place.exists() or place.suffix == ".json":
+        return True
+    # `data/tokns` is far more likely a slip than a repository on the Hub.
+    if "/" in name and place.parent.is_dir():
+        return False
+    slip = get_close_matches(name, [file.stem for file in Path().glob("*.bin")])
+    return is_hub_name(name.partition("@")[0]) and not slip
+
+
+def _decoder(tokenizer: str | None, skip_special_tokens: bool) -> Callable[[Any], str] | None:
+    if tokenizer is None:
+        if skip_special_tokens:
+            raise ConfigError("--skip-special-tokens applies to decoded text. Add --tokenizer.")
+        return None
+    from corpus_pipeline.tokenizer.encoding import open_encoder
+    from corpus_pipeline.tokenizer.locate import locate_tokenizer
+
+    encoder = open_encoder(locate_tokenizer(tokenizer))
+    return partial(encoder.decode, skip_special_tokens=skip_special_tokens)
+
+
+def _check_ids(files: list[Path], format: Format | None, vocab_size: int) -> dict[str, Any]:
+    from corpus_pipeline.engine.display import progress_bar
+    from corpus_pipeline.progress import listening
+    from corpus_pipeline.token_files.inspection import check_ids
+
+    size = sum(file.stat().st_size for file in files)
+    with progress_bar("checking ids", size) as advance, listening(advance):
+        return check_ids(files, format, vocab_size)
+
+
+def _print(found: dict[str, Any], as_text: Callable[[dict[str, Any]], str], as_json: bool) -> None:
+    if as_json:
+        print_json(found)
+    else:
+        print(as_text(found))
