@@ -8,8 +8,6 @@ from corpus_pipeline.report.formats import counted, listed, show_share
 from corpus_pipeline.report.lineage import trained_on
 from corpus_pipeline.report.summary import Summary
 
-# One unknown token can swallow a whole word, so beyond this share a low count means little.
-MAX_UNKNOWN = 0.001
 _CLOSE = 1.03  # a cost within this factor of the pick's is worth a smaller vocabulary
 
 
@@ -33,9 +31,8 @@ def answers(summary: Summary, found: Sequence[Comparison]) -> list[Answer]:
 
 def _answer(summary: Summary, comparison: Comparison) -> Answer:
     standings = comparison.standings
-    sound = [standing for standing in standings if standing.unknown <= MAX_UNKNOWN]
-    pick, *rivals = sound or standings
-    others = rivals or [standing for standing in standings if standing is not pick]
+    pick, *others = standings
+    rivals = [standing for standing in others if not standing.blind]
     reasons = [
         _lead(pick, others[0]) if others else _alone(pick),
         *_other_winners(pick, rivals),
@@ -44,7 +41,7 @@ def _answer(summary: Summary, comparison: Comparison) -> Answer:
     ]
     cautions = [
         *_seen_in_training(summary, standings),
-        *_passed_over(standings[: standings.index(pick)]),
+        *_blind(standings),
         *_losses(pick, rivals),
     ]
     return Answer(comparison, pick, reasons, cautions)
@@ -112,7 +109,8 @@ def _smaller(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
 
 
 def _fairest(comparison: Comparison) -> Iterator[str]:
-    if len(gini := comparison.gini) > 1:
+    sound = [standing.tokenizer for standing in comparison.standings if not standing.blind]
+    if len(gini := {name: value for name, value in comparison.gini.items() if name in sound}) > 1:
         fairest = min(gini, key=lambda name: gini[name])
         yield f"{fairest} treats the languages most evenly (Gini {gini[fairest]:.3f})."
 
@@ -127,12 +125,14 @@ def _seen_in_training(summary: Summary, standings: Sequence[Standing]) -> Iterat
         )
 
 
-def _passed_over(ahead: Sequence[Standing]) -> Iterator[str]:
-    if ahead:
-        worst = show_share(max(standing.unknown for standing in ahead))
+def _blind(standings: Sequence[Standing]) -> Iterator[str]:
+    if blind := [standing for standing in standings if standing.blind]:
+        worst = show_share(max(standing.unknown for standing in blind))
+        who = listed(standing.tokenizer for standing in blind)
+        rank = ", which is ranked last" if len(blind) == 1 else ", which are ranked last"
         yield (
-            f"Passed over despite fewer tokens: {listed(s.tokenizer for s in ahead)}. "
-            f"Up to {worst} of those tokens are the unknown token, and the text behind it is lost."
+            f"Text is lost with {who}{rank * (len(blind) < len(standings))}: "
+            f"up to {worst} of the tokens on a corpus are the unknown token."
         )
 
 

@@ -28,6 +28,8 @@ COLUMNS = (
 
 # On parallel news, spaced scripts reach 26 bytes a word (Tamil); unspaced ones start at 52.
 _UNSPACED_BYTES_PER_WORD = 40
+# One unknown token can swallow a whole sentence, so beyond this share a low count means little.
+MAX_UNKNOWN = 0.001
 _FEATURED = 6
 _LEADERS = 3
 
@@ -54,6 +56,10 @@ class Score:
         return self.number("bytes") > _UNSPACED_BYTES_PER_WORD * self.number("words")
 
     @property
+    def blind(self) -> bool:
+        return self.number("unknown_tokens") > MAX_UNKNOWN
+
+    @property
     def changes_text(self) -> bool:
         return self.number("round_trip_failures") > 0
 
@@ -74,7 +80,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Panel:
-    """The tokenizers on one corpus, the thriftiest first."""
+    """The tokenizers on one corpus, the thriftiest first and those blind to it last."""
 
     corpus: str
     scores: Sequence[Score]
@@ -111,6 +117,10 @@ class Standing:
         """Its largest share of unknown tokens on any corpus."""
         return max(score.number("unknown_tokens") for score in self.scores)
 
+    @property
+    def blind(self) -> bool:
+        return any(score.blind for score in self.scores)
+
     def total(self, key: str) -> float:
         return sum(score.number(key) for score in self.scores)
 
@@ -130,7 +140,7 @@ class Comparison:
     @cached_property
     def panels(self) -> list[Panel]:
         by_corpus: dict[str, list[Score]] = {corpus: [] for _, corpus in self.scores}
-        for score in sorted(self.scores.values(), key=lambda score: score.tokens):
+        for score in sorted(self.scores.values(), key=lambda score: (score.blind, score.tokens)):
             by_corpus[score.corpus].append(score)
         return [Panel(corpus, scores) for corpus, scores in by_corpus.items()]
 
@@ -143,13 +153,13 @@ class Comparison:
 
     @cached_property
     def standings(self) -> list[Standing]:
-        """The thriftiest first; of equals, the smaller vocabulary."""
+        """The thriftiest first and the blind last; of equals, the smaller vocabulary."""
         found = []
         for name in self.tokenizers if self.contests else ():
             scores = [self.scores[name, panel.corpus] for panel in self.contests]
             cost = geometric_mean(score.tokens for score in scores)
             found.append(Standing(name, self.vocab_sizes.get(name), cost, scores))
-        return sorted(found, key=lambda standing: (standing.cost, standing.vocab_size or 0))
+        return sorted(found, key=lambda s: (s.blind, s.cost, s.vocab_size or 0))
 
     @cached_property
     def ranking(self) -> list[str]:

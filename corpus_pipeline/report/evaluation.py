@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.report.bootstrap import Total, interval, resample
+from corpus_pipeline.report.comparison import MAX_UNKNOWN
 from corpus_pipeline.report.profiles import usage_profile, vocabulary_profile
 from corpus_pipeline.report.tally import Tally
 from corpus_pipeline.report.token_table import TokenTable
@@ -67,7 +69,7 @@ class Evaluation:
         the thriftiest tokenizer, in the same resamples: far tighter than either's own.
         """
         for corpus, totals in self._tokens.items():
-            best = min(totals, key=lambda name: (totals[name].value, self._size(name)))
+            best = min(totals, key=partial(self._rank, corpus))
             for name, total in totals.items():
                 low, high = interval(total, totals[best])
                 if name != best and low is not None:
@@ -75,8 +77,9 @@ class Evaluation:
                     self._pairs[name][corpus]["against_best"] = against
         return {"vocabularies": self._vocabularies, "pairs": self._pairs}
 
-    def _size(self, name: str) -> int:
-        return int(self._vocabularies[name]["size"])
+    def _rank(self, corpus: str, name: str) -> tuple[bool, int, int]:
+        blind = (self.metrics[f"{name}.{corpus}.unknown_tokens"] or 0) > MAX_UNKNOWN
+        return blind, self._tokens[corpus][name].value, self._vocabularies[name]["size"]
 
 
 def _figures(table: TokenTable, tally: Tally, tokens: Total, seed: int) -> Metrics:

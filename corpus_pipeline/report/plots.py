@@ -18,8 +18,7 @@ _HEAT_STEPS = (1.02, 1.1, 1.3, 1.75, 3)
 
 class Cell(NamedTuple):
     text: str
-    heat: int
-    best: bool = False
+    style: str = ""
 
 
 class Matrix(NamedTuple):
@@ -108,7 +107,7 @@ def cost_matrix(comparison: Comparison) -> Matrix:
     def cell(panel: Panel, score: Score) -> Cell:
         excess = panel.excess(score)
         text = score.show(score.measure) + "*" * score.unspaced
-        return Cell(text, _heat(1 + (excess or 0)), excess == 0 and len(panel.scores) > 1)
+        return Cell(text, "best" if excess == 0 and panel.scores[1:] else _heat(1 + (excess or 0)))
 
     return _matrix(comparison, cell)
 
@@ -116,22 +115,24 @@ def cost_matrix(comparison: Comparison) -> Matrix:
 def premium_matrix(comparison: Comparison) -> Matrix:
     def cell(_: Panel, score: Score) -> Cell:
         premium = score.figures.get("premium")
-        return (
-            Cell("n/a", 0) if premium is None else Cell(f"{premium:.2f}", _heat(math.sqrt(premium)))
-        )
+        return Cell("n/a") if premium is None else Cell(f"{premium:.2f}", _heat(math.sqrt(premium)))
 
     return _matrix(comparison, cell)
 
 
-def _heat(ratio: float) -> int:
-    return sum(ratio > step for step in _HEAT_STEPS)
+def _heat(ratio: float) -> str:
+    return f"h{sum(ratio > step for step in _HEAT_STEPS)}"
 
 
 def _matrix(comparison: Comparison, cell: Callable[[Panel, Score], Cell]) -> Matrix:
     """The longer side runs down the page."""
     names, corpora = comparison.ranking, [panel.corpus for panel in comparison.panels]
-    cells = {(s.tokenizer, p.corpus): cell(p, s) for p in comparison.panels for s in p.scores}
-    grid = [[cells.get((name, corpus), Cell("", 0)) for corpus in corpora] for name in names]
+    cells = {
+        (s.tokenizer, p.corpus): Cell(f"({cell(p, s).text})", "blind") if s.blind else cell(p, s)
+        for p in comparison.panels
+        for s in p.scores
+    }
+    grid = [[cells.get((name, corpus), Cell("")) for corpus in corpora] for name in names]
     if len(names) >= len(corpora):
         return Matrix("Tokenizer", corpora, list(zip(names, grid, strict=True)))
     return Matrix("Corpus", names, list(zip(corpora, zip(*grid, strict=True), strict=True)))

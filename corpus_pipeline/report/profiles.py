@@ -87,7 +87,7 @@ def sample_tokens(encoder: Encoder, texts: Texts, index: int) -> dict[str, Any]:
     if len(text) > _SAMPLE_CHARACTERS:
         space = text.rfind(" ", _SAMPLE_CHARACTERS // 2, _SAMPLE_CHARACTERS)
         text = text[: space if space > 0 else _SAMPLE_CHARACTERS]
-    ids = encoder.encode(Texts.of([text]))[0].tolist()
+    ids = encoder.library.encode(Texts.of([text]))[0].tolist()
     tokens = [encoder.vocabulary.token_bytes(i) for i in ids]
     spelled = b"".join(tokens)
     if " " in text and b" " not in spelled:

@@ -44,7 +44,10 @@ def first_difference(text: str, decoded: str) -> dict[str, str]:
     """Both texts around the place where they part, and the code points there: often the two
     look alike."""
     at = len(commonprefix([text, decoded]))  # noqa: RUF071 (by character is what we want)
-    near = slice(max(at - _CONTEXT, 0), at + _CONTEXT)
+    start = max(at - _CONTEXT, 0)
+    if start and (space := text.find(" ", start, at)) >= 0:
+        start = space + 1  # not in the middle of a syllable
+    near = slice(start, at + _CONTEXT)
     was, now = (f"U+{ord(s[at]):04X}" if at < len(s) else "the end" for s in (text, decoded))
     return {"text": text[near], "decoded": decoded[near], "change": f"{was} becomes {now}"}
 

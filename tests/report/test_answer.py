@@ -39,7 +39,8 @@ def test_a_tokenizer_cannot_win_by_not_knowing_the_text():
     tokens = {"blind": {"x": 100}, "sound": {"x": 300}}
     found = answer(evaluation(tokens, unknown_tokens={"blind": 0.4}))
     assert found.pick.tokenizer == "sound"
-    assert "blind. Up to 40.0%" in found.cautions[0]
+    assert "blind, which is ranked last: up to 40.0%" in found.cautions[0]
+    assert found.comparison.panels[0].best.tokenizer == "sound"
 
 
 def test_a_winner_that_changes_text_comes_with_the_best_that_does_not():
