@@ -1,0 +1,79 @@
+"""What the trainer must know of a token in order to refuse a merge, without holding its bytes."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.intrinsics import get, put
+from corpus_pipeline.bpe.jit import inline
+
+# A token's residue is its bytes, read as one number, modulo this prime; its scale is 256 to the
+# power of its size. The residue of two tokens joined follows from theirs.
+_PRIME = 1_048_573
+_SIZE, _WORDS, _STARTS_IN_WORD, _ENDS_IN_WORD, _RESIDUE, _SCALE = range(6)
+_ROW = 6
+_NO_LIMIT = 2**63 - 1
+
+
+class Traits(NamedTuple):
+    rows: NDArray[np.int64]
+    taken_residues: NDArray[np.uint8]  # 1 for the residue of each spelling that is not free
+    max_bytes: int
+    max_words: int
+
+
+def traits_of(
+    tokens: Sequence[bytes],
+    capacity: int,
+    taken: Collection[bytes],
+    max_bytes: int | None,
+    max_words: int | None,
+) -> Traits:
+    """Words are what ASCII whitespace separates."""
+    rows = np.zeros((capacity, _ROW), np.int64)
+    rows[: len(tokens)] = [
+        (
+            len(token),
+            len(token.split()),
+            not token[:1].isspace(),
+            not token[-1:].isspace(),
+            int.from_bytes(token) % _PRIME,
+            pow(256, len(token), _PRIME),
+        )
+        for token in tokens
+    ]
+    residues = np.zeros(_PRIME, np.uint8)
+    residues[[int.from_bytes(spelling) % _PRIME for spelling in taken]] = 1
+    return Traits(rows.ravel(), residues, max_bytes or _NO_LIMIT, max_words or _NO_LIMIT)
+
+
+def token_sizes(traits: Traits) -> NDArray[np.int64]:
+    return traits.rows[_SIZE::_ROW]
+
+
+@inline
+def join_traits(traits: Traits, left: int, right: int, new: int) -> None:
+    rows, left, right, new = traits.rows, left * _ROW, right * _ROW, new * _ROW
+    shared = get(rows, left + _ENDS_IN_WORD) & get(rows, right + _STARTS_IN_WORD)
+    scale = get(rows, right + _SCALE)
+    residue = get(rows, left + _RESIDUE) * scale + get(rows, right + _RESIDUE)
+    put(rows, new + _SIZE, get(rows, left + _SIZE) + get(rows, right + _SIZE))
+    put(rows, new + _WORDS, get(rows, left + _WORDS) + get(rows, right + _WORDS) - shared)
+    put(rows, new + _STARTS_IN_WORD, get(rows, left + _STARTS_IN_WORD))
+    put(rows, new + _ENDS_IN_WORD, get(rows, right + _ENDS_IN_WORD))
+    put(rows, new + _RESIDUE, residue % _PRIME)
+    put(rows, new + _SCALE, get(rows, left + _SCALE) * scale % _PRIME)
+
+
+@inline
+def is_too_long(traits: Traits, token: int) -> bool:
+    size, words = get(traits.rows, token * _ROW + _SIZE), get(traits.rows, token * _ROW + _WORDS)
+    return (size > traits.max_bytes) | (words > traits.max_words)
+
+
+@inline
+def may_be_taken(traits: Traits, token: int) -> bool:
+    """False is certain. True needs a look at the bytes."""
+    return get(traits.taken_residues, get(traits.rows, token * _ROW + _RESIDUE)) != 0

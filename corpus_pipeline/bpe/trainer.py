@@ -1,0 +1,134 @@
+"""Byte-pair training over distinct words.
+
+The most frequent pair of neighbouring tokens, overlaps counted, becomes a new token wherever it
+stands, from left to right. In `aaab` twice and `ab` once, (a, a) counts 4 and (a, b) 3, so the
+first merge gives `aa a b`.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline import progress
+from corpus_pipeline.bpe import merge_loop
+from corpus_pipeline.bpe.merge_loop import merge_until, strike_best, workspace_for
+from corpus_pipeline.bpe.pair_index import index_pairs, position_space, with_room
+from corpus_pipeline.bpe.symbols import Words, close_gaps, lay_out
+from corpus_pipeline.bpe.token_traits import token_sizes, traits_of
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.units import show_bytes
+
+MAX_VOCABULARY_BYTES = 500_000_000
+_MERGES_PER_CALL = 1024
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which pairs may be merged, and which of two equally frequent ones comes first."""
+
+    min_pair_count: int = 1
+    max_token_bytes: int | None = None
+    max_token_words: int | None = None
+    first_seen: bool = False  # the earliest in the words' order, and not the lowest ids
+    taken: Collection[bytes] = ()  # spellings that no new token may have
+
+
+@dataclass(frozen=True)
+class Learned:
+    """Merge `i` makes the `i`-th of the new tokens."""
+
+    tokens: list[bytes]  # the old ones, then the new
+    merges: list[tuple[int, int]]
+    pair_counts: NDArray[np.int64]
+    text_tokens: NDArray[np.int64]  # the text's length before any merge, and after each
+
+
+def learn_merges(words: Words, tokens: Sequence[bytes], vocab_size: int, rules: Rules) -> Learned:
+    """Add to `tokens` until there are `vocab_size`, or no pair is left that the rules allow."""
+    trainer = _Trainer(words, tokens, vocab_size, rules)
+    trainer.run()
+    history = trainer.history[len(tokens) : trainer.size]
+    saved = np.cumsum(np.r_[0, history[:, merge_loop.TOKENS_SAVED]])
+    return Learned(
+        tokens=trainer.spelled(),
+        merges=trainer.merges(len(tokens)),
+        pair_counts=history[:, merge_loop.PAIR_COUNT],
+        text_tokens=np.dot(words.ends - words.starts, words.counts) - saved,
+    )
+
+
+def _first_floor(cells: int, merges: int) -> int:
+    """A guess at a count that the last merge still reaches. It affects only the speed."""
+    return cells // (100 * max(merges, 1))
+
+
+class _Trainer:
+    """Runs the compiled loop, and does for it whatever needs memory or bytes."""
+
+    def __init__(
+        self, words: Words, tokens: Sequence[bytes], vocab_size: int, rules: Rules
+    ) -> None:
+        self.rules, self.tokens, self.size = rules, list(tokens), len(tokens)
+        # Each merge shortens the words, so a huge `vocab_size` need not cost memory.
+        self.stop = min(vocab_size, len(tokens) + int((words.ends - words.starts).sum()))
+        self.symbols = lay_out(words, border=self.stop, keep_order=rules.first_seen)
+        self.work = workspace_for(self.symbols)
+        self.history = self.work.history.reshape(self.stop + 1, -1)
+        self.traits = traits_of(
+            tokens, self.stop, rules.taken, rules.max_token_bytes, rules.max_token_words
+        )
+        floor = _first_floor(len(self.symbols.cells), self.stop - self.size)
+        self.index = index_pairs(
+            self.symbols,
+            position_space(self.symbols),
+            max(floor, rules.min_pair_count),
+            rules.first_seen,
+        )
+
+    def run(self) -> None:
+        first, cleared = self.size, -1
+        while (size := self.size) < self.stop:
+            # The first merges are by far the slowest.
+            stop = min(self.stop, size + min(size - first + 16, _MERGES_PER_CALL))
+            reason, self.size = merge_until(
+                self.symbols, self.index, self.traits, self.work, size, stop, cleared
+            )
+            progress.advance(self.size - size)
+            if reason == merge_loop.IN_DOUBT:
+                left, right = self.history[self.size, :2]
+                tokens = self.spelled()
+                if tokens[left] + tokens[right] in self.rules.taken:
+                    strike_best(self.index)
+                else:
+                    cleared = self.size
+            elif reason == merge_loop.TABLE_FULL:
+                self.index = with_room(self.index, 2 * self.size + 2)
+            elif reason == merge_loop.POSITIONS_FULL:
+                self._index_again(self.index.floor)
+            elif reason == merge_loop.OUT_OF_PAIRS:
+                if self.index.floor == self.rules.min_pair_count:
+                    return
+                self._index_again(max(self.index.floor // 8, self.rules.min_pair_count))
+
+    def _index_again(self, floor: int) -> None:
+        self.symbols = close_gaps(self.symbols, self.work.spans)
+        self.index = index_pairs(self.symbols, self.index.positions, floor, self.rules.first_seen)
+
+    def merges(self, first: int) -> list[tuple[int, int]]:
+        lefts, rights = self.history[first : self.size, :2].T.tolist()
+        return list(zip(lefts, rights, strict=True))
+
+    def spelled(self) -> list[bytes]:
+        """The bytes of every token so far."""
+        if (total := token_sizes(self.traits)[: self.size].sum()) > MAX_VOCABULARY_BYTES:
+            raise InputError(
+                f"the tokens would hold {show_bytes(total)} together, and the limit is "
+                f"{show_bytes(MAX_VOCABULARY_BYTES)}: very long words are being learned whole. "
+                "Set max_token_bytes (such as 64) or min_pair_count: 2."
+            )
+        tokens = self.tokens
+        for left, right in self.merges(len(tokens)):
+            tokens.append(tokens[left] + tokens[right])
+        return tokens
