@@ -31,7 +31,7 @@ NEWLINE = 32  # with SPACE, under a pattern that tells line ends from other whit
 CONTINUES = 128
 LETTER = UPPER | LOWER
 
-_CODE_POINTS = 0x110000
+CODE_POINTS = 0x110000
 _JOINERS = [0x200C, 0x200D]
 # The flags of upper-case letters, lower-case letters, letters without case, and marks.
 _BY_CASE = (UPPER, LOWER, LETTER, LETTER | OTHER)
@@ -52,7 +52,7 @@ def class_table(pattern_name: str) -> Bytes:
     lines = Path(__file__).with_suffix(".txt").read_text().splitlines()
     entries = [entry for line in lines if not line.startswith("#") for entry in line.split()]
     flags = dict(zip("ULOMNSP", (*_WORD_FLAGS[pattern_name], NUMBER, SPACE, OTHER), strict=True))
-    sizes = np.diff([int(entry[1:], 16) for entry in entries], append=_CODE_POINTS)
+    sizes = np.diff([int(entry[1:], 16) for entry in entries], append=CODE_POINTS)
     table = np.repeat(np.array([flags[entry[0]] for entry in entries], np.uint8), sizes)
     if pattern_name != "gpt2":
         table[[ord("\r"), ord("\n")]] |= NEWLINE
@@ -61,16 +61,26 @@ def class_table(pattern_name: str) -> Bytes:
     return read_only(table)
 
 
+def having(character_class: str) -> NDArray[np.bool_]:
+    """Which code points are in a class by the newest Unicode at hand, the `regex` package's."""
+    import regex
+
+    every = np.arange(CODE_POINTS, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    members = np.zeros(CODE_POINTS, np.bool_)
+    for run in regex.finditer(character_class + "+", every):
+        members[run.start() : run.end()] = True
+    return members
+
+
 @inline
-def code_point(text: Bytes, at: int) -> int:
-    """Decode a character of two bytes or more."""
-    raw = load_8_bytes(text, at)
+def code_point(raw: int) -> int:
+    """Decode a character of two bytes or more, whose first byte is the lowest of `raw`."""
     if raw & 0x20 == 0:
         return (raw & 0x1F) << 6 | raw >> 8 & 0x3F
     three = (raw & 0x0F) << 12 | raw >> 2 & 0xFC0 | raw >> 16 & 0x3F
     if raw & 0x10 == 0:
         return three
-    return min(three << 6 | raw >> 24 & 0x3F, _CODE_POINTS - 1)
+    return min(three << 6 | raw >> 24 & 0x3F, CODE_POINTS - 1)
 
 
 @inline
@@ -101,6 +111,6 @@ def classify(text: Bytes, classes: Bytes, start: int, end: int, table: Bytes) ->
         wide = wide_characters(text, at, end)
         while wide:
             place = at + trailing_zeros(wide)
-            put(classes, place, get(table, code_point(text, place)))
+            put(classes, place, get(table, code_point(load_8_bytes(text, place))))
             wide &= wide - 1
     put(classes, end, END)

@@ -154,6 +154,15 @@ def map_ranges(
 
 
 @_instruction
+def least_of_32(builder: Any, array: Any, start: Any) -> Any:
+    """`min(array[start:start + 32])` of a uint32 array."""
+    block = _load(builder, array, start, ir.VectorType(_I32, 32))
+    kind = ir.FunctionType(_I32, [block.type])
+    least = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.umin.v32i32")
+    return _widen(builder, builder.call(least, [block]))
+
+
+@_instruction
 def leading_zeros(builder: Any, value: Any) -> Any:
     """How many bits lie above the highest set bit, or 64."""
     return builder.ctlz(value, ir.IntType(1)(0))

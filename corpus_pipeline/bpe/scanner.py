@@ -48,7 +48,17 @@ def split_words(texts: Texts, pattern: Pattern) -> Texts:
     """The words of all the documents, in order."""
     sizes = [np.diff(words.borders) for words in scan(texts, pattern)]
     borders = np.concatenate([np.zeros(1, np.int64), *sizes]).cumsum()
-    return Texts(np.frombuffer(b"".join(texts.runs()), np.uint8), borders[:-1], borders[1:])
+    return Texts(joined(texts), borders[:-1], borders[1:])
+
+
+def joined(texts: Texts) -> Bytes:
+    """All the documents' bytes, end to end."""
+    data, at = np.empty(texts.sizes.sum(), np.uint8), 0
+    for words in _windows(texts, _NO_TABLE, Rules()):
+        size = int(words.borders[-1])
+        data[at : at + size] = words.text[:size]
+        at += size
+    return read_only(data)
 
 
 def _windows(texts: Texts, table: Bytes, rules: Rules) -> Iterator[Words]:

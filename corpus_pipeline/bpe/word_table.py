@@ -95,6 +95,16 @@ def word_size(records: Cells, row: int) -> int:
 
 
 @inline
+def link(records: Cells, row: int) -> int:
+    return get(records, row + SIZE_AND_LINK) >> 32 & LOW_HALF
+
+
+@inline
+def set_link(records: Cells, row: int, value: int) -> None:
+    put(records, row + SIZE_AND_LINK, value << 32 | word_size(records, row))
+
+
+@inline
 def next_row(row: int, size: int) -> int:
     return row + WORD + (size + 7 >> 3)
 

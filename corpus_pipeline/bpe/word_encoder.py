@@ -1,0 +1,145 @@
+"""Words to ids, merging each distinct word once. An instance serves one thread at a time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from corpus_pipeline.bpe.intrinsics import copy, copy_32_bytes, get, put
+from corpus_pipeline.bpe.jit import lean_kernel
+from corpus_pipeline.bpe.merge_ranks import NO_ID, MergeRanks
+from corpus_pipeline.bpe.merge_words import Ids, Symbols, merge_words
+from corpus_pipeline.bpe.patterns import Pattern
+from corpus_pipeline.bpe.scanner import PADDING, WINDOW_BYTES, Words, scan
+from corpus_pipeline.bpe.word_table import (
+    COUNT,
+    FIRST_ROW,
+    ONCE_EACH,
+    SIZE_AND_LINK,
+    Cells,
+    Rows,
+    WordTable,
+    add_counts,
+    link,
+    next_row,
+    word_size,
+)
+from corpus_pipeline.corpus.texts import Texts
+
+# Past this many bytes of records, the table forgets its words and starts again.
+MAX_TABLE_BYTES = 32 << 20
+
+
+class WordEncoder:
+    """A word's record links to its place in the pool, which holds its number of ids, then the ids.
+
+    `whole_words` are not merged: each is one token, with the id in `whole_ids`.
+    """
+
+    def __init__(self, ranks: MergeRanks, whole_words: Texts, whole_ids: Ids) -> None:
+        self._ranks, self._whole_words, self._whole_ids = ranks, whole_words, whole_ids
+        self._symbols = Symbols.for_words(WINDOW_BYTES + PADDING)
+        self._table = WordTable()
+        self._pool = np.empty(2 * len(whole_ids), np.uint32)
+        self._start_again()
+
+    def encode(self, windows: Iterable[Words], last_ids: Ids, ids: Ids) -> Cells:
+        """Write each document's ids, then its entry in `last_ids` unless that is NO_ID.
+
+        `ids` needs padding. Gives the borders of the documents in it.
+        """
+        borders = np.zeros(len(last_ids) + 1, np.int64)
+        done = written = 0
+        for words in windows:
+            rows, ends = self._rows(words), words.document_ends
+            records, pool = self._table.records, self._pool
+            written = _write_ids(
+                records, pool, rows, ends, last_ids[done:], borders[done + 1 :], ids, written
+            )
+            done += len(ends)
+            if self._is_full():
+                self._start_again()
+        return borders
+
+    def count(self, windows: Iterable[Words], counts: Cells) -> None:
+        """Add to each id's count."""
+        for words in windows:
+            rows = self._rows(words)
+            add_counts(self._table.records, rows, ONCE_EACH)
+            if self._is_full():
+                _move_counts(self._table.records, self._table.end, self._pool, counts)
+                self._start_again()
+        _move_counts(self._table.records, self._table.end, self._pool, counts)
+
+    def _rows(self, words: Words) -> Rows:
+        """The words' rows, each with its ids ready."""
+        table, first = self._table, self._table.end
+        rows = table.rows(words)
+        # A record's cell holds at most eight bytes, and so stands for at most eight ids.
+        needed = self._used + 8 * (table.end - first) + PADDING
+        if needed > len(self._pool):
+            pool = np.empty(max(needed, 4 * len(self._pool)), np.uint32)
+            pool[: self._used] = self._pool[: self._used]
+            self._pool = pool
+        fits = len(words.text) <= WINDOW_BYTES + PADDING
+        symbols = self._symbols if fits else Symbols.for_words(len(words.text))
+        self._used = merge_words(
+            table.records, first, table.end, self._ranks, symbols, self._pool, self._used
+        )
+        return rows
+
+    def _is_full(self) -> bool:
+        return 8 * (self._table.end - self._end_of_whole) > MAX_TABLE_BYTES
+
+    def _start_again(self) -> None:
+        self._table.clear()
+        self._used: int = 0
+        for words in scan(self._whole_words, Pattern.named("none")):
+            rows = self._table.rows(words)
+            links = self._used + 2 * np.arange(len(rows))
+            self._table.records[rows + SIZE_AND_LINK] |= links << 32
+            self._pool[links], self._pool[links + 1] = 1, self._whole_ids[links // 2]
+            self._used += 2 * len(rows)
+        self._end_of_whole = self._table.end
+
+
+@lean_kernel
+def _write_ids(
+    records: Cells,
+    pool: Ids,
+    rows: Rows,
+    document_ends: Rows,
+    last_ids: Ids,
+    borders: Cells,
+    ids: Ids,
+    written: int,
+) -> int:
+    first = 0
+    for document in range(len(document_ends) + 1):
+        ends_here = document < len(document_ends)
+        end = get(document_ends, document) if ends_here else len(rows)
+        for word in range(first, end):
+            at = link(records, get(rows, word))
+            count = get(pool, at)
+            copy_32_bytes(ids, written, pool, at + 1)
+            if count > 8:
+                copy(ids, written, pool, at + 1, count)
+            written += count
+        first = end
+        if ends_here:
+            put(ids, written, get(last_ids, document))
+            written += get(last_ids, document) != NO_ID
+            put(borders, document, written)
+    return written
+
+
+@lean_kernel
+def _move_counts(records: Cells, end: int, pool: Ids, counts: Cells) -> None:
+    """Add each word's count to those of its ids, and zero it."""
+    row = FIRST_ROW
+    while row < end:
+        count, at = get(records, row + COUNT), link(records, row)
+        if count:
+            put(records, row + COUNT, 0)
+            for i in range(at + 1, at + 1 + get(pool, at)):
+                put(counts, get(pool, i), get(counts, get(pool, i)) + count)
+        row = next_row(row, word_size(records, row))

@@ -1,0 +1,109 @@
+"""Which tokenizers the compiled encoder takes, and what it needs to know about each."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from corpus_pipeline.bpe.character_classes import NUMBER, class_table, having
+from corpus_pipeline.bpe.merge_ranks import NO_ID, NO_RANK, MergeRanks, merge_ranks
+from corpus_pipeline.bpe.patterns import Pattern
+from corpus_pipeline.bpe.word_borders import GPT2_AFTER_DIGITS, Rules
+from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe, check_model, normal_form, pattern_of
+from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, steps
+from corpus_pipeline.tokenizer.stand_ins import spell, unspell
+
+# A kilobyte of trie for each byte, at worst.
+MAX_ADDED_BYTES = 200_000
+_IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
+
+
+@dataclass(frozen=True)
+class Shape:
+    size: int  # the highest id plus one
+    form: str | None  # nfc, nfd, nfkc or nfkd
+    prefix_space: bool
+    pattern: Pattern
+    rules: Rules | None  # in place of the pattern's own
+    ranks: MergeRanks
+    whole_words: dict[bytes, int]  # taken as one token, without merging
+    first_ids: list[int]  # what the post-processor puts before a document
+    last_ids: list[int]
+    # The library's versions disagree on these, so it encodes the documents that hold one.
+    disputed: list[bytes]
+
+
+def shape_of(spec: Spec, add_special_tokens: bool) -> Shape:
+    """Raises NotByteBpe with the reason why the library has to do the encoding."""
+    model, added = spec["model"], spec["added_tokens"]
+    check_model(model)
+    prefix_space, pattern, rules = _cutting(spec)
+    form, vocab = normal_form(spec), model["vocab"]
+    size = max(chain(vocab.values(), (token["id"] for token in added))) + 1
+    if size > NO_ID or len(model["merges"]) > NO_RANK:
+        raise NotByteBpe(f"it has over {NO_ID:,} ids or over {NO_RANK:,} merges")
+    if len(set(vocab.values())) < len(vocab):
+        raise NotByteBpe("two of its tokens share an id")
+    if sum(len(token["content"].encode()) for token in added) > MAX_ADDED_BYTES:
+        raise NotByteBpe(f"its added tokens take over {MAX_ADDED_BYTES:,} bytes")
+    words = {piece: unspell(piece) for piece in vocab} if model.get("ignore_merges") else {}
+    disputed = [piece.encode() for piece, word in words.items() if word is None]
+    if rules is GPT2_AFTER_DIGITS:
+        newer = having(r"\p{N}") & (class_table("gpt2") != NUMBER)
+        disputed += [chr(code).encode() for code in np.flatnonzero(newer)]
+    whole_words = {word: vocab[piece] for piece, word in words.items() if word}
+    first, last = _around(spec.get("post_processor")) if add_special_tokens else ([], [])
+    if not all(0 <= i < size for i in first + last):
+        raise NotByteBpe("its post-processor adds an id that is not in its vocabulary")
+    ranks = _ranks(model)
+    return Shape(
+        size, form, prefix_space, pattern, rules, ranks, whole_words, first, last, disputed
+    )
+
+
+def _cutting(spec: Spec) -> tuple[bool, Pattern, Rules | None]:
+    """Whether a space is put before the text, and how the text is cut."""
+    match steps(spec.get("pre_tokenizer")):
+        case [{"type": "ByteLevel", "add_prefix_space": True} as only]:
+            return True, Pattern.named("gpt2" if only.get("use_regex", True) else "none"), None
+        case [{"type": "Digits", "individual_digits": True}, {"type": "ByteLevel"} as last] if (
+            last.get("use_regex", True) and not last.get("add_prefix_space")
+        ):
+            return False, Pattern.named("gpt2"), GPT2_AFTER_DIGITS
+    pattern = pattern_of(spec)
+    if pattern.name == "regex":
+        raise NotByteBpe("its pattern is not one of the named ones")
+    return False, pattern, None
+
+
+def _ranks(model: dict[str, Any]) -> MergeRanks:
+    vocab, pairs = model["vocab"], merge_pairs(model)
+    byte_ids = np.array([vocab.get(spell(bytes([byte])), NO_ID) for byte in range(256)])
+    if NO_ID in byte_ids[_IN_UTF8] and (model.get("unk_token") or model.get("byte_fallback")):
+        raise NotByteBpe("it puts other tokens in place of the bytes that it lacks")
+    pieces = chain.from_iterable((left, right, left + right) for left, right in pairs)
+    try:
+        merges = np.fromiter(map(vocab.__getitem__, pieces), np.int64, 3 * len(pairs))
+    except KeyError as error:
+        raise NotByteBpe(f"a merge needs {error}, which is not in its vocabulary") from None
+    return merge_ranks(merges.reshape(-1, 3), byte_ids)
+
+
+def _around(post_processor: dict[str, Any] | None) -> tuple[list[int], list[int]]:
+    """The ids before a document, and those after it."""
+    match [step for step in steps(post_processor) if step["type"] != "ByteLevel"]:
+        case []:
+            return [], []
+        case [{"type": "RobertaProcessing" | "BertProcessing", "cls": first, "sep": last}]:
+            return [first[1]], [last[1]]
+        case [{"type": "TemplateProcessing", "single": template, "special_tokens": tokens}]:
+            sides: list[list[int]] = [[]]
+            for item in template:
+                if "Sequence" in item:
+                    sides.append([])
+                else:
+                    sides[-1] += tokens[item["SpecialToken"]["id"]]["ids"]
+            if len(sides) == 2:
+                return sides[0], sides[1]
+    raise NotByteBpe("its post-processor does more than put tokens around a document")
