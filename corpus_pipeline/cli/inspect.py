@@ -15,35 +15,33 @@ from corpus_pipeline.token_files.formats import Format
 from corpus_pipeline.token_files.paths import SUFFIXES, find_datasets
 from corpus_pipeline.tokenizer.sources import NAMES, is_hub_name
 
-_MAX_ID = 2**63 - 1
+
+def _number(help: str, minimum: int = 0) -> Any:
+    return typer.Option(min=minimum, metavar="N", help=help)
 
 
 def command(
     path: Annotated[
         str,
         typer.Argument(
+            metavar="PATH",
             help="Token files (a prefix, .bin, .idx, folder or glob), a tokenizer (a file, folder "
-            "or Hub name), or a run directory."
+            "or Hub name), or a run directory.",
         ),
     ],
-    start_index: Annotated[int, typer.Option(min=0, help="The first sequence to show.")] = 0,
-    num_samples: Annotated[int, typer.Option(min=0, help="How many sequences to show.")] = 5,
-    max_token_ids: Annotated[int, typer.Option(min=0, help="Ids to show of each.")] = 80,
-    max_text_chars: Annotated[
-        int, typer.Option(min=0, help="Characters of text to show of each.")
-    ] = 1000,
+    start_index: Annotated[int, _number("The first sequence to show.")] = 0,
+    num_samples: Annotated[int, _number("How many sequences to show.")] = 5,
+    max_token_ids: Annotated[int, _number("Ids to show of each.")] = 80,
+    max_text_chars: Annotated[int, _number("Characters of text to show of each.")] = 1000,
     tokenizer: Annotated[
-        str | None, typer.Option(help="Decode with this file, folder or Hub name.")
+        str | None, typer.Option(metavar="NAME", help="Decode with this file, folder or Hub name.")
     ] = None,
     skip_special_tokens: Annotated[
         bool, typer.Option("--skip-special-tokens", help="Leave special tokens out of the text.")
     ] = False,
-    eod_token_id: Annotated[
-        int | None, typer.Option(min=0, max=_MAX_ID, help="List where each sequence has this id.")
-    ] = None,
+    eod_token_id: Annotated[int | None, _number("List where each sequence has this id.")] = None,
     vocab_size: Annotated[
-        int | None,
-        typer.Option(min=1, max=_MAX_ID, help="Read every id, and exit 1 unless all are below it."),
+        int | None, _number("Read every id, and exit 1 unless all are below it.", minimum=1)
     ] = None,
     format: Annotated[
         Format | None, typer.Option(help="Needed for nanogpt, which has no header.")

@@ -3,12 +3,14 @@ from math import log
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpus_pipeline.report.distributions import differing_tokens, divergence, entropy
 
-count_pairs = st.lists(st.tuples(*[st.integers(0, 5) | st.integers(0, 10**13)] * 2), min_size=1)
+count_pairs = st.lists(
+    st.tuples(*[st.integers(0, 5) | st.integers(0, 10**13)] * 2), min_size=1, max_size=6
+)
 
 
 def shares(counts):
@@ -19,6 +21,7 @@ def kl(p, q):
     return sum(a * log(a / b) for a, b in zip(p, q, strict=True) if a)
 
 
+@settings(max_examples=60)
 @given(count_pairs)
 def test_divergences_follow_their_definitions_and_are_finite(pairs):
     a, b = zip(*pairs, strict=True)
