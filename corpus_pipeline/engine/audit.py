@@ -22,7 +22,7 @@ def artifact_digests(manifest: Manifest) -> dict[str, str]:
 
 
 def check_files(folder: Path, manifest: Manifest, executor: Executor) -> dict[str, str]:
-    """Each recorded file is `ok`, `changed` or `missing`; another in a stage's folder is `extra`."""
+    """A recorded file is `ok`, `changed` or `missing`; another in a stage's folder is `extra`."""
     recorded = {"config.yml": manifest["config_digest"]} | artifact_digests(manifest)
     on_disk = {f"{s}/{file}" for s in manifest["stages"] for file in files_under(folder / s)}
     present = [n for n in recorded if n in on_disk | {"config.yml"} and (folder / n).is_file()]
