@@ -40,6 +40,7 @@ class WordEncoder:
         self._symbols = Symbols.for_words(WINDOW_BYTES + PADDING)
         self._table = WordTable()
         self._pool = np.empty(2 * len(whole_ids), np.uint32)
+        self._used = 0  # of the pool
         self._start_again()
 
     def encode(self, windows: Iterable[Words], last_ids: Ids, ids: Ids) -> Cells:
@@ -92,7 +93,7 @@ class WordEncoder:
 
     def _start_again(self) -> None:
         self._table.clear()
-        self._used: int = 0
+        self._used = 0
         for words in scan(self._whole_words, Pattern.named("none")):
             rows = self._table.rows(words)
             links = self._used + 2 * np.arange(len(rows))
