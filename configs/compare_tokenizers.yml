@@ -3,7 +3,7 @@
 # that none of them saw. The answer is at the top of report/report.html.
 vars:
   corpus: builtin:hindi
-  vocab_sizes: [1000, 2000, 4000]
+  vocab_sizes: [600, 1200, 1800]
 
 stages:
   corpus:

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from corpus_pipeline.report.comparison import Comparison, Score, Standing
-from corpus_pipeline.report.formats import counted, listed, show_share
+from corpus_pipeline.report.formats import listed, show_share
 from corpus_pipeline.report.lineage import trained_on
 from corpus_pipeline.report.summary import Summary
+from corpus_pipeline.units import counted
 
+_TIED = 1.005
 _CLOSE = 1.03  # a cost within this factor of the pick's is worth a smaller vocabulary
 
 
@@ -35,6 +37,8 @@ def _answer(summary: Summary, comparison: Comparison) -> Answer:
     rivals = [standing for standing in others if not standing.blind]
     reasons = [
         _lead(pick, others[0]) if others else _alone(pick),
+        *_near_tie(pick, rivals),
+        *_against_loaded(summary, pick, rivals),
         *_other_winners(pick, rivals),
         *_smaller(pick, rivals),
         *_fairest(comparison),
@@ -83,6 +87,19 @@ def _lead(pick: Standing, second: Standing) -> str:
     return f"{claim} The saving's 95% interval is {low} to {high}."
 
 
+def _near_tie(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    if rivals and pick.cost < rivals[0].cost < _TIED * pick.cost:
+        yield "In practice that is a tie."
+
+
+def _against_loaded(summary: Summary, pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    """What training one's own gains, unless the runner-up has shown that already."""
+    loaded = {stage.name for stage in summary.of_kind("load_tokenizer")}
+    best = next((rival for rival in rivals if rival.tokenizer in loaded), None)
+    if best and best is not rivals[0] and pick.tokenizer not in loaded:
+        yield f"It needs {_against(pick, best)}, the best of those loaded."
+
+
 def _other_winners(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
     wins: dict[str, list[str]] = {}
     for scores in zip(pick.scores, *(rival.scores for rival in rivals), strict=True):
@@ -94,7 +111,7 @@ def _other_winners(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
         named = [f"{name} on {listed(corpora)}" for name, corpora in ordered[:3]]
         yield f"Others do better in places: {'; '.join(named + ['and more'] * (len(wins) > 3))}."
     elif rivals and len(pick.scores) > 1:
-        yield "It leads on every one of them."
+        yield "No other does better on any corpus."
 
 
 def _smaller(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
@@ -102,9 +119,10 @@ def _smaller(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
     close = [r for r in rivals if 0 < (r.vocab_size or 0) < size and r.cost <= _CLOSE * pick.cost]
     if close:
         small = min(close, key=lambda rival: rival.vocab_size or 0)
+        extra = show_share(small.cost / pick.cost - 1)
         yield (
             f"For a smaller embedding table, take {small.tokenizer}: {small.vocab_size:,.0f} "
-            f"entries in place of {size:,.0f}, for {_against(small, pick)}."
+            f"entries in place of {size:,.0f}, at {extra} more tokens."
         )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regex
 
-from corpus_pipeline.report.formats import visible
+from corpus_pipeline.terminal import visible
 
 COLOURS = 5
 MAX_STRIPES = 12

@@ -1,15 +1,11 @@
 """How names, text and figures are written for people, in every kind of report."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from corpus_pipeline.units import show_bytes, show_number
 
 Figures = Mapping[str, float | None]
-
-# Controls, line separators, the marks that reorder text around them, and lone surrogates.
-_HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
 
 
 class Column(NamedTuple):
@@ -20,11 +16,6 @@ class Column(NamedTuple):
 
     def show(self, value: float | None) -> str:
         return show_share(value) if self.is_share else show_metric(self.key, value)
-
-
-def visible(text: str) -> str:
-    """Spell out, as `\\n` or `\\u202e`, the characters that would act rather than show."""
-    return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def show_share(share: float | None) -> str:
@@ -51,10 +42,6 @@ def show_headline(figures: Figures, limit: int = 4) -> str:
     """`documents 1,204 · bytes 2.5 MB`; a stage with more than `limit` figures shows its first."""
     shown = [f"{key} {show_metric(key, value)}" for key, value in list(figures.items())[:limit]]
     return " · ".join(shown + ["…"] * (len(figures) > limit))
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Iterable[str], limit: int = 3) -> str:

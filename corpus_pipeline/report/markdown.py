@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from corpus_pipeline.report.answer import Answer, answers
 from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons
-from corpus_pipeline.report.formats import Column, show_headline, show_share, visible
+from corpus_pipeline.report.formats import Column, show_headline, show_share
 from corpus_pipeline.report.summary import StageSummary, Summary
+from corpus_pipeline.terminal import visible
 from corpus_pipeline.units import show_bytes, show_number
 
 _MARKUP = re.compile(

@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from corpus_pipeline.report import charts, colouring, graph, plots
 from corpus_pipeline.report.answer import answers
 from corpus_pipeline.report.comparison import Comparison, comparisons
-from corpus_pipeline.report.formats import counted, listed, show_headline, show_share, visible
+from corpus_pipeline.report.formats import listed, show_headline, show_share
 from corpus_pipeline.report.summary import Summary
-from corpus_pipeline.units import show_bytes, show_number
+from corpus_pipeline.terminal import visible
+from corpus_pipeline.units import counted, show_bytes, show_number
 
 # What bounds the page's size. Every figure is in report.json regardless.
 PICTURED_CORPORA = 24

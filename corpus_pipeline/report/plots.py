@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
+
 from corpus_pipeline.report.charts import Axis, Chart, Series, line_chart, percent, short
 from corpus_pipeline.report.comparison import Comparison, Panel, Score
 from corpus_pipeline.report.profiles import LONGEST_LENGTH
@@ -13,7 +15,7 @@ from corpus_pipeline.report.summary import StageSummary, Summary
 
 _CURVES_A_CHART = 6
 _CURVE_POINTS = 60
-_HEAT_STEPS = (1.02, 1.1, 1.3, 1.75, 3)
+_HEAT_STEPS = (1.02, 1.07, 1.15, 1.3, 1.6, 2.2, 4)
 
 
 class Cell(NamedTuple):
@@ -69,6 +71,14 @@ def compression_charts(summary: Summary) -> list[Chart]:
     return _few_at_a_time({s.name: _curve(s) for s in drawn}, Axis("Vocabulary size"), Axis())
 
 
+def last_doubling(stage: StageSummary) -> float | None:
+    """The share of tokens that a training saved between half its vocabulary and all of it."""
+    sizes, tokens = (stage.profile["curve"][key] for key in ("vocab_size", "tokens"))
+    if not sizes or sizes[-1] / 2 < sizes[0] or not tokens[-1]:
+        return None
+    return float(1 - tokens[-1] / np.interp(sizes[-1] / 2, sizes, tokens))
+
+
 def token_length_charts(summary: Summary) -> list[Chart]:
     """For each set of token files, the share of documents that fit in a given length."""
     curves = {}
@@ -76,7 +86,10 @@ def token_length_charts(summary: Summary) -> list[Chart]:
         bins = stage.profile["document_lengths"]
         total = sum(bins["documents"])
         fitting = zip(bins["max_tokens"], accumulate(bins["documents"]), strict=True)
-        curves[stage.name] = [(length, count / total) for length, count in fitting if length]
+        start = [(shortest - 1, 0) for shortest in bins["min_tokens"][:1]]
+        curves[stage.name] = [
+            (size, count / total) for size, count in [*start, *fitting] if size > 0
+        ]
     return _few_at_a_time(curves, Axis("Tokens", log=True), Axis(label=percent))
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from corpus_pipeline.report.formats import Figures, counted
+from corpus_pipeline.report.formats import Figures
+from corpus_pipeline.units import counted
 
 FORMAT_VERSION = 1
 

@@ -12,9 +12,10 @@ from pydantic import Field
 
 from corpus_pipeline.errors import InputError, did_you_mean
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.report.formats import counted, listed
+from corpus_pipeline.report.formats import listed
 from corpus_pipeline.stages.base import Job, Metrics, Stage
 from corpus_pipeline.stages.fields import Product, Ref, SpecialTokensInText, Text, TextList
+from corpus_pipeline.units import counted
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
@@ -129,6 +130,18 @@ def _check_parallel(job: Job, corpora: Mapping[str, Corpus], reference: str) -> 
             f"but {listed(odd)}. {_ONE_A_LINE}, give each language the same lines in the same "
             "order, and look in each load stage's dropped.jsonl. Or remove `parallel`."
         )
+    # A blank or dropped line in each of two files leaves their counts equal and their rows askew.
+    if len({_first_lines(corpus) for corpus in corpora.values()}) > 1:
+        job.warn(
+            "the corpora have equally many documents, but not on the same lines of their files. "
+            "If blank or dropped lines are the cause, they are no longer parallel."
+        )
+
+
+def _first_lines(corpus: Corpus) -> tuple[int, ...]:
+    """The lines on which the documents begin, as far as a quick look goes."""
+    lines = (line for shard in corpus.shards for line in shard.origins().lines.tolist())
+    return tuple(islice(lines, 100_000))
 
 
 def _count_lines(shard: Shard) -> int:

@@ -87,3 +87,15 @@ def test_training_text_is_traced_through_splits_and_samples():
 def test_a_sweep_features_its_leaders_and_its_last():
     [found] = comparisons(summary(evaluation({f"t{n}": {"x": n} for n in range(1, 31)})))
     assert found.featured == ["t1", "t2", "t3", "t12", "t21", "t30"]
+
+
+def test_a_lead_too_small_to_matter_is_called_a_tie():
+    found = answer(evaluation({"a": {"x": 1000, "y": 1000}, "b": {"x": 1001, "y": 1001}}))
+    assert found.reasons[1] == "In practice that is a tie."
+
+
+def test_a_trained_pick_is_set_against_the_best_existing_tokenizer():
+    stages = [stage(name, "load_tokenizer") for name in ("old", "older")]
+    tokens = {"new": {"x": 100}, "next": {"x": 150}, "old": {"x": 200}, "older": {"x": 400}}
+    found = answer(*stages, evaluation(tokens))
+    assert found.reasons[1] == "It needs 50.0% fewer tokens than old, the best of those loaded."

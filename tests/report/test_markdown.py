@@ -2,8 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from corpus_pipeline.report.formats import show_share, visible
+from corpus_pipeline.report.formats import show_share
 from corpus_pipeline.report.markdown import escape, render_markdown
+from corpus_pipeline.terminal import visible
 from tests.report.made_up import evaluation, stage, summary
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -114,6 +114,17 @@ def test_parallel_settings_that_cannot_work_are_refused(evaluate, bpe, settings,
         evaluate(bpe, {"one": ["a"], "two": ["b"], "three": ["c"]}, **settings)
 
 
+def test_parallel_text_on_different_lines_is_warned_of(evaluate, bpe, tmp_path):
+    corpora = {}
+    for name, text in {"one": "a\n\nb\n", "other": "a\nb\n"}.items():
+        (file := tmp_path / f"{name}.txt").write_text(text)
+        corpora[name] = {"kind": "load", "path": str(file), "document_per": "line"}
+    assert (
+        "not on the same lines"
+        in (evaluate(bpe, corpora, parallel=True).path / "run.log").read_text()
+    )
+
+
 def test_text_without_words_has_no_figures_about_them(evaluate, bpe):
     metrics = evaluate(bpe, {"text": [" \n"] * 12}).metrics["scores"]
     assert metrics["bpe.text.bytes_per_token"] == 1

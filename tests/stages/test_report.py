@@ -30,7 +30,7 @@ def run_in(folder, **options):
         "parts": {"kind": "split", "input": "text-hindi", "holdout": 0.4},
         "own": {"kind": "train_bpe", "input": "parts.train", "vocab_size": 270},
         "bytes": byte_bpe(folder / "bytes", special=[MARKUP]),
-        "pieces": word_piece(folder / "pieces", MARKUP.lower()),
+        "pieces": word_piece(folder / "pieces", *HINDI.split(), "।", *MARKUP.lower().split()),
         "scores": {
             "kind": "evaluate",
             "tokenizers": ["bytes", "own", "pieces"],
@@ -87,14 +87,14 @@ def test_corpus_text_stays_text_in_markdown(run):
 QUESTIONS = """page => {
   const all = selector => [...page.querySelectorAll(selector)];
   const root = page.documentElement, shown = element => element.checkVisibility();
-  const sample = all(".sample").find(shown);
+  const sample = page.querySelectorAll(".sample")[2];  // a token for each byte
   // As inline blocks, pieces are shaped alone: the worst that a browser does to spans.
   const width = pieces => {
     const line = sample.appendChild(page.createElement("div"));
     line.style = "position: fixed; white-space: pre";
-    for (const piece of pieces)
+    for (const piece of pieces)  // the width of a space or danda depends on its neighbours
       Object.assign(line.appendChild(page.createElement("span")),
-        {textContent: piece, style: "display: inline-block"});
+        {textContent: piece.replace(/[ ।]/g, ""), style: "display: inline-block"});
     const found = line.getBoundingClientRect().width;
     line.remove();
     return found;
@@ -127,8 +127,8 @@ def views(run, tmp_path_factory):
 
 def test_the_page_has_every_section_with_a_failed_check_first(views):
     assert views[0]["headings"] == [
-        "Checks and warnings",
-        "Use own",
+        "Checks",
+        "Use pieces",
         "Comparison scores",
         "Counts",
         "How token use differs drift",
