@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from corpus_pipeline.cli.encode import JsonOption, TokenizerArgument, given_text
+from corpus_pipeline.cli.encode import TokenizerArgument, given_text
+from corpus_pipeline.cli.options import AsJson
 from corpus_pipeline.cli.printing import print_json, visible
 from corpus_pipeline.errors import InputError
 
@@ -25,7 +26,7 @@ def command(
     skip_special_tokens: Annotated[
         bool, typer.Option("--skip-special-tokens", help="Leave special tokens out of the text.")
     ] = False,
-    as_json: JsonOption = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the text that some ids stand for."""
     from corpus_pipeline.tokenizer.encoding import open_encoder

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from corpus_pipeline.cli.options import AsJson
 from corpus_pipeline.cli.printing import print_json, table
 from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.units import counted
 
 TokenizerArgument = Annotated[
     str,
@@ -19,7 +21,6 @@ TokenizerArgument = Annotated[
         show_default=False,
     ),
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def command(
@@ -36,7 +37,7 @@ def command(
         bool,
         typer.Option("--match-special-tokens", help="Read a special token's string as that token."),
     ] = False,
-    as_json: JsonOption = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the ids and pieces of a text."""
     from corpus_pipeline.corpus.texts import Texts
@@ -57,7 +58,7 @@ def command(
     notes = _completed_characters([encoder.vocabulary.token_bytes(i) for i in ids])
     rows = [(i, f'"{_on_a_base(shown[i])}"', note) for i, note in zip(ids, notes, strict=True)]
     print(table([("id", "piece", "completes" if any(notes) else ""), *rows], right=[0]))
-    print(f"\n{len(ids):,} token{'s' * (len(ids) != 1)}:", *ids)
+    print(f"\n{counted(len(ids), 'token')}:", *ids)
 
 
 def given_text(argument: str | None, what: str) -> str:

@@ -1,10 +1,10 @@
 """Shards as JSON Lines, Parquet or plain text. Each function is one worker's task."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json  # over four times as fast as `json` on long documents
 
 from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.corpus.texts import Texts
@@ -15,10 +15,9 @@ ROW_GROUP_BYTES = 8_000_000
 
 
 def write_jsonl(shard: Shard, folder: Path) -> None:
-    quote = json.JSONEncoder(ensure_ascii=False).encode
     with (folder / PART).open("wb", buffering=2**20) as file:
         for view in shard.texts().views():
-            file.write(b'{"text": %b}\n' % quote(str(view, "utf-8")).encode())
+            file.write(b'{"text": %b}\n' % to_json(bytes(view)))
 
 
 def write_plain(shard: Shard, folder: Path, *, ending: bytes) -> None:

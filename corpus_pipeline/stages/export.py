@@ -106,6 +106,6 @@ def _as_text(job: Job, corpus: Corpus) -> None:
         ending = f"\n{_SEPARATOR}\n"
         job.warn(
             f"documents hold line breaks, so in corpus.txt the line {_SEPARATOR} follows each "
-            f"one. To read them back, set separator: '{_SEPARATOR}'."
+            f'one. To read them back, set separator: "\\n{_SEPARATOR}\\n".'
         )
     _join(job, corpus, partial(write_plain, ending=ending.encode()), "corpus.txt")

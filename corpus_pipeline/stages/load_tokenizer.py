@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, SettingError, Source, Stage
 from corpus_pipeline.stages.fields import Integer, Location, Product, Text, TextList, Unkeyed
@@ -17,7 +17,13 @@ def _shape(value: Any) -> str:
     return "ids" if isinstance(value, dict) else "names"
 
 
-_TokenId = Annotated[Integer, Field(ge=0, lt=MAX_VOCABULARY)]
+def _checked_id(value: int) -> int:
+    if not 0 <= value < MAX_VOCABULARY:
+        raise ValueError(f"{value} is not an id. Ids run from 0 to {MAX_VOCABULARY - 1:,}.")
+    return value
+
+
+_TokenId = Annotated[Integer, AfterValidator(_checked_id)]
 _SpecialTokens = Annotated[
     Annotated[TextList, Tag("names")] | Annotated[dict[Text, _TokenId], Tag("ids")],
     Discriminator(_shape),
@@ -42,9 +48,8 @@ class LoadTokenizer(Stage):
     hub: Annotated[Text | None, Unkeyed()] = Field(
         None, description="A repository on the Hub, such as `openai-community/gpt2`."
     )
-    revision_: Annotated[Text | None, Unkeyed()] = Field(
+    revision: Annotated[Text | None, Unkeyed()] = Field(
         None,
-        alias="revision",
         description="A branch, tag or commit of `hub`. The manifest records the commit.",
     )
     pattern: PatternSetting | None = Field(
@@ -64,7 +69,7 @@ class LoadTokenizer(Stage):
             raise SettingError("hub", "path and hub each name a tokenizer. Keep one of them.")
         if not self.path and not self.hub:
             raise SettingError("path", "set path (a file or folder) or hub (a repository).")
-        if self.revision_ and not self.hub:
+        if self.revision and not self.hub:
             raise SettingError("revision", "a revision belongs to hub. Remove it, or use hub.")
         if self.hub and not is_hub_name(self.hub):
             raise SettingError(
@@ -75,17 +80,15 @@ class LoadTokenizer(Stage):
         return self
 
     def identify(self, probe: Probe) -> Identity:
-        files = (
-            hub_files(self.hub, self.revision_) if self.hub else local_files(Path(self.path or ""))
-        )
+        if self.hub:
+            files = hub_files(self.hub, self.revision)
+        else:
+            files = local_files(Path(self.path or ""))
         paths = files.paths()
         digests = probe.digest_files([(str(path), None) for path in paths])
+        folder = f"hf://{self.hub}@{files.commit}" if self.hub else files.main.parent
         sources = [
-            Source(
-                path.name,
-                digest,
-                f"hf://{self.hub}@{files.commit}/{path.name}" if self.hub else str(path),
-            )
+            Source(path.name, digest, f"{folder}/{path.name}")
             for path, digest in zip(paths, digests, strict=True)
         ]
         pins = {"revision": files.commit} if files.commit else {}

@@ -135,7 +135,7 @@ class ByteBpe:
     @classmethod
     def of_spec(cls, spec: Spec) -> "ByteBpe":
         model, added = spec["model"], spec.get("added_tokens") or []
-        _check_model(model)
+        check_model(model)
         pattern, vocab = pattern_of(spec), model["vocab"]
         by_id = {i: unspell(piece) for piece, i in vocab.items()}
         by_id |= {entry["id"]: entry["content"].encode() for entry in added}
@@ -150,7 +150,7 @@ class ByteBpe:
             merges=merges,
             special_tokens={entry["content"]: entry["id"] for entry in added if entry["special"]},
             pattern=pattern,
-            normalize=_normal_form(spec),
+            normalize=normal_form(spec),
             ignore_merges=bool(model.get("ignore_merges")),
             added_tokens=added,
             post_processor=post_processor if adds_tokens else None,
@@ -186,7 +186,7 @@ def pattern_of(spec: Spec) -> Pattern:
     raise NotByteBpe(f"no single pattern says how it cuts text (its steps are {kinds})")
 
 
-def _check_model(model: dict[str, Any]) -> None:
+def check_model(model: dict[str, Any]) -> None:
     if model["type"] != "BPE":
         raise NotByteBpe(f"its model is {model['type']}")
     for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
@@ -194,7 +194,7 @@ def _check_model(model: dict[str, Any]) -> None:
             raise NotByteBpe(f"it sets {option}")
 
 
-def _normal_form(spec: Spec) -> str | None:
+def normal_form(spec: Spec) -> str | None:
     kinds: list[str] = [step["type"] for step in steps(spec.get("normalizer"))]
     if len(kinds) > 1 or not set(kinds) <= set(_NORMAL_FORMS):
         raise NotByteBpe(f"it rewrites text with {', '.join(kinds)}")

@@ -64,13 +64,13 @@ class Encoder:
     def encode(self, texts: Texts, place: Place | None = None) -> Encoded:
         """All the documents' ids end to end, and how many each has."""
         if fast := self._checked_fast(texts, place):
-            return fast.encode(texts)
+            return fast.encode(texts, place)
         return self.library.encode(texts, place)
 
     def count(self, texts: Texts, place: Place | None = None) -> NDArray[np.int64]:
         """How often each id occurs."""
         if fast := self._checked_fast(texts, place):
-            return fast.count(texts)
+            return fast.count(texts, place)
         counts = np.zeros(self.vocabulary.size, np.int64)
         for ids, _ in self.library.batches(texts, place):
             counts += np.bincount(ids, minlength=len(counts))
@@ -91,20 +91,22 @@ class Encoder:
         """The compiled encoder, if there is one, held to the library on batches 1, 2, 4, 8..."""
         with self._choosing:
             if self._undecided:
-                self._fast, self._undecided = _open_fast(self._undecided, self._options), None
+                self._fast = _open_fast(self._undecided, self.vocabulary.size, self._options)
+                self._undecided = None
         if self._fast and len(texts) and next(self._batches).bit_count() == 1:
             _cross_check(self._fast, self.library, texts, place)
         return self._fast
 
 
-def _open_fast(spec: Spec, options: dict[str, bool]) -> FastEncoder | None:
+def _open_fast(spec: Spec, size: int, options: dict[str, bool]) -> FastEncoder | None:
     from corpus_pipeline.tokenizer.fast import open_fast
 
     fast = open_fast(spec, **options)
+    name = f"a tokenizer of {size:,} tokens"
     if isinstance(fast, str):
-        log.info("encoding with tokenizers %s, because %s", VERSION, fast)
+        log.info("%s encodes with the tokenizers library %s, because %s", name, VERSION, fast)
         return None
-    log.debug("encoding with the compiled encoder, because it knows this byte-level BPE's pattern")
+    log.debug("%s encodes with the compiled encoder, because it is a known byte-level BPE", name)
     return fast
 
 

@@ -17,9 +17,9 @@ from corpus_pipeline.units import show_bytes
 
 VERSION: str = tokenizers.__version__
 _OLD = VERSION.startswith("0.")
-# 0.23 holds over a hundred bytes for each token of a batch, and 1.0 holds four.
-BATCH_BYTES = 2_000_000 if _OLD else 8_000_000
-BATCH_DOCUMENTS = 50_000
+# Larger batches are no faster, and 0.23 holds over a hundred bytes for each token of one.
+BATCH_BYTES = 1_000_000
+BATCH_DOCUMENTS = 2_000
 
 Place = Callable[[int], str]
 Encoded = tuple[NDArray[np.uint32], NDArray[np.int64]]
@@ -71,7 +71,7 @@ class LibraryEncoder:
             self._options["encode_special_tokens"] = not match_special_tokens
 
     def batches(self, texts: Texts, place: Place | None = None) -> Iterator[Encoded]:
-        """The ids and lengths of a few megabytes of documents at a time, in order."""
+        """The ids and lengths of about a megabyte of documents at a time, in order."""
         ends, first = np.cumsum(texts.sizes), 0
         while first < len(texts):
             fitting = int(np.searchsorted(ends, ends[first] + BATCH_BYTES))
@@ -104,8 +104,8 @@ class LibraryEncoder:
             encodings = self._tokenizer.encode_batch(documents, **self._options)
         lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
         total = int(lengths.sum())
-        # An array for each document costs as much as a list of about forty ids.
-        if _OLD or total < 40 * len(encodings):
+        # An array for each document costs as much as a list of about a dozen ids.
+        if _OLD or total < 12 * len(encodings):
             return np.fromiter(chain(*(e.ids for e in encodings)), np.uint32, total), lengths
         arrays = [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
         return np.concatenate(arrays, dtype=np.uint32, casting="unsafe"), lengths
