@@ -10,7 +10,7 @@ import typer
 
 from corpus_pipeline.cli.inspect_text import dataset_text, tokenizer_text
 from corpus_pipeline.cli.printing import print_json
-from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.formats import Format
 from corpus_pipeline.token_files.paths import SUFFIXES, find_datasets
 from corpus_pipeline.tokenizer.sources import NAMES, is_hub_name
@@ -56,6 +56,11 @@ def command(
 
         print_run(place, as_json=as_json)
         return
+    if _is_other_stage(place):
+        raise InputError(
+            f"{path}: this stage gave neither token files nor a tokenizer. Read its metrics.json, "
+            "or inspect the run directory above it."
+        )
     if not asks_for_tokens and _is_tokenizer(path, place):
         from corpus_pipeline.tokenizer.locate import locate_tokenizer
         from corpus_pipeline.tokenizer.summary import summarize
@@ -80,12 +85,23 @@ def _holds_tokens(folder: Path) -> bool:
     return any(folder.glob("*.bin")) or any(folder.glob("*.idx"))
 
 
+def _is_other_stage(place: Path) -> bool:
+    in_run = (place / "metrics.json").is_file() and (place / "../manifest.json").is_file()
+    exported = any(place.glob("*.tiktoken")) or (place / "pairs.json").is_file()
+    return in_run and not (_holds_tokens(place) or _holds_tokenizer(place) or exported)
+
+
+def _holds_tokenizer(folder: Path) -> bool:
+    return any((folder / known).is_file() for known in NAMES)
+
+
 def _is_tokenizer(name: str, place: Path) -> bool:
     if place.suffix in SUFFIXES or any(Path(f"{place}{s}").is_file() for s in SUFFIXES):
         return False
     if place.is_dir():  # a model's folder may keep its weights in a .bin
-        has_tokenizer = any((place / known).is_file() for known in NAMES)
-        return not any(place.glob("*.idx")) and (has_tokenizer or not _holds_tokens(place))
+        return not any(place.glob("*.idx")) and (
+            _holds_tokenizer(place) or not _holds_tokens(place)
+        )
     if place.exists() or place.suffix == ".json":
         return True
     # `data/tokns` is far more likely a slip than a repository on the Hub.

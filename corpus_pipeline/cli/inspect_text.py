@@ -44,7 +44,8 @@ def _sample_text(sample: dict[str, Any]) -> str:
         f"  ids   {_some(sample['ids'], sample['length'])}",
     ]
     if "eod_count" in sample:
-        lines.append(f"  eod   {_some(sample['eod_positions'][:_LISTED], sample['eod_count'])}")
+        positions = _some(sample["eod_positions"][:_LISTED], sample["eod_count"])
+        lines.append(f"  eod   {'at ' if sample['eod_count'] else ''}{positions}")
     if "text" in sample:
         lines.append(f"  text  {visible(sample['text'])}{' ...' if sample['text_is_cut'] else ''}")
     return "\n".join(lines)

@@ -36,7 +36,8 @@ def find_datasets(path: Path) -> list[Path]:
 
 def _why_none(path: Path) -> str:
     if path.is_dir():
-        return "this folder holds no .bin file."
+        inner = sorted({str(file.parent) for file in path.glob("*/*.bin")})
+        return "this folder holds no .bin file." + (f" Try {inner[0]}." if inner else "")
     if path.exists():
         return "this is not a token dataset. Name a .bin or .idx file, or their prefix."
     prefixes = {file.stem for file in path.parent.glob("*.bin")}

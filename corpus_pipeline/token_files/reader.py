@@ -131,6 +131,8 @@ def _open_indexed(file: Path, data: NDArray[np.uint8]) -> TokenDataset:
 def _bare_ids(file: Path, data: NDArray[np.uint8]) -> NDArray[np.uint16]:
     if llmc.id_bytes_of(data):
         raise InputError(f"{file}: it starts with llm.c's header. Give the format as llmc.")
+    if index_of(file).exists():
+        raise InputError(f"{file}: an index lies beside it. Give the format as megatron.")
     if len(data) % 2:
         raise InputError(
             f"{file}: {len(data):,} bytes are not a whole number of uint16 ids. "

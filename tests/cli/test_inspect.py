@@ -42,7 +42,7 @@ def test_what_people_see(inspect):
         "",
         "sequence 0: 19 tokens",
         "  ids   224 164 168 ... (16 more)",
-        "  eod   18",
+        "  eod   at 18",
         "  text  नमस्ते</s>",
         "",
         "sequence 1: 6 tokens",
@@ -107,6 +107,8 @@ def test_a_run_directory(inspect, run_stages):
     run = run_stages({"ids": {"kind": "load_tokens", "path": "set"}})
     assert "28" in next(line for line in inspect("runs/test/latest").splitlines() if "ids" in line)
     assert inspect(f"{run.path} --json")["status"] == run.manifest["status"]
+    with pytest.raises(InputError, match="neither token files nor a tokenizer"):
+        inspect(f"{run.path}/ids")
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,8 @@ def test_names_that_lead_to_no_single_dataset(tmp_path, prefix):
         open_tokens(tmp_path)
     with pytest.raises(InputError, match="Did you mean 'tokens'"):
         open_tokens(tmp_path / "tokns")
+    with pytest.raises(InputError, match="an index lies beside it"):
+        open_tokens(prefix, "nanogpt")
     with pytest.raises(ConfigError, match="Choose from megatron"):
         open_tokens(prefix, "numpy")
     prefix.with_suffix(".bin").unlink()
