@@ -5,7 +5,10 @@ import re
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
 # A password may hold `@`, so user info runs to the last one before the path. `hf://` has none:
 # there `@` brings in a revision.
-_USER_INFO = re.compile(rf"^(?!hf://)({_SCHEME})[^/]*@")
+# One that was typed with a bare `/`, `?` or `#` shows in that no port number follows the colon.
+_USER_INFO = re.compile(
+    rf"^(?!hf://)({_SCHEME})(?:[^/?#:\[]*:(?!\d*(?:[/?#]|$))[^@]*@(?:[^/?#]*@)?|[^/?#]*@)"
+)
 _URL_IN_TEXT = re.compile(rf"{_SCHEME}[^\s'\"<>]+")
 
 
@@ -19,7 +22,7 @@ def without_credentials(url: str) -> str:
         return url
     url = _USER_INFO.sub(r"\1", url)
     # Outside HTTP, a `?` with no `key=value` after it is a glob's wildcard.
-    query = r"\?.*" if is_http(url) else r"\?[^/=]*=.*"
+    query = r"[?#].*" if is_http(url) else r"\?[^/=]*=.*"
     return re.sub(query, "", url, flags=re.DOTALL)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.readers import blocks
+from corpus_pipeline.corpus.readers.streams import Unreadable
 from corpus_pipeline.corpus.texts import Texts
 
 # Text this large repays the half second that loading compiled code takes.
@@ -62,7 +63,7 @@ def collect(records: Iterable[tuple[int, bytes | Bad]], skip: bool) -> Iterator[
             if size >= blocks.BLOCK_BYTES:
                 yield Batch(_joined(documents), np.array(lines, np.int64), drops)
                 documents, lines, drops, size = [], [], [], 0
-    except blocks.Unreadable:  # what came before it may hold an earlier error, or fill the budget
+    except Unreadable:  # what came before it may hold an earlier error, or fill the budget
         yield Batch(_joined(documents), np.array(lines, np.int64), drops)
         raise
     yield Batch(_joined(documents), np.array(lines, np.int64), drops)

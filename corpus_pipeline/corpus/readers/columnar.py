@@ -47,7 +47,7 @@ def row_group_bytes(stream: BinaryIO) -> list[int]:
 def read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -> Iterator[Batch]:
     with _as_format("Parquet"):
         # With a buffer, a huge row group is read a page at a time.
-        file = pq.ParquetFile(stream, buffer_size=CHUNK_BYTES, pre_buffer=False)
+        file = pq.ParquetFile(stream, buffer_size=8 * CHUNK_BYTES, pre_buffer=False)
         path = _path(file.schema_arrow, options.text_field)
         groups = groups or range(file.num_row_groups)
         row = 1 + sum(file.metadata.row_group(i).num_rows for i in range(groups.start))

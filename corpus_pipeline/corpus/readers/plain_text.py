@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.readers import blocks
 from corpus_pipeline.corpus.readers.batches import (
+    KERNEL_BYTES,
     Batch,
     invalid_documents,
     invalid_encoding,
@@ -29,18 +30,32 @@ def text_border(options: ReadOptions) -> blocks.Border:
 def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
     data = _with_lf(block.data) if options.newlines == "lf" else block.data
     array = np.frombuffer(data, np.uint8)
+    valid, line_count = _scan(data)
     if options.document_per == "file" and not options.separator:
         texts = Texts(array, np.zeros(1, np.int64), np.array([len(data)], np.int64))
-        batch = Batch(texts, np.ones(1, np.int64), (), int(np.count_nonzero(array == 10)))
+        batch = Batch(texts, np.ones(1, np.int64), (), line_count)
     else:
         line_ends = np.flatnonzero(array == 10)
         texts = _documents(data, line_ends, options)
-        batch = Batch(texts, np.searchsorted(line_ends, texts.starts) + 1, (), len(line_ends))
+        batch = Batch(texts, np.searchsorted(line_ends, texts.starts) + 1, (), line_count)
     bad = {}
-    for index, offset in invalid_documents(texts, options.skip_bad_records):
+    for index, offset in () if valid else invalid_documents(texts, options.skip_bad_records):
         line = int(batch.lines[index]) + data.count(b"\n", texts.starts[index], offset)
         bad[index] = line, invalid_encoding(options.encoding)
     return without(batch._replace(cut=block.mid_document and len(texts) > 0), bad)
+
+
+def _scan(data: bytes) -> tuple[bool, int]:
+    """Whether it is valid UTF-8, and how many line feeds it holds."""
+    if len(data) >= KERNEL_BYTES:
+        from corpus_pipeline.corpus.readers.utf8_kernel import scan_text
+
+        return scan_text(data)
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False, data.count(b"\n")
+    return True, data.count(b"\n")
 
 
 def _with_lf(data: bytes) -> bytes:

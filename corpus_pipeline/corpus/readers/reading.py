@@ -10,9 +10,9 @@ import numpy as np
 
 from corpus_pipeline import progress
 from corpus_pipeline.corpus.readers import blocks
-from corpus_pipeline.corpus.readers.batches import Batch, Drop, collect
+from corpus_pipeline.corpus.readers.batches import KERNEL_BYTES, Batch, Drop, collect
 from corpus_pipeline.corpus.readers.delimited import delimited_records
-from corpus_pipeline.corpus.readers.json_lines import read_lines
+from corpus_pipeline.corpus.readers.json_lines import read_lines, read_lines_compiled
 from corpus_pipeline.corpus.readers.json_values import holds_lines, json_records
 from corpus_pipeline.corpus.readers.pieces import Piece
 from corpus_pipeline.corpus.readers.plain_text import read_text, text_border
@@ -61,6 +61,7 @@ class PieceReader:
 
     def __init__(self, piece: Piece, options: ReadOptions, max_bytes: int | None = None) -> None:
         self.piece, self.options, self.max_bytes = piece, options, max_bytes
+        self._large = piece.likely_bytes >= KERNEL_BYTES
         self.fault: Fault | None = None
         self.line_ends = 0
         self.files_read = 0
@@ -81,11 +82,11 @@ class PieceReader:
     def _batches(self) -> Iterator[tuple[int, Batch]]:
         wanted = self.max_bytes
         for index, file in enumerate(self.piece.files):
-            self.files_read, self.line_ends = index + 1, 0
+            self.files_read, self.line_ends, told = index + 1, 0, 0
             with opened(file) as stream, closing(self._read(stream, file, index)) as batches:
                 for batch in batches:
                     yield index, batch
-                    progress.advance(0)
+                    told += self._tell_progress(stream, file, told)
                     if wanted is not None and (wanted := wanted - batch.texts.sizes.sum()) <= 0:
                         self.extent = self._extent(stream, file)
                         return
@@ -93,6 +94,12 @@ class PieceReader:
                     self.extent = self._extent(stream, file)
             if self.fault:
                 return
+
+    def _tell_progress(self, stream: BinaryIO, file: SourceFile, told: int) -> int:
+        """Within a piece that is one long stream. Other pieces count when they are done."""
+        streamed = self.piece.size == file.size and file.format not in COLUMNAR
+        progress.advance(amount := stream.tell() - told if streamed else 0)
+        return amount
 
     def _extent(self, stream: BinaryIO, file: SourceFile) -> int | None:
         if file.format in COLUMNAR or file.remote:
@@ -138,9 +145,13 @@ class PieceReader:
         options = self.options
         for block in parts:
             before = self.line_ends
-            for batch in (
-                [read_text(block, options)] if is_text else read_lines(block.data, options)
-            ):
+            if is_text:
+                batches = [read_text(block, options)]
+            elif self._large or len(block.data) >= KERNEL_BYTES:
+                batches = [read_lines_compiled(block.data, options)]
+            else:
+                batches = read_lines(block.data, options)
+            for batch in batches:
                 self.line_ends += batch.line_ends
                 if before:
                     drops = [drop._replace(line=drop.line + before) for drop in batch.drops]

@@ -4,6 +4,7 @@ import os
 from typing import Literal, NamedTuple
 
 from corpus_pipeline.corpus.urls import is_url, without_credentials
+from corpus_pipeline.errors import InputError
 
 Format = Literal["text", "jsonl", "json", "parquet", "arrow", "csv", "tsv"]
 
@@ -70,6 +71,13 @@ def shown(location: str) -> str:
 
 def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def changed(file: SourceFile) -> InputError:
+    return InputError(
+        f"{file.shown}: the file changed while it was being read. "
+        "Run again when nothing is writing to it."
+    )
 
 
 def _suffix(name: str) -> str:

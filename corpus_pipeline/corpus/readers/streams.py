@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, BinaryIO
 
-from corpus_pipeline.corpus.readers.sources import SourceFile, stamp_of
+from corpus_pipeline.corpus.readers.sources import SourceFile, changed, stamp_of
 from corpus_pipeline.errors import InputError
 
 if sys.version_info >= (3, 14):
@@ -55,16 +55,10 @@ def opened(file: SourceFile) -> Iterator[BinaryIO]:
         raise InputError(f"{file.shown}: cannot read the file: {error.strerror}.") from None
 
 
-def changed(file: SourceFile) -> InputError:
-    return InputError(
-        f"{file.shown}: the file changed while it was being read. "
-        "Run again when nothing is writing to it."
-    )
-
-
 def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
     # Asking for a megabyte would cost a tiny file more than reading it does.
     size = min(max(file.size, 4096), CHUNK_BYTES) if file.size else CHUNK_BYTES
+    size *= 8 if file.remote else 1  # each read may be a request
     chunks = iter(lambda: stream.read(size), b"")
     return _decompressed(chunks, file.compression) if file.compression else chunks
 

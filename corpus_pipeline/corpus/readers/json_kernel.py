@@ -1,0 +1,258 @@
+"""The compiled reader of JSON Lines: one pass that checks a line and copies out its text.
+
+It accepts only what `json_records.parse_line` accepts, with the same text. Whatever is wrong or
+unusual (a repeated key, deep nesting) it leaves to that function, which also words the errors.
+Every string is decoded to the end of the output, and only the text's moves that end forward.
+The output never gets ahead of the input, so 64 spare bytes let every copy be a wide one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.intrinsics import (
+    bytes_at_least,
+    bytes_equal,
+    copy_32_bytes,
+    get,
+    load_8_bytes,
+    put,
+    trailing_zeros,
+)
+from corpus_pipeline.bpe.jit import inline, lean_kernel
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+
+SPARE_BYTES = 64
+DOCUMENT, BLANK, UNDECIDED = 0, 1, 2
+_FAILED = -1
+_MAX_DEPTH = 62  # one bit for each level
+
+_LF, _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO = b'\n"\\,:-+.0'
+_OBJECT, _OBJECT_END, _LIST, _LIST_END, _LETTER_E = b"{}[]e"
+_BACKSLASH_U, _TRUE, _NULL, _FALSE, _NAN, _INFINITY = (
+    int.from_bytes(word, "little")
+    for word in (b"\\u", b"true", b"null", b"false", b"NaN", b"Infinity")
+)
+
+_ESCAPED = np.zeros(256, np.uint8)
+_ESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
+_NOT_HEX = 1 << 16
+_HEX = np.full(256, _NOT_HEX, np.uint32)
+_HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+
+
+@lean_kernel
+def extract_texts(data: Bytes, field: Bytes, dots: Integers, out: Bytes, rows: Integers) -> None:
+    """Fill a row for each line: its verdict, where it starts, and where its text ends in `out`.
+
+    Key `i` of the field's path is `field[dots[i] + 1:dots[i + 1]]`. An undecided line gets as
+    much room in `out` as it takes in `data`.
+    """
+    at = to = 0
+    for line in range(len(rows)):
+        start, verdict = at, BLANK
+        at = _skip_spaces(data, at)
+        if _byte(data, at) != _LF:
+            at, end = _record(data, at, field, dots, out, to)
+            verdict = DOCUMENT
+            if at == _FAILED:
+                at, verdict = start, UNDECIDED
+                while _byte(data, at) != _LF:
+                    at += 1
+                end = to + at - start
+            to = end
+        rows[line, 0], rows[line, 1], rows[line, 2] = verdict, start, to
+        at += 1
+
+
+@inline
+def _record(
+    data: Bytes, at: int, field: Bytes, dots: Integers, out: Bytes, to: int
+) -> tuple[int, int]:
+    """Where the line ends, and where its text does. Each turn reads one key or one value."""
+    keys = len(dots) - 1
+    depth = objects = 0  # bit `d` of `objects` says whether level `d` is an object
+    path_depth = found = 0  # open objects on the way to the text; keys of the path seen so far
+    wants_key, on_path = False, True
+    while True:
+        byte = _byte(data, at)
+        is_text = on_path and found == keys
+        if byte == _QUOTE and (is_text or not on_path):
+            at, end = _string(data, at + 1, out, to)
+            if at == _FAILED:
+                break
+            if wants_key:
+                if depth == path_depth:
+                    on_path = _equal(out, to, end, field, dots[depth - 1] + 1, dots[depth])
+                    found += on_path
+                    if on_path and found != depth:
+                        break
+                    if keys > 1 and _equal(out, to, end, field, 0, len(field)):
+                        break
+                at = _skip_spaces(data, at)
+                if _byte(data, at) != _COLON:
+                    break
+                at, wants_key = _skip_spaces(data, at + 1), False
+                continue
+            to = end if is_text else to
+        elif wants_key or is_text or (on_path and byte != _OBJECT):
+            break
+        elif byte == _OBJECT or byte == _LIST:  # noqa: SIM109
+            if depth == _MAX_DEPTH:
+                break
+            depth += 1
+            path_depth += on_path
+            wants_key, on_path = byte == _OBJECT, False
+            objects = objects & ~(1 << depth) | wants_key << depth
+            at = _skip_spaces(data, at + 1)
+            if _byte(data, at) != (_OBJECT_END if wants_key else _LIST_END):
+                continue
+        else:
+            at = _scalar(data, at)
+            if at == _FAILED:
+                break
+        at, on_path = _skip_spaces(data, at), False
+        while depth and _byte(data, at) == (_OBJECT_END if objects >> depth & 1 else _LIST_END):
+            depth -= 1
+            path_depth = min(path_depth, depth)
+            at = _skip_spaces(data, at + 1)
+        if not depth and found == keys and _byte(data, at) == _LF:
+            return at, to
+        if not depth or _byte(data, at) != _COMMA:
+            break
+        at, wants_key = _skip_spaces(data, at + 1), objects >> depth & 1 == 1
+    return _FAILED, to
+
+
+@inline
+def _string(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
+    """Decode from just after an opening quote. Gives where the input and the output go on."""
+    while True:
+        if at + 64 <= len(data):
+            special = bytes_equal(data, at, _QUOTE) | bytes_equal(data, at, _BACKSLASH)
+            special |= ~bytes_at_least(data, at, 0x20)
+            copy_32_bytes(out, to, data, at)
+            copy_32_bytes(out, to + 32, data, at + 32)
+            if not special:
+                at, to = at + 64, to + 64
+                continue
+            plain = trailing_zeros(special)
+            at, to = at + plain, to + plain
+        byte = _byte(data, at)
+        if byte == _QUOTE:
+            return at + 1, to
+        if byte == _BACKSLASH:
+            byte = get(_ESCAPED, _byte(data, at + 1))
+            if not byte:
+                start = at
+                at, to = _code_points(data, at, out, to)
+                if at == start:
+                    return _FAILED, to
+                continue
+            at += 1
+        elif byte < 0x20:
+            return _FAILED, to
+        put(out, to, byte)
+        at, to = at + 1, to + 1
+
+
+@inline
+def _code_points(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
+    """Decode a run of `\\uXXXX`, and the spaces in it, up to anything else or a lone surrogate."""
+    while at + 8 <= len(data):
+        word = load_8_bytes(data, at)
+        if word & 0xFFFF != _BACKSLASH_U:
+            if word & 0xFF != 0x20:
+                break
+            put(out, to, 0x20)
+            at, to = at + 1, to + 1
+            continue
+        point = _hex(word)
+        if 0x800 <= point < 0xD800 or 0xE000 <= point < _NOT_HEX:
+            put(out, to, 0xE0 | point >> 12)
+            put(out, to + 1, 0x80 | point >> 6 & 0x3F)
+            to += 3
+        elif point < 0x80:
+            put(out, to, point)
+            at, to = at + 6, to + 1
+            continue
+        elif point < 0x800:
+            put(out, to, 0xC0 | point >> 6)
+            to += 2
+        else:
+            word = load_8_bytes(data, at + 6) if at + 14 <= len(data) else 0
+            low = _hex(word)
+            if point >= 0xDC00 or word & 0xFFFF != _BACKSLASH_U or not 0xDC00 <= low < 0xE000:
+                break
+            point = 0x10000 + ((point & 0x3FF) << 10 | low & 0x3FF)
+            put(out, to, 0xF0 | point >> 18)
+            put(out, to + 1, 0x80 | point >> 12 & 0x3F)
+            put(out, to + 2, 0x80 | point >> 6 & 0x3F)
+            at, to = at + 6, to + 4
+        put(out, to - 1, 0x80 | point & 0x3F)
+        at += 6
+    return at, to
+
+
+@inline
+def _hex(word: int) -> int:
+    """The number that bytes 2 to 5 spell, or at least _NOT_HEX."""
+    high = get(_HEX, word >> 16 & 0xFF) << 12 | get(_HEX, word >> 24 & 0xFF) << 8
+    return high | get(_HEX, word >> 32 & 0xFF) << 4 | get(_HEX, word >> 40 & 0xFF)
+
+
+@inline
+def _scalar(data: Bytes, at: int) -> int:
+    """Pass a number or a word, among them the three that Python adds to JSON."""
+    word = load_8_bytes(data, at) if at + 8 <= len(data) else 0
+    if word & 0xFFFFFFFF == _TRUE or word & 0xFFFFFFFF == _NULL:
+        return at + 4
+    if word & 0xFFFFFFFFFF == _FALSE:
+        return at + 5
+    if word & 0xFFFFFF == _NAN:
+        return at + 3
+    at += _byte(data, at) == _MINUS
+    if at + 8 <= len(data) and load_8_bytes(data, at) == _INFINITY:
+        return at + 8
+    at = at + 1 if _byte(data, at) == _ZERO else _digits(data, at)
+    if at != _FAILED and _byte(data, at) == _DOT:
+        at = _digits(data, at + 1)
+    if at != _FAILED and _byte(data, at) | 0x20 == _LETTER_E:
+        sign = _byte(data, at + 1)
+        at = _digits(data, at + 1 + ((sign == _PLUS) | (sign == _MINUS)))
+    return at
+
+
+@inline
+def _digits(data: Bytes, start: int) -> int:
+    at = start
+    while _ZERO <= _byte(data, at) <= _ZERO + 9:
+        at += 1
+    return at if at > start else _FAILED
+
+
+@inline
+def _equal(
+    one: Bytes, start: int, end: int, other: Bytes, other_start: int, other_end: int
+) -> bool:
+    if end - start != other_end - other_start:
+        return False
+    while start < end and get(one, start) == get(other, other_start):
+        start, other_start = start + 1, other_start + 1
+    return start == end
+
+
+@inline
+def _skip_spaces(data: Bytes, at: int) -> int:
+    byte = _byte(data, at)
+    while (byte == 0x20) | (byte == 0x09) | (byte == 0x0D):
+        at += 1
+        byte = _byte(data, at)
+    return at
+
+
+@inline
+def _byte(data: Bytes, at: int) -> int:
+    """The end of the data reads as the end of a line."""
+    return get(data, at) if at < len(data) else _LF
