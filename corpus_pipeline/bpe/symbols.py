@@ -49,7 +49,8 @@ def lay_out(words: Words, border: int, keep_order: bool) -> Symbols:
     starts, ends, counts = words.starts[order], words.ends[order], words.counts[order]
     word_ends = np.cumsum(ends - starts + 1) + 1
     size = int(word_ends[-1]) if len(order) else 1
-    cells = np.empty(size + LOOKAHEAD, np.uint16 if border <= 0xFFFF else np.uint32)
+    kind: type[np.unsignedinteger] = np.uint16 if border <= 0xFFFF else np.uint32
+    cells = np.empty(size + LOOKAHEAD, kind)
     cells[0] = cells[size:] = border
     _copy_words(read_only(words.units), starts, ends, read_only(words.alphabet), cells)
     last = np.flatnonzero(np.diff(counts, append=0))

@@ -6,7 +6,9 @@ first merge gives `aa a b`.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,8 @@ from corpus_pipeline.units import show_bytes
 
 MAX_VOCABULARY_BYTES = 500_000_000
 _MERGES_PER_CALL = 1024
+_LEAST_BYTES_PER_CELL = 10  # a cell, and two positions
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,13 @@ def _first_floor(cells: int, merges: int) -> int:
     return cells // (100 * max(merges, 1))
 
 
+def _check_memory(cells: int) -> None:
+    """A container grants any allocation, and kills the process that uses too much of it."""
+    with suppress(OSError, ValueError):  # no container, or one without a limit
+        if cells * _LEAST_BYTES_PER_CELL > int(_CONTAINER_LIMIT.read_text()):
+            raise MemoryError
+
+
 class _Trainer:
     """Runs the compiled loop, and does for it whatever needs memory or bytes."""
 
@@ -71,8 +82,8 @@ class _Trainer:
         self, words: Words, tokens: Sequence[bytes], vocab_size: int, rules: Rules
     ) -> None:
         self.rules, self.tokens, self.size = rules, list(tokens), len(tokens)
-        # Each merge shortens the words, so a huge `vocab_size` need not cost memory.
-        self.stop = min(vocab_size, len(tokens) + int((words.ends - words.starts).sum()))
+        self.stop = vocab_size
+        _check_memory(int((words.ends - words.starts).sum()))
         self.symbols = lay_out(words, border=self.stop, keep_order=rules.first_seen)
         self.work = workspace_for(self.symbols)
         self.history = self.work.history.reshape(self.stop + 1, -1)

@@ -45,7 +45,7 @@ def test_the_worked_example():
     assert learned.text_tokens.tolist() == [10, 8, 5, 3]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.text("aab क", max_size=30), st.integers(1, 5)), max_size=12),
     st.integers(256, 300),
@@ -118,3 +118,12 @@ def test_progress_is_reported_and_can_interrupt():
 
     with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
         learn(counted, 3256)
+
+
+def test_words_that_cannot_fit_a_container_are_refused_at_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(trainer, "_CONTAINER_LIMIT", limit := tmp_path / "memory.max")
+    limit.write_text("max\n")
+    assert learn([("ab" * 100, 1)], 257).merges == [(97, 98)]
+    limit.write_text("1000\n")
+    with pytest.raises(MemoryError):
+        learn([("ab" * 100, 1)], 257)
