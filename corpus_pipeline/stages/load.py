@@ -161,7 +161,7 @@ class Load(Stage):
             if read.full:
                 raise InputError(f"max_bytes: {self.max_bytes} leaves no text. Raise it.")
             if dropped:
-                raise InputError(f"{read.first_drop}. All {dropped:,} records were dropped.")
+                raise InputError(f"{read.first_drop}. Every record was dropped.")
             raise InputError(f"{job.found[0].shown}: there are no documents. Check the path.")
         if dropped:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in read.dropped.items())
@@ -196,7 +196,7 @@ def _sources(probe: Probe, files: list[SourceFile], last_extent: int | None) -> 
     return [
         Source(
             file.name,
-            _digest(file.stamp) if file.remote else next(digests),
+            _digest(file.stamp, file.size) if file.remote else next(digests),
             without_credentials(file.location),
         )
         for file in files

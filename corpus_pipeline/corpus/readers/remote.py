@@ -200,7 +200,9 @@ class _Download(io.RawIOBase):
     def check_unchanged(self) -> None:
         url, stamp = self._file.location, self._file.stamp
         if not is_http(url):
-            stamp = _stamp(url, _retried(url, lambda: self._system.info(url, refresh=True)))
+            # Without `expand_info`, the Hub's fresh answer leaves out the version.
+            fresh = {"refresh": True} | ({"expand_info": True} if url.startswith("hf:") else {})
+            stamp = _stamp(url, _retried(url, lambda: self._system.info(url, **fresh)))
         elif self._digest and self._position == self._file.size:
             stamp = _UNVERSIONED + self._digest.hexdigest()
         if stamp != self._file.stamp:

@@ -10,6 +10,7 @@ import numpy as np
 from corpus_pipeline.corpus.readers.pieces import Piece
 from corpus_pipeline.corpus.readers.reading import Fault, PieceReader
 from corpus_pipeline.corpus.readers.sources import ReadOptions, SourceFile
+from corpus_pipeline.corpus.selections import select_heads
 from corpus_pipeline.corpus.shards import Shard, write_shard
 from corpus_pipeline.files import read_json, write_json
 
@@ -87,14 +88,11 @@ class Assembly:
         if shard.bytes < self.wanted:
             self.wanted -= shard.bytes
             return shard
-        texts = shard.texts()
-        before = np.cumsum(texts.sizes) - texts.sizes
-        which = np.flatnonzero(before < self.wanted)
-        kept = texts.take(which).head_sizes(self.wanted - before[which])
-        if not kept[-1]:  # not even one character of the last document fits
-            which, kept = which[:-1], kept[:-1]
+        sizes = shard.sizes()
+        room = self.wanted - (np.cumsum(sizes) - sizes)
+        which = np.flatnonzero(room > 0)
         self.wanted = 0
-        return shard.select(shard.stem.with_name("head.npy"), which, kept)
+        return select_heads(shard, shard.stem.with_name("head.npy"), which, room[which])
 
     def _drop(self, piece: Piece, file: int, line: int, reason: str, problem: str) -> None:
         source, line = piece.files[file], line + self._lines_before
