@@ -14,7 +14,7 @@ from corpus_pipeline.bpe.character_classes import (
     having,
     wide_characters,
 )
-from corpus_pipeline.bpe.intrinsics import get, put, trailing_zeros
+from corpus_pipeline.bpe.intrinsics import bytes_equal, get, keep_rolled, put, trailing_zeros
 from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 
@@ -36,15 +36,17 @@ class StringFinder:
                 nodes.setdefault(string[:size], len(nodes))
         self._trie = np.zeros((len(nodes), 256), np.int32)
         self._found = np.full(len(nodes), _NO_STRING)
-        self._openings = np.zeros((256, 256), np.uint8)
         for prefix, node in list(nodes.items())[1:]:
             self._trie[nodes[prefix[:-1]], prefix[-1]] = node
         for index, string in enumerate(strings):
             self._found[nodes[string]] = index
-            self._openings[string[0], string[1] if len(string) > 1 else slice(None)] = 1
+        longer = [string for string in strings if len(string) > 1]
+        whole = {string[0] for string in strings if len(string) == 1}
+        groups = {string[0] for string in longer}, {string[1] for string in longer}, whole
+        self._openings = [np.fromiter(group, np.uint8) for group in groups]
 
     def find(self, texts: Texts) -> Spans:
-        return _spans(_find_strings, texts, self._openings, self._trie, self._found)
+        return _spans(_find_strings, texts, *self._openings, self._trie, self._found)
 
 
 def unsettled_spans(texts: Texts, form: str) -> Spans:
@@ -80,12 +82,24 @@ def _note(spans: Spans, count: int, document: int, start: int, end: int, which: 
     return count + 1
 
 
+@inline
+def _among(data: Bytes, at: int, values: Bytes) -> int:
+    """A bit for each of the next 64 bytes that is one of `values`."""
+    found = 0
+    for i in range(len(values)):
+        keep_rolled()
+        found |= bytes_equal(data, at, get(values, i))
+    return found
+
+
 @lean_kernel
 def _find_strings(
     data: Bytes,
     starts: Offsets,
     ends: Offsets,
-    openings: Bytes,
+    first_bytes: Bytes,
+    second_bytes: Bytes,
+    only_bytes: Bytes,
     trie: NDArray[np.int32],
     found: Offsets,
     spans: Spans,
@@ -94,8 +108,13 @@ def _find_strings(
     for document in range(len(starts)):
         at, end = get(starts, document), get(ends, document)
         while at < end:
-            while at + 1 < end and not get(openings, get(data, at) << 8 | get(data, at + 1)):
-                at += 1
+            if end - at > 64:
+                openings = _among(data, at, first_bytes) & _among(data, at + 1, second_bytes)
+                passed = trailing_zeros(openings | _among(data, at, only_bytes))
+                if passed == 64:
+                    at += 64
+                    continue
+                at += passed
             node, which, after = 0, _NO_STRING, at + 1
             for i in range(at, end):
                 node = get(trie, node << 8 | get(data, i))

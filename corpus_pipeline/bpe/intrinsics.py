@@ -87,6 +87,12 @@ def prefetch(builder: Any, array: Any, index: Any) -> None:
 
 
 @_instruction
+def keep_rolled(builder: Any) -> None:
+    """Stop LLVM from unrolling the loop around this, which slows short loops and compilation."""
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+
+@_instruction
 def load_8_bytes(builder: Any, array: Any, index: Any) -> Any:
     """The eight bytes from `array[index]` on, the first in the lowest bits."""
     return _load(builder, array, index, _I64)

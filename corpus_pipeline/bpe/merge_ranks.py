@@ -13,8 +13,8 @@ from corpus_pipeline.bpe.jit import inline
 
 Pairs = TypeVar("Pairs", int, NDArray[np.int64])
 
-_ID_BITS, _RANK_BITS = 20, 23
-NO_ID = (1 << _ID_BITS) - 1  # every id is below this
+ID_BITS, _RANK_BITS = 20, 23
+NO_ID = (1 << ID_BITS) - 1  # every id is below this
 NO_RANK = (1 << _RANK_BITS) - 1  # and every rank below this
 
 _EMPTY = (1 << 63) - 1
@@ -26,7 +26,6 @@ class MergeRanks(NamedTuple):
     slots: NDArray[np.int64]
     made: NDArray[np.uint32]  # by rank, the id that the merge gives
     byte_ids: NDArray[np.uint32]  # NO_ID for a byte that the vocabulary lacks
-    byte_ranks: NDArray[np.uint32]  # by `left byte << 8 | right byte`
 
 
 def merge_ranks(merges: NDArray[np.int64], byte_ids: NDArray[np.int64]) -> MergeRanks:
@@ -34,20 +33,12 @@ def merge_ranks(merges: NDArray[np.int64], byte_ids: NDArray[np.int64]) -> Merge
 
     A pair that is listed twice has its later rank, as in `tokenizers`.
     """
-    pairs, from_end = np.unique(merges[::-1, 0] << _ID_BITS | merges[::-1, 1], return_index=True)
+    pairs, from_end = np.unique(merges[::-1, 0] << ID_BITS | merges[::-1, 1], return_index=True)
     ranks = len(merges) - 1 - from_end
     size = 16 << (len(pairs) // 7).bit_length()
     while (slots := _place(pairs << _RANK_BITS | ranks, size)) is None:
         size *= 2
-
-    byte_of = np.full(NO_ID + 1, -1, np.int16)
-    byte_of[byte_ids] = np.arange(256)
-    left, right = byte_of[pairs >> _ID_BITS], byte_of[pairs & NO_ID]
-    of_bytes = (left >= 0) & (right >= 0)
-    byte_ranks = np.full((256, 256), NO_RANK, np.uint32)
-    byte_ranks[left[of_bytes], right[of_bytes]] = ranks[of_bytes]
-    made = merges[:, 2].astype(np.uint32)
-    return MergeRanks(slots, made, byte_ids.astype(np.uint32), byte_ranks.ravel())
+    return MergeRanks(slots, merges[:, 2].astype(np.uint32), byte_ids.astype(np.uint32))
 
 
 def _place(entries: NDArray[np.int64], size: int) -> NDArray[np.int64] | None:
@@ -74,7 +65,7 @@ def _slot(pair: Pairs, mix: int, size: int) -> Pairs:
 @inline
 def rank_of(slots: NDArray[np.int64], left: int, right: int) -> int:
     """The pair's rank, or NO_RANK. Another pair's entry leaves high bits set, and so loses."""
-    pair = left << _ID_BITS | right
+    pair = left << ID_BITS | right
     first = get(slots, _slot(pair, _FIRST_MIX, len(slots))) ^ pair << _RANK_BITS
     second = get(slots, _slot(pair, _SECOND_MIX, len(slots))) ^ pair << _RANK_BITS
     return min(min(first, second), NO_RANK)

@@ -1,154 +1,191 @@
 """Apply a tokenizer's merges to the new words of a word table: lowest rank first, then leftmost.
 
-A word is a linked list of symbols that ends at a symbol with NO_ID. Each symbol has a key, the rank
-of the pair that it starts above the low byte of its position, so the least key is the next merge.
-Short words find it with vector minima, and take turns so that their cache misses overlap. A long
-word keeps a tree of minima, so a merge costs the logarithm of its length.
+A word has a position for each id that it starts as. A symbol, its positions above its id, is written
+at its first position and at its last, so it is found from either neighbour. Its first position also
+has a key: the rank of the pair that starts there, above the position's low byte. The least key is
+the next merge. Short words find it with vector minima, and take turns so that their cache misses
+overlap. A long word keeps a tree of minima, so a merge costs the logarithm of its length.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, least_of_32, load_8_bytes, put
+from corpus_pipeline.bpe.character_classes import Bytes
+from corpus_pipeline.bpe.character_merges import CharacterMerges, Ids, spell
+from corpus_pipeline.bpe.intrinsics import (
+    get,
+    keep_rolled,
+    leading_zeros,
+    least_of_32,
+    put,
+)
 from corpus_pipeline.bpe.jit import inline, lean_kernel
-from corpus_pipeline.bpe.merge_ranks import NO_ID, NO_RANK, MergeRanks, rank_of
+from corpus_pipeline.bpe.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
 from corpus_pipeline.bpe.word_table import WORD, Cells, next_row, set_link, word_size
 
-Ids = NDArray[np.uint32]
-
 _NO_KEY = NO_RANK << 8
-_SHORT = 256  # a key's low byte can place a symbol in a word that is shorter than this
-_GROUP = 2048  # the symbols of the short words that take turns fit the first-level cache
+_ONE_POSITION = 1 << ID_BITS
+_EDGE = NO_ID  # the symbol on each side of a word, which has no size and merges with nothing
+_WIDTHS = 4  # a short word and its edges fill a lane of 32, 64, 128 or 256 positions
+_LANES = 32
 
 
-class Symbols(NamedTuple):
-    ids: Ids
+class Positions(NamedTuple):
+    symbols: Cells
     keys: Ids
-    before: Ids
-    after: Ids
-    rows: Ids  # of the words in a group
-    unfinished: Ids  # where those that may still merge begin
 
     @classmethod
-    def for_words(cls, max_bytes: int) -> "Symbols":
-        lists = np.empty((4, max_bytes * 17 // 8 + _GROUP + 80), np.uint32)
-        return cls(*lists, *np.empty((2, _GROUP // 32), np.uint32))
+    def empty(cls, size: int) -> "Positions":
+        return cls(np.empty(size, np.int64), np.empty(size, np.uint32))
+
+
+class Workspace(NamedTuple):
+    spelled: Ids  # the word that is being read
+    tree: Positions  # for a long word
+    lanes: Positions  # for the short words of each width
+    waiting: Ids  # for each width, how many lanes are taken
+    rows: Ids  # for each width, the rows of those words
+    unfinished: Ids  # a position in each word that may still merge
+
+    @classmethod
+    def for_words(cls, max_bytes: int) -> "Workspace":
+        tree, lanes = Positions.empty(max_bytes * 17 // 8 + 64), Positions.empty(512 * _LANES)
+        lists = (np.zeros(count, np.uint32) for count in (_WIDTHS, _WIDTHS * _LANES, _LANES))
+        return cls(np.empty(max_bytes + 1, np.uint32), tree, lanes, *lists)
 
 
 @lean_kernel
 def merge_words(
-    records: Cells, first: int, end: int, ranks: MergeRanks, symbols: Symbols, pool: Ids, used: int
+    records: Cells,
+    record_bytes: Bytes,
+    row: int,
+    end: int,
+    ranks: MergeRanks,
+    characters: CharacterMerges,
+    work: Workspace,
+    pool: Ids,
+    used: int,
 ) -> int:
     """Append to `pool` each word's number of ids and then its ids, and link its record to them.
 
-    Takes the rows from `first` to `end`, and gives the new `used`.
+    Takes the rows from `row` to `end`, and gives the new `used`. Words wait for others of their
+    width, which makes the loops over their keys predictable.
     """
-    # Words of one size go together, which makes the loops over their keys predictable.
-    least, width, longest = 0, 32, 0
-    while least <= longest:
-        row, lanes = first, 0
-        while row < end:
-            size = word_size(records, row)
-            longest = max(longest, size)
-            if least <= size and (size < width or width > _SHORT):
-                start = lanes * width if width <= _SHORT else _first_leaf(size)
-                _spell(records, row, ranks, symbols, start, width if width <= _SHORT else size + 1)
-                if width > _SHORT:
-                    _merge_long(ranks, symbols, start, size)
-                    used = _collect(symbols, start, records, row, pool, used)
-                else:
-                    put(symbols.rows, lanes, row)
-                    lanes += 1
+    flushed = 0
+    while flushed < _WIDTHS:
+        if row < end:
+            at, size, this = 8 * (row + WORD), word_size(records, row), row
             row = next_row(row, size)
-            if lanes * width == _GROUP or row == end:
-                _merge_short(ranks, symbols, lanes, width)
-                for lane in range(lanes):
-                    used = _collect(
-                        symbols, lane * width, records, get(symbols.rows, lane), pool, used
-                    )
-                lanes = 0
-        least, width = width if width <= _SHORT else longest + 1, 2 * width
+            count = spell(record_bytes, at, at + size, ranks.byte_ids, characters, work.spelled)
+            kind = 64 - leading_zeros(count + 1 >> 5)
+            if kind >= _WIDTHS:
+                start = _first_leaf(count + 2)
+                _lay_out(work.spelled, count, ranks, work.tree, start, count + 2)
+                _merge_long(ranks, work.tree, start, count + 2)
+                used = _collect(work.tree.symbols, start, records, this, pool, used)
+                continue
+            lane = get(work.waiting, kind)
+            _lay_out(work.spelled, count, ranks, work.lanes, _lane_start(kind, lane), 32 << kind)
+            put(work.rows, kind * _LANES + lane, this)
+            put(work.waiting, kind, lane + 1)
+            if lane + 1 < _LANES:
+                continue
+        else:
+            kind, flushed = flushed, flushed + 1
+        _merge_short(ranks, work.lanes, work.unfinished, kind, get(work.waiting, kind))
+        for lane in range(get(work.waiting, kind)):
+            this = get(work.rows, kind * _LANES + lane)
+            used = _collect(work.lanes.symbols, _lane_start(kind, lane), records, this, pool, used)
+        put(work.waiting, kind, 0)
     return used
 
 
 @inline
-def _spell(
-    records: Cells, row: int, ranks: MergeRanks, symbols: Symbols, start: int, width: int
+def _lane_start(kind: int, lane: int) -> int:
+    return (_LANES + lane) * (32 << kind) - 32 * _LANES
+
+
+@inline
+def _lay_out(
+    ids: Ids, count: int, ranks: MergeRanks, work: Positions, start: int, width: int
 ) -> None:
-    """Lay a word out as single bytes. One that the vocabulary lacks is dropped."""
-    _clear(symbols.keys, start, start + width)
-    at, previous = start, 0
-    for i in range(word_size(records, row)):
-        byte = load_8_bytes(records, row + WORD + (i >> 3)) >> 8 * (i & 7) & 0xFF
-        symbol = get(ranks.byte_ids, byte)
-        if symbol == NO_ID:
-            continue
-        if at > start:
-            rank = get(ranks.byte_ranks, previous << 8 | byte)
-            put(symbols.keys, at - 1, rank << 8 | at - 1 & 0xFF)
-        put(symbols.ids, at, symbol)
-        put(symbols.before, at, at - 1)
-        put(symbols.after, at, at + 1)
-        at, previous = at + 1, byte
-    put(symbols.ids, at, NO_ID)
-    put(symbols.before, start, at)
+    """Put a word between two edges, the first of them at `start`."""
+    _clear(work.keys, start, start + width)
+    put(work.symbols, start, _EDGE)
+    put(work.symbols, start + 1, _ONE_POSITION | get(ids, 0))
+    for at in range(start + 1, start + count):
+        keep_rolled()
+        left, right = get(ids, at - start - 1), get(ids, at - start)
+        put(work.symbols, at + 1, _ONE_POSITION | right)
+        put(work.keys, at, rank_of(ranks.slots, left, right) << 8 | at & 0xFF)
+    put(work.symbols, start + 1 + count, _EDGE)
 
 
 @inline
 def _clear(keys: Ids, start: int, end: int) -> None:
     for block in range(start, end, 32):
+        keep_rolled()
         for i in range(32):
             put(keys, block + i, _NO_KEY)
 
 
 @inline
-def _merge(ranks: MergeRanks, symbols: Symbols, at: int, rank: int) -> None:
-    made, gone = get(ranks.made, rank), get(symbols.after, at)
-    left, right = get(symbols.before, at), get(symbols.after, gone)
-    left_rank = rank_of(ranks.slots, get(symbols.ids, left), made)
-    right_rank = rank_of(ranks.slots, made, get(symbols.ids, right))
-    put(symbols.ids, at, made)
-    put(symbols.after, at, right)
-    put(symbols.before, right, at)
-    put(symbols.keys, gone, _NO_KEY)
-    put(symbols.keys, left, left_rank << 8 | left & 0xFF)
-    put(symbols.keys, at, right_rank << 8 | at & 0xFF)
+def _merge(ranks: MergeRanks, work: Positions, at: int, rank: int) -> tuple[int, int]:
+    """Gives the other two positions whose keys change."""
+    symbols, made = work.symbols, get(ranks.made, rank)
+    gone = at + (get(symbols, at) >> ID_BITS)
+    right = gone + (get(symbols, gone) >> ID_BITS)
+    before, after = get(symbols, at - 1), get(symbols, right)
+    left = at - (before >> ID_BITS)  # at an edge this is `at`, whose key is written last
+    put(symbols, at, right - at << ID_BITS | made)
+    put(symbols, right - 1, right - at << ID_BITS | made)
+    put(work.keys, gone, _NO_KEY)
+    put(work.keys, left, rank_of(ranks.slots, before & NO_ID, made) << 8 | left & 0xFF)
+    put(work.keys, at, rank_of(ranks.slots, made, after & NO_ID) << 8 | at & 0xFF)
+    return left, gone
 
 
 @inline
-def _merge_short(ranks: MergeRanks, symbols: Symbols, lanes: int, width: int) -> None:
+def _merge_short(
+    ranks: MergeRanks, work: Positions, unfinished: Ids, kind: int, lanes: int
+) -> None:
+    """Each round first finds every word's next merge, and then makes them all."""
+    width = 32 << kind
     for lane in range(lanes):
-        put(symbols.unfinished, lane, lane * width)
+        keep_rolled()
+        put(unfinished, lane, _lane_start(kind, lane))
     while lanes:
         kept = 0
         for lane in range(lanes):
-            start = get(symbols.unfinished, lane)
-            key = least_of_32(symbols.keys, start)
+            start = get(unfinished, lane) & -width
+            key = least_of_32(work.keys, start)
             for block in range(start + 32, start + width, 32):
-                key = min(key, least_of_32(symbols.keys, block))
-            if key < _NO_KEY:
-                _merge(ranks, symbols, start & ~0xFF | key & 0xFF, key >> 8)
-                put(symbols.unfinished, kept, start)
-                kept += 1
+                keep_rolled()
+                key = min(key, least_of_32(work.keys, block))
+            put(unfinished, kept, start & ~0xFF | key & 0xFF)
+            kept += key < _NO_KEY
         lanes = kept
+        for lane in range(lanes):
+            keep_rolled()
+            at = get(unfinished, lane)
+            _merge(ranks, work, at, get(work.keys, at) >> 8)
 
 
 @inline
-def _first_leaf(size: int) -> int:
-    """In the tree, key `i` is the least of the 32 from `32 * (i + 1)` on. Symbols are leaves."""
+def _first_leaf(positions: int) -> int:
+    """In the tree, key `i` is the least of the 32 from `32 * (i + 1)` on. The word is the leaves."""
     first, leaves = 0, 32
-    while leaves <= size:
+    while leaves < positions:
         first, leaves = first + leaves, 32 * leaves
     return first
 
 
 @inline
-def _merge_long(ranks: MergeRanks, symbols: Symbols, start: int, size: int) -> None:
-    keys = symbols.keys
+def _merge_long(ranks: MergeRanks, work: Positions, start: int, positions: int) -> None:
+    keys = work.keys
     _clear(keys, 0, start)
-    for block in range(start, start + size, 32):
+    for block in range(start, start + positions, 32):
         _refresh(keys, block)
     while True:
         key = least_of_32(keys, 0)
@@ -157,9 +194,7 @@ def _merge_long(ranks: MergeRanks, symbols: Symbols, start: int, size: int) -> N
         at = key & 31
         while at < start:
             at = 32 * (at + 1) + (least_of_32(keys, 32 * (at + 1)) & 31)
-        left, gone = get(symbols.before, at), get(symbols.after, at)
-        _merge(ranks, symbols, at, key >> 8)
-        for neighbour in (left, gone):
+        for neighbour in _merge(ranks, work, at, key >> 8):
             if neighbour >> 5 != at >> 5:
                 _refresh(keys, neighbour)
         _refresh(keys, at)
@@ -178,11 +213,14 @@ def _refresh(keys: Ids, at: int) -> None:
 
 
 @inline
-def _collect(symbols: Symbols, at: int, records: Cells, row: int, pool: Ids, used: int) -> int:
-    end = used + 1
-    while get(symbols.ids, at) != NO_ID:
-        put(pool, end, get(symbols.ids, at))
-        at, end = get(symbols.after, at), end + 1
-    put(pool, used, end - used - 1)
+def _collect(symbols: Cells, start: int, records: Cells, row: int, pool: Ids, used: int) -> int:
+    """A byte that the vocabulary lacks is left out."""
+    at, filled = start + 1, used + 1
+    while get(symbols, at) != _EDGE:
+        symbol = get(symbols, at)
+        put(pool, filled, symbol & NO_ID)
+        filled += symbol & NO_ID != NO_ID
+        at += symbol >> ID_BITS
+    put(pool, used, filled - used - 1)
     set_link(records, row, used)
-    return end
+    return filled

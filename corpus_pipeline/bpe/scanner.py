@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.character_classes import Bytes, class_table, classify
 from corpus_pipeline.bpe.intrinsics import copy, get, put
-from corpus_pipeline.bpe.jit import lean_kernel, read_only
+from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.bpe.word_borders import RULES, Rules, cut_words
 from corpus_pipeline.corpus.texts import Texts
@@ -30,6 +30,12 @@ class Words(NamedTuple):
     borders: NDArray[np.uint32]
     # For each document that ends in this window, how many of the words come before its end.
     document_ends: NDArray[np.uint32]
+
+
+@inline
+def word_span(borders: NDArray[np.uint32], word: int) -> tuple[int, int]:
+    """Where a word starts, and its size."""
+    return get(borders, word), get(borders, word + 1) - get(borders, word)
 
 
 def scan(texts: Texts, pattern: Pattern, rules: Rules | None = None) -> Iterator[Words]:

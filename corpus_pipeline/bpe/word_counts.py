@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.jit import read_only
 from corpus_pipeline.bpe.patterns import Pattern
+from corpus_pipeline.bpe.recent_words import RecentWords
 from corpus_pipeline.bpe.scanner import scan
 from corpus_pipeline.bpe.word_table import ONCE_EACH, WordTable, add_counts
 from corpus_pipeline.corpus.texts import Texts
@@ -37,9 +38,9 @@ class WordCounts:
 
 
 def count_words(texts: Texts, pattern: Pattern) -> WordCounts:
-    table = WordTable()
+    table, recent = WordTable(), RecentWords()
     for words in scan(texts, pattern):
-        rows = table.rows(words)
+        rows = recent.values(words, table.rows)
         add_counts(table.records, rows, ONCE_EACH)
     return WordCounts(*table.contents())
 

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from corpus_pipeline.bpe.intrinsics import copy, copy_32_bytes, get, put
+from corpus_pipeline.bpe.character_merges import CharacterMerges, Ids, no_character_merges
+from corpus_pipeline.bpe.intrinsics import copy, copy_32_bytes, get, keep_rolled, put
 from corpus_pipeline.bpe.jit import lean_kernel
 from corpus_pipeline.bpe.merge_ranks import NO_ID, MergeRanks
-from corpus_pipeline.bpe.merge_words import Ids, Symbols, merge_words
+from corpus_pipeline.bpe.merge_words import Workspace, merge_words
 from corpus_pipeline.bpe.patterns import Pattern
+from corpus_pipeline.bpe.recent_words import RecentWords
 from corpus_pipeline.bpe.scanner import PADDING, WINDOW_BYTES, Words, scan
 from corpus_pipeline.bpe.word_table import (
     COUNT,
@@ -26,7 +28,7 @@ from corpus_pipeline.bpe.word_table import (
 from corpus_pipeline.corpus.texts import Texts
 
 # Past this many bytes of records, the table forgets its words and starts again.
-MAX_TABLE_BYTES = 32 << 20
+MAX_TABLE_BYTES = 16 << 20
 
 
 class WordEncoder:
@@ -35,11 +37,18 @@ class WordEncoder:
     `whole_words` are not merged: each is one token, with the id in `whole_ids`.
     """
 
-    def __init__(self, ranks: MergeRanks, whole_words: Texts, whole_ids: Ids) -> None:
+    def __init__(
+        self,
+        ranks: MergeRanks,
+        whole_words: Texts,
+        whole_ids: Ids,
+        characters: CharacterMerges | None = None,
+    ) -> None:
+        self._characters = characters or no_character_merges()
         self._ranks, self._whole_words, self._whole_ids = ranks, whole_words, whole_ids
-        self._symbols = Symbols.for_words(WINDOW_BYTES + PADDING)
+        self._workspace = Workspace.for_words(WINDOW_BYTES + PADDING)
         self._table = WordTable()
-        self._pool = np.empty(2 * len(whole_ids), np.uint32)
+        self._pool = np.empty(2 * len(whole_ids) + MAX_TABLE_BYTES, np.uint32)
         self._used = 0  # of the pool
         self._start_again()
 
@@ -51,10 +60,9 @@ class WordEncoder:
         borders = np.zeros(len(last_ids) + 1, np.int64)
         done = written = 0
         for words in windows:
-            rows, ends = self._rows(words), words.document_ends
-            records, pool = self._table.records, self._pool
+            links, ends = self._recent_links.values(words, self._links), words.document_ends
             written = _write_ids(
-                records, pool, rows, ends, last_ids[done:], borders[done + 1 :], ids, written
+                self._pool, links, ends, last_ids[done:], borders[done + 1 :], ids, written
             )
             done += len(ends)
             if self._is_full():
@@ -64,17 +72,21 @@ class WordEncoder:
     def count(self, windows: Iterable[Words], counts: Cells) -> None:
         """Add to each id's count."""
         for words in windows:
-            rows = self._rows(words)
+            rows = self._recent_rows.values(words, self._rows)
             add_counts(self._table.records, rows, ONCE_EACH)
             if self._is_full():
                 _move_counts(self._table.records, self._table.end, self._pool, counts)
                 self._start_again()
         _move_counts(self._table.records, self._table.end, self._pool, counts)
 
-    def _rows(self, words: Words) -> Rows:
-        """The words' rows, each with its ids ready."""
+    def _links(self, words: Words, which: Rows) -> Rows:
+        rows = self._rows(words, which)
+        return (self._table.records[rows + SIZE_AND_LINK] >> 32).astype(np.uint32)
+
+    def _rows(self, words: Words, which: Rows) -> Rows:
+        """Some words' rows, each with its ids ready."""
         table, first = self._table, self._table.end
-        rows = table.rows(words)
+        rows = table.rows(words, which)
         # A record's cell holds at most eight bytes, and so stands for at most eight ids.
         needed = self._used + 8 * (table.end - first) + PADDING
         if needed > len(self._pool):
@@ -82,9 +94,10 @@ class WordEncoder:
             pool[: self._used] = self._pool[: self._used]
             self._pool = pool
         fits = len(words.text) <= WINDOW_BYTES + PADDING
-        symbols = self._symbols if fits else Symbols.for_words(len(words.text))
+        work = self._workspace if fits else Workspace.for_words(len(words.text))
+        records = table.records, table.records.view(np.uint8)
         self._used = merge_words(
-            table.records, first, table.end, self._ranks, symbols, self._pool, self._used
+            *records, first, table.end, self._ranks, self._characters, work, self._pool, self._used
         )
         return rows
 
@@ -93,6 +106,7 @@ class WordEncoder:
 
     def _start_again(self) -> None:
         self._table.clear()
+        self._recent_rows, self._recent_links = RecentWords(), RecentWords()
         self._used = 0
         for words in scan(self._whole_words, Pattern.named("none")):
             rows = self._table.rows(words)
@@ -105,9 +119,8 @@ class WordEncoder:
 
 @lean_kernel
 def _write_ids(
-    records: Cells,
     pool: Ids,
-    rows: Rows,
+    links: Rows,
     document_ends: Rows,
     last_ids: Ids,
     borders: Cells,
@@ -117,9 +130,9 @@ def _write_ids(
     first = 0
     for document in range(len(document_ends) + 1):
         ends_here = document < len(document_ends)
-        end = get(document_ends, document) if ends_here else len(rows)
+        end = get(document_ends, document) if ends_here else len(links)
         for word in range(first, end):
-            at = link(records, get(rows, word))
+            at = get(links, word)
             count = get(pool, at)
             copy_32_bytes(ids, written, pool, at + 1)
             if count > 8:
@@ -142,5 +155,6 @@ def _move_counts(records: Cells, end: int, pool: Ids, counts: Cells) -> None:
         if count:
             put(records, row + COUNT, 0)
             for i in range(at + 1, at + 1 + get(pool, at)):
+                keep_rolled()
                 put(counts, get(pool, i), get(counts, get(pool, i)) + count)
         row = next_row(row, word_size(records, row))

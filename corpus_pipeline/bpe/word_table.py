@@ -17,13 +17,14 @@ from corpus_pipeline.bpe.intrinsics import (
     differing_bytes,
     folded_product,
     get,
+    keep_rolled,
     load_8_bytes,
     prefetch,
     put,
     trailing_zeros,
 )
 from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
-from corpus_pipeline.bpe.scanner import PADDING, Words
+from corpus_pipeline.bpe.scanner import PADDING, Words, word_span
 from corpus_pipeline.corpus.texts import Texts
 
 Cells = NDArray[np.int64]
@@ -46,19 +47,20 @@ _SALT_2, _SALT_3 = 0x24093822FD9F31D1, 0x082EFA98FC4E6C89
 class WordTable:
     def __init__(self) -> None:
         self.slots = np.zeros(1 << 16, np.int64)
-        self.records = np.empty(1 << 19, np.int64)
+        self.records = np.empty(1 << 22, np.int64)  # only the pages in use take memory
         self.words = 0
         self.end = FIRST_ROW  # the row that the next new word gets
-        self._rows = np.empty(0, np.uint32)
 
-    def rows(self, words: Words) -> Rows:
-        """Each word's row; a new word gets a record of zeros. The next call reuses the array."""
-        count = len(words.borders) - 1
-        self._reserve(count, int(words.borders[-1]))
+    def rows(self, words: Words, which: Rows | None = None) -> Rows:
+        """The rows of all the words, or of some. A new word gets a record with a count of 0."""
+        if which is None:
+            which = np.arange(len(words.borders) - 1, dtype=np.uint32)
+        self._reserve(len(which), int(words.borders[-1]))
+        rows = np.empty_like(which)
         self.words, self.end = _find_rows(
-            self.slots, self.records, self.words, self.end, words.text, words.borders, self._rows
+            self.slots, self.records, self.words, self.end, words.text, words.borders, which, rows
         )
-        return self._rows[:count]
+        return rows
 
     def clear(self) -> None:
         self.slots.fill(0)
@@ -73,8 +75,6 @@ class WordTable:
 
     def _reserve(self, words: int, text_bytes: int) -> None:
         """Make room for all the words to be new."""
-        if len(self._rows) < words:
-            self._rows = np.empty(2 * words, np.uint32)
         cells = self.end + (WORD + 1) * words + text_bytes // 8 + PADDING
         if cells > LOW_HALF:
             raise MemoryError("the distinct words take more than 32 GiB")
@@ -141,36 +141,43 @@ def _holds(records: Cells, row: int, text: Bytes, start: int, size: int) -> bool
 
 @lean_kernel
 def _find_rows(
-    slots: Cells, records: Cells, words: int, end: int, text: Bytes, borders: Rows, rows: Rows
+    slots: Cells,
+    records: Cells,
+    words: int,
+    end: int,
+    text: Bytes,
+    borders: Rows,
+    which: Rows,
+    rows: Rows,
 ) -> tuple[int, int]:
     """Look a batch up in three passes, each of which prefetches what the next one reads.
 
     `rows` holds the hashes until the last pass. Gives the table's new `words` and `end`.
     """
-    mask, count = len(slots) - 1, len(borders) - 1
+    mask, count = len(slots) - 1, len(which)
     for first in range(0, count, _BATCH):
         last = min(first + _BATCH, count)
         for i in range(first, last):
-            start = get(borders, i)
-            hashed = _hash(text, start, get(borders, i + 1) - start)
+            hashed = _hash(text, *word_span(borders, get(which, i)))
             put(rows, i, hashed)
             prefetch(slots, hashed & mask)
         for i in range(first, last):
+            keep_rolled()
             prefetch(records, (get(slots, get(rows, i) & mask) & LOW_HALF) + WORD)
         for i in range(first, last):
-            start, hashed = get(borders, i), get(rows, i)
-            size, place = get(borders, i + 1) - start, hashed & mask
+            start, size = word_span(borders, get(which, i))
+            hashed = place = get(rows, i)
             while True:
-                slot = get(slots, place)
+                slot = get(slots, place & mask)
                 row = slot & LOW_HALF
                 if slot == 0:
                     row, end, words = end, next_row(end, size), words + 1
-                    put(slots, place, hashed << 32 | row)
+                    put(slots, place & mask, hashed << 32 | row)
                     _write_record(records, row, text, start, size)
                     break
                 if slot >> 32 & LOW_HALF == hashed and _holds(records, row, text, start, size):
                     break
-                place = place + 1 & mask
+                place += 1
             put(rows, i, row)
     return words, end
 
@@ -180,6 +187,7 @@ def _write_record(records: Cells, row: int, text: Bytes, start: int, size: int) 
     put(records, row + COUNT, 0)
     put(records, row + SIZE_AND_LINK, size)
     for done in range(0, size, 32):
+        keep_rolled()
         copy_32_bytes(records, row + WORD + (done >> 3), text, start + done)
 
 
@@ -199,6 +207,7 @@ def _move_slots(old: Cells, new: Cells) -> None:
 def add_counts(records: Cells, rows: Rows, weights: Cells) -> None:
     """Add each weight to the count of its row. ONCE_EACH stands for weights of 1."""
     for i in range(len(rows)):
+        keep_rolled()
         cell = get(rows, i) + COUNT
         put(records, cell, get(records, cell) + (get(weights, i) if len(weights) else 1))
 
@@ -209,6 +218,7 @@ def _unpack(records: Cells, data: Bytes, borders: Cells, counts: Cells) -> None:
     for i in range(len(counts)):
         size = word_size(records, row)
         for done in range(0, size, 32):
+            keep_rolled()
             copy_32_bytes(data, at + done, records, row + WORD + (done >> 3))
         at += size
         put(borders, i + 1, at)

@@ -32,11 +32,7 @@ class FastEncoder:
         self._shape = shape = shape_of(spec, add_special_tokens)
         self._normalize = normalizer(shape.form)
         self._raw_tokens, self._normal_tokens = self._added(False), self._added(True)
-        self._disputed = StringFinder(shape.disputed) if shape.disputed else None
-        sizes = np.fromiter(map(len, shape.whole_words), np.int64)
-        data = np.frombuffer(b"".join(shape.whole_words), np.uint8)
-        self._whole_words = Texts(data, sizes.cumsum() - sizes, sizes.cumsum())
-        self._whole_ids = np.fromiter(shape.whole_words.values(), np.uint32)
+        self._exceptions = StringFinder(shape.exceptions) if shape.exceptions else None
         self._idle: list[WordEncoder] = []
 
     def encode(self, texts: Texts, place: Place | None = None) -> Encoded:
@@ -46,7 +42,7 @@ class FastEncoder:
         ids = np.empty(int(pieces.texts.sizes.sum()) + len(pieces.texts) + PADDING, np.uint32)
         with self._word_encoder() as encoder:
             piece_borders = encoder.encode(self._windows(pieces), pieces.last_ids, ids)
-        ids.resize(piece_borders[-1], refcheck=False)
+        ids = ids[: piece_borders[-1]]
         piece_counts = np.bincount(pieces.documents, minlength=len(texts))
         borders = piece_borders[np.r_[0, piece_counts.cumsum()]]
         lengths = np.diff(borders)
@@ -84,8 +80,8 @@ class FastEncoder:
         pieces = self._normal_tokens.extract(pieces, left)
         if self._shape.prefix_space:
             pieces = pieces.with_prefix_space()
-        if self._disputed:
-            left[pieces.documents[self._disputed.find(pieces.texts)[:, 0]]] = True
+        if self._exceptions:
+            left[pieces.documents[self._exceptions.find(pieces.texts)[:, 0]]] = True
         return pieces.take(~left[pieces.documents]) if left.any() else pieces, np.flatnonzero(left)
 
     def _windows(self, pieces: Pieces) -> Iterator[Words]:
@@ -99,7 +95,7 @@ class FastEncoder:
         try:
             encoder = self._idle.pop()
         except IndexError:
-            encoder = WordEncoder(self._shape.ranks, self._whole_words, self._whole_ids)
+            encoder = self._shape.word_encoder()
         yield encoder
         self._idle.append(encoder)
 

@@ -100,7 +100,7 @@ def normalizer(form: str | None) -> Callable[[Texts], Texts]:
 def _distinct(texts: Texts) -> tuple[Texts, Indices]:
     """The distinct texts, none of which is empty, and which of them each text is."""
     table = WordTable()
-    rows = [table.rows(words).copy() for words in scan(texts, Pattern.named("none"))]
+    rows = [table.rows(words) for words in scan(texts, Pattern.named("none"))]
     return table.contents()[0], np.unique(np.concatenate(rows), return_inverse=True)[1]
 
 

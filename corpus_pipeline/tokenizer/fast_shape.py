@@ -1,18 +1,24 @@
 """Which tokenizers the compiled encoder takes, and what it needs to know about each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.character_classes import NUMBER, class_table, having
-from corpus_pipeline.bpe.merge_ranks import NO_ID, NO_RANK, MergeRanks, merge_ranks
+from corpus_pipeline.bpe.character_classes import CODE_POINTS, NUMBER, class_table, having
+from corpus_pipeline.bpe.character_merges import character_merges
+from corpus_pipeline.bpe.merge_ranks import NO_ID, NO_RANK, merge_ranks
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.bpe.word_borders import GPT2_AFTER_DIGITS, Rules
+from corpus_pipeline.bpe.word_encoder import WordEncoder
+from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe, check_model, normal_form, pattern_of
 from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, steps
-from corpus_pipeline.tokenizer.stand_ins import spell, unspell
+from corpus_pipeline.tokenizer.stand_ins import spell
 
 # A kilobyte of trie for each byte, at worst.
 MAX_ADDED_BYTES = 200_000
@@ -26,12 +32,12 @@ class Shape:
     prefix_space: bool
     pattern: Pattern
     rules: Rules | None  # in place of the pattern's own
-    ranks: MergeRanks
-    whole_words: dict[bytes, int]  # taken as one token, without merging
+    word_encoder: Callable[[], WordEncoder]  # makes one for a thread
     first_ids: list[int]  # what the post-processor puts before a document
     last_ids: list[int]
-    # The library's versions disagree on these, so it encodes the documents that hold one.
-    disputed: list[bytes]
+    # The library encodes the documents that hold one of these: bytes that the vocabulary lacks,
+    # and strings on which the library's own versions disagree.
+    exceptions: list[bytes]
 
 
 def shape_of(spec: Spec, add_special_tokens: bool) -> Shape:
@@ -47,19 +53,21 @@ def shape_of(spec: Spec, add_special_tokens: bool) -> Shape:
         raise NotByteBpe("two of its tokens share an id")
     if sum(len(token["content"].encode()) for token in added) > MAX_ADDED_BYTES:
         raise NotByteBpe(f"its added tokens take over {MAX_ADDED_BYTES:,} bytes")
-    words = {piece: unspell(piece) for piece in vocab} if model.get("ignore_merges") else {}
-    disputed = [piece.encode() for piece, word in words.items() if word is None]
+    tokens, odd_pieces = _tokens(vocab, size)
+    exceptions = [piece.encode() for piece in odd_pieces] if model.get("ignore_merges") else []
     if rules is GPT2_AFTER_DIGITS:
         newer = having(r"\p{N}") & (class_table("gpt2") != NUMBER)
-        disputed += [chr(code).encode() for code in np.flatnonzero(newer)]
-    whole_words = {word: vocab[piece] for piece, word in words.items() if word}
+        exceptions += [chr(code).encode() for code in np.flatnonzero(newer)]
+    whole_ids = np.flatnonzero(tokens.sizes if model.get("ignore_merges") else []).astype(np.uint32)
     first, last = _around(spec.get("post_processor")) if add_special_tokens else ([], [])
     if not all(0 <= i < size for i in first + last):
         raise NotByteBpe("its post-processor adds an id that is not in its vocabulary")
-    ranks = _ranks(model)
-    return Shape(
-        size, form, prefix_space, pattern, rules, ranks, whole_words, first, last, disputed
-    )
+    merges = _merges(model)
+    byte_ids = np.array([vocab.get(spell(bytes([byte])), NO_ID) for byte in range(256)])
+    exceptions += [bytes([byte]) for byte in _IN_UTF8 if byte_ids[byte] == NO_ID]
+    tables = merge_ranks(merges, byte_ids), tokens.take(whole_ids), whole_ids
+    word_encoder = partial(WordEncoder, *tables, character_merges(merges, byte_ids, tokens))
+    return Shape(size, form, prefix_space, pattern, rules, word_encoder, first, last, exceptions)
 
 
 def _cutting(spec: Spec) -> tuple[bool, Pattern, Rules | None]:
@@ -77,17 +85,28 @@ def _cutting(spec: Spec) -> tuple[bool, Pattern, Rules | None]:
     return False, pattern, None
 
 
-def _ranks(model: dict[str, Any]) -> MergeRanks:
+def _tokens(vocab: dict[str, int], size: int) -> tuple[Texts, list[str]]:
+    """Each id's bytes, and the pieces that do not spell bytes. Those get none."""
+    pieces, ids = list(vocab), np.fromiter(vocab.values(), np.int64, len(vocab))
+    sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    byte_of = np.full(CODE_POINTS, -1, np.int16)
+    byte_of[list(map(ord, spell(bytes(range(256)))))] = range(256)
+    data = byte_of[np.frombuffer("".join(pieces).encode("utf-32-le"), "<u4")]
+    odd = np.unique(np.searchsorted(sizes.cumsum(), np.flatnonzero(data < 0), side="right"))
+    starts, ends = np.zeros((2, size), np.int64)
+    starts[ids], ends[ids] = sizes.cumsum() - sizes, sizes.cumsum()
+    ends[ids[odd]] = starts[ids[odd]]
+    return Texts(data.astype(np.uint8), starts, ends), [pieces[i] for i in odd]
+
+
+def _merges(model: dict[str, Any]) -> NDArray[np.int64]:
     vocab, pairs = model["vocab"], merge_pairs(model)
-    byte_ids = np.array([vocab.get(spell(bytes([byte])), NO_ID) for byte in range(256)])
-    if NO_ID in byte_ids[_IN_UTF8] and (model.get("unk_token") or model.get("byte_fallback")):
-        raise NotByteBpe("it puts other tokens in place of the bytes that it lacks")
     pieces = chain.from_iterable((left, right, left + right) for left, right in pairs)
     try:
         merges = np.fromiter(map(vocab.__getitem__, pieces), np.int64, 3 * len(pairs))
     except KeyError as error:
         raise NotByteBpe(f"a merge needs {error}, which is not in its vocabulary") from None
-    return merge_ranks(merges.reshape(-1, 3), byte_ids)
+    return merges.reshape(-1, 3)
 
 
 def _around(post_processor: dict[str, Any] | None) -> tuple[list[int], list[int]]:
