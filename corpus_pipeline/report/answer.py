@@ -36,7 +36,7 @@ def _answer(summary: Summary, comparison: Comparison) -> Answer:
     pick, *others = standings
     rivals = [standing for standing in others if not standing.blind]
     reasons = [
-        _lead(pick, others[0]) if others else _alone(pick),
+        _lead(pick, others[0]) if rivals or (others and pick.blind) else _alone(pick, others),
         *_near_tie(pick, rivals),
         *_against_loaded(summary, pick, rivals),
         *_other_winners(pick, rivals),
@@ -55,7 +55,12 @@ def _rate(score: Score) -> str:
     return f"{score.show(score.measure)} {score.measure.label.lower()}"
 
 
-def _alone(pick: Standing) -> str:
+def _alone(pick: Standing, blind: Sequence[Standing]) -> str:
+    only = f"{pick.tokenizer} is the only one that covers the text. " if blind else ""
+    return only + _description(pick)
+
+
+def _description(pick: Standing) -> str:
     first, *rest = sorted(pick.scores, key=lambda score: score.number("bytes_per_token"))
     if rest:
         ends = [f"{s.number('bytes_per_token'):.3f} on {s.corpus}" for s in (first, rest[-1])]
@@ -97,7 +102,7 @@ def _against_loaded(summary: Summary, pick: Standing, rivals: Sequence[Standing]
     loaded = {stage.name for stage in summary.of_kind("load_tokenizer")}
     best = next((rival for rival in rivals if rival.tokenizer in loaded), None)
     if best and best is not rivals[0] and pick.tokenizer not in loaded:
-        yield f"It needs {_against(pick, best)}, the best of those loaded."
+        yield f"It needs {_against(pick, best)}, the best existing tokenizer here."
 
 
 def _other_winners(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from corpus_pipeline.units import show_bytes, show_number
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~$#@]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word it is never markup, and names are full of them
-    r"|^[-+]|(?<=\d)[.)](?=\s)"  # list markers
+    r"|^[-+]"  # a list marker
     r"|:(?=//)|(?<=www)\."  # bare addresses, which some renderers make into links
 )
 
@@ -30,9 +30,10 @@ def render_markdown(summary: Summary) -> str:
 def _blocks(summary: Summary) -> Iterator[str]:
     found = comparisons(summary)
     yield f"# {escape(summary.name)}"
-    yield f"**{summary.verdict}.**"
-    for answer in answers(summary, found):
-        yield from _answer(answer)
+    if summary.checks:
+        yield f"**{summary.verdict}.**"
+    for answer in (given := answers(summary, found)):
+        yield from _answer(answer, one_of_many=len(given) > 1)
     if summary.checks:
         checks = sorted(summary.checks, key=lambda check: check["passed"])
         yield "## Checks"
@@ -63,9 +64,11 @@ def _table(
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _answer(answer: Answer) -> Iterator[str]:
-    if answer.contested:
-        yield f"## Use {escape(answer.pick.tokenizer)}"
+def _answer(answer: Answer, *, one_of_many: bool) -> Iterator[str]:
+    stage = answer.comparison.stage
+    source = f" ({escape(stage.name)})" if stage and one_of_many else ""
+    if answer.contested or source:
+        yield f"## {'Use ' * answer.contested}{escape(answer.pick.tokenizer)}{source}"
     yield " ".join(map(escape, answer.reasons))
     yield from (f"**Caution:** {escape(caution)}" for caution in answer.cautions)
 
@@ -82,15 +85,21 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
         yield f"Premiums are against {escape(comparison.reference or '')}. A Gini of 0 is even."
         rows = [(name, f"{gini:.3f}") for name, gini in comparison.gini.items()]
         yield _table(("Tokenizer", "Gini"), rows, numbers_from=1)
-    # The first of each tokenizer: one that lowers case fails on every corpus in the same way.
-    examples = {
-        score.tokenizer: (score.tokenizer, score.corpus, example["text"], example["decoded"])
-        for score in reversed(list(comparison.scores.values()))
-        for example in score.profile.get("failures", ())[:1]
-    }
-    if examples:
+    yield from _failures(comparison)
+
+
+def _failures(comparison: Comparison) -> Iterator[str]:
+    """The first of each tokenizer: one that lowers case fails on every corpus in the same way."""
+    rows: dict[str, list[str]] = {}
+    for score in comparison.scores.values():
+        for example in score.profile.get("failures", ()):
+            shown = [example[key] for key in ("text", "decoded", "change")]
+            rows.setdefault(score.tokenizer, [score.tokenizer, score.corpus, *shown])
+    if rows:
         yield "### Round-trip failures"
-        yield _table(("Tokenizer", "Corpus", "Text", "Comes back as"), reversed(examples.values()))
+        yield _table(
+            ("Tokenizer", "Corpus", "Text", "Comes back as", "First change"), rows.values()
+        )
 
 
 def _panel(panel: Panel) -> str:

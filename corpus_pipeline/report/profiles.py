@@ -29,7 +29,7 @@ def usage_profile(counts: NDArray[np.int64], table: TokenTable | None) -> dict[s
     if table:
         lengths = np.where(table.partial, 0, np.minimum(table.characters, LONGEST_LENGTH))
         by_length = np.zeros(LONGEST_LENGTH + 1, np.int64)
-        np.add.at(by_length, lengths, counts)
+        np.add.at(by_length, lengths, counts * table.ordinary)  # `<unk>` is not five letters
         profile["length_counts"] = by_length.tolist()
     return profile
 

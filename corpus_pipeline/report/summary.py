@@ -129,7 +129,7 @@ class Summary:
     def verdict(self) -> str:
         if self.failed:
             return f"{len(self.failed)} of {counted(len(self.checks), 'check')} failed"
-        return f"{counted(len(self.checks), 'check')} passed" if self.checks else "No checks"
+        return f"{counted(len(self.checks), 'check')} passed"
 
     @property
     def warnings(self) -> dict[str, list[str]]:

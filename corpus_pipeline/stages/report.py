@@ -114,7 +114,9 @@ def _count_profiles(
     from corpus_pipeline.report.token_table import TokenTable
     from corpus_pipeline.tokenizer.encoding import open_encoder
 
-    file = results[0].data / "tokenizer.json"
+    # A count keeps a copy of tokenizer.json, but not of a SentencePiece model beside it.
+    described = tokenizer in summary.stages and summary.stages[tokenizer].gives == Product.TOKENIZER
+    file = (job.input(tokenizer).folder if described else results[0].data) / "tokenizer.json"
     if not file.exists():
         yield from ((r.name, usage_profile(np.load(r.folder / COUNTS_FILE), None)) for r in results)
         return

@@ -38,7 +38,7 @@ def test_the_lead_is_judged_on_the_same_documents(low, said):
 def test_a_tokenizer_cannot_win_by_not_knowing_the_text():
     tokens = {"blind": {"x": 100}, "sound": {"x": 300}}
     found = answer(evaluation(tokens, unknown_tokens={"blind": 0.4}))
-    assert found.pick.tokenizer == "sound"
+    assert found.reasons[0].startswith("sound is the only one that covers the text.")
     assert "blind, which is ranked last: up to 40.0%" in found.cautions[0]
     assert found.comparison.panels[0].best.tokenizer == "sound"
 
@@ -98,4 +98,4 @@ def test_a_trained_pick_is_set_against_the_best_existing_tokenizer():
     stages = [stage(name, "load_tokenizer") for name in ("old", "older")]
     tokens = {"new": {"x": 100}, "next": {"x": 150}, "old": {"x": 200}, "older": {"x": 400}}
     found = answer(*stages, evaluation(tokens))
-    assert found.reasons[1] == "It needs 50.0% fewer tokens than old, the best of those loaded."
+    assert found.reasons[1].startswith("It needs 50.0% fewer tokens than old, the best existing")
