@@ -10,13 +10,13 @@ WORK = ROOT / "benchmarks" / ".work"
 NUMPY = "numpy==2.4.6"
 
 
-def python_with(requirement):
-    """The interpreter of an environment that holds `name==version` and NumPy."""
-    folder = WORK / "envs" / requirement.replace("==", "-")
+def python_with(peer):
+    """The interpreter of an environment with NumPy and `name==version`, or several of those."""
+    folder = WORK / "envs" / peer.replace("==", "-").replace(" ", "-")
     python, finished = folder / "bin" / "python", folder / "installed"
     if not finished.exists():
-        print(f"Installing {requirement}", file=sys.stderr)
+        print(f"Installing {peer}", file=sys.stderr)
         venv.create(folder, symlinks=True, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", requirement, NUMPY], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *peer.split(), NUMPY], check=True)
         finished.touch()
     return python

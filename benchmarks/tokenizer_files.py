@@ -12,8 +12,11 @@ END_OF_TEXT = "<|endoftext|>"
 
 
 def published(name):
-    stages = {"tokenizer": {"kind": "load_tokenizer", "hub": name}}
-    return _made(name.replace("/", "-"), stages)
+    return imported(name.replace("/", "-"), hub=name)
+
+
+def imported(name, **settings):
+    return _made(name, {"tokenizer": {"kind": "load_tokenizer", **settings}})
 
 
 def trained(corpus, **settings):

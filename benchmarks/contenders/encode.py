@@ -1,7 +1,8 @@
 """`encode.py TOOL encode|count TOKENIZER CORPUS`: documents in memory to ids, or to their counts.
 
-Each tool gets the text in the form that it takes fastest, and gives ids in its own kind of array.
-Reading the text, loading the tokenizer and a first call on a few words are off the clock.
+Each tool gets batches of text in the form that it takes fastest. Its ids are copied, batch by batch,
+into memory that is ready for them, as they would be into a file. Reading the text, loading the
+tokenizer and a first call on a few words are off the clock.
 """
 
 import hashlib
@@ -14,14 +15,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.contenders.timing import read_documents, report, timed
+from benchmarks.contenders.timing import read_documents, report, timed_alone
 
 CORES = len(os.sched_getaffinity(0))
-BATCH_BYTES = 4_000_000
+BATCH_BYTES = 4_000_000  # for each core
 MAX_IDS = 1 << 18
 
 
-def batches(documents, size=BATCH_BYTES):
+def batches(documents, size=CORES * BATCH_BYTES):
     ends = np.cumsum([len(document.encode()) for document in documents])
     firsts = np.flatnonzero(np.diff(ends // size, prepend=-1))
     return [documents[a:b] for a, b in pairwise([*firsts, len(documents)])]
@@ -29,28 +30,27 @@ def batches(documents, size=BATCH_BYTES):
 
 def on_threads(function, items):
     with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(function, items))
+        yield from pool.map(function, items)
 
 
 class Peer:
-    """`prepare` is off the clock. `encode` gives arrays that hold all the ids in order."""
+    """`prepare` is off the clock. `encode` yields arrays that hold all the ids in order."""
 
     def prepare(self, documents):
-        return documents
+        return batches(documents)
 
     def count(self, prepared):
-        """No peer counts, so NumPy does, on every core and in pieces that fit the cache."""
-        arrays = self.encode(prepared)
-        pieces = [ids[at : at + 2**18] for ids in arrays for at in range(0, len(ids), 2**18)]
+        """No peer counts, so NumPy does, on every core and while the next batch is encoded."""
+        with ThreadPoolExecutor(CORES) as pool:
+            return sum(pool.map(tally, self.encode(prepared)))
 
-        def tally(share):
-            counts = np.zeros(MAX_IDS, np.int64)
-            for ids in pieces[share::CORES]:
-                found = np.bincount(ids)
-                counts[: len(found)] += found
-            return counts
 
-        return sum(on_threads(tally, range(CORES)))
+def tally(ids):
+    counts = np.zeros(MAX_IDS, np.int64)
+    for at in range(0, len(ids), 2**18):  # in pieces that fit the cache
+        found = np.bincount(ids[at : at + 2**18])
+        counts[: len(found)] += found
+    return counts
 
 
 class Ours:
@@ -64,10 +64,10 @@ class Ours:
     def prepare(self, documents):
         from corpus_pipeline.corpus.texts import Texts
 
-        return [Texts.of(batch) for batch in batches(documents)]
+        return [Texts.of(batch) for batch in batches(documents, BATCH_BYTES)]
 
     def encode(self, prepared):
-        return [ids for ids, _ in on_threads(self.encoder.encode, prepared)]
+        return (ids for ids, _ in on_threads(self.encoder.encode, prepared))
 
     def count(self, prepared):
         return sum(on_threads(self.encoder.count, prepared))
@@ -79,13 +79,10 @@ class Tokenizers(Peer):
 
         self.tokenizer = Tokenizer.from_file(file).compile()
 
-    def prepare(self, documents):
-        return batches(documents, 4 * BATCH_BYTES)
-
     def encode(self, prepared):
         options = {"add_special_tokens": False, "padding": None, "truncation": None}
         encoded = (self.tokenizer.encode_batch(batch, **options) for batch in prepared)
-        return [np.concatenate([np.from_dlpack(e.ids_dlpack) for e in each]) for each in encoded]
+        return (np.concatenate([np.from_dlpack(e.ids_dlpack) for e in each]) for each in encoded)
 
 
 class Gigatoken(Peer):
@@ -97,10 +94,11 @@ class Gigatoken(Peer):
         self.flatten = awkward.flatten
 
     def prepare(self, documents):
-        return [document.encode() for document in documents]
+        larger = batches(documents, 2 * CORES * BATCH_BYTES)  # its best, of sizes from 4 MB up
+        return [[document.encode() for document in batch] for batch in larger]
 
     def encode(self, prepared):
-        return [self.flatten(self.tokenizer.encode_batch(prepared)).to_numpy()]
+        return (self.flatten(self.tokenizer.encode_batch(batch)).to_numpy() for batch in prepared)
 
 
 class Fastokens(Peer):
@@ -109,11 +107,8 @@ class Fastokens(Peer):
 
         self.tokenizer = fastokens.Tokenizer.from_file(file)
 
-    def prepare(self, documents):
-        return batches(documents, 4 * BATCH_BYTES)
-
     def encode(self, prepared):
-        return [np.frombuffer(self.tokenizer.encode_batch_flat(b)[0], "<u4") for b in prepared]
+        return (np.frombuffer(self.tokenizer.encode_batch_flat(b)[0], "<u4") for b in prepared)
 
 
 class Tiktoken(Peer):
@@ -145,22 +140,28 @@ class Tiktoken(Peer):
         return on_threads(one, prepared)
 
 
-def digest(arrays):
-    found = hashlib.sha256()
-    for array in arrays:
-        found.update(array.astype("<i8"))
-    return found.hexdigest()[:16]
+def collect(arrays, room):
+    filled = 0
+    for ids in arrays:
+        room[filled : filled + len(ids)] = ids
+        filled += len(ids)
+    return room[:filled]
 
 
 def main(tool_name, task, tokenizer, corpus):
     tools = {tool.__name__.lower(): tool for tool in (Ours, *Peer.__subclasses__())}
     tool = tools[tool_name](tokenizer)
-    work = getattr(tool, task)
+    room = np.ones(os.path.getsize(corpus) + 99 if task == "encode" else 0, np.uint32)
+
+    def work(prepared):
+        return collect(tool.encode(prepared), room) if task == "encode" else tool.count(prepared)
+
     work(tool.prepare(["A first call", "loads what is loaded late."]))
     prepared = tool.prepare(read_documents(corpus))
-    with timed():
+    with timed_alone():
         result = work(prepared)
-    report(answer=digest(result if task == "encode" else [np.trim_zeros(result, "b")]))
+    result = result if task == "encode" else np.trim_zeros(result, "b")
+    report(answer=hashlib.sha256(result).hexdigest()[:16])
 
 
 if __name__ == "__main__":

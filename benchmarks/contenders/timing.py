@@ -30,6 +30,15 @@ def timed():
     report(seconds=seconds, peak_bytes=memory("VmHWM"), bytes_before=before)
 
 
+@contextmanager
+def timed_alone():
+    """As `timed`, and the peak is only what this block adds to the memory in use before it."""
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    with timed():
+        yield
+    report(peak_bytes=_report["peak_bytes"] - _report["bytes_before"])
+
+
 def report(**values):
     """`answer` must be equal among contenders. Other values reach the suite in `Result.details`."""
     _report.update(values)

@@ -1,10 +1,11 @@
 """Apply a tokenizer's merges to the new words of a word table: lowest rank first, then leftmost.
 
-A word has a position for each id that it starts as. A symbol, its positions above its id, is written
-at its first position and at its last, so it is found from either neighbour. Its first position also
-has a key: the rank of the pair that starts there, above the position's low byte. The least key is
-the next merge. Short words find it with vector minima, and take turns so that their cache misses
-overlap. A long word keeps a tree of minima, so a merge costs the logarithm of its length.
+A word has a position for each id that it starts out as. A symbol, which is its number of positions
+above its id, is written at its first position and at its last, so either neighbour finds it. Its
+first position also has a key: the rank of the pair that starts there, above the position's low
+byte. The least key is the next merge. Short words find it with vector minima, and take turns so
+that their cache misses overlap. A long word keeps a tree of minima, so a merge costs the logarithm
+of its length.
 """
 
 from typing import NamedTuple
@@ -174,7 +175,7 @@ def _merge_short(
 
 @inline
 def _first_leaf(positions: int) -> int:
-    """In the tree, key `i` is the least of the 32 from `32 * (i + 1)` on. The word is the leaves."""
+    """Above the leaves, which are the word, key `i` is the least of the 32 from `32 * (i + 1)`."""
     first, leaves = 0, 32
     while leaves < positions:
         first, leaves = first + leaves, 32 * leaves

@@ -1,0 +1,71 @@
+"""The compiled encoder's ids against the installed library's, on more text than a test can take.
+
+Run it once under each version of `tokenizers`.
+"""
+
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.contenders.encode import batches
+from benchmarks.contenders.timing import read_documents
+from benchmarks.tables import print_table
+from benchmarks.tokenizer_files import GPT2, imported, published, trained
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.tokenizer.fast import FastEncoder
+from corpus_pipeline.tokenizer.library import VERSION, LibraryEncoder
+from corpus_pipeline.tokenizer.spec import read_spec
+
+# Inside a word, before and after a capital, in punctuation, after an apostrophe, after spaces,
+# among digits, and on both sides of a combining mark.
+CONTEXTS = "a{0}A{0}a!!{0} I'{0}  {0}1{0}\u0301{0}\n"
+
+
+def tokenizers(corpus):
+    """A file for each shape: between them they have every pattern and every preparing step."""
+    files = {
+        "GPT-2": published(GPT2),
+        "Pythia": published("EleutherAI/pythia-70m"),
+        "SmolLM2": published("HuggingFaceTB/SmolLM2-135M-Instruct"),
+        "o200k": trained(corpus),
+        "indic": trained(corpus, pattern="indic"),
+        "qwen2, NFC": trained(corpus, pattern="qwen2", normalize="nfc"),
+        "cl100k, NFKC": trained(corpus, pattern="cl100k", normalize="nfkc"),
+        "superwords": trained(corpus, superwords_from=25_600),
+    }
+    if package := find_spec("llama_models"):
+        ranks = Path(package.origin).parent / "llama3" / "tokenizer.model"
+        files["Llama 3"] = imported("llama3", path=str(ranks), pattern="cl100k")
+    return files
+
+
+def every_code_point():
+    """Sixteen to a document, so that one which is left to the library takes few others along."""
+    lines = (CONTEXTS.format(chr(code)) for code in range(0x110000) if not 0xD800 <= code < 0xE000)
+    return list(iter(lambda: "".join(islice(lines, 16)), ""))
+
+
+def verdict(fast, library, batched):
+    tokens = 0
+    for texts in batched:
+        ours, theirs = fast.encode(texts), library.encode(texts)
+        if not all(map(np.array_equal, ours, theirs)):
+            return None
+        tokens += len(ours[0])
+    return f"{tokens:,} equal"
+
+
+def run(bench):
+    sources = {corpus.name: read_documents(corpus.path) for corpus in bench.corpora}
+    sources["every code point"] = every_code_point()
+    sources = {name: list(map(Texts.of, batches(texts))) for name, texts in sources.items()}
+    rows = []
+    for label, file in tokenizers(bench.corpora[0]).items():
+        spec = read_spec(file)
+        encoders = FastEncoder(spec, False, False), LibraryEncoder(spec)
+        verdicts = {name: verdict(*encoders, batched) for name, batched in sources.items()}
+        bench.problems += [f"{label} differs on {name}" for name, ok in verdicts.items() if not ok]
+        rows.append([label, *(found or "DIFFERENT" for found in verdicts.values())])
+    print_table(f"Ids against tokenizers {VERSION}", ["", *sources], rows)
