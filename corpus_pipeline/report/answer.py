@@ -110,7 +110,8 @@ def _other_winners(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
     for scores in zip(pick.scores, *(rival.scores for rival in rivals), strict=True):
         best = min(scores, key=lambda score: score.tokens)
         if best.tokenizer != pick.tokenizer:
-            wins.setdefault(best.tokenizer, []).append(best.corpus)
+            margin = show_share(1 - best.tokens / scores[0].tokens)
+            wins.setdefault(best.tokenizer, []).append(f"{best.corpus} (by {margin})")
     if wins:
         ordered = sorted(wins.items(), key=lambda win: -len(win[1]))
         named = [f"{name} on {listed(corpora)}" for name, corpora in ordered[:3]]

@@ -25,7 +25,7 @@ def test_a_large_corpus_does_not_outvote_a_small_one():
     found = answer(evaluation({"a": {"big": 9000, "tiny": 40}, "b": {"big": 10000, "tiny": 10}}))
     assert found.pick.tokenizer == "b"
     assert "47.3% fewer" in found.reasons[0]  # 1 - sqrt(10/9 * 1/4)
-    assert "a on big" in found.reasons[1]
+    assert "a on big (by 10.0%)" in found.reasons[1]
 
 
 @pytest.mark.parametrize(("low", "said"), [(0.99, "may be chance"), (1.01, "1.0% to 4.8%")])
