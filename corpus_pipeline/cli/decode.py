@@ -18,8 +18,8 @@ def command(
     ids: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[IDS]...",
-            help="Ids, apart by spaces or commas. Without them, stdin, which may also hold the "
+            metavar="IDS",
+            help="Ids, separated by spaces or commas. Without them, stdin, which may also hold the "
             "output of encode --json.",
         ),
     ] = None,

@@ -27,7 +27,7 @@ def command(
     tokenizer: TokenizerArgument,
     text: Annotated[
         str | None,
-        typer.Argument(metavar="[TEXT]", help="The text. Without it, all of stdin, as it is."),
+        typer.Argument(metavar="TEXT", help="The text. Without it, all of stdin, as it is."),
     ] = None,
     add_special_tokens: Annotated[
         bool,

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -35,7 +37,6 @@ class Encoder:
     """Gives the ids of the installed library, without stored truncation or padding.
 
     `place(i)` names document `i` of a batch in messages. Safe to share between threads.
-    `library` encodes without loading any kernel, which suits a short text.
     """
 
     def __init__(self, file: Path, *, match_special_tokens: bool, add_special_tokens: bool) -> None:
@@ -43,23 +44,28 @@ class Encoder:
             "match_special_tokens": match_special_tokens,
             "add_special_tokens": add_special_tokens,
         }
-        spec = read_spec(file)
-        self.vocabulary = Vocabulary(spec)
+        spec, model = read_spec(file), sentencepiece_beside(file)
+        # The library loads without the GIL, so that can go on while the kernels load.
+        loader = ThreadPoolExecutor(1)
+        self._loading = loader.submit(_open_library, file, model, spec, self._options)
+        loader.shutdown(wait=False)
+        with self._library_judges_first():
+            self.vocabulary = Vocabulary(spec)
         self._batches = count(1)
         self._choosing = threading.Lock()
         self._fast: FastEncoder | None = None
-        self._undecided: Spec | None = None
-        self.library: LibraryEncoder
-        if model := sentencepiece_beside(file):
-            from corpus_pipeline.tokenizer.sentencepiece_model import SentencePieceEncoder
-
-            self.library = SentencePieceEncoder(
-                spec, model, match_special_tokens=match_special_tokens
+        self._undecided = None if model else spec
+        if model:
+            log.debug(
+                "a SentencePiece model encodes with sentencepiece, because only that is exact"
             )
-            log.debug("encoding with sentencepiece, because the tokenizer is one of its models")
-        else:
-            self.library = LibraryEncoder(spec, str(file), **self._options)
-            self._undecided = spec
+        if add_special_tokens:
+            self._check_frame(file)
+
+    @property
+    def library(self) -> LibraryEncoder:
+        """Encodes without loading any kernel, which suits a short text."""
+        return self._loading.result()
 
     def encode(self, texts: Texts, place: Place | None = None) -> Encoded:
         """All the documents' ids end to end, and how many each has."""
@@ -87,15 +93,42 @@ class Encoder:
                 )
         return self.library.decode(listed, skip_special_tokens)
 
+    @contextmanager
+    def _library_judges_first(self) -> Iterator[None]:
+        """Our code takes the file to be sound. If it is not, the library's message says why."""
+        try:
+            yield
+        except Exception:
+            self._loading.result()
+            raise
+
+    def _check_frame(self, file: Path) -> None:
+        highest = self.library.encode(Texts.of([""]))[0].max(initial=0)
+        if highest >= self.vocabulary.size:
+            raise InputError(
+                f"{file}: its post_processor adds id {highest}, which is not in its vocabulary. "
+                "Mend the file, or do not add special tokens."
+            )
+
     def _checked_fast(self, texts: Texts, place: Place | None) -> FastEncoder | None:
         """The compiled encoder, if there is one, held to the library on batches 1, 2, 4, 8..."""
-        with self._choosing:
+        with self._choosing, self._library_judges_first():
             if self._undecided:
                 self._fast = _open_fast(self._undecided, self.vocabulary.size, self._options)
                 self._undecided = None
         if self._fast and len(texts) and next(self._batches).bit_count() == 1:
             _cross_check(self._fast, self.library, texts, place)
         return self._fast
+
+
+def _open_library(
+    file: Path, model: Path | None, spec: Spec, options: dict[str, bool]
+) -> LibraryEncoder:
+    if model is None:
+        return LibraryEncoder(spec, str(file), **options)
+    from corpus_pipeline.tokenizer.sentencepiece_model import SentencePieceEncoder
+
+    return SentencePieceEncoder(spec, model, match_special_tokens=options["match_special_tokens"])
 
 
 def _open_fast(spec: Spec, size: int, options: dict[str, bool]) -> FastEncoder | None:

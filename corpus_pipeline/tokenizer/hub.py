@@ -54,6 +54,6 @@ def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
         cause = scrubbed(str(error.__cause__ or error)).strip().partition("\n")[0].rstrip(".")
         problem = (
             f"{name} is not in the local cache and could not be fetched ({cause}). "
-            "Check the name and the network, or give the path of a downloaded copy."
+            "Check the name, the revision and the network, or download a copy."
         )
     raise InputError(f"{repository} on the Hub: {problem}")

@@ -58,7 +58,7 @@ class LibraryEncoder:
         add_special_tokens: bool = False,
     ) -> None:
         try:
-            text = json.dumps(spec | {"truncation": None, "padding": None})
+            text = json.dumps(spec | {"truncation": None, "padding": None}, check_circular=False)
             self._tokenizer = _guarded(_load, text)
         except _Failure as failure:
             # Its position counts in our copy of the text, so it would mislead.

@@ -8,11 +8,10 @@ from corpus_pipeline.tokenizer.dialects import dialect_problem
 _Step = dict[str, Any]
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
-_NEW_FIELDS = ("piece_normalizer", "role_to_token")
 
 
 def to_old_layout(new: dict[str, Any]) -> dict[str, Any]:
-    """Raises ValueError for what the old layout cannot say."""
+    """The components and the model. Raises ValueError for what the old layout cannot say."""
     model = dict(new["model"])
     splits = _splits(new.get("pre_tokenizer"))
     rewrite = new.get("piece_normalizer") or {"type": None}
@@ -22,8 +21,7 @@ def to_old_layout(new: dict[str, Any]) -> dict[str, Any]:
         splits = _with_metaspace(splits, rewrite)
     pre_tokenizer = {"type": "Sequence", "pretokenizers": splits} if splits else None
     names = {entry["id"]: entry["content"] for entry in new["added_tokens"]}
-    return {key: value for key, value in new.items() if key not in _NEW_FIELDS} | {
-        "version": "1.0",
+    return {
         "added_tokens": [_without(entry, "control") for entry in new["added_tokens"]],
         "normalizer": _plain_regexes(new.get("normalizer")),
         "pre_tokenizer": splits[0] if len(splits) == 1 else pre_tokenizer,

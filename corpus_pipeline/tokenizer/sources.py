@@ -46,7 +46,8 @@ def local_files(path: Path) -> TokenizerFiles:
     """The tokenizer in a folder, or the one that a file belongs to."""
     if not path.exists():
         siblings = [other.name for other in path.parent.glob("*")]
-        raise InputError(f"{path}: no such file or folder.{did_you_mean(path.name, siblings)}")
+        hint = did_you_mean(path.name, siblings)
+        raise InputError(f"{path}: no tokenizer is there: no such file or folder.{hint}")
     main = _best_in(path) if path.is_dir() else _vocabulary_of(path)
     main = sentencepiece_beside(main) or main
     return with_companions(main, lambda name: _existing(main.with_name(name)))

@@ -12,6 +12,10 @@ Spec = dict[str, Any]
 
 # Ids index arrays, so one stray huge id must not ask for gigabytes.
 MAX_VOCABULARY = 2**24
+_FIELDS = (
+    *("truncation", "padding", "added_tokens"),
+    *("normalizer", "pre_tokenizer", "post_processor", "decoder", "model"),
+)
 _SEQUENCE_KEYS = ("pretokenizers", "normalizers", "decoders", "processors")
 
 
@@ -48,7 +52,9 @@ def checked_spec(spec: Spec, file: Path) -> Spec:
     spec = spec | {"truncation": None, "padding": None, "model": model}
     try:
         spec["added_tokens"] = _numbered(spec.get("added_tokens") or [], model)
-        return to_old_layout(spec) if spec.get("version") == "2.0" else spec
+        if spec.get("version") == "2.0":
+            spec = to_old_layout(spec)
+        return {"version": "1.0"} | {field: spec.get(field) for field in _FIELDS}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         problem = f"an entry has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{file}: not a usable tokenizer.json: {problem}.") from None
@@ -67,7 +73,7 @@ def _checked_ids(model: dict[str, Any]) -> dict[str, int]:
     for piece, i in ids.items():
         if type(i) is not int or not 0 <= i < MAX_VOCABULARY:
             raise ValueError(
-                f"{piece!r} has the id {i!r}; ids run from 0 to {MAX_VOCABULARY - 1:,}"
+                f"{piece!r} has the id {i!r}; ids are whole numbers up to {MAX_VOCABULARY - 1:,}"
             )
     return ids
 

@@ -116,3 +116,15 @@ def test_a_compiled_encoder_that_disagrees_with_the_library_is_caught(file, monk
 def test_decoding_refuses_an_id_that_the_tokenizer_lacks(file, wrong):
     with pytest.raises(InputError, match=f"id {wrong} is not in this tokenizer.* 0 to 316"):
         open_encoder(file).decode(np.array([5, wrong, 6]))
+
+
+def test_an_id_that_only_the_post_processor_has_is_refused(file):
+    edited(file, post_processor={"type": "BertProcessing", "cls": [END, 0], "sep": ["[SEP]", 900]})
+    with pytest.raises(InputError, match="adds id 900"):
+        open_encoder(file, add_special_tokens=True)
+
+
+@pytest.mark.parametrize("fields", [{"normalizer": "NFC"}, {"pre_tokenizer": {"type": "Split"}}])
+def test_a_malformed_component_gets_the_librarys_message(file, fields):
+    with pytest.raises(InputError, match=r"tokenizer\.json: tokenizers .* cannot load it"):
+        open_encoder(edited(file, **fields)).count(Texts.of(["a"]))
