@@ -20,6 +20,7 @@ from corpus_pipeline.bpe.pair_index import (
     START,
     PairIndex,
     add_pair,
+    append_position,
     find_slot,
     home_slot,
     pair_key,
@@ -30,7 +31,7 @@ from corpus_pipeline.bpe.symbols import LOOKAHEAD, Symbols, run_at
 from corpus_pipeline.bpe.token_traits import Traits, is_too_long, join_traits, may_be_taken
 
 # Why `merge_until` returned.
-REACHED, OUT_OF_PAIRS, TABLE_FULL, POSITIONS_FULL, IN_DOUBT = range(5)
+REACHED, OUT_OF_PAIRS, TABLE_FULL, IN_DOUBT = range(4)
 # The columns of the history, which has a row for each token.
 LEFT, RIGHT, PAIR_COUNT, TOKENS_SAVED = range(4)
 _ROW = 4
@@ -44,16 +45,18 @@ class Workspace(NamedTuple):
     # For each neighbour, its weight and then its number of places. All 0 between merges.
     tallies: NDArray[np.int64]
     distinct: NDArray[np.int64]  # the neighbours that this merge has met
-    beside: NDArray[np.unsignedinteger]  # the left and right token of each place merged
+    places: NDArray[np.unsignedinteger]  # of this merge
+    beside: NDArray[np.unsignedinteger]  # the left and right token of each place
 
 
-def workspace_for(symbols: Symbols) -> Workspace:
+def workspace_for(symbols: Symbols, index: PairIndex) -> Workspace:
     tokens = int(symbols.cells[0]) + 1
     return Workspace(
         spans=np.ones(tokens, np.int64),
         history=np.zeros(_ROW * tokens, np.int64),
         tallies=np.zeros(4 * tokens, np.int64),
         distinct=np.empty(2 * tokens + 1, np.int64),
+        places=np.empty(len(symbols.cells) // 2, index.positions.dtype),
         beside=np.empty_like(symbols.cells),
     )
 
@@ -73,7 +76,7 @@ def merge_until(
     IN_DOUBT asks whether the pair in that id's row of the history spells something taken. The
     answer is to call `strike_best`, or to come back with that id as `cleared`.
     """
-    table, size = index.table, get(symbols.run_ends, len(symbols.run_ends) - 1)
+    table = index.table
     while new < stop:
         if get(index.queue, 0) == 0:
             return OUT_OF_PAIRS, new
@@ -88,14 +91,12 @@ def merge_until(
             put(work.history, _ROW * new + LEFT, left)
             put(work.history, _ROW * new + RIGHT, right)
             put(work.history, _ROW * new + PAIR_COUNT, count)
-            most_added = min(2 * (get(table, slot + END) - get(table, slot + START)), size)
+            most_added = 2 * min(get(table, slot + END) - get(table, slot + START), new + 1)
             if is_too_long(traits, new):
                 chosen = False
             elif may_be_taken(traits, new) and new != cleared:
                 return IN_DOUBT, new
-            elif get(index.used, POSITIONS) + most_added + LOOKAHEAD > len(index.positions):
-                return POSITIONS_FULL, new
-            elif get(index.used, ROWS) + min(most_added, 2 * new + 2) > row_limit(table):
+            elif get(index.used, ROWS) + most_added > row_limit(table):
                 return TABLE_FULL, new
             put(table, slot + COUNT, 0)
             count = 0
@@ -103,10 +104,9 @@ def merge_until(
         if count >= index.floor:
             push(index.queue, count, tie, slot)
         if chosen:
-            start = get(table, slot + START)
             places, neighbours = _replace(symbols, index, work, slot, left, right, new)
-            _update_pairs(index, work, neighbours, left, right, new)
-            _list_new_positions(index, work, start, places, neighbours)
+            _update_pairs(index, work, neighbours, get(table, slot + START), left, right, new)
+            _list_new_positions(index, work, places, neighbours)
             new += 1
     return REACHED, new
 
@@ -136,10 +136,7 @@ def _holds(cells: NDArray[np.unsignedinteger], at: int, left: int, span: int, ri
 def _replace(
     symbols: Symbols, index: PairIndex, work: Workspace, slot: int, left: int, right: int, new: int
 ) -> tuple[int, int]:
-    """Merge from left to right. Gives how many places and distinct neighbours there were.
-
-    The places are left at the head of the pair's own list.
-    """
+    """Merge from left to right. Gives how many places and distinct neighbours there were."""
     cells, positions = symbols.cells, index.positions
     start, end = get(index.table, slot + START), get(index.table, slot + END)
     left_span = get(work.spans, left)
@@ -161,7 +158,7 @@ def _replace(
             put(cells, at, new)
             put(cells, at + left_span, new)
             put(cells, at + span - 1, new)
-            put(positions, start + places, at)
+            put(work.places, places, at)
             put(work.beside, 2 * places, before)
             put(work.beside, 2 * places + 1, after)
             places += 1
@@ -182,11 +179,13 @@ def _tally(work: Workspace, neighbours: int, neighbour: int, weight: int) -> int
 
 @inline
 def _update_pairs(
-    index: PairIndex, work: Workspace, neighbours: int, left: int, right: int, new: int
+    index: PairIndex, work: Workspace, neighbours: int, freed: int, left: int, right: int, new: int
 ) -> None:
     """Move each neighbour's weight from its old pair to its new one.
 
     A tally's number of places becomes the start of the new pair's list, or 0 if it gets none.
+    The lists for neighbours on the right fit where the merged pair's was, from `freed` on.
+
     In `abab`, the first merge makes the pair (new, a) and the second takes it away again; the
     neighbours are in the order in which they were met, so the pair is there by then.
     """
@@ -204,8 +203,10 @@ def _update_pairs(
             put(table, slot + COUNT, get(table, slot + COUNT) - weight)
         start = 0
         if weight >= index.floor and neighbour >> 1 != border:
-            start = get(index.used, POSITIONS)
-            put(index.used, POSITIONS, start + places)
+            on_right, fresh = neighbour & 1, get(index.used, POSITIONS)
+            start = freed if on_right else fresh
+            freed += places * on_right
+            put(index.used, POSITIONS, fresh + places * (1 - on_right))
             add_pair(index, _key_with(neighbour, new, new), weight, start, start + places)
         put(work.tallies, 2 * neighbour + 1, start)
 
@@ -217,21 +218,12 @@ def _key_with(neighbour: int, left: int, right: int) -> int:
 
 
 @inline
-def _list_new_positions(
-    index: PairIndex, work: Workspace, start: int, places: int, neighbours: int
-) -> None:
+def _list_new_positions(index: PairIndex, work: Workspace, places: int, neighbours: int) -> None:
     for place in range(places):
-        at = get(index.positions, start + place)
+        at = get(work.places, place)
         before, after = get(work.beside, 2 * place), get(work.beside, 2 * place + 1)
-        _append(index, work, 2 * before, at - get(work.spans, before))
-        _append(index, work, 2 * after + 1, at)
+        append_position(index.positions, work.tallies, 4 * before + 1, at - get(work.spans, before))
+        append_position(index.positions, work.tallies, 4 * after + 3, at)
     for item in range(neighbours):
         put(work.tallies, 2 * get(work.distinct, item), 0)
         put(work.tallies, 2 * get(work.distinct, item) + 1, 0)
-
-
-@inline
-def _append(index: PairIndex, work: Workspace, neighbour: int, position: int) -> None:
-    end = get(work.tallies, 2 * neighbour + 1)
-    put(index.positions, end, position)
-    put(work.tallies, 2 * neighbour + 1, end + (end != 0))

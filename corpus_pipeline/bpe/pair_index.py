@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from corpus_pipeline.bpe.intrinsics import folded_product, get, prefetch, put
 from corpus_pipeline.bpe.jit import inline, lean_kernel
 from corpus_pipeline.bpe.pair_queue import Queue, empty_queue, push
-from corpus_pipeline.bpe.symbols import LOOKAHEAD, Symbols
+from corpus_pipeline.bpe.symbols import Symbols
 
 # An open-addressed table of rows, at most half full. A slot is the index of a row's first item.
 Table = NDArray[np.int64]
 KEY, COUNT, START, END = range(4)
-_ROW = 4
+ROW_ITEMS = 4
 # Items of `PairIndex.used`.
 ROWS, POSITIONS = range(2)
 
@@ -34,55 +34,43 @@ class PairIndex(NamedTuple):
 
 
 def position_space(symbols: Symbols) -> NDArray[np.unsignedinteger]:
-    """Room for every pair, and for all that any one merge can add."""
+    """Room for every pair, and for one more for each cell that a merge can swallow."""
     cells = len(symbols.cells)
-    return np.empty(2 * cells + LOOKAHEAD, np.uint32 if cells < 2**32 else np.uint64)
+    return np.empty(2 * cells, np.uint32 if cells < 2**32 else np.uint64)
 
 
-def index_pairs(
-    symbols: Symbols, positions: NDArray[np.unsignedinteger], floor: int, first_seen: bool
+def index_of(
+    rows: NDArray[np.int64],
+    positions: NDArray[np.unsignedinteger],
+    floor: int,
+    first_seen: bool,
+    new_pairs: int,
 ) -> PairIndex:
-    """Index text whose tokens have one cell each, filling `positions` from the start."""
-    size, border = int(symbols.run_ends[-1]), int(symbols.cells[0])
-    used = np.zeros(2, np.int64)
-    table, done = _empty_table(min(size, 1 << 15)), 1
-    while (done := _count_pairs(symbols, table, used, done)) < size:
-        full, table = table, _empty_table(2 * int(used[ROWS]))
-        _copy_rows(full, table)
-    rows = table.reshape(-1, _ROW)
-    kept = np.flatnonzero(rows[:, COUNT] >= floor)
-    keys = rows[kept, KEY]
-    kept = kept[(keys >> 32 != border + 1) & (keys & 0xFFFFFFFF != border)]
-    sizes = rows[kept, START]
-    rows[kept, END] = starts = np.cumsum(sizes) - sizes + 1
-    _list_positions(symbols.cells, size, table, positions)
-    rows = rows[kept]
-    rows[:, START] = starts
-    used[POSITIONS] = 1 + sizes.sum()
-    return _filled(PairIndex(table, table, positions, used, floor, first_seen), rows, 0)
+    used, nothing = np.array([0, rows[:, END].max(initial=1)]), np.empty(0, np.int64)
+    return _filled(PairIndex(nothing, nothing, positions, used, floor, first_seen), rows, new_pairs)
 
 
 def with_room(index: PairIndex, new_pairs: int) -> PairIndex:
     """A new table with room to spare, less the pairs that have sunk under the floor."""
-    rows = index.table.reshape(-1, _ROW)
+    rows = index.table.reshape(-1, ROW_ITEMS)
     return _filled(index, rows.compress(rows[:, COUNT] >= index.floor, axis=0), new_pairs)
 
 
 def _filled(index: PairIndex, rows: NDArray[np.int64], new_pairs: int) -> PairIndex:
-    table = _empty_table(2 * len(rows) + new_pairs)
+    table = empty_table(2 * len(rows) + new_pairs)
     index = index._replace(table=table, queue=empty_queue(row_limit(table)))
     index.used[ROWS] = 0
     _add_rows(index, rows.ravel())
     return index
 
 
-def _empty_table(rows: int) -> Table:
-    return np.zeros(2 * _ROW << max(rows, 8).bit_length(), np.int64)
+def empty_table(rows: int) -> Table:
+    return np.zeros(2 * ROW_ITEMS << max(rows, 8).bit_length(), np.int64)
 
 
 @inline
 def row_limit(table: Table) -> int:
-    return len(table) // (2 * _ROW)
+    return len(table) // (2 * ROW_ITEMS)
 
 
 @inline
@@ -93,7 +81,7 @@ def pair_key(left: int, right: int) -> int:
 
 @inline
 def home_slot(table: Table, key: int) -> int:
-    return folded_product(key, 0x2545F4914F6CDD1D) >> 16 & (len(table) - _ROW)
+    return folded_product(key, 0x2545F4914F6CDD1D) >> 16 & (len(table) - ROW_ITEMS)
 
 
 @inline
@@ -101,21 +89,21 @@ def find_slot(table: Table, key: int) -> int:
     """The key's slot, or the empty one where it belongs."""
     slot = home_slot(table, key)
     while get(table, slot + KEY) != key and get(table, slot + KEY) != 0:
-        slot = (slot + _ROW) & (len(table) - 1)
+        slot = (slot + ROW_ITEMS) & (len(table) - 1)
     return slot
 
 
 @inline
 def add_pair(index: PairIndex, key: int, count: int, start: int, end: int) -> None:
     slot = find_slot(index.table, key)
-    _put_row(index.table, slot, key, count, start, end)
+    put_row(index.table, slot, key, count, start, end)
     put(index.used, ROWS, get(index.used, ROWS) + 1)
     # No position is 0, so the queue will look up the first one when it matters.
     push(index.queue, count, 0 if index.first_seen else key, slot)
 
 
 @inline
-def _put_row(table: Table, slot: int, key: int, count: int, start: int, end: int) -> None:
+def put_row(table: Table, slot: int, key: int, count: int, start: int, end: int) -> None:
     put(table, slot + KEY, key)
     put(table, slot + COUNT, count)
     put(table, slot + START, start)
@@ -123,55 +111,18 @@ def _put_row(table: Table, slot: int, key: int, count: int, start: int, end: int
 
 
 @inline
-def _key_at(cells: NDArray[np.unsignedinteger], position: int) -> int:
-    return pair_key(get(cells, position), get(cells, position + 1))
-
-
-@lean_kernel
-def _count_pairs(symbols: Symbols, table: Table, used: NDArray[np.int64], position: int) -> int:
-    """Count until the table is full, and give the position reached. START counts the places."""
-    cells, rows = symbols.cells, get(used, ROWS)
-    for run in range(len(symbols.run_ends)):
-        weight, end = get(symbols.run_weights, run), get(symbols.run_ends, run)
-        while position < end and rows < row_limit(table):
-            prefetch(table, home_slot(table, _key_at(cells, position + LOOKAHEAD - 1)))
-            key = _key_at(cells, position)
-            slot = find_slot(table, key)
-            places = get(table, slot + START)
-            rows += places == 0
-            _put_row(table, slot, key, get(table, slot + COUNT) + weight, places + 1, 0)
-            position += 1
-    put(used, ROWS, rows)
-    return position
-
-
-@lean_kernel
-def _list_positions(
-    cells: NDArray[np.unsignedinteger],
-    size: int,
-    table: Table,
-    positions: NDArray[np.unsignedinteger],
+def append_position(
+    positions: NDArray[np.unsignedinteger], ends: NDArray[np.int64], which: int, position: int
 ) -> None:
-    """Write each position where its pair's END points, and move that on unless it is 0."""
-    for position in range(1, size):
-        prefetch(table, home_slot(table, _key_at(cells, position + LOOKAHEAD - 1)))
-        slot = find_slot(table, _key_at(cells, position))
-        end = get(table, slot + END)
-        put(positions, end, position)
-        put(table, slot + END, end + (end != 0))
-
-
-@lean_kernel
-def _copy_rows(source: Table, table: Table) -> None:
-    for row in range(0, len(source), _ROW):
-        key = get(source, row + KEY)
-        if key:
-            count, places = get(source, row + COUNT), get(source, row + START)
-            _put_row(table, find_slot(table, key), key, count, places, 0)
+    """Add to the list that ends at `ends[which]`. If that is 0, there is no list."""
+    end = get(ends, which)
+    put(positions, end, position)
+    put(ends, which, end + (end != 0))
+    prefetch(positions, end + 16)
 
 
 @lean_kernel
 def _add_rows(index: PairIndex, rows: NDArray[np.int64]) -> None:
-    for row in range(0, len(rows), _ROW):
+    for row in range(0, len(rows), ROW_ITEMS):
         start, end = get(rows, row + START), get(rows, row + END)
         add_pair(index, get(rows, row + KEY), get(rows, row + COUNT), start, end)

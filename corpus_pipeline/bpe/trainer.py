@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from corpus_pipeline import progress
 from corpus_pipeline.bpe import merge_loop
 from corpus_pipeline.bpe.merge_loop import merge_until, strike_best, workspace_for
-from corpus_pipeline.bpe.pair_index import index_pairs, position_space, with_room
-from corpus_pipeline.bpe.symbols import Words, close_gaps, lay_out
+from corpus_pipeline.bpe.pair_census import find_pairs
+from corpus_pipeline.bpe.pair_index import PairIndex, index_of, position_space, with_room
+from corpus_pipeline.bpe.symbols import Symbols, Words, close_gaps, lay_out
 from corpus_pipeline.bpe.token_traits import token_sizes, traits_of
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.units import show_bytes
@@ -63,9 +64,10 @@ def learn_merges(words: Words, tokens: Sequence[bytes], vocab_size: int, rules: 
     )
 
 
-def _first_floor(cells: int, merges: int) -> int:
+def _first_floor(symbols: Symbols, merges: int) -> int:
     """A guess at a count that the last merge still reaches. It affects only the speed."""
-    return cells // (100 * max(merges, 1))
+    text_cells = np.dot(np.diff(symbols.run_ends, prepend=0), symbols.run_weights.astype(float))
+    return int(max(len(symbols.cells) / 100, text_cells / 600)) // max(merges, 1)
 
 
 def _check_memory(cells: int) -> None:
@@ -85,18 +87,13 @@ class _Trainer:
         self.stop = vocab_size
         _check_memory(int((words.ends - words.starts).sum()))
         self.symbols = lay_out(words, border=self.stop, keep_order=rules.first_seen)
-        self.work = workspace_for(self.symbols)
-        self.history = self.work.history.reshape(self.stop + 1, -1)
         self.traits = traits_of(
             tokens, self.stop, rules.taken, rules.max_token_bytes, rules.max_token_words
         )
-        floor = _first_floor(len(self.symbols.cells), self.stop - self.size)
-        self.index = index_pairs(
-            self.symbols,
-            position_space(self.symbols),
-            max(floor, rules.min_pair_count),
-            rules.first_seen,
-        )
+        floor = _first_floor(self.symbols, self.stop - self.size)
+        self.index = self._indexed(floor, position_space(self.symbols))
+        self.work = workspace_for(self.symbols, self.index)
+        self.history = self.work.history.reshape(self.stop + 1, -1)
 
     def run(self) -> None:
         first, cleared = self.size, -1
@@ -116,16 +113,17 @@ class _Trainer:
                     cleared = self.size
             elif reason == merge_loop.TABLE_FULL:
                 self.index = with_room(self.index, 2 * self.size + 2)
-            elif reason == merge_loop.POSITIONS_FULL:
-                self._index_again(self.index.floor)
             elif reason == merge_loop.OUT_OF_PAIRS:
                 if self.index.floor == self.rules.min_pair_count:
                     return
-                self._index_again(max(self.index.floor // 8, self.rules.min_pair_count))
+                self.symbols = close_gaps(self.symbols, self.work.spans)
+                self.index = self._indexed(self.index.floor // 8, self.index.positions)
 
-    def _index_again(self, floor: int) -> None:
-        self.symbols = close_gaps(self.symbols, self.work.spans)
-        self.index = index_pairs(self.symbols, self.index.positions, floor, self.rules.first_seen)
+    def _indexed(self, floor: int, positions: NDArray[np.unsignedinteger]) -> PairIndex:
+        floor = max(floor, self.rules.min_pair_count)
+        rows = find_pairs(self.symbols, self.size, floor, positions)
+        likely_pairs = min(6 * (self.stop - self.size), len(self.symbols.cells) // 4)
+        return index_of(rows, positions, floor, self.rules.first_seen, likely_pairs)
 
     def merges(self, first: int) -> list[tuple[int, int]]:
         lefts, rights = self.history[first : self.size, :2].T.tolist()

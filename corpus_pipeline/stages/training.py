@@ -1,5 +1,8 @@
 """The work of `train_bpe`. It loads the kernels, so only a stage that runs imports it."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -32,8 +35,9 @@ def train(stage: TrainBpe, job: Job) -> Metrics:
         wider = replace(phases[0].bpe, pattern=Pattern.of_regex(SUPERWORD_REGEX))
         phases.append(_phase(stage, job, wider, stage.vocab_size))
     last = phases[-1]
-    last.bpe.write(job.folder)
-    checkpoints = write_checkpoints(phases, stage.checkpoint_every, job.folder)
+    with _collector_paused():
+        last.bpe.write(job.folder)
+        checkpoints = write_checkpoints(phases, stage.checkpoint_every, job.folder)
     write_curve(phases, checkpoints, job.folder)
     if base:
         write_new_tokens(base, last.bpe, job.folder)
@@ -53,6 +57,18 @@ def train(stage: TrainBpe, job: Job) -> Metrics:
     if stage.superwords_from:
         metrics["superwords"] = sum(len(token.split()) > 1 for token in learned)
     return metrics
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Lists of merges set off full collections, which find nothing and take as long as merging."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _read_base(name: str, job: Job) -> ByteBpe:
@@ -113,7 +129,7 @@ def _phase(stage: TrainBpe, job: Job, bpe: ByteBpe, vocab_size: int) -> Growth:
     )
     try:
         counts = _frequent(WordCounts.load(counted.data / WORDS_FILE), stage.min_word_count, job)
-        with job.progress(vocab_size - len(bpe.tokens), "merge"):
+        with job.progress(vocab_size - len(bpe.tokens), "merge"), _collector_paused():
             return grow(bpe, counts, vocab_size, rules)
     except MemoryError:
         raise InputError(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpus_pipeline import progress
-from corpus_pipeline.bpe import trainer
+from corpus_pipeline.bpe import pair_census, trainer
 from corpus_pipeline.bpe.symbols import Words
 from corpus_pipeline.bpe.trainer import Rules, learn_merges
 from corpus_pipeline.corpus.texts import Texts
@@ -64,19 +64,21 @@ def test_trainer_matches_the_naive_one(counted, vocab_size, rules):
 
 @pytest.mark.parametrize("first_seen", [False, True])
 @pytest.mark.parametrize("floor", [0, 30, 10**9])
-def test_the_guessed_floor_never_changes_the_result(monkeypatch, floor, first_seen):
+@pytest.mark.parametrize("square", [0, 600])
+def test_no_shortcut_changes_the_result(monkeypatch, square, floor, first_seen):
+    monkeypatch.setattr(pair_census, "_MAX_TOKENS_IN_A_SQUARE", square)
     monkeypatch.setattr(trainer, "_first_floor", lambda *_: floor)
     assert_agrees(random_words(1, 60, "abc", 30), 600, Rules(first_seen=first_seen))
 
 
 def test_more_pairs_than_the_first_table_holds():
-    """With 400 tokens to start from, there are 160,000 possible pairs."""
-    ids = np.random.default_rng(0).integers(400, size=120_000).astype(np.uint32)
-    tokens = [b"%d," % i for i in range(400)]
+    """With 700 tokens to start from, there are 490,000 possible pairs."""
+    ids = np.random.default_rng(0).integers(700, size=120_000).astype(np.uint32)
+    tokens = [b"%d," % i for i in range(700)]
     ends = np.array([len(ids)])
-    words = Words(ids, np.array([0]), ends, np.array([1]), np.arange(400))
-    expected = learn_naively([(ids.tolist(), 1)], tokens, 403)
-    assert learn_merges(words, tokens, 403, Rules()).merges == expected[1]
+    words = Words(ids, np.array([0]), ends, np.array([1]), np.arange(700))
+    expected = learn_naively([(ids.tolist(), 1)], tokens, 703)
+    assert learn_merges(words, tokens, 703, Rules()).merges == expected[1]
 
 
 def test_ids_beyond_16_bits():
