@@ -41,7 +41,8 @@ def main() -> None:
     app.callback()(_common_options)
     chosen = [name for name in COMMANDS if sys.argv[1:2] == [name]]
     for name in chosen or COMMANDS:
-        app.command(name)(_reported(import_module(f"corpus_pipeline.cli.{name}").command))
+        command = import_module(f"corpus_pipeline.cli.{name}").command
+        app.command(name, short_help=command.__doc__.splitlines()[0])(_reported(command))
     app(prog_name="corpus-pipeline")
 
 

@@ -29,7 +29,7 @@ def command(
         bool, typer.Option("--mermaid", help="Print the graph as Mermaid, and read no data.")
     ] = False,
 ) -> None:
-    """Say what would run or be reused, why, and the disk that it needs."""
+    """Say what would run and why, and the disk it needs."""
     from corpus_pipeline.config.loader import load_config
     from corpus_pipeline.config.overrides import parse_overrides
     from corpus_pipeline.engine.cache import Cache

@@ -13,7 +13,10 @@ from corpus_pipeline.units import show_bytes, show_number
 _FIGURES_SHOWN = 4
 _PASSED_CHECKS_SHOWN = 8
 _FILES_SHOWN = 4
-_MAIN_FILES = ("tokenizer.json", "tokens*.bin", "corpus*", "report.html", "report.md")
+_MAIN_FILES = (
+    *("tokenizer.json", "tokens*.bin", "token_counts.npy", "differences.json"),
+    *("corpus*", "*.tiktoken", "vocab.json", "pairs.json", "report.html"),
+)
 
 
 def run_as_json(folder: Path) -> dict[str, Any]:
@@ -73,6 +76,7 @@ def _ending(manifest: Manifest) -> str:
 def _headline(kind: str, metrics: Mapping[str, float | None]) -> str:
     globs = stage_class(kind).headline
     keys = [key for glob in globs for key in metrics if fnmatchcase(key, glob)]
+    keys = [key for key in keys if metrics[key] is not None]
     keys = [key for key in keys if metrics[key] or not key.startswith(("dropped", "cut_"))]
     figures = [_figure(key, metrics[key]) for key in keys[:_FIGURES_SHOWN]]
     if len(keys) > _FIGURES_SHOWN:

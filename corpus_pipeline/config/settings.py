@@ -24,7 +24,6 @@ _EXPECTED = {
     "list_type": "a list",
     "dict_type": "a mapping",
     "model_type": "a mapping",
-    "too_short": "at least {min_length}",
     "literal_error": "{expected}",
     "greater_than": "a number above {gt:,}",
     "greater_than_equal": "at least {ge:,}",
@@ -114,6 +113,8 @@ def _message(detail: Mapping[str, Any], node: Node) -> str:
         message = str(context["error"])
     elif kind in _EXPECTED:
         message = f"expected {_EXPECTED[kind].format(**context)}, but found {node.described}."
+    elif kind == "too_short":
+        message = f"give at least {context['min_length']}; there are {context['actual_length']}."
     elif kind in ("missing", "extra_forbidden"):
         message = f"{detail['loc'][-1]!r} is {'missing' if kind == 'missing' else 'unknown'} here."
     else:

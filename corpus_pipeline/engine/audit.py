@@ -48,9 +48,13 @@ def compare_artifacts(old: Manifest, new: Manifest) -> dict[str, str]:
 
 
 def changed_versions(old: Manifest, new: Manifest) -> list[str]:
-    shared = old["versions"].keys() & new["versions"].keys()
-    before, after = ({k: v for k, v in m["versions"].items() if k in shared} for m in (old, new))
-    return list(changed_values(before, after))
+    """Of libraries and of stages, whose revision rises when a release changes their output."""
+    before, after = (
+        m["versions"] | {f"{s['kind']} revision": s["revision"] for s in m["stages"].values()}
+        for m in (old, new)
+    )
+    shared = [name for name in before if name in after]
+    return list(changed_values({k: before[k] for k in shared}, {k: after[k] for k in shared}))
 
 
 def changed_inputs(old: Manifest, new: Manifest) -> Iterator[str]:

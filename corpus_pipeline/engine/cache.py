@@ -59,6 +59,12 @@ class Entry:
         write_record(self.folder / "seen", seen)
 
 
+def _digests(entry: Path, names: list[str], executor: Executor) -> dict[str, str]:
+    shown = [name for name in names if name.startswith("artifacts/")]
+    hidden = [name for name in names if not name.startswith("artifacts/")]
+    return digest_named(entry, shown, executor) | digest_named(entry, hidden, executor, "xxh3")
+
+
 class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
@@ -121,7 +127,7 @@ class Cache:
             return None
         seen = read_record(folder / "seen") or {}
         if doubtful := [name for name in now if seen.get(name) != now[name]]:
-            if digest_named(folder, doubtful, executor).items() - entry.files.items():
+            if _digests(folder, doubtful, executor).items() - entry.files.items():
                 return None
             write_record(folder / "seen", now)
         return entry
@@ -140,7 +146,7 @@ class Cache:
         """
         warnings = notes["warnings"]
         names = [name for name in files_under(built) if name.startswith(("artifacts/", "data/"))]
-        files = {**digest_named(built, names, executor), **known}
+        files = {**_digests(built, names, executor), **known}
         for name in names:
             (built / name).chmod((built / name).stat().st_mode & 0o555)
         write_record(built / "seen", Entry(built, files, warnings).signatures())

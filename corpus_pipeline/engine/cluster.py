@@ -8,16 +8,16 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from corpus_pipeline.engine.cache import Cache
 from corpus_pipeline.engine.digests import digest_files, digest_value
-from corpus_pipeline.engine.executors import TASKS_AHEAD
+from corpus_pipeline.engine.executors import TASKS_AHEAD, call_aside
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.manifest import versions
 from corpus_pipeline.errors import ConfigError, PipelineError
@@ -41,21 +41,7 @@ class Expectation:
 
 @contextmanager
 def connected(address: str, store: Cache) -> Iterator["ClusterExecutor"]:
-    try:
-        import distributed
-    except ImportError:
-        raise ConfigError("--scheduler needs Dask: pip install 'corpus-pipeline[dask]'") from None
-    # Dask logs each lost connection with a traceback; what matters reaches the user from here.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (ValueError, TypeError) as error:
-        raise ConfigError(f"--scheduler {address}: {error}. Write it as tcp://HOST:PORT.") from None
-    except OSError:
-        raise PipelineError(
-            f"no Dask scheduler answers at {address} within {CONNECT_SECONDS} s. "
-            "Check the address, and that `dask scheduler` is running."
-        ) from None
+    client = _connect(address)
     marker = store.leases / f"{uuid.uuid4().hex}.driver"
     try:
         with explained():
@@ -64,7 +50,28 @@ def connected(address: str, store: Cache) -> Iterator["ClusterExecutor"]:
         yield ClusterExecutor(client, Expectation(marker, _software()))
     finally:
         marker.unlink(missing_ok=True)
-        client.close(timeout=1)
+        with suppress(OSError):
+            client.close(timeout=1)
+
+
+def _connect(address: str) -> Any:
+    try:
+        import distributed
+    except ImportError:
+        raise ConfigError("--scheduler needs Dask: pip install 'corpus-pipeline[dask]'") from None
+    # Dask logs each lost connection with a traceback; what matters reaches the user from here.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # Dask's own timeout does not cover a port that accepts and then says nothing.
+    connect = partial(distributed.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
+    try:
+        return call_aside(connect, CONNECT_SECONDS)
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"--scheduler {address}: {error}. Write it as tcp://HOST:PORT.") from None
+    except (OSError, RuntimeError):
+        raise PipelineError(
+            f"no Dask scheduler answers at {address} within {CONNECT_SECONDS} s. "
+            "Check the address, and that `dask scheduler` is running."
+        ) from None
 
 
 class ClusterExecutor:

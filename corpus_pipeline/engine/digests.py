@@ -3,16 +3,23 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import xxhash
 
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.progress import advance
 
 BLOCK_BYTES = 64 << 20
 _FILES_PER_TASK = 1000
+
+# SHA-256 identifies inputs and artifacts. What only the cache holds needs no more than a sign of
+# damage, and XXH3 gives that about thirty times as fast.
+_ALGORITHMS: dict[str, Callable[..., Any]] = {"sha256": hashlib.sha256, "xxh3": xxhash.xxh3_128}
 
 Block = tuple[str, int, int]  # a file, an offset and a length
 
@@ -37,7 +44,9 @@ def files_under(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def digest_files(files: Sequence[tuple[str, int]], executor: Executor | None = None) -> list[str]:
+def digest_files(
+    files: Sequence[tuple[str, int]], executor: Executor | None = None, algorithm: str = "sha256"
+) -> list[str]:
     """The digest of the first so many bytes of each file.
 
     Up to one block it is `sha256:` and what sha256sum prints. A larger file gets the SHA-256 of
@@ -49,7 +58,8 @@ def digest_files(files: Sequence[tuple[str, int]], executor: Executor | None = N
     ]
     tasks = list(_batches(block for file in blocks for block in file))
     spread = executor is not None and sum(size for _, size in files) > 1 << 20
-    results = executor.map(_hash, tasks) if executor and spread else (_hash(t) for t in tasks)
+    work = partial(_hash, algorithm)
+    results = executor.map(work, tasks) if executor and spread else (work(task) for task in tasks)
     hashes: list[bytes] = []
     with closing(results):
         for task, result in zip(tasks, results, strict=True):
@@ -57,21 +67,21 @@ def digest_files(files: Sequence[tuple[str, int]], executor: Executor | None = N
             if executor:
                 advance(sum(length for _, _, length in task))
     found = iter(hashes)
-    return [_joined([next(found) for _ in file]) for file in blocks]
+    return [_joined(algorithm, [next(found) for _ in file]) for file in blocks]
 
 
 def digest_named(
-    folder: Path, names: Sequence[str], executor: Executor | None = None
+    folder: Path, names: Sequence[str], executor: Executor | None = None, algorithm: str = "sha256"
 ) -> dict[str, str]:
     paths = [os.path.join(folder, name) for name in names]
-    digests = digest_files([(path, os.path.getsize(path)) for path in paths], executor)
+    digests = digest_files([(path, os.path.getsize(path)) for path in paths], executor, algorithm)
     return dict(zip(names, digests, strict=True))
 
 
-def _joined(hashes: list[bytes]) -> str:
+def _joined(algorithm: str, hashes: list[bytes]) -> str:
     if len(hashes) == 1:
-        return f"sha256:{hashes[0].hex()}"
-    return f"sha256-blocks:{hashlib.sha256(b''.join(hashes)).hexdigest()}"
+        return f"{algorithm}:{hashes[0].hex()}"
+    return f"{algorithm}-blocks:{_ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"
 
 
 def _batches(blocks: Iterable[Block]) -> Iterator[list[Block]]:
@@ -87,11 +97,11 @@ def _batches(blocks: Iterable[Block]) -> Iterator[list[Block]]:
         yield batch
 
 
-def _hash(blocks: list[Block]) -> list[bytes]:
+def _hash(algorithm: str, blocks: list[Block]) -> list[bytes]:
     buffer = memoryview(bytearray(1 << 19))  # small enough to stay in the processor's cache
     hashes = []
     for path, offset, length in blocks:
-        state = hashlib.sha256()
+        state = _ALGORITHMS[algorithm]()
         with open(path, "rb", buffering=0) as file:
             file.seek(offset)
             while length and (read := file.readinto(buffer[:length])):

@@ -1,9 +1,7 @@
 """One run from start to end: its directory, its log, its manifest, and how it stops."""
 
 import logging
-import threading
 from collections.abc import Collection
-from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from corpus_pipeline.corpus.urls import scrubbed
 from corpus_pipeline.engine.cache import Cache
 from corpus_pipeline.engine.digests import digest_named
 from corpus_pipeline.engine.display import messages_in_file
-from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.engine.executors import Executor, call_aside
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.manifest import ManifestWriter
 from corpus_pipeline.engine.run_directory import create_run_directory, point_latest_at, publish
@@ -64,7 +62,7 @@ def execute(
         try:
             with explained():
                 cache.create()
-                _run_aside(runner, on_finished)
+                call_aside(lambda: runner.run(on_finished))
                 writer.finish(runner.checks)
         except KeyboardInterrupt:
             runner.interrupted.set()
@@ -81,21 +79,3 @@ def execute(
             point_latest_at(folder)
     metrics = {name: result.metrics for name, result in runner.results.items()}
     return Run(folder, metrics, writer.manifest)
-
-
-def _run_aside(runner: Runner, on_finished: Any) -> None:
-    """Python handles Ctrl-C on the main thread only, so that thread does nothing but wait."""
-    ended: Future[None] = Future()
-
-    def work() -> None:
-        try:
-            runner.run(on_finished)
-        except BaseException as error:
-            ended.set_exception(error)
-        else:
-            ended.set_result(None)
-
-    threading.Thread(target=work, name="stages", daemon=True).start()
-    while not ended.done():
-        wait([ended], timeout=0.2)  # the signal may reach another thread, and wake nobody
-    ended.result()

@@ -1,9 +1,12 @@
 """Where tasks run. Results always come back in the order of the tasks."""
 
+import math
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Protocol, TypeVar
 
@@ -28,6 +31,26 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def call_aside(work: Callable[[], Value], seconds: float = math.inf) -> Value:
+    """Call `work` on a thread that can be left behind, at Ctrl-C or with a TimeoutError.
+
+    Python handles signals on the main thread only, so that thread must do nothing but wait.
+    """
+    ended: Future[Value] = Future()
+
+    def call() -> None:
+        try:
+            ended.set_result(work())
+        except BaseException as error:
+            ended.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    deadline = time.monotonic() + seconds
+    while not ended.done() and time.monotonic() < deadline:
+        wait([ended], timeout=0.2)  # the signal may reach another thread, and wake nobody
+    return ended.result(timeout=0)
+
+
 class ThreadExecutor:
     """Threads suffice: the kernels, Arrow, hashing and the tokenizers library release the GIL."""
 
@@ -40,7 +63,7 @@ class ThreadExecutor:
         waiting = iter(tasks)
         pool = ThreadPoolExecutor(self.workers, "worker")
         running: deque[Future[Value]] = deque()
-        wait = True
+        interrupted = False
         try:
             while True:
                 room = TASKS_AHEAD * self.workers - len(running)
@@ -49,7 +72,7 @@ class ThreadExecutor:
                     return
                 yield running.popleft().result()
         except KeyboardInterrupt:
-            wait = False
+            interrupted = True
             raise
         finally:
-            pool.shutdown(wait, cancel_futures=True)
+            pool.shutdown(not interrupted, cancel_futures=True)

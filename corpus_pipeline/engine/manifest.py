@@ -81,6 +81,7 @@ class ManifestWriter:
         self.manifest["versions"] |= step.recipe.libraries
         self.manifest["stages"][step.name] = {
             "kind": stage.kind,
+            "revision": step.recipe.revision,
             "key": step.recipe.key,
             "cached": outcome.cached,
             "seconds": round(outcome.seconds, 3),

@@ -13,8 +13,14 @@ _NAMES_SHOWN = 3
 def why_different(old: Recipe, new: Recipe, stage: Stage) -> str:
     if old.kind != new.kind:
         return f"kind {old.kind} → {new.kind}"
+    # Settings that these input files have no use for are in neither the recipe nor the reason.
+    shared = old.settings.keys() & new.settings.keys() if old.sources != new.sources else None
+    before, after = (
+        {key: value for key, value in recipe.settings.items() if shared is None or key in shared}
+        for recipe in (old, new)
+    )
     reasons = [
-        *changed_values(old.settings, new.settings),
+        *changed_values(before, after),
         *changed_sources(old.sources, new.sources),
         *changed_values(old.libraries, new.libraries),
     ]

@@ -14,6 +14,7 @@ from corpus_pipeline.engine.digests import digest_value
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.job import StageJob, Stopped
 from corpus_pipeline.engine.planner import Planner, Step
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
 from corpus_pipeline.stages.base import CheckResult, Result, Stage
@@ -110,6 +111,11 @@ class Runner:
                     return step, found, found
             job = self._compute(step, work_key)
             step = self._planner.step(step.name, step.stage)
+            if step.identity.provisional != token[-1]:
+                self.cache.discard(job.entry.parent)
+                raise InputError(
+                    "the input changed while it was read. Run again when nothing is writing to it."
+                )
             with self._holding(step.recipe.key, step.name):
                 return step, self._commit(step, job), None
 

@@ -34,7 +34,7 @@ def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
     built.mkdir()
     try:
         value = json.loads(json.dumps(kept.work(kept.task, built)))
-        files = digest_named(built, files_under(built))
+        files = digest_named(built, files_under(built), algorithm="xxh3")
         write_record(built / _RECORD, {"value": value, "files": files})
         try:
             built.rename(kept.folder)
@@ -52,4 +52,4 @@ def _finished(folder: Path) -> Any:
     if record is None:
         return None
     names = [name for name in files_under(folder) if name != _RECORD]
-    return record if digest_named(folder, names) == record["files"] else None
+    return record if digest_named(folder, names, algorithm="xxh3") == record["files"] else None

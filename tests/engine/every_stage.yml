@@ -1,0 +1,27 @@
+# Every kind of stage, each heavy one over several shards.
+vars:
+  hindi: builtin:hindi
+  english: builtin:english
+  tokenizer: ../stored/run/bpe
+  tokens: ../stored/run/dataset
+stages:
+  hindi: {kind: load, path: "${hindi}", document_per: paragraph}
+  english: {kind: load, path: "${english}", document_per: paragraph, max_bytes: 20kB}
+  mixed: {kind: mix, weights: {hindi: 3, english: 1}, bytes: 100kB, when_short: repeat}
+  cleaned: {kind: clean, input: mixed, strip_lines: true, dedup: true}
+  parts: {kind: split, input: cleaned, holdout: 0.2}
+  budget: {kind: sample, input: parts.train, bytes: 60kB}
+  clipped: {kind: truncate, input: budget, max_document_bytes: 1kB}
+  words: {kind: count_words, input: clipped}
+  bpe: {kind: train_bpe, input: words, vocab_size: 500, special_tokens: ["<e>"], checkpoint_every: 400}
+  old: {kind: load_tokenizer, path: "${tokenizer}"}
+  dataset: {kind: tokenize, input: parts.train, tokenizer: bpe, eod: "<e>", shuffle: true, tokens_per_file: 9000}
+  old_tokens: {kind: load_tokens, path: "${tokens}"}
+  counts: {kind: count, input: parts.holdout, tokenizer: bpe}
+  dataset_counts: {kind: count, input: dataset}
+  distance: {kind: compare, inputs: [counts, dataset_counts]}
+  quality: {kind: evaluate, tokenizers: [bpe, old], inputs: [parts.holdout]}
+  text: {kind: export, input: clipped, format: jsonl}
+  report: {kind: report}
+checks:
+  - {metric: counts.bytes_per_token, min: 2}
