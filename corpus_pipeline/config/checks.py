@@ -115,7 +115,7 @@ class CheckReader:
             raise Unresolved
         given = dict(self._problems.known_entries(node, where, ("metric", "min", "max")))
         metric = self._metric(node, where)
-        sides = [side for side in ("min", "max") if side in given]
+        sides: list[str] = [side for side in ("min", "max") if side in given]
         if not sides:
             raise self._refuse(node, where, "a check needs 'min' or 'max'.")
         bounds = {side: self._bound(given[side], f"{where}.{side}") for side in sides}

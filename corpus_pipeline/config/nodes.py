@@ -70,7 +70,9 @@ class Node:
     def described(self) -> str:
         if isinstance(self.value, str):
             return repr(self.value if len(self.value) <= 80 else self.value[:77] + "...")
-        return {list: "a list", dict: "a mapping"}.get(type(self.value), "nothing")
+        if self.value is None:
+            return "nothing"
+        return "a list" if isinstance(self.value, list) else "a mapping"
 
     def key_place(self, key: str) -> Place:
         assert isinstance(self.value, dict)

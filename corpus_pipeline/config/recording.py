@@ -85,7 +85,7 @@ def _meaning(config: Config) -> Any:
 
 
 def _written_out(config: Config) -> Any:
-    stages = {}
+    stages: dict[str, dict[str, Any]] = {}
     for name, stage in config.stages.items():
         settings = stages[name] = {}
         for setting, node in config.drafts.stages[name].body.entries.items():

@@ -102,7 +102,7 @@ class _Composer:
         if depth > MAX_DEPTH:
             raise ConfigError(f"{place}: values are nested over {MAX_DEPTH} deep.")
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, place)
+            return self._alias(str(event.anchor), place)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             self._problems.add(place, "", "tags are not read. Quote a value that starts with '!'.")
         self._count(1, place)

@@ -60,7 +60,9 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise ConfigError("--scheduler needs Dask: pip install 'corpus-pipeline[dask]'") from None
     # Dask logs each lost connection with a traceback; what matters reaches the user from here.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).handlers = [logging.NullHandler()]
+        logging.getLogger(name).propagate = False
     # Dask's own timeout does not cover a port that accepts and then says nothing.
     connect = partial(distributed.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
     try:

@@ -86,7 +86,7 @@ def _disk_bytes(step: Step, read: float, text: float) -> float:
         case "export":
             return 2 * read or _TOKENIZER_BYTES
         case "train_bpe" | "count_words":
-            return min(read / 5, 10**9) + 100 * step.recipe.settings.get("vocab_size", 0)
+            return min(read / 5, 10**9) + 100 * int(step.recipe.settings.get("vocab_size", 0))
         case "load_tokenizer":
             return step.identity.bytes
     return 0

@@ -31,8 +31,16 @@ class RoundTrip:
         borders = np.r_[0, np.cumsum(lengths)]
         cleared = np.zeros(len(texts), np.bool_)
         if table := self._table:
-            arrays = texts.data, texts.starts, texts.ends, ids, borders, table.data, table.borders
-            _mark_spelled(*map(read_only, arrays), cleared)
+            _mark_spelled(
+                read_only(texts.data),
+                read_only(texts.starts),
+                read_only(texts.ends),
+                read_only(ids),
+                read_only(borders),
+                read_only(table.data),
+                read_only(table.borders),
+                cleared,
+            )
         doubtful = np.flatnonzero(~cleared)
         for index, text in zip(doubtful.tolist(), texts.take(doubtful).strings(), strict=True):
             decoded = self._encoder.decode(ids[borders[index] : borders[index + 1]])

@@ -25,7 +25,7 @@ class TokenTable:
     @cached_property
     def characters(self) -> NDArray[np.int64]:
         """How many characters start in each token."""
-        started = np.r_[0, np.cumsum(self.data & 0xC0 != 0x80)]
+        started: NDArray[np.int64] = np.r_[0, np.cumsum(self.data & 0xC0 != 0x80)]
         return np.diff(started[self.borders])
 
     @cached_property

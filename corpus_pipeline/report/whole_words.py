@@ -66,7 +66,7 @@ def _find_words(
                 code, size = (lead & 15) << 12 | (data[at + 1] & 63) << 6 | data[at + 2] & 63, 3
             else:
                 continue  # no space starts with any other byte
-            if is_space[min(code, len(is_space) - 1)]:
+            if is_space[min(int(code), len(is_space) - 1)]:
                 word_starts[words], word_ends[words] = start, at
                 words += at > start
                 start = at + size

@@ -90,7 +90,7 @@ def test_a_worker_killed_in_the_middle_of_a_shard_costs_nothing(cluster, local, 
     (tmp_path / "sitecustomize.py").write_text(f"""if True:
         import os, sys
         def die_once(event, arguments):
-            if event == "open" and str(arguments[0]).endswith("text.npy") and arguments[2] & os.O_CREAT:
+            if event == "open" and str(arguments[0]).endswith("/text.npy"):
                 try:
                     os.mkdir({str(tmp_path / "died")!r})
                 except FileExistsError:

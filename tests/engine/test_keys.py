@@ -1,4 +1,4 @@
-"""Each setting of each stage is changed in turn: key and output change together, or neither does."""
+"""Each setting of each stage is changed in turn: the key and the output change together."""
 
 import json
 import shutil
