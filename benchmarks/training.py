@@ -3,9 +3,9 @@
 import re
 
 from benchmarks.contenders.timing import read_documents
-from benchmarks.corpora import of_documents
+from benchmarks.corpora import of_documents, tiled
 from benchmarks.harness import OURS, Contender, script
-from benchmarks.tables import print_races
+from benchmarks.tables import mebibytes, print_races, print_table
 from corpus_pipeline.bpe.patterns import NAMED
 
 VOCAB_SIZE = 32_000
@@ -40,6 +40,20 @@ def race_sparing_the_slow(bench, everyone):
     return [again.get(result.name, result) for result in first]
 
 
+def growth_row(bench, corpus):
+    """The whole corpus against its first tenth, so that the larger input holds new words."""
+    texts = tiled(corpus, corpus.bytes // 10), corpus
+    tenth, whole = (bench.race(contenders("o200k", text)[:1])[0] for text in texts)
+    if tenth.failure or whole.failure:
+        return [corpus.name, "fails", "", "", ""]
+    times = (
+        f"{tenth.seconds:.3g} s",
+        f"{whole.seconds:.3g} s",
+        f"{whole.seconds / tenth.seconds:.1f}",
+    )
+    return [corpus.name, *times, mebibytes(whole.peak_bytes - whole.details["bytes_before"])]
+
+
 def run(bench):
     for pattern in PEERS:
         races = {}
@@ -53,3 +67,7 @@ def run(bench):
             races[corpus.name + (f" (ends at {size:,})" if size < VOCAB_SIZE else "")] = results
         print_races(f"Training, {pattern} pattern", races)
     print(f"\nA peer that takes over {SLOW_SECONDS} s runs once.")
+    header = ["", "first tenth", "whole", "growth", "peak above the start"]
+    print_table(
+        "Training on ten times the text", header, [growth_row(bench, c) for c in bench.corpora]
+    )

@@ -7,6 +7,7 @@ Ours is the whole `train_bpe` stage, so it alone also pays for its cache and for
 
 import hashlib
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -39,21 +40,21 @@ class Tool:
 class Ours(Tool):
     def prepare(self, path):
         stages = {"corpus": {"kind": "load", "path": str(Path(path).resolve())}}
-        self._run(stages)
+        # In another process, so that what loading uses is neither counted nor reused.
+        Path("load.yml").write_text(json.dumps({"stages": stages}))
+        subprocess.run([sys.executable, "-m", "corpus_pipeline", "run", "load.yml"], check=True)
         return stages
 
     def train(self, stages, vocab_size):
+        import corpus_pipeline
+
         settings = {"input": "corpus", "pattern": self.pattern, "vocab_size": vocab_size}
-        return self._run(stages | {"bpe": {"kind": "train_bpe", **settings}})
+        bpe = {"kind": "train_bpe", **settings}
+        return corpus_pipeline.run({"name": "bench", "stages": stages | {"bpe": bpe}})
 
     def tokens(self, run):
         spec = json.loads((run.path / "bpe" / "tokenizer.json").read_bytes())
         return unspelled(spec["model"]["vocab"])
-
-    def _run(self, stages):
-        import corpus_pipeline
-
-        return corpus_pipeline.run({"name": "bench", "stages": stages})
 
 
 class Tokenizers(Tool):

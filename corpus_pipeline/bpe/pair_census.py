@@ -65,7 +65,8 @@ def _find_by_hash(
     rows[kept, END] = starts = _list_starts(rows[kept, START])
     _list_by_hash(symbols.cells, size, table, positions)
     rows[kept, START] = starts
-    return rows.take(kept, axis=0)
+    found: NDArray[np.int64] = rows[kept]
+    return found
 
 
 def _list_starts(places: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -33,7 +33,7 @@ class Counting:
     def last_step(self, sources: Sequence[Shard | Path], folder: Path) -> dict[str, Any]:
         """Gives what the stage reports. Two workers may run it at once."""
         counts = self._counts(sources)
-        aside = folder.parent / uuid.uuid4().hex
+        aside = folder / uuid.uuid4().hex
         try:
             counts.save(aside)
             aside.replace(folder / WORDS_FILE)

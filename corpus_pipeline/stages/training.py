@@ -17,9 +17,10 @@ from corpus_pipeline.stages.base import Job, Metrics, Result
 from corpus_pipeline.stages.count_words import CountWords
 from corpus_pipeline.stages.pattern_setting import to_pattern
 from corpus_pipeline.stages.train_bpe import FIRST_SEEN_NEEDS_NONE, TrainBpe
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe, pattern_of
 from corpus_pipeline.tokenizer.growth import Growth, grow, untrained
 from corpus_pipeline.tokenizer.growth_files import write_checkpoints, write_curve, write_new_tokens
+from corpus_pipeline.tokenizer.spec import read_spec, steps
 from corpus_pipeline.tokenizer.special_tokens import with_special_tokens
 from corpus_pipeline.units import show_bytes
 
@@ -27,7 +28,8 @@ _LONG_TOKEN_BYTES = 10_000
 
 
 def train(stage: TrainBpe, job: Job) -> Metrics:
-    base = _read_base(stage.base, job) if stage.base else None
+    with _collector_paused():
+        base = _read_base(stage.base, job, not stage.pattern) if stage.base else None
     first = _starting_point(stage, job, base)
     _check(stage, first)
     phases = [_phase(stage, job, first, stage.superwords_from or stage.vocab_size)]
@@ -38,9 +40,9 @@ def train(stage: TrainBpe, job: Job) -> Metrics:
     with _collector_paused():
         last.bpe.write(job.folder)
         checkpoints = write_checkpoints(phases, stage.checkpoint_every, job.folder)
-    write_curve(phases, checkpoints, job.folder)
-    if base:
-        write_new_tokens(base, last.bpe, job.folder)
+        write_curve(phases, checkpoints, job.folder)
+        if base:
+            write_new_tokens(base, last.bpe, job.folder)
     learned, tokens = last.bpe.tokens[len(first.tokens) :], int(last.text_tokens[-1])
     longest = max(map(len, learned), default=0)
     _warn(stage, job, last.size, longest)
@@ -71,14 +73,18 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read_base(name: str, job: Job) -> ByteBpe:
+def _read_base(name: str, job: Job, keeps_pattern: bool) -> ByteBpe:
+    spec = read_spec(job.input(name).folder / "tokenizer.json")
+    # Cuts that no single pattern can say, such as SmolLM2's, do no harm if a new one replaces them.
+    cuts = steps(spec.get("pre_tokenizer"))
+    uncut = spec | {"pre_tokenizer": cuts[-1] if cuts else None}
+    remedy = "Use a byte-level BPE tokenizer, such as GPT-2's or Llama 3's, or remove base."
     try:
-        return ByteBpe.read(job.input(name).folder / "tokenizer.json")
+        bpe = ByteBpe.of_spec(uncut)
+        remedy = "Set pattern to replace those steps, such as pattern: o200k."
+        return replace(bpe, pattern=pattern_of(spec)) if keeps_pattern else bpe
     except NotByteBpe as error:
-        raise InputError(
-            f"base: '{name}' cannot be extended, since {error.reason}. Use a byte-level BPE "
-            "tokenizer, such as GPT-2's or Llama 3's, or train without a base."
-        ) from None
+        raise InputError(f"base: it cannot be extended, since {error.reason}. {remedy}") from None
 
 
 def _starting_point(stage: TrainBpe, job: Job, base: ByteBpe | None) -> ByteBpe:

@@ -6,7 +6,7 @@ they start from the words as the old tokenizer encodes them, and every one of th
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -60,12 +60,12 @@ def grow(bpe: ByteBpe, counts: WordCounts, vocab_size: int, rules: Rules) -> Gro
     taken = {*bpe.tokens, *filter(None, map(unspell, bpe.added_ids))}
     max_words = MAX_SUPERWORD_WORDS if bpe.pattern.name == "superwords" else None
     counts = _without_added_tokens(counts, bpe)
-    if bpe.merges or bpe.ignore_merges or NO_ID in _byte_ids(bpe):
+    if bpe.merges or bpe.ignore_merges or NO_ID in (alphabet := _byte_ids(bpe.ordinary_ids())):
         ids, borders = _encode(bpe, counts.words)
         words = Words(ids, borders[:-1], borders[1:], counts.counts, np.arange(len(bpe.tokens)))
     else:
         texts = counts.words
-        words = Words(texts.data, texts.starts, texts.ends, counts.counts, _byte_ids(bpe))
+        words = Words(texts.data, texts.starts, texts.ends, counts.counts, alphabet)
     rules = replace(rules, taken=taken, max_token_words=max_words)
     learned = learn_merges(words, bpe.tokens, vocab_size, rules)
     return Growth(
@@ -95,8 +95,7 @@ def _without_added_tokens(counts: WordCounts, bpe: ByteBpe) -> WordCounts:
     return WordCounts(counts.words.take(kept), counts.counts[kept])
 
 
-def _byte_ids(bpe: ByteBpe) -> NDArray[np.int64]:
-    ids = bpe.ordinary_ids()
+def _byte_ids(ids: Mapping[bytes, int]) -> NDArray[np.int64]:
     return np.array([ids.get(bytes([byte]), NO_ID) for byte in range(256)])
 
 
@@ -106,7 +105,7 @@ def _encode(bpe: ByteBpe, words: Texts) -> tuple[NDArray[np.uint32], NDArray[np.
     merges = [(left, right, ordinary[tokens[left] + tokens[right]]) for left, right in bpe.merges]
     whole = ordinary if bpe.ignore_merges else {}
     encoder = WordEncoder(
-        merge_ranks(np.array(merges, np.int64).reshape(-1, 3), _byte_ids(bpe)),
+        merge_ranks(np.array(merges, np.int64).reshape(-1, 3), _byte_ids(ordinary)),
         _packed(list(whole)),
         np.array(list(whole.values()), np.uint32),
     )

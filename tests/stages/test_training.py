@@ -174,6 +174,18 @@ def test_a_base_that_cannot_be_extended_as_asked_is_explained(extend, tmp_path):
         extend(lowering, ["text"], vocab_size=400)
 
 
+def test_a_base_that_cuts_in_several_steps_needs_a_new_pattern(extend, tmp_path):
+    base = small_bpe("gpt2")
+    cuts = [{"type": "Digits", "individual_digits": True}, base.to_spec()["pre_tokenizer"]]
+    pre_tokenizer = {"type": "Sequence", "pretokenizers": cuts}
+    file = edited(written(base, tmp_path / "digits"), pre_tokenizer=pre_tokenizer)
+    with pytest.raises(PipelineError, match=r"Digits, ByteLevel\)\. Set pattern"):
+        extend(file, sentences(6), vocab_size=350)
+    run = extend(file, sentences(6), vocab_size=350, pattern="qwen2")
+    start = replace(base, pattern=Pattern.named("qwen2"))
+    assert bpe_of(run) == grow_naively(start, sentences(6), 350)
+
+
 @pytest.fixture
 def on_real_hindi(run_stages, shared_data):
     def run(base=None, **settings):
