@@ -1,6 +1,7 @@
 """The work of `train_bpe`. It loads the kernels, so only a stage that runs imports it."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -136,7 +137,7 @@ def _phase(stage: TrainBpe, job: Job, bpe: ByteBpe, vocab_size: int) -> Growth:
     try:
         counts = _frequent(WordCounts.load(counted.data / WORDS_FILE), stage.min_word_count, job)
         with job.progress(vocab_size - len(bpe.tokens), "merge"), _collector_paused():
-            return grow(bpe, counts, vocab_size, rules)
+            return grow(bpe, counts, vocab_size, rules, min(job.workers, os.cpu_count() or 1))
     except MemoryError:
         raise InputError(
             f"out of memory while training: the corpus has {counted.metrics['distinct_words']:,} "

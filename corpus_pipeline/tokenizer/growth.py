@@ -7,6 +7,7 @@ they start from the words as the old tokenizer encodes them, and every one of th
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -54,14 +55,16 @@ def untrained(special_tokens: Sequence[str], pattern: Pattern, normalize: str | 
     return ByteBpe(tokens, [], ids, pattern, normalize)
 
 
-def grow(bpe: ByteBpe, counts: WordCounts, vocab_size: int, rules: Rules) -> Growth:
+def grow(
+    bpe: ByteBpe, counts: WordCounts, vocab_size: int, rules: Rules, threads: int = 1
+) -> Growth:
     """`counts` are of words cut by `bpe.pattern`."""
     # A token spelled like a special one would share its id, and plain text could then give it.
     taken = {*bpe.tokens, *filter(None, map(unspell, bpe.added_ids))}
     max_words = MAX_SUPERWORD_WORDS if bpe.pattern.name == "superwords" else None
     counts = _without_added_tokens(counts, bpe)
     if bpe.merges or bpe.ignore_merges or NO_ID in (alphabet := _byte_ids(bpe.ordinary_ids())):
-        ids, borders = _encode(bpe, counts.words)
+        ids, borders = _encode(bpe, counts.words, threads)
         words = Words(ids, borders[:-1], borders[1:], counts.counts, np.arange(len(bpe.tokens)))
     else:
         texts = counts.words
@@ -99,24 +102,30 @@ def _byte_ids(ids: Mapping[bytes, int]) -> NDArray[np.int64]:
     return np.array([ids.get(bytes([byte]), NO_ID) for byte in range(256)])
 
 
-def _encode(bpe: ByteBpe, words: Texts) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+def _encode(
+    bpe: ByteBpe, words: Texts, threads: int = 1
+) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """The ids of words that are not cut any further, and the words' borders among them."""
     ordinary, tokens = bpe.ordinary_ids(), bpe.tokens
     merges = [(left, right, ordinary[tokens[left] + tokens[right]]) for left, right in bpe.merges]
     whole = ordinary if bpe.ignore_merges else {}
-    encoder = WordEncoder(
-        merge_ranks(np.array(merges, np.int64).reshape(-1, 3), _byte_ids(ordinary)),
-        _packed(list(whole)),
-        np.array(list(whole.values()), np.uint32),
-    )
-    ids, borders = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
-    for batch in _batches(words):
+    ranks = merge_ranks(np.array(merges, np.int64).reshape(-1, 3), _byte_ids(ordinary))
+    whole_words, whole_ids = _packed(list(whole)), np.array(list(whole.values()), np.uint32)
+
+    def encode(batch: Texts) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+        # No word comes twice, so an encoder has nothing worth keeping for the next batch.
+        encoder = WordEncoder(ranks, whole_words, whole_ids)
         room = np.empty(batch.sizes.sum() + PADDING, np.uint32)
         no_last_ids = np.full(len(batch), NO_ID, np.uint32)
         ends = encoder.encode(scan(batch, Pattern.named("none")), no_last_ids, room)[1:]
-        ids.append(room[: ends[-1]].copy())
-        borders.append(ends + borders[-1][-1])
-        advance(0)  # gives an interrupt its chance
+        return room[: ends[-1]].copy(), ends
+
+    ids, borders = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
+    with ThreadPoolExecutor(threads) as pool:
+        for batch_ids, ends in pool.map(encode, _batches(words)):
+            ids.append(batch_ids)
+            borders.append(ends + borders[-1][-1])
+            advance(0)  # gives an interrupt its chance
     return np.concatenate(ids), np.concatenate(borders)
 
 

@@ -10,6 +10,7 @@ from corpus_pipeline.bpe import shard_words
 from corpus_pipeline.bpe.patterns import NAMED, Pattern
 from corpus_pipeline.corpus.readers import blocks
 from corpus_pipeline.errors import ConfigError, PipelineError
+from corpus_pipeline.tokenizer import growth
 from corpus_pipeline.tokenizer.encoding import open_encoder
 from corpus_pipeline.tokenizer.growth import untrained
 from tests.bpe.tricky_text import random_documents
@@ -195,6 +196,7 @@ def test_shards_and_workers_change_nothing(run_stages, monkeypatch, tmp_path):
     stages = {"corpus": ENGLISH, "bpe": training(vocab_size=900, superwords_from=700)}
     whole = run_stages(stages, workers=1)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(growth, "_BATCH_BYTES", 3000)
     pieces = run_stages(stages, workers=2, cache_dir=tmp_path / "other")
     for name in ("tokenizer.json", "curve.json", "metrics.json"):
         assert (whole.path / "bpe" / name).read_bytes() == (pieces.path / "bpe" / name).read_bytes()
