@@ -1,3 +1,22 @@
-from corpus_pipeline.cli.main import main
+"""The entry point, kept light so that Ctrl-C during start-up is handled too."""
 
-main()
+import gc
+import sys
+
+
+def main() -> None:
+    # Importing numba and pydantic makes many long-lived objects, and going through them again
+    # and again, and once more at exit, is a good part of a short run.
+    gc.set_threshold(100_000)
+    try:
+        from corpus_pipeline.cli.main import main as run_command
+
+        run_command()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from corpus_pipeline.config.families import MAX_STAGES, Drafts
-from corpus_pipeline.config.graph import stage_of
 from corpus_pipeline.config.nodes import Node, Problems
 from corpus_pipeline.config.variables import Unresolved, Variables
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import CheckResult, Metrics, Stage
 from corpus_pipeline.units import parse_bytes
 

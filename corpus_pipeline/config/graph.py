@@ -10,13 +10,9 @@ from corpus_pipeline.config.locations import anchored
 from corpus_pipeline.config.nodes import Node, Problems
 from corpus_pipeline.config.settings import build_stage, class_of, note_at_setting
 from corpus_pipeline.errors import did_you_mean
+from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
 from corpus_pipeline.stages.fields import Location, Ref
-
-
-def stage_of(reference: str) -> str:
-    """`parts.train` is an output of the stage `parts`."""
-    return reference.partition(".")[0]
 
 
 def build_graph(drafts: Drafts, seed: int, problems: Problems) -> dict[str, Stage]:

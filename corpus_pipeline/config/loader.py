@@ -12,12 +12,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from corpus_pipeline.config.checks import Check, CheckReader
 from corpus_pipeline.config.families import Drafts, draft_stages
-from corpus_pipeline.config.graph import build_graph, stage_of
+from corpus_pipeline.config.graph import build_graph
 from corpus_pipeline.config.nodes import Node, Place, Problems
 from corpus_pipeline.config.overrides import apply_overrides
 from corpus_pipeline.config.variables import Unresolved, Variables
 from corpus_pipeline.config.yaml_text import read_yaml
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
 from corpus_pipeline.stages.fields import Integer
 

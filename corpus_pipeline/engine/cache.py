@@ -29,8 +29,7 @@ from corpus_pipeline.progress import advance
 
 log = logging.getLogger(__name__)
 
-TAG = "CACHEDIR.TAG"
-TAG_TEXT = "Signature: 8a477f597d28d172789f06886806bc55\n# The cache of corpus-pipeline.\n"
+_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# The cache of corpus-pipeline.\n"
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,14 @@ class Cache:
         self.entries, self.work = self.root / "entries", self.root / "work"
         self.leases, self.memos = self.root / "leases", self.root / "memos"
         self.trash, self._locks = self.root / "trash", self.root / "locks"
+        self.folders = {self.entries, self.work, self.leases, self.memos, self.trash, self._locks}
 
     def create(self) -> None:
-        for folder in (self.entries, self.work, self.leases, self.memos, self.trash, self._locks):
+        for folder in self.folders:
             folder.mkdir(parents=True, exist_ok=True)
-        if not (self.root / TAG).is_file() or not (self.root / TAG).stat().st_size:
-            (self.root / TAG).write_text(TAG_TEXT)
+        # The tag tells `load` and backup tools to pass over a folder, so a shared one gets none.
+        if set(self.root.iterdir()) == self.folders:
+            (self.root / "CACHEDIR.TAG").write_text(_TAG)
 
     def lock(self, key: str) -> FileLock:
         """The system frees it when its holder dies, so a crash leaves no stale lock."""

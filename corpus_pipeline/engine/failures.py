@@ -15,7 +15,8 @@ def explained() -> Iterator[None]:
         raise PipelineError("out of memory. Use fewer --workers, or a smaller sample.") from error
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        # NumPy reports a short write in these words, and with no errno.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) or "requested and" in str(error):
             raise PipelineError(
                 f"{place}the disk is full. Free some space (corpus-pipeline gc trims the cache) "
                 "and run again: finished work is kept."

@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
 
-from corpus_pipeline.config.graph import stage_of
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.digests import digest_value
+from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Identity, Stage
 
 CACHE_FORMAT = 1  # raise it when entries are laid out differently; old ones are then never found

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from corpus_pipeline.engine.cache import TAG, TAG_TEXT, Cache
+from corpus_pipeline.engine.cache import Cache
 from corpus_pipeline.engine.records import read_record
 from corpus_pipeline.errors import ConfigError
 
@@ -28,19 +28,22 @@ class Item:
 
 def list_items(cache: Cache) -> list[Item]:
     """The least recently used first."""
-    if not cache.root.exists():
+    if not cache.root.exists() or not any(cache.root.iterdir()):
         return []
-    if not (cache.root / TAG).is_file() or (cache.root / TAG).read_text() != TAG_TEXT:
+    if not (cache.entries.is_dir() or cache.memos.is_dir()):
         raise ConfigError(f"{cache.root} is not a cache of corpus-pipeline. Check --cache-dir.")
-    cache.create()
     items = []
-    for folder in [*cache.entries.iterdir(), *cache.work.iterdir()]:
-        if re.fullmatch("[0-9a-f]{32}", folder.name):
-            with suppress(FileNotFoundError):  # a run has just renamed it
-                record = read_record(folder / "record") or {"kind": "unfinished"}
-                idle = time.time() - folder.stat().st_mtime
-                items.append(Item(folder, record["kind"], sum(_sizes(folder)), idle))
+    for folder in [*_ours(cache.entries), *_ours(cache.work)]:
+        with suppress(FileNotFoundError):  # a run has just renamed it
+            record = read_record(folder / "record") or {"kind": "unfinished"}
+            idle = time.time() - folder.stat().st_mtime
+            items.append(Item(folder, record["kind"], sum(_sizes(folder)), idle))
     return sorted(items, key=lambda item: -item.idle_seconds)
+
+
+def _ours(folder: Path) -> list[Path]:
+    """Only what is named by a digest, in case the cache shares its folder with a user's files."""
+    return [path for path in folder.glob("*") if re.fullmatch("([0-9a-f]{32}){1,2}", path.name)]
 
 
 def _sizes(folder: Path) -> Iterator[int]:
@@ -54,6 +57,8 @@ def trim(
     cache: Cache, items: list[Item], max_idle: float | None, max_bytes: int | None, dry_run: bool
 ) -> tuple[list[Item], list[Item]]:
     """The items removed, and those that were due but are in use."""
+    if items:
+        cache.create()
     removed, in_use = [], []
     size = sum(item.bytes for item in items)
     for item in items:
@@ -64,7 +69,7 @@ def trim(
                 size -= item.bytes
             else:
                 in_use.append(item)
-    if cache.root.exists() and not dry_run:
+    if not dry_run:
         _sweep(cache, max_idle)
     return removed, in_use
 
@@ -85,7 +90,7 @@ def _remove(cache: Cache, item: Item, dry_run: bool) -> bool:
 
 def _claimed_keys(cache: Cache) -> set[str]:
     keys: set[str] = set()
-    for lease in [path for path in cache.leases.iterdir() if not path.suffix]:
+    for lease in _ours(cache.leases):
         try:
             with FileLock(lease.with_suffix(".lock"), blocking=False):  # its run has died
                 lease.unlink(missing_ok=True)
@@ -97,9 +102,9 @@ def _claimed_keys(cache: Cache) -> set[str]:
 
 
 def _sweep(cache: Cache, max_idle: float | None) -> None:
-    for leftover in cache.trash.iterdir():
+    for leftover in _ours(cache.trash):
         shutil.rmtree(leftover, ignore_errors=True)
-    for memo in cache.memos.glob("[0-9a-f]*") if max_idle is not None else ():
+    for memo in _ours(cache.memos) if max_idle is not None else ():
         with suppress(FileNotFoundError):
             # A running job reads back what it has just noted, so fresh memos stay.
             if time.time() - memo.stat().st_mtime > max(max_idle or 0, 86_400):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from corpus_pipeline.report.summary import StageSummary, Summary, inputs_first, stage_of
+from corpus_pipeline.names import stage_of
+from corpus_pipeline.report.summary import StageSummary, Summary, inputs_first
 
 BOX_WIDTH, BOX_HEIGHT = 124, 44
 _COLUMN_GAP, _ROW_GAP, _MARGIN = 40, 14, 2

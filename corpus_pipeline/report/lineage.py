@@ -1,6 +1,7 @@
 """Whether a tokenizer may have learned from the text that it is measured on."""
 
-from corpus_pipeline.report.summary import Summary, stage_of
+from corpus_pipeline.names import stage_of
+from corpus_pipeline.report.summary import Summary
 
 # The stage that loaded some text, and the sides of splits that the text then passed through.
 _Route = tuple[str, frozenset[str]]

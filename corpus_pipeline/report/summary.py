@@ -7,15 +7,11 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from corpus_pipeline.names import stage_of
 from corpus_pipeline.report.formats import Figures
 from corpus_pipeline.units import counted
 
 FORMAT_VERSION = 1
-
-
-def stage_of(reference: str) -> str:
-    """`parts.train` belongs to the stage `parts`."""
-    return reference.partition(".")[0]
 
 
 def fold_digests(digests: Iterable[str]) -> str:

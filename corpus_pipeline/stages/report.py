@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from corpus_pipeline.files import read_json, write_json, write_text
-from corpus_pipeline.report.summary import StageSummary, Summary, fold_digests, stage_of
+from corpus_pipeline.names import stage_of
+from corpus_pipeline.report.summary import StageSummary, Summary, fold_digests
 from corpus_pipeline.stages.base import Job, Metrics, Result, Stage
 from corpus_pipeline.stages.fields import Product, Ref, TextList
 

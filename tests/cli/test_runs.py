@@ -248,6 +248,14 @@ def test_gc_leaves_what_a_running_job_uses():
     assert entries() == {claimed, locked}
 
 
+def test_a_cache_in_a_shared_folder_neither_hides_nor_removes_the_user_s_files():
+    Path("trash").mkdir()
+    Path("trash/mine").mkdir()
+    run("--cache-dir", ".")
+    assert "Removed 6 results" in invoke("gc", "--cache-dir", ".", "--max-size", "0").stdout
+    assert (Path("trash/mine").exists(), Path("CACHEDIR.TAG").exists()) == (True, False)
+
+
 def test_gc_refuses_a_folder_that_is_no_cache():
     assert invoke("gc", "--cache-dir", "data", "--max-size", "0").returncode == 2
     assert invoke("gc", "--older-than", "30").returncode == 2
