@@ -13,7 +13,7 @@ _URL_IN_TEXT = re.compile(rf"{_SCHEME}[^\s'\"<>]+")
 
 
 def is_url(text: str) -> bool:
-    return re.match(_SCHEME, text) is not None
+    return "://" in text and re.match(_SCHEME, text) is not None
 
 
 def without_credentials(url: str) -> str:

@@ -161,7 +161,7 @@ def test_what_lies_past_max_bytes_is_neither_an_error_nor_a_drop(load):
 
 def test_max_bytes_digests_and_depends_on_only_what_it_reads(load, small_blocks, monkeypatch):
     digested, real = [], digests._hash
-    monkeypatch.setattr(digests, "_hash", lambda parts: digested.extend(parts) or real(parts))
+    monkeypatch.setattr(digests, "_hash", lambda *a, **k: digested.extend(a[-1]) or real(*a, **k))
     data = jsonl(["x" * 100] * 1000)
     first = load({"a.jsonl": data, "b.jsonl": data}, max_bytes=2000)
     assert 2000 < sum(size for path, _, size in digested if path.endswith("a.jsonl")) < 6000

@@ -21,6 +21,7 @@ class _Header(NamedTuple):
     delimiter: str
     column: int
     columns: int
+    spaced: bool  # a space follows each delimiter
 
 
 def delimited_records(
@@ -52,7 +53,8 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+    rows = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in next(rows, [])]
 
 
 def _find_header(head: list[str], usual_delimiter: str, field: str) -> _Header:
@@ -66,7 +68,8 @@ def _find_header(head: list[str], usual_delimiter: str, field: str) -> _Header:
             if len(named) > 1:
                 raise Unreadable(f"{len(named)} columns are called {field!r}. Rename one.", number)
             if named:
-                return _Header(number, delimiter, named[0], len(cells))
+                spaced = 0 < line.count(delimiter) == line.count(f"{delimiter} ")
+                return _Header(number, delimiter, named[0], len(cells), spaced)
     first = next(line for line in head if line.strip())
     names = max((_cells(first, delimiter) for delimiter in delimiters), key=len)
     raise Unreadable(
@@ -93,7 +96,9 @@ def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str
 
     while True:
         try:
-            for row in csv.reader(feed(), delimiter=header.delimiter, strict=True):
+            for row in csv.reader(
+                feed(), delimiter=header.delimiter, skipinitialspace=header.spaced, strict=True
+            ):
                 if row == [""] or used[0].strip(" \r\n"):
                     yield number, row
                 number += len(used)

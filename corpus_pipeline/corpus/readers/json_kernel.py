@@ -29,7 +29,7 @@ _FAILED = -1
 _MAX_DEPTH = 62  # one bit for each level
 
 _LF, _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO = b'\n"\\,:-+.0'
-_OBJECT, _OBJECT_END, _LIST, _LIST_END, _LETTER_E = b"{}[]e"
+_OBJECT, _OBJECT_END, _LIST, _LIST_END, _LETTER_E, _LETTER_U = b"{}[]eu"
 _BACKSLASH_U, _TRUE, _NULL, _FALSE, _NAN, _INFINITY = (
     int.from_bytes(word, "little")
     for word in (b"\\u", b"true", b"null", b"false", b"NaN", b"Infinity")
@@ -38,8 +38,26 @@ _BACKSLASH_U, _TRUE, _NULL, _FALSE, _NAN, _INFINITY = (
 _ESCAPED = np.zeros(256, np.uint8)
 _ESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
 _NOT_HEX = 1 << 16
-_HEX = np.full(256, _NOT_HEX, np.uint32)
-_HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+
+
+def _hex_pairs() -> NDArray[np.uint32]:
+    """What two hex digits spell, by their two bytes as a little-endian number."""
+    digits = np.full(256, _NOT_HEX, np.uint32)
+    digits[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+    return (digits << 4 | digits[:, None]).ravel()
+
+
+def _utf8_forms() -> NDArray[np.uint32]:
+    """Each 16-bit code point's UTF-8, with its length as the top byte; 0 for a surrogate."""
+    point = np.arange(1 << 16, dtype=np.uint32)
+    last = 0x80 | point & 0x3F
+    two = 0xC0 | point >> 6 | last << 8 | 2 << 24
+    three = 0xE0 | point >> 12 | (0x80 | point >> 6 & 0x3F) << 8 | last << 16 | 3 << 24
+    ranges = [point < 0x80, point < 0x800, point >> 11 != 0xD800 >> 11]
+    return np.select(ranges, [point | 1 << 24, two, three]).astype(np.uint32)
+
+
+_HEX_PAIRS, _UTF8_FORMS = _hex_pairs(), _utf8_forms()
 
 
 @lean_kernel
@@ -129,7 +147,7 @@ def _record(
 def _string(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
     """Decode from just after an opening quote. Gives where the input and the output go on."""
     while True:
-        if at + 64 <= len(data):
+        if at + 96 <= len(data):
             special = bytes_equal(data, at, _QUOTE) | bytes_equal(data, at, _BACKSLASH)
             special |= ~bytes_at_least(data, at, 0x20)
             copy_32_bytes(out, to, data, at)
@@ -139,16 +157,20 @@ def _string(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
                 continue
             plain = trailing_zeros(special)
             at, to = at + plain, to + plain
+            if get(data, at + 1) == _LETTER_U:
+                after, to = _code_points(data, at, at - plain, special, out, to)
+                if after > at:
+                    at = after
+                    continue
         byte = _byte(data, at)
         if byte == _QUOTE:
             return at + 1, to
         if byte == _BACKSLASH:
             byte = get(_ESCAPED, _byte(data, at + 1))
             if not byte:
-                start = at
-                at, to = _code_points(data, at, out, to)
-                if at == start:
-                    return _FAILED, to
+                at, to = _code_point(data, at, out, to)
+                if at == _FAILED:
+                    return at, to
                 continue
             at += 1
         elif byte < 0x20:
@@ -158,48 +180,64 @@ def _string(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
 
 
 @inline
-def _code_points(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
-    """Decode a run of `\\uXXXX`, and the spaces in it, up to anything else or a lone surrogate."""
-    while at + 8 <= len(data):
-        word = load_8_bytes(data, at)
-        if word & 0xFFFF != _BACKSLASH_U:
-            if word & 0xFF != 0x20:
-                break
-            put(out, to, 0x20)
-            at, to = at + 1, to + 1
-            continue
+def _code_points(
+    data: Bytes, at: int, start: int, marks: int, out: Bytes, to: int
+) -> tuple[int, int]:
+    """Decode the `\\uXXXX` at each marked offset from `start`, until a mark is something else.
+
+    Text between them is copied without a test, since a branch for each space is mispredicted.
+    """
+    while marks:
+        escape = start + trailing_zeros(marks)
+        word = load_8_bytes(data, escape)
         point = _hex(word)
-        if 0x800 <= point < 0xD800 or 0xE000 <= point < _NOT_HEX:
-            put(out, to, 0xE0 | point >> 12)
-            put(out, to + 1, 0x80 | point >> 6 & 0x3F)
-            to += 3
-        elif point < 0x80:
-            put(out, to, point)
-            at, to = at + 6, to + 1
-            continue
-        elif point < 0x800:
-            put(out, to, 0xC0 | point >> 6)
-            to += 2
-        else:
-            word = load_8_bytes(data, at + 6) if at + 14 <= len(data) else 0
-            low = _hex(word)
-            if point >= 0xDC00 or word & 0xFFFF != _BACKSLASH_U or not 0xDC00 <= low < 0xE000:
-                break
-            point = 0x10000 + ((point & 0x3FF) << 10 | low & 0x3FF)
-            put(out, to, 0xF0 | point >> 18)
-            put(out, to + 1, 0x80 | point >> 12 & 0x3F)
-            put(out, to + 2, 0x80 | point >> 6 & 0x3F)
-            at, to = at + 6, to + 4
-        put(out, to - 1, 0x80 | point & 0x3F)
-        at += 6
+        form = get(_UTF8_FORMS, point & 0xFFFF)
+        if word & 0xFFFF != _BACKSLASH_U or point >= _NOT_HEX or not form or escape - at > 32:
+            break
+        copy_32_bytes(out, to, data, at)
+        to = _put_form(out, to + escape - at, form)
+        at, marks = escape + 6, marks & marks - 1
     return at, to
+
+
+@inline
+def _code_point(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
+    """Decode one `\\uXXXX`, or a surrogate pair."""
+    point = _escaped_point(data, at)
+    if point >= _NOT_HEX:
+        return _FAILED, to
+    if get(_UTF8_FORMS, point):
+        return at + 6, _put_form(out, to, get(_UTF8_FORMS, point))
+    low = _escaped_point(data, at + 6)
+    if point >= 0xDC00 or not 0xDC00 <= low < 0xE000:
+        return _FAILED, to
+    point = 0x10000 + ((point & 0x3FF) << 10 | low & 0x3FF)
+    put(out, to, 0xF0 | point >> 18)
+    put(out, to + 1, 0x80 | point >> 12 & 0x3F)
+    put(out, to + 2, 0x80 | point >> 6 & 0x3F)
+    put(out, to + 3, 0x80 | point & 0x3F)
+    return at + 12, to + 4
+
+
+@inline
+def _escaped_point(data: Bytes, at: int) -> int:
+    word = load_8_bytes(data, at) if at + 8 <= len(data) else 0
+    return _hex(word) if word & 0xFFFF == _BACKSLASH_U else _NOT_HEX
+
+
+@inline
+def _put_form(out: Bytes, to: int, form: int) -> int:
+    put(out, to, form)  # LLVM joins the four into one store
+    put(out, to + 1, form >> 8)
+    put(out, to + 2, form >> 16)
+    put(out, to + 3, form >> 24)
+    return to + (form >> 24)
 
 
 @inline
 def _hex(word: int) -> int:
     """The number that bytes 2 to 5 spell, or at least _NOT_HEX."""
-    high = get(_HEX, word >> 16 & 0xFF) << 12 | get(_HEX, word >> 24 & 0xFF) << 8
-    return high | get(_HEX, word >> 32 & 0xFF) << 4 | get(_HEX, word >> 40 & 0xFF)
+    return get(_HEX_PAIRS, word >> 16 & 0xFFFF) << 8 | get(_HEX_PAIRS, word >> 32 & 0xFFFF)
 
 
 @inline

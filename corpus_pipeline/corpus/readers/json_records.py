@@ -22,16 +22,20 @@ def parse_line(line: bytes, options: ReadOptions) -> bytes | Bad | None:
     try:
         record = DECODER.decode(source)
     except json.JSONDecodeError as error:
-        return broken(error, error.pos + 1) if source.strip() else None
+        return broken(error) if source.strip() else None
     except RecursionError:
         return TOO_DEEP
     return document_of(record, source, options)
 
 
-def broken(error: json.JSONDecodeError, column: int) -> Bad:
-    problem = f"the record is not valid JSON ({error.msg.removesuffix(' at')} at column {column})"
-    if error.doc.strip() in ("[", "{"):
+def broken(error: json.JSONDecodeError) -> Bad:
+    near = error.doc[error.pos : error.pos + 24]
+    where = f"at {near!r}" if near.strip() else "at its end"
+    problem = f"the record is not valid JSON ({error.msg.removesuffix(' at')} {where})"
+    if error.pos < 4 and error.doc.strip() in ("[", "{"):
         return Bad("broken_json", problem, "For JSON that spans lines, set format: json")
+    if error.doc[error.pos - 1 : error.pos + 1] == "\r{":
+        return Bad("broken_json", problem, "Its lines end in CR alone: set format: json")
     return Bad("broken_json", problem)
 
 

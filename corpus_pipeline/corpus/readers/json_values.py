@@ -19,7 +19,7 @@ _CANNOT_SKIP = "Mend the file: where JSON spans lines, the next record cannot be
 def holds_lines(head: bytes) -> bool:
     """Whether a .json file that begins so is JSON Lines, as many are."""
     first, _, rest = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
-    if not first.startswith(b"{") or first.rstrip().endswith((b"{", b"[", b",")):
+    if b"\r{" in first or not first.startswith(b"{") or first.rstrip().endswith((b"{", b"[", b",")):
         return False
     return not rest or first.rstrip().endswith(b"}") or rest.startswith(b"{")
 
@@ -102,5 +102,5 @@ class _Cursor:
             raise Unreadable(blocks.too_large("record"), self.line) from None
         if not (ran_out and self._read_more()):
             self._move(error.pos)
-            problem = broken(error, error.colno).problem
+            problem = broken(error).problem
             raise Unreadable(f"{problem}. {_CANNOT_SKIP}", self.line) from None

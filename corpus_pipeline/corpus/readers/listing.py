@@ -36,7 +36,7 @@ def list_files(
 
 def _find(path: str, exclude: Sequence[str]) -> Found:
     def excluded(name: str) -> bool:
-        return any(_matches(name, pattern) for pattern in exclude)
+        return bool(exclude) and any(_matches(name, pattern) for pattern in exclude)
 
     if is_url(path):
         from corpus_pipeline.corpus.readers.remote import find_remote

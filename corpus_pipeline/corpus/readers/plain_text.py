@@ -1,5 +1,6 @@
 """Plain text: a document for each file, line or paragraph, or between separators."""
 
+import os
 import re
 from itertools import chain
 
@@ -14,9 +15,11 @@ from corpus_pipeline.corpus.readers.batches import (
     invalid_encoding,
     without,
 )
-from corpus_pipeline.corpus.readers.sources import ReadOptions
+from corpus_pipeline.corpus.readers.sources import ReadOptions, SourceFile, stamp_of
+from corpus_pipeline.corpus.readers.streams import without_bom
 from corpus_pipeline.corpus.texts import Texts
 
+_ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
 _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 
 
@@ -42,7 +45,34 @@ def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
     for index, offset in () if valid else invalid_documents(texts, options.skip_bad_records):
         line = int(batch.lines[index]) + data.count(b"\n", texts.starts[index], offset)
         bad[index] = line, invalid_encoding(options.encoding)
+    if len(data) >= KERNEL_BYTES and len(texts) > 1:
+        from corpus_pipeline.corpus.readers.utf8_kernel import packed
+
+        batch = batch._replace(texts=packed(texts))
     return without(batch._replace(cut=block.mid_document and len(texts) > 0), bad)
+
+
+def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
+    """A short cut for a small, sound file that is one document; None for any other.
+
+    It makes a third of the calls, which is what counts in a folder of 100,000 files.
+    """
+    whole = options.document_per == "file" and not options.separator and options.encoding == "utf-8"
+    if not whole or file.format != "text" or file.size > 1 << 16 or file.compression or file.remote:
+        return None
+    try:
+        descriptor = os.open(file.location, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            data, status = os.read(descriptor, file.size + 1), os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+        data.decode()
+    except (OSError, UnicodeDecodeError):
+        return None
+    if len(data) != file.size or stamp_of(status) != file.stamp:
+        return None
+    data = without_bom(_with_lf(data) if options.newlines == "lf" else data)
+    return Batch(Texts(np.frombuffer(data, np.uint8), _ZERO, np.array([len(data)], np.int64)), _ONE)
 
 
 def _scan(data: bytes) -> tuple[bool, int]:

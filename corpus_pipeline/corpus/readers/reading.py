@@ -15,7 +15,7 @@ from corpus_pipeline.corpus.readers.delimited import delimited_records
 from corpus_pipeline.corpus.readers.json_lines import read_lines, read_lines_compiled
 from corpus_pipeline.corpus.readers.json_values import holds_lines, json_records
 from corpus_pipeline.corpus.readers.pieces import Piece
-from corpus_pipeline.corpus.readers.plain_text import read_text, text_border
+from corpus_pipeline.corpus.readers.plain_text import read_small_file, read_text, text_border
 from corpus_pipeline.corpus.readers.sources import COLUMNAR, ReadOptions, SourceFile
 from corpus_pipeline.corpus.readers.streams import (
     CHUNK_BYTES,
@@ -83,6 +83,10 @@ class PieceReader:
         wanted = self.max_bytes
         for index, file in enumerate(self.piece.files):
             self.files_read, self.line_ends, told = index + 1, 0, 0
+            alone = wanted is not None or len(self.piece.files) == 1
+            if not alone and (batch := read_small_file(file, self.options)):
+                yield index, batch
+                continue
             with opened(file) as stream, closing(self._read(stream, file, index)) as batches:
                 for batch in batches:
                     yield index, batch

@@ -1,10 +1,11 @@
-"""Checking UTF-8 and counting lines, 64 bytes at a time."""
+"""Compiled steps for large blocks: checking UTF-8, counting lines, and closing gaps."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import bytes_at_least, bytes_equal, count_ones
+from corpus_pipeline.bpe.intrinsics import bytes_at_least, bytes_equal, copy, count_ones
 from corpus_pipeline.bpe.jit import lean_kernel
+from corpus_pipeline.corpus.texts import Texts
 
 # A step looks at 64 bytes and judges the last 61, whose three forerunners it thus has in view.
 _STEP = 61
@@ -18,6 +19,28 @@ def scan_text(data: bytes) -> tuple[bool, int]:
     head, tail = (b" " * _STEP + data[:3]).ljust(64), data[done:].ljust(64 + _STEP)
     scans = [_scan(np.frombuffer(part, np.uint8)) for part in (head, data, tail)]
     return not any(faults for faults, _ in scans), sum(line_ends for _, line_ends in scans)
+
+
+def packed(texts: Texts) -> Texts:
+    """The same documents with no gaps, so that they can be written in one go."""
+    ends = texts.sizes.cumsum()
+    data = np.empty(texts.sizes.sum(), np.uint8)
+    _pack(texts.data, texts.starts, ends, data)
+    data.flags.writeable = False
+    return Texts(data, ends - texts.sizes, ends)
+
+
+@lean_kernel
+def _pack(
+    data: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    out: NDArray[np.uint8],
+) -> None:
+    to = 0
+    for i in range(len(starts)):
+        copy(out, to, data, starts[i], ends[i] - to)
+        to = ends[i]
 
 
 @lean_kernel

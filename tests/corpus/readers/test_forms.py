@@ -6,7 +6,7 @@ import re
 import pyarrow as pa
 import pytest
 
-from corpus_pipeline.corpus.readers import blocks, reading
+from corpus_pipeline.corpus.readers import blocks, plain_text, reading
 from corpus_pipeline.errors import InputError
 from tests.corpus.readers.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of
 
@@ -34,6 +34,7 @@ SAVED = {
 def parser(request, monkeypatch):
     if request.param == "compiled":
         monkeypatch.setattr(reading, "KERNEL_BYTES", 0)
+        monkeypatch.setattr(plain_text, "KERNEL_BYTES", 0)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -112,6 +113,9 @@ FORMS = [
     ("a.json", '["a", "b"]', {}, ["a", "b"]),
     ("a.dat", '{"text": "a"}', {"format": "jsonl"}, ["a"]),
     ("a.csv", "id;text\n1;a, b\n2;c\n", {}, ["a, b", "c"]),
+    ("a.csv", 'id, "text"\n1, "a, b"\n2, c\n', {}, ["a, b", "c"]),
+    ("a.csv", "id,text\n1, a\n", {}, [" a"]),
+    ("a.json", '{"text": "a"}\r{"text": "b"}\r', {}, ["a", "b"]),
     ("a.csv", "sep=;\nid;text\n1;a\n", {}, ["a"]),
     ("a.csv", "Our corpus, 2024,\n,,\nid,text,\n1,a,\n,,\n2,b,\n", {}, ["a", "b"]),
     ("a.csv", "id, Text \r1,a\r2,b\r", {}, ["a", "b"]),
@@ -138,6 +142,20 @@ FORMS = [
 @pytest.mark.parametrize(("name", "data", "options", "expected"), FORMS, ids=range(len(FORMS)))
 def test_forms_of_each_format(save, name, data, options, expected):
     assert read(save(name, data), **options) == expected
+
+
+@pytest.mark.parametrize("newlines", ["lf", "keep"])
+def test_small_files_read_together_as_they_do_alone(save, newlines):
+    contents = ["", "\ufeffक\r\n", "a\rb", "x" * 70_000]
+    paths = [save(f"data/{i}.txt", content) for i, content in enumerate(contents)]
+    assert read("data", newlines=newlines) == [read(p, newlines=newlines)[0] for p in paths]
+    stream = stream_of("data")
+    save("data/2.txt", "a\rbc")
+    with pytest.raises(InputError, match=r"2\.txt: the file changed"):
+        list(stream.visit(lambda visit: None, lambda _: None))
+    save("data/2.txt", b"a\n\xff")
+    with pytest.raises(InputError, match=r"2\.txt:2: the text is not valid UTF-8"):
+        read("data")
 
 
 def in_jsonl(record):
@@ -192,6 +210,8 @@ def test_a_bad_row_is_named_by_its_number(save, name, write, value, words):
 AMBIGUOUS = [
     ("a.jsonl", '[{"text": "a"}]', "set format: json"),
     ("a.jsonl", '{\n "text": "a"\n}', "set format: json"),
+    ("a.jsonl", '{"text": "a"}\r{"text": "b"}\r', "end in CR alone: set format: json"),
+    ("a.jsonl", '```json\n{"text": "a"}', "Expecting value at '```json'"),
     ("a.csv", "id;body\n1;a", "(the first row has 'id', 'body'). Set text_field"),
     ("a.csv", "text,text\na,b", "2 columns are called 'text'"),
     ("a.parquet", parquet({"body": ["a"]}), "(there are 'body'). Set text_field"),
