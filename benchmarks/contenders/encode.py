@@ -1,8 +1,8 @@
 """`encode.py TOOL encode|count TOKENIZER CORPUS`: documents in memory to ids, or to their counts.
 
-Each tool gets batches of text in the form that it takes fastest. Its ids are copied, batch by batch,
-into memory that is ready for them, as they would be into a file. Reading the text, loading the
-tokenizer and a first call on a few words are off the clock.
+Each tool gets batches of text in the form that it takes fastest. Its ids are copied, a batch at a
+time, into memory that is ready for them, as they would be into a file. Reading the text, loading
+the tokenizer and a first call on a few words are off the clock.
 """
 
 import hashlib

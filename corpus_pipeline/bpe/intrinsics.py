@@ -93,6 +93,12 @@ def keep_rolled(builder: Any) -> None:
 
 
 @_instruction
+def hidden(builder: Any, value: Any) -> Any:
+    """The value, with its origin hidden from the optimiser."""
+    return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], side_effect=False)
+
+
+@_instruction
 def load_8_bytes(builder: Any, array: Any, index: Any) -> Any:
     """The eight bytes from `array[index]` on, the first in the lowest bits."""
     return _load(builder, array, index, _I64)

@@ -7,14 +7,14 @@ import hashlib
 import logging
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -55,10 +55,10 @@ def _compiled(function: Function, counts_references: bool) -> Function:
     dispatcher = numba.njit(
         nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=counts_references
     )(function)
-    # numba tries the package's folder and then the user's cache folder. Where neither can be
-    # written, each process compiles for itself.
-    with suppress(RuntimeError):
+    try:
         dispatcher._cache = _KernelCache(function)
+    except RuntimeError:
+        dispatcher._cache = _NoCache()
     return cast(Function, dispatcher)
 
 
@@ -73,15 +73,29 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         self._cache_file._version = (numba.__version__, sources)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        # numba would first import its whole compiler, which takes longer than loading every
+        # kernel. Machine code needs only the runtime.
+        rtsys.initialize(context)
+        loaded = None
+        with self._guard_against_spurious_io_errors():
+            loaded = self._load_overload(signature, context)
         if loaded is None:
-            _announce_compiling()
+            _announce_compiling("Later runs skip it.")
         return loaded
 
 
+class _NoCache(NullCache):  # type: ignore[misc]
+    """For when numba can write neither to the package's folder nor to the user's cache folder."""
+
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling(
+            "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
+        )
+
+
 @cache
-def _announce_compiling() -> None:
-    log.info("Compiling kernels for this machine. It takes some seconds, and later runs skip it.")
+def _announce_compiling(outlook: str) -> None:
+    log.info("Compiling kernels for this machine, which takes some seconds. %s", outlook)
 
 
 @cache

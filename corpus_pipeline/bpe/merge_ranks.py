@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get
+from corpus_pipeline.bpe.intrinsics import get, hidden
 from corpus_pipeline.bpe.jit import inline
 
 Pairs = TypeVar("Pairs", int, NDArray[np.int64])
@@ -64,8 +64,11 @@ def _slot(pair: Pairs, mix: int, size: int) -> Pairs:
 
 @inline
 def rank_of(slots: NDArray[np.int64], left: int, right: int) -> int:
-    """The pair's rank, or NO_RANK. Another pair's entry leaves high bits set, and so loses."""
+    """The pair's rank, or NO_RANK. Another pair's entry leaves high bits set."""
     pair = left << ID_BITS | right
     first = get(slots, _slot(pair, _FIRST_MIX, len(slots))) ^ pair << _RANK_BITS
     second = get(slots, _slot(pair, _SECOND_MIX, len(slots))) ^ pair << _RANK_BITS
-    return min(min(first, second), NO_RANK)
+    # This is `min`, which LLVM would turn into a branch that is mispredicted half the time.
+    first |= hidden(NO_RANK - first) >> 63
+    second |= hidden(NO_RANK - second) >> 63
+    return first & second & NO_RANK

@@ -11,7 +11,7 @@ from corpus_pipeline.bpe.jit import read_only
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.bpe.recent_words import RecentWords
 from corpus_pipeline.bpe.scanner import scan
-from corpus_pipeline.bpe.word_table import ONCE_EACH, WordTable, add_counts
+from corpus_pipeline.bpe.word_table import COUNT, WordTable
 from corpus_pipeline.corpus.texts import Texts
 
 
@@ -40,8 +40,8 @@ class WordCounts:
 def count_words(texts: Texts, pattern: Pattern) -> WordCounts:
     table, recent = WordTable(), RecentWords()
     for words in scan(texts, pattern):
-        rows = recent.values(words, table.rows)
-        add_counts(table.records, rows, ONCE_EACH)
+        recent.count(words, table.rows, table)
+    recent.flush(table)
     return WordCounts(*table.contents())
 
 
@@ -49,9 +49,9 @@ def merge_counts(parts: Iterable[WordCounts]) -> WordCounts:
     """What counting the parts' texts in one go would give. It holds one part at a time."""
     table = WordTable()
     for part in parts:
-        weights = read_only(part.counts)
+        weights = part.counts
         for words in scan(part.words, Pattern.named("none")):
             rows = table.rows(words)
-            add_counts(table.records, rows, weights)
+            np.add.at(table.records, rows + COUNT, weights[: len(rows)])
             weights = weights[len(rows) :]
     return WordCounts(*table.contents())

@@ -15,12 +15,10 @@ from corpus_pipeline.bpe.scanner import PADDING, WINDOW_BYTES, Words, scan
 from corpus_pipeline.bpe.word_table import (
     COUNT,
     FIRST_ROW,
-    ONCE_EACH,
     SIZE_AND_LINK,
     Cells,
     Rows,
     WordTable,
-    add_counts,
     link,
     next_row,
     word_size,
@@ -48,6 +46,7 @@ class WordEncoder:
         self._ranks, self._whole_words, self._whole_ids = ranks, whole_words, whole_ids
         self._workspace = Workspace.for_words(WINDOW_BYTES + PADDING)
         self._table = WordTable()
+        self._recent_rows, self._recent_links = RecentWords(), RecentWords()
         self._pool = np.empty(2 * len(whole_ids) + MAX_TABLE_BYTES, np.uint32)
         self._used = 0  # of the pool
         self._start_again()
@@ -72,11 +71,14 @@ class WordEncoder:
     def count(self, windows: Iterable[Words], counts: Cells) -> None:
         """Add to each id's count."""
         for words in windows:
-            rows = self._recent_rows.values(words, self._rows)
-            add_counts(self._table.records, rows, ONCE_EACH)
+            self._recent_rows.count(words, self._rows, self._table)
             if self._is_full():
-                _move_counts(self._table.records, self._table.end, self._pool, counts)
+                self._move_counts(counts)
                 self._start_again()
+        self._move_counts(counts)
+
+    def _move_counts(self, counts: Cells) -> None:
+        self._recent_rows.flush(self._table)
         _move_counts(self._table.records, self._table.end, self._pool, counts)
 
     def _links(self, words: Words, which: Rows) -> Rows:
@@ -106,7 +108,8 @@ class WordEncoder:
 
     def _start_again(self) -> None:
         self._table.clear()
-        self._recent_rows, self._recent_links = RecentWords(), RecentWords()
+        self._recent_rows.clear()
+        self._recent_links.clear()
         self._used = 0
         for words in scan(self._whole_words, Pattern.named("none")):
             rows = self._table.rows(words)

@@ -33,7 +33,6 @@ Rows = NDArray[np.uint32]
 COUNT, SIZE_AND_LINK, WORD = 0, 1, 2  # the cells of a record
 FIRST_ROW = 1  # so that an empty slot is 0
 LOW_HALF = 0xFFFFFFFF
-ONCE_EACH = read_only(np.empty(0, np.int64))
 
 _BATCH = 256  # words whose cache misses overlap
 _SLOTS_PER_WORD = 2
@@ -84,7 +83,8 @@ class WordTable:
             self.records = records
         needed = max(_SLOTS_PER_WORD * self.words, self.words + words) * 5 // 4
         if needed >= len(self.slots):
-            slots = np.zeros(2 << needed.bit_length(), np.int64)
+            # The pages of `np.zeros` would fault twice: when first read, and when first written.
+            slots = np.full(2 << needed.bit_length(), 0, np.int64)
             _move_slots(self.slots, slots)
             self.slots = slots
 
@@ -203,13 +203,9 @@ def _move_slots(old: Cells, new: Cells) -> None:
             put(new, place, slot)
 
 
-@lean_kernel
-def add_counts(records: Cells, rows: Rows, weights: Cells) -> None:
-    """Add each weight to the count of its row. ONCE_EACH stands for weights of 1."""
-    for i in range(len(rows)):
-        keep_rolled()
-        cell = get(rows, i) + COUNT
-        put(records, cell, get(records, cell) + (get(weights, i) if len(weights) else 1))
+@inline
+def add_count(records: Cells, row: int, count: int) -> None:
+    put(records, row + COUNT, get(records, row + COUNT) + count)
 
 
 @lean_kernel

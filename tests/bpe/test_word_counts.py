@@ -3,9 +3,12 @@ from collections import Counter
 import numpy as np
 from hypothesis import given
 
+from corpus_pipeline.bpe import recent_words, scanner
 from corpus_pipeline.bpe.patterns import Pattern
-from corpus_pipeline.bpe.scanner import split_words
+from corpus_pipeline.bpe.recent_words import RecentWords
+from corpus_pipeline.bpe.scanner import scan, split_words
 from corpus_pipeline.bpe.word_counts import WordCounts, count_words, merge_counts
+from corpus_pipeline.bpe.word_table import WordTable
 from corpus_pipeline.corpus.texts import Texts
 from tests.bpe.tricky_text import documents, random_documents
 
@@ -31,9 +34,19 @@ def test_words_that_share_a_hash_stay_apart():
         assert (counts.counts == 2).all()
 
 
-def test_trailing_zero_bytes_make_another_word():
-    words = ["a" + "\0" * size for size in range(70)]
-    assert listed(count_words(Texts.of(words), NONE)) == [(word, 1) for word in words]
+def test_trailing_zero_bytes_make_another_word(monkeypatch):
+    monkeypatch.setattr(scanner, "WINDOW_BYTES", 100)  # so that they meet in the cache too
+    words = ["\0" * size for size in range(1, 70)]
+    assert listed(count_words(Texts.of(words * 3), NONE)) == [(word, 3) for word in words]
+
+
+def test_tallies_move_to_the_table_before_they_could_overflow(monkeypatch):
+    monkeypatch.setattr(recent_words, "LOW_HALF", 150)
+    table, recent = WordTable(), RecentWords()
+    (words,) = scan(Texts.of([" a" * 100]), O200K)
+    for done in range(1, 5):
+        recent.count(words, table.rows, table)
+        assert table.contents()[1].tolist() == [100 * max(done - 1, 1)]
 
 
 def test_merging_parts_is_counting_the_whole():

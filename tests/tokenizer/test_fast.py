@@ -28,10 +28,13 @@ NEW_DIGITS = "\U00011de0\U00016ff4\U0001246f"
 
 @cache
 def learned():
-    """Merges of neighbours drawn from the test text, so that they overlap and run deep."""
-    chance = random.Random(0)
+    return merges_from(random_documents(150, seed=5), random.Random(0))
+
+
+def merges_from(texts, chance):
+    """Merges of neighbours drawn from the texts, so that they overlap and run deep."""
     tokens, merges = [bytes([byte]) for byte in range(256)], {}
-    for text in random_documents(150, seed=5):
+    for text in texts:
         symbols = list(text.encode()[:40])
         while len(symbols) > 1 and chance.random() < 0.97:
             at = chance.randrange(len(symbols) - 1)
@@ -91,6 +94,17 @@ def test_words_of_every_size_merge_alike():
     assert_agrees(make(NONE), [text[:n] for n in sizes for text in (ascii_text, " " * n)])
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_characters_start_out_merged_only_where_that_is_safe(seed):
+    """A few characters that share bytes, and merges that cut across them at any rank."""
+    chance = random.Random(seed)
+    strings = ["".join(chance.choices("ああいぁ亁亂Ёёa𐁁", k=8)) for _ in range(300)]
+    spec = ByteBpe(*merges_from(strings[:8], chance), {}, NONE).to_spec()
+    if seed % 2:
+        chance.shuffle(spec["model"]["merges"])
+    assert_agrees(spec, strings)
+
+
 def test_merges_in_any_order_and_listed_twice():
     spec = make(NONE)
     spec["model"]["merges"] += spec["model"]["merges"][:200]
@@ -139,7 +153,7 @@ def test_added_tokens_are_found_as_the_library_finds_them(match, prefix_space):
     assert_agrees(spec, random_documents(700, extra=[*added, "é!", "\u0338"] * 3), match)
 
 
-def test_a_byte_that_the_vocabulary_lacks_is_dropped():
+def test_a_byte_that_the_vocabulary_lacks_is_treated_as_the_library_treats_it():
     spec = make()
     del spec["model"]["vocab"]["#"]
     assert_agrees(spec, ["#", "!#!", "##'#.#", "#" * 300, "!#" * 300, "a"])
