@@ -44,7 +44,7 @@ def _hex_pairs() -> NDArray[np.uint32]:
     """What two hex digits spell, by their two bytes as a little-endian number."""
     digits = np.full(256, _NOT_HEX, np.uint32)
     digits[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
-    return (digits << 4 | digits[:, None]).ravel()
+    return (digits << 4 | digits[:, None]).ravel().astype(np.uint32)
 
 
 def _utf8_forms() -> NDArray[np.uint32]:
