@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import (
+from corpus_pipeline.compiled.intrinsics import (
     bytes_at_least,
     get,
     load_8_bytes,
@@ -17,7 +17,7 @@ from corpus_pipeline.bpe.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.bpe.jit import inline, read_only
+from corpus_pipeline.compiled.jit import inline, read_only
 
 Bytes = NDArray[np.uint8]
 

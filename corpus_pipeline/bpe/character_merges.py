@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.character_classes import Bytes, code_point
-from corpus_pipeline.bpe.intrinsics import get, load_8_bytes, put
-from corpus_pipeline.bpe.jit import inline
 from corpus_pipeline.bpe.merge_ranks import ID_BITS, NO_ID, NO_RANK
+from corpus_pipeline.compiled.intrinsics import get, load_8_bytes, put
+from corpus_pipeline.compiled.jit import inline
 from corpus_pipeline.corpus.texts import Texts
 
 Integers = NDArray[np.int64]

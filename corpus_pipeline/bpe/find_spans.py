@@ -14,8 +14,8 @@ from corpus_pipeline.bpe.character_classes import (
     having,
     wide_characters,
 )
-from corpus_pipeline.bpe.intrinsics import bytes_equal, get, keep_rolled, put, trailing_zeros
-from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
+from corpus_pipeline.compiled.intrinsics import bytes_equal, get, keep_rolled, put, trailing_zeros
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 
 # A row for each span: its document, its start and end in the data, and which string it is.

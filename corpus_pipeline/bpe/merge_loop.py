@@ -9,8 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, prefetch, put
-from corpus_pipeline.bpe.jit import inline, lean_kernel
 from corpus_pipeline.bpe.pair_index import (
     COUNT,
     END,
@@ -29,6 +27,8 @@ from corpus_pipeline.bpe.pair_index import (
 from corpus_pipeline.bpe.pair_queue import TOP_COUNT, TOP_SLOT, TOP_TIE, pop, push
 from corpus_pipeline.bpe.symbols import LOOKAHEAD, Symbols, run_at
 from corpus_pipeline.bpe.token_traits import Traits, is_too_long, join_traits, may_be_taken
+from corpus_pipeline.compiled.intrinsics import get, prefetch, put
+from corpus_pipeline.compiled.jit import inline, lean_kernel
 
 # Why `merge_until` returned.
 REACHED, OUT_OF_PAIRS, TABLE_FULL, IN_DOUBT = range(4)

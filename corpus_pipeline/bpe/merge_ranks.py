@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, hidden
-from corpus_pipeline.bpe.jit import inline
+from corpus_pipeline.compiled.intrinsics import get, hidden
+from corpus_pipeline.compiled.jit import inline
 
 Pairs = TypeVar("Pairs", int, NDArray[np.int64])
 

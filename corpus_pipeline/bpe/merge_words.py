@@ -14,16 +14,16 @@ import numpy as np
 
 from corpus_pipeline.bpe.character_classes import Bytes
 from corpus_pipeline.bpe.character_merges import CharacterMerges, Ids, spell
-from corpus_pipeline.bpe.intrinsics import (
+from corpus_pipeline.bpe.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
+from corpus_pipeline.bpe.word_table import WORD, Cells, next_row, set_link, word_size
+from corpus_pipeline.compiled.intrinsics import (
     get,
     keep_rolled,
     leading_zeros,
     least_of_32,
     put,
 )
-from corpus_pipeline.bpe.jit import inline, lean_kernel
-from corpus_pipeline.bpe.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
-from corpus_pipeline.bpe.word_table import WORD, Cells, next_row, set_link, word_size
+from corpus_pipeline.compiled.jit import inline, lean_kernel
 
 _NO_KEY = NO_RANK << 8
 _ONE_POSITION = 1 << ID_BITS

@@ -6,8 +6,6 @@ Few tokens, as at the start of fresh training, have a square of all their pairs.
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, prefetch, put
-from corpus_pipeline.bpe.jit import inline, lean_kernel
 from corpus_pipeline.bpe.pair_index import (
     COUNT,
     END,
@@ -24,6 +22,8 @@ from corpus_pipeline.bpe.pair_index import (
     row_limit,
 )
 from corpus_pipeline.bpe.symbols import LOOKAHEAD, Symbols
+from corpus_pipeline.compiled.intrinsics import get, prefetch, put
+from corpus_pipeline.compiled.jit import inline, lean_kernel
 
 _MAX_TOKENS_IN_A_SQUARE = 600
 

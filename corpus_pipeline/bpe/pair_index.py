@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import folded_product, get, prefetch, put
-from corpus_pipeline.bpe.jit import inline, lean_kernel
 from corpus_pipeline.bpe.pair_queue import Queue, empty_queue, push
 from corpus_pipeline.bpe.symbols import Symbols
+from corpus_pipeline.compiled.intrinsics import folded_product, get, prefetch, put
+from corpus_pipeline.compiled.jit import inline, lean_kernel
 
 # An open-addressed table of rows, at most half full. A slot is the index of a row's first item.
 Table = NDArray[np.int64]

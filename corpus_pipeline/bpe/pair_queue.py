@@ -7,8 +7,8 @@ never too little, and needs correcting only when it comes to the top.
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, put
-from corpus_pipeline.bpe.jit import inline
+from corpus_pipeline.compiled.intrinsics import get, put
+from corpus_pipeline.compiled.jit import inline
 
 # Entry `i` is the three items from `3 * i` on, counting from 1. Item 0 is the number of entries.
 Queue = NDArray[np.int64]

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.character_classes import Bytes
-from corpus_pipeline.bpe.intrinsics import (
+from corpus_pipeline.bpe.scanner import Words, word_span
+from corpus_pipeline.bpe.word_table import LOW_HALF, Cells, WordTable, add_count
+from corpus_pipeline.compiled.intrinsics import (
     copy_32_bytes,
     differing_bytes,
     get,
@@ -21,9 +23,7 @@ from corpus_pipeline.bpe.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
-from corpus_pipeline.bpe.scanner import Words, word_span
-from corpus_pipeline.bpe.word_table import LOW_HALF, Cells, WordTable, add_count
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 
 Values = NDArray[np.uint32]
 Find = Callable[[Words, Values], Values]  # the values of the words whose numbers it gets

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.character_classes import Bytes, class_table, classify
-from corpus_pipeline.bpe.intrinsics import copy, get, put
-from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.bpe.word_borders import RULES, Rules, cut_words
+from corpus_pipeline.compiled.intrinsics import copy, get, put
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.corpus.user_regex import compile_regex, finditer_limited
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, prefetch, put
-from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
+from corpus_pipeline.compiled.intrinsics import get, prefetch, put
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 
 _BLOCK_BITS = 8
 # Loops look this many cells or positions ahead without testing for the end.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.jit import inline, kernel
+from corpus_pipeline.compiled.jit import inline, kernel
 from corpus_pipeline.corpus.texts import Texts
 
 _MARGIN = 3  # the longest white-space character, in bytes

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import get, put
-from corpus_pipeline.bpe.jit import inline
+from corpus_pipeline.compiled.intrinsics import get, put
+from corpus_pipeline.compiled.jit import inline
 
 # A token's residue is its bytes, read as one number, modulo this prime; its scale is 256 to the
 # power of its size. The residue of two tokens joined follows from theirs.

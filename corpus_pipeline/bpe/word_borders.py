@@ -22,7 +22,7 @@ from corpus_pipeline.bpe.character_classes import (
     UPPER,
     Bytes,
 )
-from corpus_pipeline.bpe.intrinsics import (
+from corpus_pipeline.compiled.intrinsics import (
     bytes_equal,
     bytes_with,
     count_ones,
@@ -32,7 +32,7 @@ from corpus_pipeline.bpe.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.bpe.jit import inline
+from corpus_pipeline.compiled.jit import inline
 
 _BLANK, _APOSTROPHE, _SLASH = b" '/"
 _S, _T, _M, _D = b"stmd"

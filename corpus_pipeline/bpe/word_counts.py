@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.jit import read_only
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.bpe.recent_words import RecentWords
 from corpus_pipeline.bpe.scanner import scan
 from corpus_pipeline.bpe.word_table import COUNT, WordTable
+from corpus_pipeline.compiled.jit import read_only
 from corpus_pipeline.corpus.texts import Texts
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from corpus_pipeline.bpe.character_merges import CharacterMerges, Ids, no_character_merges
-from corpus_pipeline.bpe.intrinsics import copy, copy_32_bytes, get, keep_rolled, put
-from corpus_pipeline.bpe.jit import lean_kernel
 from corpus_pipeline.bpe.merge_ranks import NO_ID, MergeRanks
 from corpus_pipeline.bpe.merge_words import Workspace, merge_words
 from corpus_pipeline.bpe.patterns import Pattern
@@ -23,6 +21,8 @@ from corpus_pipeline.bpe.word_table import (
     next_row,
     word_size,
 )
+from corpus_pipeline.compiled.intrinsics import copy, copy_32_bytes, get, keep_rolled, put
+from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 
 # Past this many bytes of records, the table forgets its words and starts again.

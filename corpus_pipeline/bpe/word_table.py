@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.character_classes import Bytes
-from corpus_pipeline.bpe.intrinsics import (
+from corpus_pipeline.bpe.scanner import PADDING, Words, word_span
+from corpus_pipeline.compiled.intrinsics import (
     copy_32_bytes,
     differing_bytes,
     folded_product,
@@ -23,8 +24,7 @@ from corpus_pipeline.bpe.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.bpe.jit import inline, lean_kernel, read_only
-from corpus_pipeline.bpe.scanner import PADDING, Words, word_span
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 
 Cells = NDArray[np.int64]

@@ -6,7 +6,7 @@ from os.path import commonprefix
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.jit import lean_kernel, read_only
+from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.report.token_table import TokenTable
 from corpus_pipeline.tokenizer.encoding import Encoder

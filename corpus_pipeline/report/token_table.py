@@ -25,8 +25,8 @@ class TokenTable:
     @cached_property
     def characters(self) -> NDArray[np.int64]:
         """How many characters start in each token."""
-        started: NDArray[np.int64] = np.r_[0, np.cumsum(self.data & 0xC0 != 0x80)]
-        return np.diff(started[self.borders])
+        started = np.r_[0, np.cumsum(self.data & 0xC0 != 0x80)]
+        return np.asarray(np.diff(started[self.borders]), np.int64)
 
     @cached_property
     def ordinary(self) -> NDArray[np.bool_]:

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.jit import lean_kernel, read_only
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.bpe.text_stats import text_stats
 from corpus_pipeline.bpe.word_counts import count_words
+from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.encoding import Encoder
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.jit import kernel, read_only
+from corpus_pipeline.compiled.jit import kernel, read_only
 from corpus_pipeline.token_files.mapping import map_file
 from corpus_pipeline.token_files.marks import NO_TOKEN
 

@@ -9,7 +9,7 @@ The output never gets ahead of the input, so 64 spare bytes let every copy be a 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import (
+from corpus_pipeline.compiled.intrinsics import (
     bytes_at_least,
     bytes_equal,
     copy_32_bytes,
@@ -18,7 +18,7 @@ from corpus_pipeline.bpe.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.bpe.jit import inline, lean_kernel
+from corpus_pipeline.compiled.jit import inline, lean_kernel
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.bpe.intrinsics import bytes_at_least, bytes_equal, copy, count_ones
-from corpus_pipeline.bpe.jit import lean_kernel
+from corpus_pipeline.compiled.intrinsics import bytes_at_least, bytes_equal, copy, count_ones
+from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 
 # A step looks at 64 bytes and judges the last 61, whose three forerunners it thus has in view.

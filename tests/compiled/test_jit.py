@@ -7,15 +7,15 @@ import pytest
 from tests.support import ROOT
 
 MODULE = """
-from corpus_pipeline.bpe.helper import step
-from corpus_pipeline.bpe.jit import kernel
+from corpus_pipeline.compiled.helper import step
+from corpus_pipeline.compiled.jit import kernel
 
 @kernel
 def advance(number):
     return step(number)
 """
 HELPER = """
-from corpus_pipeline.bpe.jit import inline
+from corpus_pipeline.compiled.jit import inline
 
 @inline
 def step(number):
@@ -24,7 +24,7 @@ def step(number):
 PROGRAM = """
 import logging, sys
 logging.basicConfig(level=logging.INFO, stream=sys.stdout)
-from corpus_pipeline.bpe.module import advance
+from corpus_pipeline.compiled.module import advance
 print(advance(40))
 """
 
@@ -35,10 +35,10 @@ def package(tmp_path):
 
     A file in the place of __pycache__ stops root too, as permissions would not.
     """
-    folder = tmp_path / "corpus_pipeline" / "bpe"
+    folder = tmp_path / "corpus_pipeline" / "compiled"
     folder.mkdir(parents=True)
     (folder.parent / "__init__.py").touch()
-    (folder / "jit.py").write_bytes((ROOT / "corpus_pipeline" / "bpe" / "jit.py").read_bytes())
+    (folder / "jit.py").write_bytes((ROOT / "corpus_pipeline" / "compiled" / "jit.py").read_bytes())
     (folder / "module.py").write_text(MODULE)
     (folder / "helper.py").write_text(HELPER.format(1))
     (folder / "__pycache__").touch()
