@@ -29,6 +29,7 @@ Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 CONNECT_SECONDS = 10
+_TLS = "DASK_DISTRIBUTED__COMM__TLS__"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ def _connect(address: str) -> Any:
     try:
         return call_aside(connect, CONNECT_SECONDS)
     except (ValueError, TypeError) as error:
+        if "ssl_context" in str(error):
+            raise ConfigError(
+                f"--scheduler {address} needs certificates. Name their files in {_TLS}CA_FILE, "
+                f"{_TLS}CLIENT__CERT and {_TLS}CLIENT__KEY."
+            ) from None
         raise ConfigError(f"--scheduler {address}: {error}. Write it as tcp://HOST:PORT.") from None
     except (OSError, RuntimeError):
         raise PipelineError(

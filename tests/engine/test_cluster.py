@@ -154,6 +154,15 @@ def test_an_unreachable_scheduler_is_given_up_on(monkeypatch, listens):
             connected(address, Cache(Path("cache"))).__enter__()
 
 
+def test_tls_without_certificates_says_where_to_name_them():
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        address = f"tls://127.0.0.1:{own.getsockname()[1]}"
+        with pytest.raises(PipelineError, match="COMM__TLS__CLIENT__CERT") as caught:
+            connected(address, Cache(Path("cache"))).__enter__()
+    assert caught.value.exit_status == 2
+
+
 def test_without_dask_the_flag_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(PipelineError, match=r"corpus-pipeline\[dask\]") as caught:
