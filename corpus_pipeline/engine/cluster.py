@@ -1,6 +1,7 @@
 """Running tasks on a Dask cluster whose workers share the cache folder."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +31,8 @@ Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 CONNECT_SECONDS = 10
+# Each call costs the driver and the scheduler about 4 ms, and a shard may take only 50 ms.
+_BUNDLE_SECONDS = 0.5
 _TLS = "DASK_DISTRIBUTED__COMM__TLS__"
 
 
@@ -61,9 +65,10 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise ConfigError("--scheduler needs Dask: pip install 'corpus-pipeline[dask]'") from None
     # Dask logs each lost connection with a traceback; what matters reaches the user from here.
-    for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).handlers = [logging.NullHandler()]
-        logging.getLogger(name).propagate = False
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] in ("distributed", "tornado", "asyncio"):
+            logging.getLogger(name).handlers = [logging.NullHandler()]
+            logging.getLogger(name).propagate = False
     # Dask's own timeout does not cover a port that accepts and then says nothing.
     connect = partial(distributed.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
     try:
@@ -113,15 +118,23 @@ class ClusterExecutor:
         from distributed import KilledWorker
 
         waiting = iter(tasks)
-        running: deque[Any] = deque()
+        running: deque[tuple[list[Task], Any]] = deque()
+        seconds_each = math.inf
         try:
             while True:
-                room = max(TASKS_AHEAD * max(self.workers, 1) - len(running), 0)
-                running.extend(self._submit(work, task) for task in islice(waiting, room))
+                while len(running) < (window := TASKS_AHEAD * max(self.workers, 1)):
+                    size = _bundle_size(seconds_each, length_hint(waiting), window)
+                    if not (bundle := list(islice(waiting, size))):
+                        break
+                    running.append((bundle, self._submit(work, bundle)))
                 if not running:
                     return
-                yield self._value(running[0])
-                running.popleft()
+                values, seconds = self._result(running[0][1])
+                seconds_each = seconds / len(values)
+                rest = running.popleft()[0][len(values) :]
+                yield from values
+                if rest:
+                    running.appendleft((rest, self._submit(work, rest)))
         except KilledWorker as error:
             raise PipelineError(
                 "several workers died on one shard, which most often means that they ran out of "
@@ -132,14 +145,14 @@ class ClusterExecutor:
                 "the connection to the Dask scheduler is lost. Run again: finished shards are kept."
             ) from error.__cause__
         finally:
-            self._settle(running)
+            self._settle([future for _, future in running])
 
-    def _submit(self, work: Callable[[Task], Value], task: Task) -> Any:
+    def _submit(self, work: Callable[[Task], Value], bundle: list[Task]) -> Any:
         with _reaching_scheduler():
             # Boxed, or Dask would look inside tuples and lists for tasks of its own.
-            return self._client.submit(_Call(self._expected, work, task).run, pure=False)
+            return self._client.submit(_Call(self._expected, work, bundle).run, pure=False)
 
-    def _value(self, future: Any) -> Any:
+    def _result(self, future: Any) -> tuple[list[Any], float]:
         with _reaching_scheduler():
             while not future.done():
                 advance(0)  # raises after an interrupt
@@ -147,12 +160,12 @@ class ClusterExecutor:
                 self._wait([future])
             if future.cancelled():
                 raise CancelledError
-        value, messages = future.result()
+        values, seconds, messages = future.result()
         for level, message in messages:
             if (level, message) not in self._logged:  # every worker says the same
                 self._logged.add((level, message))
                 log.log(level, "%s", message)
-        return value
+        return values, seconds
 
     def _wait(self, futures: Iterable[Any]) -> None:
         from distributed import wait
@@ -163,7 +176,7 @@ class ClusterExecutor:
         except TimeoutError:
             return
 
-    def _settle(self, futures: deque[Any]) -> None:
+    def _settle(self, futures: list[Any]) -> None:
         """Dask cannot stop a task, so those handed out are left to end before files are moved."""
         try:
             with _reaching_scheduler():
@@ -172,6 +185,11 @@ class ClusterExecutor:
                     self._wait(futures)
         except _SchedulerLost:
             return
+
+
+def _bundle_size(seconds_each: float, left: int, window: int) -> int:
+    """Short tasks travel together, but less so near the end, so that all threads finish at once."""
+    return max(1, min(int(_BUNDLE_SECONDS / max(seconds_each, 0.01)), left // window))
 
 
 class _SchedulerLost(Exception):
@@ -214,21 +232,29 @@ def _fault(expected: Expectation) -> str | None:
 
 
 class _Call:
-    """One task, on a worker. It gives the value, and what was logged meanwhile."""
+    """A bundle of tasks, on a worker. It gives their values, its time, and what was logged."""
 
-    def __init__(self, expected: Expectation, work: Callable[[Any], Any], task: Any) -> None:
-        self._expected, self._work, self._task = expected, work, task
+    def __init__(self, expected: Expectation, work: Callable[[Any], Any], tasks: list[Any]) -> None:
+        self._expected, self._work, self._tasks = expected, work, tasks
 
-    def run(self) -> tuple[Any, list[tuple[int, str]]]:
+    def run(self) -> tuple[list[Any], float, list[tuple[int, str]]]:
         if fault := _fault(self._expected):  # it may have joined after the first check
             raise PipelineError(f"a worker on {os.uname().nodename} {fault}")
         package, collector = logging.getLogger("corpus_pipeline"), _Collector()
         package.setLevel(logging.DEBUG)
         package.addHandler(collector)
+        values: list[Any] = []
+        started = time.perf_counter()
         try:
-            return self._work(self._task), collector.messages
+            for task in self._tasks:
+                values.append(self._work(task))
+        except Exception:
+            # Earlier values are due before the error. The driver then sends the rest again.
+            if not values:
+                raise
         finally:
             package.removeHandler(collector)
+        return values, time.perf_counter() - started, collector.messages
 
 
 class _Collector(logging.Handler):

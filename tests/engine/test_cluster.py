@@ -125,6 +125,24 @@ def test_a_bad_record_gives_the_same_message_and_status(cluster, cli):
     assert "a.jsonl:2" in there.stderr
 
 
+def test_quick_tasks_travel_together_and_all_values_before_an_error_arrive(cluster, monkeypatch):
+    sent, values, submit = [], [], cluster_module.ClusterExecutor._submit
+
+    def recording(self, work, bundle):
+        sent.append(bundle)
+        return submit(self, work, bundle)
+
+    monkeypatch.setattr(cluster_module.ClusterExecutor, "_submit", recording)
+    with connected(cluster.address, Cache(Path("cache"))) as executor:
+        assert list(executor.map(int, list(map(str, range(1000))))) == list(range(1000))
+        assert len(sent) < 100
+        for bad in (300, 301):  # at least one of them is inside a bundle
+            values.clear()
+            with pytest.raises(ValueError, match="bad"):
+                values.extend(executor.map(int, [*range(bad), "bad", *range(700)]))
+            assert values == list(range(bad))
+
+
 def test_workers_with_other_versions_are_refused(cluster, monkeypatch):
     other = dict(cluster_module._software()) | {"tokenizers": "0.1"}
     monkeypatch.setattr(cluster_module, "_software", lambda: tuple(other.items()))
