@@ -40,6 +40,9 @@ def command(
     from corpus_pipeline.engine.execution import execute
     from corpus_pipeline.engine.executors import Executor, ThreadExecutor
 
+    for path in configs:
+        if "=" in str(path) and not path.exists():
+            raise ConfigError(f"{path}: no such config. Each override needs its own --set.")
     if out and len(configs) > 1:
         raise ConfigError("--out names one run directory, so it takes one config.")
     if scheduler and workers:

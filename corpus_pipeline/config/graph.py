@@ -12,7 +12,7 @@ from corpus_pipeline.config.settings import build_stage, class_of, note_at_setti
 from corpus_pipeline.errors import did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
-from corpus_pipeline.stages.fields import Location, Ref
+from corpus_pipeline.stages.fields import Location, Product, Ref
 
 
 def build_graph(drafts: Drafts, seed: int, problems: Problems) -> dict[str, Stage]:
@@ -90,6 +90,8 @@ class _Linker:
             hint = did_you_mean(name, [*self._drafts.stages, *self._drafts.families])
             if not hint and ("/" in reference or dot):
                 hint = " To read a file, give it a stage of its own, such as load."
+                if Product.TOKENIZER in ref.accepts and Product.CORPUS not in ref.accepts:
+                    hint = " Give a file or a Hub name a stage of its own: load_tokenizer."
             return f"no stage is called {name if '/' not in reference else reference!r}.{hint}"
         if (model := self.models.get(name)) is None:
             return ""

@@ -119,7 +119,9 @@ def _message(detail: Mapping[str, Any], node: Node) -> str:
         message = f"{detail['loc'][-1]!r} is {'missing' if kind == 'missing' else 'unknown'} here."
     else:
         message = f"{detail['msg']}, but it is {node.described}."
-    if kind == "string_type":
+    if kind == "string_type" and detail["loc"] == ("input",) and isinstance(node.value, list):
+        message += " Name one stage; a mix stage joins several corpora."
+    elif kind == "string_type":
         message += " If it is meant as text, put it in quotes."
     if kind == "literal_error" and isinstance(node.value, str):
         message += did_you_mean(node.value.lower(), context["expected"].split("'")[1::2])

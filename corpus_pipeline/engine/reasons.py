@@ -71,4 +71,6 @@ def some(names: Sequence[str]) -> str:
 def show_setting(value: Any) -> str:
     if value is None:
         return "unset"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and "\n" not in value:
+        return value
+    return json.dumps(value, ensure_ascii=False)

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, SettingError, Source, Stage
 from corpus_pipeline.stages.fields import Integer, Location, Product, Text, TextList, Unkeyed
 from corpus_pipeline.stages.pattern_setting import PatternSetting, to_pattern
 from corpus_pipeline.tokenizer.hub import hub_files
-from corpus_pipeline.tokenizer.sources import is_hub_name, local_files
+from corpus_pipeline.tokenizer.sources import TokenizerFiles, is_hub_name, local_files
 from corpus_pipeline.tokenizer.spec import MAX_VOCABULARY
 
 
@@ -55,7 +56,8 @@ class LoadTokenizer(Stage):
     pattern: PatternSetting | None = Field(
         None,
         description="How text is cut into words, for a file that does not say. A rank file needs "
-        "it; vocab.json takes `gpt2` and a pairs file `none` unless it is set.",
+        "it. Unless it is set, vocab.json takes its `pattern.json` or else `gpt2`, and a pairs "
+        "file `none`.",
     )
     special_tokens: _SpecialTokens = Field(
         [],
@@ -83,7 +85,7 @@ class LoadTokenizer(Stage):
         if self.hub:
             files = hub_files(self.hub, self.revision)
         else:
-            files = local_files(Path(self.path or ""))
+            files = self._local_files(Path(self.path or ""))
         paths = files.paths()
         digests = probe.digest_files([(str(path), None) for path in paths])
         folder = f"hf://{self.hub}@{files.commit}" if self.hub else files.main.parent
@@ -93,6 +95,15 @@ class LoadTokenizer(Stage):
         ]
         pins = {"revision": files.commit} if files.commit else {}
         return Identity(sources, sum(path.stat().st_size for path in paths), pins=pins, found=files)
+
+    @staticmethod
+    def _local_files(path: Path) -> TokenizerFiles:
+        try:
+            return local_files(path)
+        except InputError as error:
+            if path.parent.exists():
+                raise
+            raise InputError(f"{error} For a name on the Hub, set hub in place of path.") from None
 
     def run(self, job: Job) -> Metrics:
         from corpus_pipeline.tokenizer.importing import import_tokenizer

@@ -14,6 +14,7 @@ from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.dialects import dialect_problem
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
+from corpus_pipeline.tokenizer.sources import PATTERN_FILE
 from corpus_pipeline.tokenizer.stand_ins import spell
 from corpus_pipeline.tokenizer.vocabulary import show_token
 
@@ -122,9 +123,9 @@ def _write_gpt2(bpe: ByteBpe, folder: Path, warn: Warn) -> IdMap:
     write_text(folder / "merges.txt", "".join(["#version: 0.2\n", *lines]))
     write_text(folder / "vocab.json", json.dumps(vocab, ensure_ascii=False) + "\n")
     if bpe.pattern.name != "gpt2":
-        write_json(folder / "pattern.json", {"name": bpe.pattern.name, "regex": bpe.pattern.regex})
+        write_json(folder / PATTERN_FILE, {"name": bpe.pattern.name, "regex": bpe.pattern.regex})
         warn(
-            "vocab.json and merges.txt hold no pattern, and most readers assume GPT-2's. They give "
+            "vocab.json and merges.txt hold no pattern, and other tools assume GPT-2's. They give "
             f"the same ids only with its own ({bpe.pattern.name}), which is in pattern.json."
         )
     return {i: i for i in vocab.values()}

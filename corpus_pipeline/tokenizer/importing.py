@@ -92,7 +92,8 @@ def _read_bpe(
             )
         return read_ranks(file, pattern)
     if files.merges:
-        return read_vocab_and_merges(content, file, files.merges, pattern or Pattern.named("gpt2"))
+        pattern = pattern or _stored_pattern(files.pattern)
+        return read_vocab_and_merges(content, file, files.merges, pattern)
     if not content or re.fullmatch(r"\s*\d+\s*,\s*\d+\s*", next(iter(content))):
         return read_pairs(content, file, pattern or Pattern.named("none"))
     if all(isinstance(value, int) for value in content.values()):
@@ -105,6 +106,17 @@ def _read_bpe(
         f"{file} is not a tokenizer: it has no 'model' (it has {keys}). "
         "Give the tokenizer.json, or its folder."
     )
+
+
+def _stored_pattern(file: Path | None) -> Pattern:
+    if file is None:
+        return Pattern.named("gpt2")
+    match read_object(file):
+        case {"regex": str(regex)}:
+            return Pattern.of_regex(regex)
+        case {"regex": None}:
+            return Pattern.named("none")
+    raise InputError(f"{file} has no 'regex'. Remove the file, or set `pattern` in load_tokenizer.")
 
 
 def _refuse_settings(

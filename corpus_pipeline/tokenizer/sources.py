@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corpus_pipeline.errors import InputError, did_you_mean
@@ -18,6 +18,7 @@ NAMES = (
 _LOCAL_NAMES = (*NAMES, "encoder.json", "pairs.json", "*.tiktoken", "*vocab.json", "*.model")
 # A tokenizer.json that we converted from a SentencePiece model has that model beside it.
 SENTENCEPIECE_COPY = "tokenizer.sentencepiece"
+PATTERN_FILE = "pattern.json"  # beside a vocab.json that we exported
 # (vocabulary, merges) as endings, since Megatron's files are gpt2-vocab.json and gpt2-merges.txt.
 _PARTNERS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
@@ -26,11 +27,12 @@ _PARTNERS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 class TokenizerFiles:
     main: Path
     merges: Path | None = None
+    pattern: Path | None = None
     config: Path | None = None  # tokenizer_config.json, which says what each special token is for
     commit: str | None = None  # of the Hub repository
 
     def paths(self) -> list[Path]:
-        return [path for path in (self.main, self.merges, self.config) if path]
+        return [path for path in (self.main, self.merges, self.pattern, self.config) if path]
 
 
 def with_companions(main: Path, beside: Callable[[str], Path | None]) -> TokenizerFiles:
@@ -50,7 +52,10 @@ def local_files(path: Path) -> TokenizerFiles:
         raise InputError(f"{path}: no tokenizer is there: no such file or folder.{hint}")
     main = _best_in(path) if path.is_dir() else _vocabulary_of(path)
     main = sentencepiece_beside(main) or main
-    return with_companions(main, lambda name: _existing(main.with_name(name)))
+    files = with_companions(main, lambda name: _existing(main.with_name(name)))
+    # Not asked of the Hub: offline, a cache that transformers filled could not say it is absent.
+    pattern = _existing(main.with_name(PATTERN_FILE)) if main.name == "vocab.json" else None
+    return replace(files, pattern=pattern)
 
 
 def sentencepiece_beside(file: Path) -> Path | None:

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import corpus_pipeline
 from corpus_pipeline.engine.cache import Cache
+from corpus_pipeline.engine.reasons import changed_values
 from tests.cli.in_process import invoke
 from tests.engine.runs import artifacts, computed, manifest_of
 from tests.support import ROOT
@@ -98,6 +100,32 @@ def test_a_missing_input_stops_the_run_before_any_work():
     )
     result = invoke("run", "c.yml")
     assert (result.returncode, "running" in result.stderr) == (3, False)
+
+
+def test_an_override_without_its_flag_stops_the_run_before_any_work():
+    result = invoke("run", "c.yml", "vars.size=300")
+    assert (result.returncode, Path("runs").exists()) == (2, False)
+    assert "its own --set" in result.stderr
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_an_exported_folder_reads_back(format):
+    Path("lines.txt").write_text("one\ntwo\n")
+    first = {"a": {"kind": "load", "path": "lines.txt", "document_per": "line"}}
+    first["b"] = {"kind": "export", "input": "a", "format": format}
+    corpus_pipeline.run({"name": "x", "stages": first})
+    again = corpus_pipeline.run({"stages": {"a": {"kind": "load", "path": "runs/x/latest/b"}}})
+    assert (again.metrics["a"]["documents"], again.metrics["a"]["bytes"]) == (2, 6)
+
+
+def test_a_hub_name_given_as_a_path_points_to_hub():
+    stages = {"a": {"kind": "load_tokenizer", "path": "openai-community/gpt2"}}
+    with pytest.raises(corpus_pipeline.PipelineError, match="set hub in place of path"):
+        corpus_pipeline.run({"stages": stages})
+
+
+def test_a_reason_stays_on_one_line():
+    assert list(changed_values({"eod": "\n"}, {"eod": "x"})) == ['eod "\\n" → x']
 
 
 def test_only_and_force():

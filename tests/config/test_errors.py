@@ -69,6 +69,8 @@ def test_all_mistakes_come_at_once_each_with_its_place_and_remedy(errors):
         ("  b: {kind: sample, input: b, bytes: 1}", "5:3", "cycle: b → b"),
         ("  b: {kind: sample, input: a.train, bytes: 1}", "5:28", "'a' has one output"),
         ("  b: {kind: sample, input: data/hi.txt, bytes: 1}", "5:28", "a stage of its own"),
+        ("  b: {kind: count, input: a, tokenizer: owner/name}", "5:41", "own: load_tokenizer"),
+        ("  b: {kind: sample, input: [a, a], bytes: 1}", "5:28", "a mix stage joins"),
         ("  b: {kind: count, input: a, tokenizer: a}", "5:41", "gives corpus, but this setting"),
         ("  b: {kind: mix, weights: {a: 1, c: 1}}", "5:34", "no stage is called 'c'"),
         ("  b: {kind: mix, weights: {a: -1}}", "5:31", "at least 0"),

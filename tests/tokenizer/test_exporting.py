@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.exporting import export_tokenizer
 from corpus_pipeline.tokenizer.locate import locate_tokenizer
 from corpus_pipeline.tokenizer.spec import added_token
@@ -104,6 +105,17 @@ def test_gpt2_files_warn_of_another_pattern(tmp_path):
     assert (
         json.loads((tmp_path / "b/pattern.json").read_bytes())["regex"] == small_bpe().pattern.regex
     )
+
+
+@pytest.mark.parametrize("pattern", ["o200k", r"\S+", "none"])
+def test_gpt2_files_read_back_with_their_own_pattern(tmp_path, pattern):
+    file, out = written(small_bpe(pattern), tmp_path), tmp_path / "out"
+    export(file, "gpt2", out)
+    assert our_ids(locate_tokenizer(str(out))) == library_ids(file)
+    assert ByteBpe.read(locate_tokenizer(str(out))).pattern == small_bpe(pattern).pattern
+    (out / "pattern.json").write_text("{}")
+    with pytest.raises(InputError, match="has no 'regex'"):
+        locate_tokenizer(str(out))
 
 
 def test_of_a_rank_files_many_merges_only_those_that_happen_are_written(tmp_path):

@@ -67,13 +67,15 @@ def _walk(
         raise InputError(
             f"{shown(folder)}: {error.strerror}. Mend it, or name it under exclude."
         ) from None
-    if prefix and glob[0] == "**" and _is_our_output({entry.name for entry in entries}):
+    if prefix and glob[0] == "**" and _is_our_output(folder):
         return
     for entry in entries:
         name = prefix + entry.name
         rests = _after(glob, entry.name)
         if not rests or excluded(name):
             continue
+        if entry.name == "metrics.json" and _is_run(os.path.dirname(real)):
+            continue  # so that the folder of an `export` stage reads back
         if entry.is_dir():
             for rest in rests:
                 yield from _walk(entry.path, f"{name}/", rest or ["**"], excluded, (*parents, real))
@@ -93,5 +95,9 @@ def _after(glob: Sequence[str], name: str) -> list[Sequence[str]]:
     return [glob[1:]] if any(fnmatchcase(spelling, glob[0]) for spelling in spellings) else []
 
 
-def _is_our_output(names: set[str]) -> bool:
-    return "CACHEDIR.TAG" in names or {"manifest.json", "run.log"} <= names
+def _is_our_output(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, "CACHEDIR.TAG")) or _is_run(folder)
+
+
+def _is_run(folder: str) -> bool:
+    return all(os.path.exists(os.path.join(folder, name)) for name in ("manifest.json", "run.log"))
