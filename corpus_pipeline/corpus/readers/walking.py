@@ -11,6 +11,7 @@ from corpus_pipeline.corpus.readers.sources import SourceFile, format_of, shown,
 from corpus_pipeline.errors import InputError, did_you_mean
 
 WILDCARD = re.compile(r"[*?\[]")
+_RUN_FILES = {"manifest.json", "run.log"}
 
 
 class Found(NamedTuple):
@@ -67,7 +68,7 @@ def _walk(
         raise InputError(
             f"{shown(folder)}: {error.strerror}. Mend it, or name it under exclude."
         ) from None
-    if prefix and glob[0] == "**" and _is_our_output(folder):
+    if prefix and glob[0] == "**" and _is_our_output({entry.name for entry in entries}):
         return
     for entry in entries:
         name = prefix + entry.name
@@ -95,9 +96,9 @@ def _after(glob: Sequence[str], name: str) -> list[Sequence[str]]:
     return [glob[1:]] if any(fnmatchcase(spelling, glob[0]) for spelling in spellings) else []
 
 
-def _is_our_output(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, "CACHEDIR.TAG")) or _is_run(folder)
+def _is_our_output(names: set[str]) -> bool:
+    return "CACHEDIR.TAG" in names or names >= _RUN_FILES
 
 
 def _is_run(folder: str) -> bool:
-    return all(os.path.exists(os.path.join(folder, name)) for name in ("manifest.json", "run.log"))
+    return all(os.path.exists(os.path.join(folder, name)) for name in _RUN_FILES)
