@@ -3,12 +3,9 @@
 Compiled code runs without the GIL, checks no bounds, and divides as NumPy does.
 """
 
-import hashlib
 import logging
-import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,13 +15,12 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from corpus_pipeline.compiled.sources import sources_digest
+
 log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item", bound=np.generic)
-
-_PACKAGE = Path(__file__).parent.parent
-_OWN_IMPORT = re.compile(rb"^from corpus_pipeline\.([\w.]+) import", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -69,7 +65,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         # The version is compared before the index is unpickled, so an index that names
         # classes of an older release is never opened.
-        sources = _sources_digest(Path(function.__code__.co_filename))
+        sources = sources_digest(function.__module__)
         self._cache_file._version = (numba.__version__, sources)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -96,15 +92,3 @@ class _NoCache(NullCache):  # type: ignore[misc]
 @cache
 def _announce_compiling(outlook: str) -> None:
     log.info("Compiling kernels for this machine, which takes some seconds. %s", outlook)
-
-
-@cache
-def _sources_digest(path: Path) -> bytes:
-    """A digest of a source file and of all that it imports from this package."""
-    source = path.read_bytes()
-    digest = hashlib.sha256(source)
-    for module in _OWN_IMPORT.findall(source):
-        imported = _PACKAGE.joinpath(*module.decode().split(".")).with_suffix(".py")
-        if imported.is_file():
-            digest.update(_sources_digest(imported))
-    return digest.digest()

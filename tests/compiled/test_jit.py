@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,13 +8,19 @@ import pytest
 from tests.support import ROOT
 
 MODULE = """
-from corpus_pipeline.compiled.helper import step
+{}
 from corpus_pipeline.compiled.jit import kernel
 
 @kernel
 def advance(number):
     return step(number)
 """
+IMPORTS = [
+    "from corpus_pipeline.compiled.helper import step",
+    "from .helper import step",
+    "from corpus_pipeline.compiled import (\n    helper,\n)\nstep = helper.step",
+    "if True:\n    import corpus_pipeline.compiled.helper as helper\nstep = helper.step",
+]
 HELPER = """
 from corpus_pipeline.compiled.jit import inline
 
@@ -36,10 +43,10 @@ def package(tmp_path):
     A file in the place of __pycache__ stops root too, as permissions would not.
     """
     folder = tmp_path / "corpus_pipeline" / "compiled"
-    folder.mkdir(parents=True)
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "corpus_pipeline" / "compiled", folder, ignore=ignored)
     (folder.parent / "__init__.py").touch()
-    (folder / "jit.py").write_bytes((ROOT / "corpus_pipeline" / "compiled" / "jit.py").read_bytes())
-    (folder / "module.py").write_text(MODULE)
+    (folder / "module.py").write_text(MODULE.format(IMPORTS[0]))
     (folder / "helper.py").write_text(HELPER.format(1))
     (folder / "__pycache__").touch()
     return folder
@@ -55,7 +62,9 @@ def run(package, home):
     return int(output.split()[-1]), "Compiling kernels" in output
 
 
-def test_a_read_only_install_caches_its_kernels_until_a_helper_changes(package, tmp_path):
+@pytest.mark.parametrize("line", IMPORTS)
+def test_a_read_only_install_caches_its_kernels_until_a_helper_changes(package, tmp_path, line):
+    (package / "module.py").write_text(MODULE.format(line))
     assert run(package, tmp_path / "home") == (41, True)
     assert run(package, tmp_path / "home") == (41, False)
     (package / "helper.py").write_text(HELPER.format(2))
