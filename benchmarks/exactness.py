@@ -14,8 +14,8 @@ from benchmarks.contenders.timing import read_documents
 from benchmarks.tables import print_table
 from benchmarks.tokenizer_files import GPT2, imported, published, trained
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.tokenizer.fast import FastEncoder
-from corpus_pipeline.tokenizer.library import VERSION, LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.compiled import FastEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, LibraryEncoder
 from corpus_pipeline.tokenizer.spec import read_spec
 
 # Inside a word, before and after a capital, in punctuation, after an apostrophe, after spaces,

@@ -4,7 +4,7 @@ from benchmarks.corpora import tiled
 from benchmarks.encoding import contenders
 from benchmarks.tables import print_races
 from benchmarks.tokenizer_files import published
-from corpus_pipeline.tokenizer.library import VERSION
+from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
 
 MODELS = {"BERT": "google-bert/bert-base-uncased", "XLM-R": "FacebookAI/xlm-roberta-base"}
 TEXT_BYTES = 30_000_000

@@ -6,7 +6,7 @@ from benchmarks.contenders.timing import read_documents
 from benchmarks.corpora import of_documents, tiled
 from benchmarks.harness import OURS, Contender, script
 from benchmarks.tables import mebibytes, print_races, print_table
-from corpus_pipeline.bpe.patterns import NAMED
+from corpus_pipeline.pretokenize.patterns import NAMED
 
 VOCAB_SIZE = 32_000
 GIGABPE, FFBPE = "gigabpe==0.1.0", "ffbpe==0.1.10"

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from corpus_pipeline.engine.api import run
     from corpus_pipeline.engine.execution import Run
     from corpus_pipeline.errors import ConfigError, PipelineError
-    from corpus_pipeline.report.distributions import token_probabilities
+    from corpus_pipeline.metrics.distributions import token_probabilities
     from corpus_pipeline.token_files.reader import open_tokens
 
 __all__ = ["ConfigError", "PipelineError", "Run", "open_tokens", "run", "token_probabilities"]
@@ -22,7 +22,7 @@ _MODULES = {
     "Run": "engine.execution",
     "open_tokens": "token_files.reader",
     "run": "engine.api",
-    "token_probabilities": "report.distributions",
+    "token_probabilities": "metrics.distributions",
 }
 
 

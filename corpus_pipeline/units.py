@@ -1,6 +1,7 @@
-"""Sizes and counts as people type and read them."""
+"""Sizes, counts and lists as people type and read them."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 
 _NUMBER = r"\d+(?:_\d+)*(?:\.\d+)?(?:e\+?\d{1,2})?"
@@ -51,3 +52,18 @@ def show_number(value: float | None) -> str:
 def counted(count: float, noun: str) -> str:
     """`1 stage` or `1,200 stages`."""
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(items: Iterable[str], limit: int, total: int | None = None) -> list[str]:
+    """The first `limit` items and then `4 more`. `total` counts items that are not passed, too."""
+    shown = list(items)
+    total = len(shown) if total is None else total
+    if total == len(shown) <= limit + 1:
+        return shown
+    return [*shown[:limit], f"{total - len(shown[:limit]):,} more"]
+
+
+def listed(names: Iterable[str], limit: int = 3) -> str:
+    """The distinct names as `a`, `a and b`, or `a, b, c and 4 more`."""
+    *first, last = abridged(dict.fromkeys(names), limit) or ["none"]
+    return f"{', '.join(first)} and {last}" if first else last

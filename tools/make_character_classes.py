@@ -11,7 +11,7 @@ from pathlib import Path
 from tokenizers import Regex
 from tokenizers.pre_tokenizers import Split
 
-TABLE = Path(__file__).parent.parent / "corpus_pipeline" / "bpe" / "character_classes.txt"
+TABLE = Path(__file__).parent.parent / "corpus_pipeline" / "pretokenize" / "character_classes.txt"
 HEADER = """\
 # Written by tools/make_character_classes.py. Each entry is a kind, then the code point in hex at
 # which a run of that kind starts. U: upper or title case, L: lower case, O: other letter, M: mark,

@@ -57,7 +57,7 @@ class Ours:
     """As the stages call it: a batch at a time on each thread."""
 
     def __init__(self, file):
-        from corpus_pipeline.tokenizer.encoding import open_encoder
+        from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
         self.encoder = open_encoder(Path(file), match_special_tokens=True)
 

@@ -9,8 +9,8 @@ from benchmarks.contenders.timing import report, timed
 
 def ours(path):
     import corpus_pipeline
-    from corpus_pipeline.corpus.readers.json_lines import read_lines_compiled
-    from corpus_pipeline.corpus.readers.sources import ReadOptions
+    from corpus_pipeline.corpus.formats.json_lines import read_lines_compiled
+    from corpus_pipeline.corpus.sources.files import ReadOptions
 
     def load(file):
         return corpus_pipeline.run({"stages": {"corpus": {"kind": "load", "path": file}}})

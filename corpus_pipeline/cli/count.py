@@ -8,7 +8,7 @@ import typer
 
 from corpus_pipeline.cli.encode import TokenizerArgument
 from corpus_pipeline.cli.options import AsJson
-from corpus_pipeline.cli.printing import print_json, table
+from corpus_pipeline.cli.output.printing import print_json, table
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.units import parse_bytes, show_number
 
@@ -48,10 +48,10 @@ def command(
 ) -> None:
     """Count the tokens, documents and bytes in some files."""
     from corpus_pipeline.cli.counting import count_files
-    from corpus_pipeline.corpus.readers.listing import list_files
-    from corpus_pipeline.corpus.readers.sources import ReadOptions
-    from corpus_pipeline.tokenizer.encoding import open_encoder
-    from corpus_pipeline.tokenizer.locate import locate_tokenizer
+    from corpus_pipeline.corpus.sources.files import ReadOptions
+    from corpus_pipeline.corpus.sources.listing import list_files
+    from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+    from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
     budget = None if size is None else _budget(size)
     try:

@@ -6,15 +6,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from corpus_pipeline.corpus.readers.pieces import plan_pieces
-from corpus_pipeline.corpus.readers.sources import ReadOptions, SourceFile
-from corpus_pipeline.corpus.readers.streaming import Stream, Visit
+from corpus_pipeline.corpus.loading.streaming import Stream, Visit
+from corpus_pipeline.corpus.loading.units import plan_pieces
 from corpus_pipeline.corpus.sampling import draw
+from corpus_pipeline.corpus.sources.files import ReadOptions, SourceFile
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.engine.display import progress_bar
-from corpus_pipeline.engine.executors import ThreadExecutor
+from corpus_pipeline.engine.executors.local import ThreadExecutor
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.encoding import Encoder
+from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 from corpus_pipeline.units import counted
 
 log = logging.getLogger(__name__)

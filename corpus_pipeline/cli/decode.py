@@ -9,7 +9,7 @@ import typer
 
 from corpus_pipeline.cli.encode import TokenizerArgument, given_text
 from corpus_pipeline.cli.options import AsJson
-from corpus_pipeline.cli.printing import print_json, visible
+from corpus_pipeline.cli.output.printing import print_json, visible
 from corpus_pipeline.errors import InputError
 
 
@@ -29,8 +29,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show the text that some ids stand for."""
-    from corpus_pipeline.tokenizer.encoding import open_encoder
-    from corpus_pipeline.tokenizer.locate import locate_tokenizer
+    from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+    from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
     encoder = open_encoder(locate_tokenizer(tokenizer))
     numbers = _parse_ids(given_text(" ".join(ids) if ids else None, "the ids"))

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_json, table, visible
+from corpus_pipeline.cli.output.printing import print_json, table, visible
 from corpus_pipeline.units import counted, show_number
 
 Pairs = dict[str, tuple[Any, Any]]
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     TEXT = "text"
     MARKDOWN = "markdown"
     JSON = "json"
@@ -24,24 +24,26 @@ class Format(StrEnum):
 def command(
     first: options.RunFolder,
     second: options.RunFolder,
-    form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
+    form: Annotated[
+        OutputFormat, typer.Option("--format", help="How to print it.")
+    ] = OutputFormat.TEXT,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the settings and metrics that differ between two runs."""
-    from corpus_pipeline.engine import audit
-    from corpus_pipeline.engine.manifest import read_manifest
+    from corpus_pipeline.engine.runs import compare as audit
+    from corpus_pipeline.engine.runs.manifest import read_manifest
 
     old, new = read_manifest(first), read_manifest(second)
     before, after = _facts(first, old), _facts(second, new)
     sections = {name: _differing(before[name], after[name]) for name in before}
     states = audit.compare_artifacts(old, new)
     inputs = list(audit.changed_inputs(old, new))
-    if as_json or form is Format.JSON:
+    if as_json or form is OutputFormat.JSON:
         print_json(
             {"runs": [str(first), str(second)], **sections, "inputs": inputs, "files": states}
         )
         return
-    markdown = form is Format.MARKDOWN
+    markdown = form is OutputFormat.MARKDOWN
     for name, pairs in sections.items():
         if pairs:
             rows = [[name, str(first), str(second), "change" * (name == "metrics")]]
@@ -56,7 +58,7 @@ def command(
 
 
 def _facts(folder: Path, manifest: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    from corpus_pipeline.engine.manifest import read_metrics
+    from corpus_pipeline.engine.runs.manifest import read_metrics
 
     settings = {
         name: {"kind": stage["kind"]} | stage["reads"] | stage["settings"]
@@ -83,7 +85,7 @@ def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> Pairs:
 
 
 def _row(section: str, key: str, old: Any, new: Any) -> list[str]:
-    from corpus_pipeline.engine.reasons import show_setting
+    from corpus_pipeline.engine.plan.explanations import show_setting
 
     if section != "metrics":
         return [key, show_setting(old), show_setting(new), ""]

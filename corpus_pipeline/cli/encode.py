@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from corpus_pipeline.cli.options import AsJson
-from corpus_pipeline.cli.printing import print_json, table
+from corpus_pipeline.cli.output.printing import print_json, table
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.units import counted
 
@@ -41,8 +41,8 @@ def command(
 ) -> None:
     """Show the ids and pieces of a text."""
     from corpus_pipeline.corpus.texts import Texts
-    from corpus_pipeline.tokenizer.encoding import open_encoder
-    from corpus_pipeline.tokenizer.locate import locate_tokenizer
+    from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+    from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
     encoder = open_encoder(
         locate_tokenizer(tokenizer),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_json, shown_path, table
+from corpus_pipeline.cli.output.printing import print_json, shown_path, table
 from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.units import counted, parse_bytes, show_bytes
@@ -29,8 +29,8 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Show the cache, and trim it by age or size. Run directories stay whole."""
-    from corpus_pipeline.engine.cache import Cache
-    from corpus_pipeline.engine.trimming import list_items, trim
+    from corpus_pipeline.engine.cache.store import Cache
+    from corpus_pipeline.engine.cache.trimming import list_items, trim
 
     max_idle = None if older_than is None else _age(older_than)
     max_bytes = None if max_size is None else _size(max_size)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from corpus_pipeline.cli.printing import visible
+from corpus_pipeline.cli.output.printing import visible
 from corpus_pipeline.errors import ConfigError
 
 _PACKAGE = Path(__file__).parent.parent

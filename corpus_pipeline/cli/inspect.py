@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from corpus_pipeline.cli.inspect_text import dataset_text, tokenizer_text
-from corpus_pipeline.cli.printing import print_json
+from corpus_pipeline.cli.output.inspect_text import dataset_text, tokenizer_text
+from corpus_pipeline.cli.output.printing import print_json
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.token_files.formats import Format
+from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.paths import SUFFIXES, find_datasets
-from corpus_pipeline.tokenizer.sources import NAMES, is_hub_name
+from corpus_pipeline.tokenizer.formats.files import NAMES, is_hub_name
 
 
 def _number(help: str, minimum: int = 0) -> Any:
@@ -44,7 +44,7 @@ def command(
         int | None, _number("Read every id, and exit 1 unless all are below it.", minimum=1)
     ] = None,
     format: Annotated[
-        Format | None, typer.Option(help="Needed for nanogpt, which has no header.")
+        TokenFormat | None, typer.Option(help="Needed for nanogpt, which has no header.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -52,7 +52,7 @@ def command(
     place = Path(path).expanduser()
     asks_for_tokens = any(x is not None for x in (tokenizer, eod_token_id, vocab_size, format))
     if not asks_for_tokens and (place / "manifest.json").is_file() and not _holds_tokens(place):
-        from corpus_pipeline.cli.summary import print_run
+        from corpus_pipeline.cli.output.summary import print_run
 
         print_run(place, as_json=as_json)
         return
@@ -62,7 +62,7 @@ def command(
             "or inspect the run directory above it."
         )
     if not asks_for_tokens and _is_tokenizer(path, place):
-        from corpus_pipeline.tokenizer.locate import locate_tokenizer
+        from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
         from corpus_pipeline.tokenizer.summary import summarize
 
         _print(summarize(locate_tokenizer(path)), tokenizer_text, as_json)
@@ -116,14 +116,14 @@ def _decoder(tokenizer: str | None, skip_special_tokens: bool) -> Callable[[Any]
         if skip_special_tokens:
             raise ConfigError("--skip-special-tokens applies to decoded text. Add --tokenizer.")
         return None
-    from corpus_pipeline.tokenizer.encoding import open_encoder
-    from corpus_pipeline.tokenizer.locate import locate_tokenizer
+    from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+    from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
     encoder = open_encoder(locate_tokenizer(tokenizer))
     return partial(encoder.decode, skip_special_tokens=skip_special_tokens)
 
 
-def _check_ids(files: list[Path], format: Format | None, vocab_size: int) -> dict[str, Any]:
+def _check_ids(files: list[Path], format: TokenFormat | None, vocab_size: int) -> dict[str, Any]:
     from corpus_pipeline.engine.display import progress_bar
     from corpus_pipeline.progress import listening
     from corpus_pipeline.token_files.inspection import check_ids

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from corpus_pipeline.cli.printing import print_error
+from corpus_pipeline.cli.output.printing import print_error
 from corpus_pipeline.engine.display import messages_on_stderr
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.errors import PipelineError

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_json, shown_path, table
+from corpus_pipeline.cli.output.printing import print_json, shown_path, table
 from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.units import counted, show_bytes
@@ -32,9 +32,9 @@ def command(
     """Say what would run and why, and the disk it needs."""
     from corpus_pipeline.config.loader import load_config
     from corpus_pipeline.config.overrides import parse_overrides
-    from corpus_pipeline.engine.cache import Cache
-    from corpus_pipeline.engine.executors import ThreadExecutor
-    from corpus_pipeline.engine.forecast import forecast
+    from corpus_pipeline.engine.cache.store import Cache
+    from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.plan.estimates import forecast
 
     if as_json and mermaid:
         raise ConfigError("choose one of --json and --mermaid.")

@@ -3,7 +3,7 @@
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_json, shown_path, table, visible
+from corpus_pipeline.cli.output.printing import print_json, shown_path, table, visible
 from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.units import counted
 
@@ -19,11 +19,11 @@ def command(
 ) -> None:
     """Compute a run again with no cache, and compare every artifact."""
     from corpus_pipeline.config.overrides import parse_overrides
-    from corpus_pipeline.engine import audit
-    from corpus_pipeline.engine.cache import Cache
-    from corpus_pipeline.engine.executors import ThreadExecutor
-    from corpus_pipeline.engine.manifest import read_manifest
-    from corpus_pipeline.engine.rerun import recompute, recorded_config
+    from corpus_pipeline.engine.cache.store import Cache
+    from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.runs import compare as audit
+    from corpus_pipeline.engine.runs.manifest import read_manifest
+    from corpus_pipeline.engine.runs.rerun import recompute, recorded_config
 
     old = read_manifest(run)
     config = recorded_config(run, old, parse_overrides(overrides or ()))

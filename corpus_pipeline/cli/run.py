@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_error, print_json, shown_path, table, visible
+from corpus_pipeline.cli.output.printing import print_error, print_json, shown_path, table, visible
 from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.errors import ConfigError, PipelineError
 
@@ -32,13 +32,13 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Run configs, reusing every result that is cached."""
-    from corpus_pipeline.cli.summary import check_lines, print_run, run_as_json
+    from corpus_pipeline.cli.output.summary import check_lines, print_run, run_as_json
     from corpus_pipeline.config.loader import load_config
     from corpus_pipeline.config.overrides import parse_overrides
-    from corpus_pipeline.engine.cache import Cache
-    from corpus_pipeline.engine.cluster import connected
+    from corpus_pipeline.engine.cache.store import Cache
     from corpus_pipeline.engine.execution import execute
-    from corpus_pipeline.engine.executors import Executor, ThreadExecutor
+    from corpus_pipeline.engine.executors.cluster import connected
+    from corpus_pipeline.engine.executors.local import Executor, ThreadExecutor
 
     for path in configs:
         if "=" in str(path) and not path.exists():
@@ -81,7 +81,7 @@ def command(
 
 
 def _failure(config: Path, error: PipelineError) -> dict[str, Any]:
-    from corpus_pipeline.corpus.urls import scrubbed
+    from corpus_pipeline.corpus.sources.urls import scrubbed
 
     return {
         "config": str(config),

@@ -1,6 +1,6 @@
 """`corpus-pipeline schema`."""
 
-from corpus_pipeline.cli.printing import print_json
+from corpus_pipeline.cli.output.printing import print_json
 
 
 def command() -> None:

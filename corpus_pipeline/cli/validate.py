@@ -3,7 +3,7 @@
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_error, visible
+from corpus_pipeline.cli.output.printing import print_error, visible
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.units import counted
 

@@ -3,15 +3,15 @@
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.printing import print_json, table
+from corpus_pipeline.cli.output.printing import print_json, table
 from corpus_pipeline.units import counted
 
 
 def command(run: options.RunFolder, as_json: options.AsJson = False) -> None:
     """Check a run's files against the digests in its manifest."""
-    from corpus_pipeline.engine.audit import check_files
-    from corpus_pipeline.engine.executors import ThreadExecutor
-    from corpus_pipeline.engine.manifest import read_manifest
+    from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.runs.compare import check_files
+    from corpus_pipeline.engine.runs.manifest import read_manifest
 
     manifest = read_manifest(run)
     states = check_files(run, manifest, ThreadExecutor())

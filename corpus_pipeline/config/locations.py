@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.config.nodes import Node, Problems
-from corpus_pipeline.corpus.urls import is_url
+from corpus_pipeline.corpus.sources.urls import is_url
 from corpus_pipeline.errors import did_you_mean
 
 _BUILTIN = "builtin:"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError, did_you_mean
 
 MAX_DEPTH = 32

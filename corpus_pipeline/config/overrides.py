@@ -8,7 +8,7 @@ from typing import Any
 
 from corpus_pipeline.config.nodes import Node, Place, Problems
 from corpus_pipeline.config.yaml_text import NULLS, parse_yaml
-from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError, did_you_mean
 
 

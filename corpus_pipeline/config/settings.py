@@ -38,9 +38,10 @@ def class_of(draft: Draft, problems: Problems) -> type[Stage] | None:
     if kind is None:
         if "kind" not in draft.unresolved:
             problems.add(draft.place, draft.where, f"'kind' is missing.{choices}")
-    elif kind.value not in KINDS:
+    elif str(kind.value) not in KINDS:
         hint = did_you_mean(str(kind.plain()), KINDS) or choices
-        problems.add(kind.place, f"{draft.where}.kind", f"{kind.described} is no kind.{hint}")
+        message = f"unknown stage kind {kind.described}.{hint}"
+        problems.add(kind.place, f"{draft.where}.kind", message)
     else:
         return stage_class(str(kind.value))
     return None

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from corpus_pipeline.config.nodes import MAX_DEPTH, Node, Place, Problems
-from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError
 
 MAX_CONFIG_BYTES = 1_000_000

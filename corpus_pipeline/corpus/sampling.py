@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.chance import hash_positions
+from corpus_pipeline.corpus.hashing import hash_positions
 
 Sizes = NDArray[np.int64]
 

@@ -37,6 +37,14 @@ class Texts:
         starts, ends = np.ascontiguousarray(self.starts[which]), self.ends[which]
         return Texts(self.data, starts, np.ascontiguousarray(ends))
 
+    def batches(self, max_bytes: int) -> Iterator[slice]:
+        """Slices for `take`, each a document and those that end within `max_bytes` after it."""
+        ends, first = np.cumsum(self.sizes), 0
+        while first < len(self):
+            last = int(np.searchsorted(ends, ends[first] + max_bytes))
+            yield slice(first, last)
+            first = last
+
     def views(self) -> Iterator[memoryview]:
         data = self.data.data
         return (data[a:b] for a, b in zip(self.starts.tolist(), self.ends.tolist(), strict=True))

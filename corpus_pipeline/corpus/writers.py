@@ -62,8 +62,4 @@ def write_parquet(shards: Sequence[Shard], folder: Path) -> None:
 
 
 def _row_groups(texts: Texts) -> Iterator[Texts]:
-    ends, first = np.cumsum(texts.sizes), 0
-    while first < len(texts):
-        last = int(np.searchsorted(ends, ends[first] + ROW_GROUP_BYTES))
-        yield texts.take(slice(first, last))
-        first = last
+    return map(texts.take, texts.batches(ROW_GROUP_BYTES))

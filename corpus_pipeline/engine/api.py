@@ -7,10 +7,10 @@ from typing import Any
 
 from corpus_pipeline.config.loader import ConfigSource, load_config
 from corpus_pipeline.engine import DEFAULT_CACHE
-from corpus_pipeline.engine.cache import Cache
+from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_on_stderr
 from corpus_pipeline.engine.execution import Run, execute
-from corpus_pipeline.engine.executors import ThreadExecutor
+from corpus_pipeline.engine.executors.local import ThreadExecutor
 from corpus_pipeline.errors import ConfigError
 
 

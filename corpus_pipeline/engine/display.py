@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from corpus_pipeline.corpus.urls import scrubbed
+from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.terminal import visible
 
 _PACKAGE_LOG = logging.getLogger("corpus_pipeline")

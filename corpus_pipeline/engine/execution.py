@@ -8,15 +8,15 @@ from typing import Any
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.config.recording import recorded_text
-from corpus_pipeline.corpus.urls import scrubbed
-from corpus_pipeline.engine.cache import Cache
-from corpus_pipeline.engine.digests import digest_named
+from corpus_pipeline.corpus.sources.urls import scrubbed
+from corpus_pipeline.engine.cache.digests import digest_named
+from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_in_file
-from corpus_pipeline.engine.executors import Executor, call_aside
+from corpus_pipeline.engine.executors.local import Executor, call_aside
 from corpus_pipeline.engine.failures import explained
-from corpus_pipeline.engine.manifest import ManifestWriter
-from corpus_pipeline.engine.run_directory import create_run_directory, point_latest_at, publish
 from corpus_pipeline.engine.runner import Outcome, Runner
+from corpus_pipeline.engine.runs.directory import create_run_directory, point_latest_at, publish
+from corpus_pipeline.engine.runs.manifest import ManifestWriter
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.files import write_text
 

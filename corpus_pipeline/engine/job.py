@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from corpus_pipeline.engine.cache import Cache
+from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
-from corpus_pipeline.engine.executors import Executor
-from corpus_pipeline.engine.tasks import KeptTask, run_kept
+from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors.tasks import KeptTask, run_kept
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.progress import advance, also_listening, listening
 from corpus_pipeline.stages.base import CheckResult, Metrics, Part, Result, Stage

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from corpus_pipeline.config.loader import Config
-from corpus_pipeline.engine.cache import Cache, Entry
-from corpus_pipeline.engine.digests import digest_value
-from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.engine.cache.digests import digest_value
+from corpus_pipeline.engine.cache.store import Cache, Entry
+from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.job import StageJob, Stopped
-from corpus_pipeline.engine.planner import Planner, Step
+from corpus_pipeline.engine.plan.planner import Planner, Step
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening

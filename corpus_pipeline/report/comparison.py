@@ -6,6 +6,7 @@ from functools import cached_property
 from statistics import geometric_mean
 from typing import Any
 
+from corpus_pipeline.metrics.ranking import MAX_UNKNOWN
 from corpus_pipeline.report.formats import Column, Figures
 from corpus_pipeline.report.summary import StageSummary, Summary
 
@@ -28,8 +29,6 @@ COLUMNS = (
 
 # On parallel news, spaced scripts reach 26 bytes a word (Tamil); unspaced ones start at 52.
 _UNSPACED_BYTES_PER_WORD = 40
-# One unknown token can swallow a whole sentence, so beyond this share a low count means little.
-MAX_UNKNOWN = 0.001
 _FEATURED = 6
 _LEADERS = 3
 

@@ -1,6 +1,6 @@
 """How names, text and figures are written for people, in every kind of report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from corpus_pipeline.units import show_bytes, show_number
@@ -42,11 +42,3 @@ def show_headline(figures: Figures, limit: int = 4) -> str:
     """`documents 1,204 · bytes 2.5 MB`; a stage with more than `limit` figures shows its first."""
     shown = [f"{key} {show_metric(key, value)}" for key, value in list(figures.items())[:limit]]
     return " · ".join(shown + ["…"] * (len(figures) > limit))
-
-
-def listed(names: Iterable[str], limit: int = 3) -> str:
-    """`a`, `a and b`, or `a, b, c and 4 more`."""
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) > limit + 1:
-        distinct[limit:] = [f"{len(distinct) - limit} more"]
-    return " and ".join(filter(None, [", ".join(distinct[:-1]), distinct[-1]]))

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from corpus_pipeline.report.answer import Answer, answers
 from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons
 from corpus_pipeline.report.formats import Column, show_headline, show_share
+from corpus_pipeline.report.recommendation import Answer, answers
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.terminal import visible
 from corpus_pipeline.units import show_bytes, show_number

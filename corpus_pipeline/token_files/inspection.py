@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline import progress
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.token_files.formats import Format
+from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
 from corpus_pipeline.token_files.scanning import blocks, locate, misfits
 
@@ -35,7 +35,7 @@ class View:
     decode: Callable[[NDArray[Any]], str] | None
 
 
-def describe(files: Sequence[Path], format: Format | None, view: View) -> dict[str, Any]:
+def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> dict[str, Any]:
     facts, samples, first = [], [], 0
     for file in files:
         dataset = open_tokens(file, format)
@@ -127,7 +127,7 @@ def _decode_head(ids: NDArray[Any], decode: Callable[[NDArray[Any]], str], chars
     return text
 
 
-def check_ids(files: Sequence[Path], format: Format | None, vocab_size: int) -> dict[str, Any]:
+def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int) -> dict[str, Any]:
     """Read every id, and count those that such a vocabulary lacks."""
     outside, first_outside, highest = 0, None, []
     for dataset, first, ids in _all_blocks(files, format):
@@ -154,7 +154,7 @@ def check_ids(files: Sequence[Path], format: Format | None, vocab_size: int) -> 
 
 
 def _all_blocks(
-    files: Sequence[Path], format: Format | None
+    files: Sequence[Path], format: TokenFormat | None
 ) -> Iterator[tuple[TokenDataset, int, NDArray[Any]]]:
     for file in files:
         dataset = open_tokens(file, format)

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.token_files import llmc
-from corpus_pipeline.token_files.formats import Format
+from corpus_pipeline.token_files.formats import llmc
+from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.formats.megatron import Index, check_index, read_index
 from corpus_pipeline.token_files.mapping import map_file
-from corpus_pipeline.token_files.megatron import Index, check_index, read_index
 from corpus_pipeline.token_files.paths import find_datasets, index_of
 
 
@@ -80,14 +80,16 @@ class TokenDataset(Sequence[NDArray[Any]]):
         )
 
 
-def open_tokens(path: str | os.PathLike[str], format: Format | None = None) -> TokenDataset:
+def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None) -> TokenDataset:
     """Open a dataset by its prefix, its `.bin`, its `.idx`, or a folder that holds only it.
 
     Megatron, fairseq and llm.c files are recognised. A nanoGPT file has nothing to know it by,
     and needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
     """
-    if format not in (None, *get_args(Format)):
-        raise ConfigError(f"the format is {format!r}. Choose from {', '.join(get_args(Format))}.")
+    if format not in (None, *get_args(TokenFormat)):
+        raise ConfigError(
+            f"the format is {format!r}. Choose from {', '.join(get_args(TokenFormat))}."
+        )
     file, *others = find_datasets(Path(path))
     if others:
         raise InputError(
@@ -104,7 +106,7 @@ def open_tokens(path: str | os.PathLike[str], format: Format | None = None) -> T
             return TokenDataset(file, "nanogpt", _bare_ids(file, data), None)
 
 
-def _recognise(file: Path, data: NDArray[np.uint8]) -> Format:
+def _recognise(file: Path, data: NDArray[np.uint8]) -> TokenFormat:
     return "llmc" if llmc.id_bytes_of(data) and not index_of(file).exists() else "megatron"
 
 

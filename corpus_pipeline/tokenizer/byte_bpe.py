@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER, spell, unspell
 from corpus_pipeline.tokenizer.spec import (
     Spec,
     added_token,
@@ -15,7 +16,6 @@ from corpus_pipeline.tokenizer.spec import (
     steps,
     write_spec,
 )
-from corpus_pipeline.tokenizer.stand_ins import BYTE_ORDER, spell, unspell
 
 __all__ = ["BYTE_ORDER", "ByteBpe", "NotByteBpe"]
 

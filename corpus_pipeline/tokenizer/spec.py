@@ -6,7 +6,7 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.tokenizer.old_layout import to_old_layout
+from corpus_pipeline.tokenizer.formats.old_layout import to_old_layout
 
 Spec = dict[str, Any]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe, pattern_of
-from corpus_pipeline.tokenizer.library import LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import LibraryEncoder
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, steps
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 

@@ -6,8 +6,8 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from corpus_pipeline.tokenizer.byte_alphabet import unspell
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, steps, vocab_ids
-from corpus_pipeline.tokenizer.stand_ins import unspell
 
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 

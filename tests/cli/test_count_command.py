@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from corpus_pipeline.corpus.readers import blocks
+from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.encoding import Encoder
+from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 from tests.cli.in_process import invoke
-from tests.corpus.readers.saving import jsonl
+from tests.corpus.saving import jsonl
 
 DOCUMENTS = [f"दस्तावेज़ {i} " * (i % 5) + "<s>" * (i == 7) for i in range(200)]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import corpus_pipeline
-from corpus_pipeline.engine.cache import Cache
-from corpus_pipeline.engine.reasons import changed_values
+from corpus_pipeline.engine.cache.store import Cache
+from corpus_pipeline.engine.plan.explanations import changed_values
 from tests.cli.in_process import invoke
 from tests.engine.runs import artifacts, computed, manifest_of
 from tests.support import ROOT

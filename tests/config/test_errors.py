@@ -32,7 +32,7 @@ def test_all_mistakes_come_at_once_each_with_its_place_and_remedy(errors):
         "13:12: stages.budget.input: no stage is called 'cliped'. Did you mean 'clipped'?",
         "14:12: stages.budget.bytes: 'lots' is not a size. Write it like 1000000, 1e9, 500MB or "
         "1 GiB.",
-        "16:11: stages.other.kind: 'smaple' is no kind. Did you mean 'sample'?",
+        "16:11: stages.other.kind: unknown stage kind 'smaple'. Did you mean 'sample'?",
         "17:1: unknown key 'check'. Did you mean 'checks'?",
     ]
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpus_pipeline.corpus import sampling
-from corpus_pipeline.corpus.chance import hash_positions, hash_texts
+from corpus_pipeline.corpus.hashing import hash_positions, hash_texts
 from corpus_pipeline.corpus.sampling import draw
 
 

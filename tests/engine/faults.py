@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from corpus_pipeline.cli.main import main
-from corpus_pipeline.engine.planner import Planner
+from corpus_pipeline.engine.plan.planner import Planner
 
 _CHANGES = {"open", "os.mkdir", "os.rename", "os.link", "os.chmod"}
 _watchers = []

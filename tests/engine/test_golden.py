@@ -11,7 +11,7 @@ import pytest
 
 import corpus_pipeline
 from corpus_pipeline.config.loader import load_config
-from corpus_pipeline.engine.digests import digest_value
+from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.files import write_json
 from tests.engine.runs import EVERY_STAGE
 from tests.stages.selecting import documents_of

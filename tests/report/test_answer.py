@@ -1,8 +1,8 @@
 import pytest
 
-from corpus_pipeline.report.answer import answers
 from corpus_pipeline.report.comparison import comparisons
 from corpus_pipeline.report.lineage import trained_on
+from corpus_pipeline.report.recommendation import answers
 from tests.report.made_up import evaluation, stage, summary
 
 

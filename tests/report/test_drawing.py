@@ -3,8 +3,8 @@ from itertools import combinations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpus_pipeline.report import charts, graph
-from corpus_pipeline.report.colouring import spans
+from corpus_pipeline.report.figures import charts, graph
+from corpus_pipeline.report.figures.colouring import spans
 from tests.report.made_up import stage, summary
 
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import regex
 
-from corpus_pipeline.bpe.trainer import Rules
+from corpus_pipeline.bpe.train.trainer import MergeRules
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from tests.bpe.naive_training import learn_naively
+from tests.bpe.train.naive_training import learn_naively
 
 HINDI = {"kind": "load", "path": "builtin:hindi", "document_per": "paragraph"}
 ENGLISH = {"kind": "load", "path": "builtin:english", "document_per": "paragraph"}
@@ -52,6 +52,6 @@ def grow_naively(bpe, documents, vocab_size, **rules):
     cut = regex.compile(bpe.pattern.regex or "(?s).+").findall
     counts = Counter(word for document in documents for word in cut(document))
     words = [(encode_naively(bpe, word.encode()), count) for word, count in counts.items()]
-    rules = Rules(taken=set(bpe.tokens), **rules)
+    rules = MergeRules(taken=set(bpe.tokens), **rules)
     tokens, merges, _ = learn_naively(words, bpe.tokens, vocab_size, rules)
     return replace(bpe, tokens=tokens, merges=[*bpe.merges, *merges])

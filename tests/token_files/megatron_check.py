@@ -30,7 +30,7 @@ def cases():
 
 
 def expected_documents(documents, size, settings):
-    from corpus_pipeline.corpus.chance import hash_positions
+    from corpus_pipeline.corpus.hashing import hash_positions
 
     if settings.get("shuffle"):
         documents = [documents[i] for i in hash_positions(0, 0, len(documents)).argsort()]

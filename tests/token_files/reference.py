@@ -3,7 +3,7 @@
 import json
 import struct
 
-from corpus_pipeline.bpe.patterns import Pattern
+from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 
 BOS, EOD = 256, 257

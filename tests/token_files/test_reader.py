@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.token_files import megatron
+from corpus_pipeline.token_files.formats import megatron
 from corpus_pipeline.token_files.reader import open_tokens
 from tests.token_files.reference import CODES, llmc_bytes, pack, write_indexed
 

@@ -9,11 +9,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpus_pipeline.corpus.chance import hash_positions
-from corpus_pipeline.token_files import shuffle
-from corpus_pipeline.token_files.layout import plan_documents, plan_stream
-from corpus_pipeline.token_files.pieces import IDS, Piece, finish_piece, gather
-from corpus_pipeline.token_files.writer import prepare, write_span
+from corpus_pipeline.corpus.hashing import hash_positions
+from corpus_pipeline.token_files.write import shuffle
+from corpus_pipeline.token_files.write.layout import plan_documents, plan_stream
+from corpus_pipeline.token_files.write.segments import IDS, Segment, finish_piece, gather
+from corpus_pipeline.token_files.write.writer import prepare, write_span
 from tests.token_files.reference import indexed_bytes, llmc_bytes, pack
 
 document_lists = st.lists(st.lists(st.integers(0, 65535), max_size=6), max_size=5)
@@ -31,7 +31,7 @@ def cut(items, size):
 def make_piece(documents, folder, keys=None):
     folder.mkdir()
     (folder / IDS).write_bytes(pack("H", joined(documents)))
-    return Piece(folder, finish_piece(folder, np.array(list(map(len, documents)), int), keys))
+    return Segment(folder, finish_piece(folder, np.array(list(map(len, documents)), int), keys))
 
 
 def written(shards, plan, format, pack_to=None):
@@ -86,7 +86,7 @@ def test_shuffling_in_rounds_equals_one_sort(shards, group):
         assert all(len(task.pieces) <= group for task in tasks)
         for task in tasks:
             (folder := next(folders)).mkdir()
-            yield Piece(folder, shuffle.collect(task, folder))
+            yield Segment(folder, shuffle.collect(task, folder))
 
     with tempfile.TemporaryDirectory() as name, mock.patch.object(shuffle, "MAX_GROUP", group):
         folders = (Path(name, str(i)) for i in count())

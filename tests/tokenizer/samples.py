@@ -12,10 +12,10 @@ import numpy as np
 import regex
 import tokenizers
 
-from corpus_pipeline.bpe.patterns import Pattern
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_bpe import BYTE_ORDER, ByteBpe
-from corpus_pipeline.tokenizer.encoding import open_encoder
+from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
 OLD_LIBRARY = tokenizers.__version__.startswith("0.")
 END = "<|endoftext|>"

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.tokenizer.byte_alphabet import spell, unspell
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
-from corpus_pipeline.tokenizer.encoding import open_encoder
-from corpus_pipeline.tokenizer.stand_ins import spell, unspell
+from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from tests.tokenizer.samples import (
     DOCUMENTS,
     END,

@@ -1,0 +1,118 @@
+"""Merges inside one character that can be made before all others without changing the result.
+
+Most merges in Japanese or Hindi only rebuild characters. Take a character whose own merges have
+ranks up to R. If every merge that could join a part of it to a neighbour has a rank above R, none
+of those comes first, and the character may start out merged. For its partial forms this depends on
+the neighbouring bytes, and is looked up as a word is read; for the whole it is settled here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.encode.merge_ranks import ID_BITS, NO_ID, NO_RANK
+from corpus_pipeline.compiled.intrinsics import get, load_8_bytes, put
+from corpus_pipeline.compiled.jit import inline
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.character_classes import Bytes, code_point
+
+Integers = NDArray[np.int64]
+Ids = NDArray[np.uint32]
+
+CHARACTERS = 1 << 16  # those of two or three bytes
+
+
+class CharacterMerges(NamedTuple):
+    # By code point, from the top: R, a second id or NO_ID, and the first id.
+    merged: Integers
+    # By `later byte << 8 | earlier byte`: the lowest rank of a merge across those two bytes
+    # that takes a partial character from their right, and from their left.
+    takes_head: NDArray[np.uint32]
+    takes_tail: NDArray[np.uint32]
+
+
+def no_character_merges() -> CharacterMerges:
+    """Every character starts out as single bytes."""
+    ranks = np.zeros(1 << 16, np.uint32)
+    return CharacterMerges(np.zeros(CHARACTERS, np.int64), ranks, ranks)
+
+
+def character_merges(merges: Integers, byte_ids: Integers, tokens: Texts) -> CharacterMerges:
+    """`merges` is as for `merge_ranks`, and `tokens` holds each id's bytes."""
+    data = np.r_[tokens.data, 0].astype(np.int64)
+    first, last, sizes = data[tokens.starts], data[tokens.ends - 1], tokens.sizes
+    is_head = (first >= 0xC0) & (sizes < 2 + (first >= 0xE0))
+    is_tail = (first & 0xC0 == 0x80) & (sizes <= 2)
+    left, right = merges[:, 0], merges[:, 1]
+    junctions, ranks = first[right] << 8 | last[left], np.arange(len(merges))
+    takes_head, takes_tail = (
+        _lowest(junctions[partial], ranks[partial], 1 << 16).astype(np.uint32)
+        for partial in (is_head[right], is_tail[left])
+    )
+    return CharacterMerges(_merged(merges, byte_ids), takes_head, takes_tail)
+
+
+@inline
+def spell(
+    text: Bytes, at: int, end: int, byte_ids: Ids, characters: CharacterMerges, ids: Ids
+) -> int:
+    """Write the ids that a word starts out as, and give their number.
+
+    The bytes on either side of the word are read too. At worst they forbid a shortcut.
+    """
+    count = 0
+    while at < end:
+        raw = load_8_bytes(text, at - 1)
+        lead = raw >> 8 & 0xFF
+        size = 2 + (lead >= 0xE0)
+        if 0xC2 <= lead < 0xF0 and at + size <= end:
+            merged = get(characters.merged, code_point(raw >> 8))
+            head_rank = get(characters.takes_head, raw & 0xFFFF)
+            tail_rank = get(characters.takes_tail, raw >> 8 * size & 0xFFFF)
+            if merged >> 2 * ID_BITS < min(head_rank, tail_rank):
+                second = merged >> ID_BITS & NO_ID
+                put(ids, count, merged & NO_ID)
+                put(ids, count + 1, second)
+                at, count = at + size, count + 1 + (second != NO_ID)
+                continue
+        put(ids, count, get(byte_ids, lead))
+        at, count = at + 1, count + 1
+    return count
+
+
+def _lowest(keys: Integers, ranks: Integers, size: int) -> Integers:
+    lowest = np.full(size, NO_RANK)
+    np.minimum.at(lowest, keys, ranks)
+    return lowest
+
+
+def _merged(merges: Integers, byte_ids: Integers) -> Integers:
+    pairs = np.r_[merges[:, 0] << ID_BITS | merges[:, 1], -1]
+    order = np.argsort(pairs, kind="stable")
+
+    def merge(left: Integers, right: Integers) -> tuple[Integers, Integers]:
+        """The rank and the id made, or NO_RANK and NO_ID."""
+        wanted = left << ID_BITS | right
+        rank = order[np.searchsorted(pairs[order], wanted, side="right") - 1]
+        found = pairs[rank] == wanted
+        return np.where(found, rank, NO_RANK), np.where(found, np.r_[merges[:, 2], 0][rank], NO_ID)
+
+    code = np.arange(CHARACTERS)
+    of_three = code >= 0x800
+    a = byte_ids[0xE0 | code >> 12]
+    b = byte_ids[np.where(of_three, 0x80 | code >> 6 & 0x3F, 0xC0 | code >> 6 & 0x1F)]
+    c = byte_ids[0x80 | code & 0x3F]
+    (ab_rank, ab), (bc_rank, bc) = merge(a, b), merge(b, c)
+    ab_first = of_three & (ab_rank < bc_rank)
+    rank = np.where(ab_first, ab_rank, bc_rank)
+    first, second = np.where(ab_first, ab, a), np.where(ab_first, c, bc)
+    whole_rank, whole = merge(first, second)
+    rank = np.where(of_three & (whole != NO_ID), np.maximum(rank, whole_rank), rank)
+    whole = np.where(of_three, whole, bc)
+
+    first_use = _lowest(merges[:, :2].ravel(), np.arange(len(merges)).repeat(2), NO_ID + 1)
+    rank[first_use[whole] <= rank] = NO_RANK
+    ids = np.where(whole == NO_ID, second << ID_BITS | first, NO_ID << ID_BITS | whole)
+    merged: Integers = rank << 2 * ID_BITS | ids
+    return merged

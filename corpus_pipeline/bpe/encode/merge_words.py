@@ -1,0 +1,227 @@
+"""Apply a tokenizer's merges to the new words of a word table: lowest rank first, then leftmost.
+
+A word has a position for each id that it starts out as. A symbol, which is its number of positions
+above its id, is written at its first position and at its last, so either neighbour finds it. Its
+first position also has a key: the rank of the pair that starts there, above the position's low
+byte. The least key is the next merge. Short words find it with vector minima, and take turns so
+that their cache misses overlap. A long word keeps a tree of minima, so a merge costs the logarithm
+of its length.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, spell
+from corpus_pipeline.bpe.encode.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
+from corpus_pipeline.compiled.intrinsics import (
+    get,
+    keep_rolled,
+    leading_zeros,
+    least_of_32,
+    put,
+)
+from corpus_pipeline.compiled.jit import inline, lean_kernel
+from corpus_pipeline.pretokenize.character_classes import Bytes
+from corpus_pipeline.pretokenize.word_table import WORD, Cells, next_row, set_link, word_size
+
+_NO_KEY = NO_RANK << 8
+_ONE_POSITION = 1 << ID_BITS
+_EDGE = NO_ID  # the symbol on each side of a word, which has no size and merges with nothing
+_WIDTHS = 4  # a short word and its edges fill a lane of 32, 64, 128 or 256 positions
+_LANES = 32
+
+
+class Positions(NamedTuple):
+    symbols: Cells
+    keys: Ids
+
+    @classmethod
+    def empty(cls, size: int) -> "Positions":
+        return cls(np.empty(size, np.int64), np.empty(size, np.uint32))
+
+
+class MergeBuffers(NamedTuple):
+    spelled: Ids  # the word that is being read
+    tree: Positions  # for a long word
+    lanes: Positions  # for the short words of each width
+    waiting: Ids  # for each width, how many lanes are taken
+    rows: Ids  # for each width, the rows of those words
+    unfinished: Ids  # a position in each word that may still merge
+
+    @classmethod
+    def for_words(cls, max_bytes: int) -> "MergeBuffers":
+        tree, lanes = Positions.empty(max_bytes * 17 // 8 + 64), Positions.empty(512 * _LANES)
+        lists = (np.zeros(count, np.uint32) for count in (_WIDTHS, _WIDTHS * _LANES, _LANES))
+        return cls(np.empty(max_bytes + 1, np.uint32), tree, lanes, *lists)
+
+
+@lean_kernel
+def merge_words(
+    records: Cells,
+    record_bytes: Bytes,
+    row: int,
+    end: int,
+    ranks: MergeRanks,
+    characters: CharacterMerges,
+    work: MergeBuffers,
+    pool: Ids,
+    used: int,
+) -> int:
+    """Append to `pool` each word's number of ids and then its ids, and link its record to them.
+
+    Takes the rows from `row` to `end`, and gives the new `used`. Words wait for others of their
+    width, which makes the loops over their keys predictable.
+    """
+    flushed = 0
+    while flushed < _WIDTHS:
+        if row < end:
+            at, size, this = 8 * (row + WORD), word_size(records, row), row
+            row = next_row(row, size)
+            count = spell(record_bytes, at, at + size, ranks.byte_ids, characters, work.spelled)
+            kind = 64 - leading_zeros(count + 1 >> 5)
+            if kind >= _WIDTHS:
+                start = _first_leaf(count + 2)
+                _lay_out(work.spelled, count, ranks, work.tree, start, count + 2)
+                _merge_long(ranks, work.tree, start, count + 2)
+                used = _collect(work.tree.symbols, start, records, this, pool, used)
+                continue
+            lane = get(work.waiting, kind)
+            _lay_out(work.spelled, count, ranks, work.lanes, _lane_start(kind, lane), 32 << kind)
+            put(work.rows, kind * _LANES + lane, this)
+            put(work.waiting, kind, lane + 1)
+            if lane + 1 < _LANES:
+                continue
+        else:
+            kind, flushed = flushed, flushed + 1
+        _merge_short(ranks, work.lanes, work.unfinished, kind, get(work.waiting, kind))
+        for lane in range(get(work.waiting, kind)):
+            this = get(work.rows, kind * _LANES + lane)
+            used = _collect(work.lanes.symbols, _lane_start(kind, lane), records, this, pool, used)
+        put(work.waiting, kind, 0)
+    return used
+
+
+@inline
+def _lane_start(kind: int, lane: int) -> int:
+    return (_LANES + lane) * (32 << kind) - 32 * _LANES
+
+
+@inline
+def _lay_out(
+    ids: Ids, count: int, ranks: MergeRanks, work: Positions, start: int, width: int
+) -> None:
+    """Put a word between two edges, the first of them at `start`."""
+    _clear(work.keys, start, start + width)
+    put(work.symbols, start, _EDGE)
+    put(work.symbols, start + 1, _ONE_POSITION | get(ids, 0))
+    for at in range(start + 1, start + count):
+        keep_rolled()
+        left, right = get(ids, at - start - 1), get(ids, at - start)
+        put(work.symbols, at + 1, _ONE_POSITION | right)
+        put(work.keys, at, rank_of(ranks.slots, left, right) << 8 | at & 0xFF)
+    put(work.symbols, start + 1 + count, _EDGE)
+
+
+@inline
+def _clear(keys: Ids, start: int, end: int) -> None:
+    for block in range(start, end, 32):
+        keep_rolled()
+        for i in range(32):
+            put(keys, block + i, _NO_KEY)
+
+
+@inline
+def _merge(ranks: MergeRanks, work: Positions, at: int, rank: int) -> tuple[int, int]:
+    """Gives the other two positions whose keys change."""
+    symbols, made = work.symbols, get(ranks.made, rank)
+    gone = at + (get(symbols, at) >> ID_BITS)
+    right = gone + (get(symbols, gone) >> ID_BITS)
+    before, after = get(symbols, at - 1), get(symbols, right)
+    left = at - (before >> ID_BITS)  # at an edge this is `at`, whose key is written last
+    put(symbols, at, right - at << ID_BITS | made)
+    put(symbols, right - 1, right - at << ID_BITS | made)
+    put(work.keys, gone, _NO_KEY)
+    put(work.keys, left, rank_of(ranks.slots, before & NO_ID, made) << 8 | left & 0xFF)
+    put(work.keys, at, rank_of(ranks.slots, made, after & NO_ID) << 8 | at & 0xFF)
+    return left, gone
+
+
+@inline
+def _merge_short(
+    ranks: MergeRanks, work: Positions, unfinished: Ids, kind: int, lanes: int
+) -> None:
+    """Each round first finds every word's next merge, and then makes them all."""
+    width = 32 << kind
+    for lane in range(lanes):
+        keep_rolled()
+        put(unfinished, lane, _lane_start(kind, lane))
+    while lanes:
+        kept = 0
+        for lane in range(lanes):
+            start = get(unfinished, lane) & -width
+            key = least_of_32(work.keys, start)
+            for block in range(start + 32, start + width, 32):
+                keep_rolled()
+                key = min(key, least_of_32(work.keys, block))
+            put(unfinished, kept, start & ~0xFF | key & 0xFF)
+            kept += key < _NO_KEY
+        lanes = kept
+        for lane in range(lanes):
+            keep_rolled()
+            at = get(unfinished, lane)
+            _merge(ranks, work, at, get(work.keys, at) >> 8)
+
+
+@inline
+def _first_leaf(positions: int) -> int:
+    """Above the leaves, which are the word, key `i` is the least of the 32 from `32 * (i + 1)`."""
+    first, leaves = 0, 32
+    while leaves < positions:
+        first, leaves = first + leaves, 32 * leaves
+    return first
+
+
+@inline
+def _merge_long(ranks: MergeRanks, work: Positions, start: int, positions: int) -> None:
+    keys = work.keys
+    _clear(keys, 0, start)
+    for block in range(start, start + positions, 32):
+        _refresh(keys, block)
+    while True:
+        key = least_of_32(keys, 0)
+        if key >= _NO_KEY:
+            return
+        at = key & 31
+        while at < start:
+            at = 32 * (at + 1) + (least_of_32(keys, 32 * (at + 1)) & 31)
+        for neighbour in _merge(ranks, work, at, key >> 8):
+            if neighbour >> 5 != at >> 5:
+                _refresh(keys, neighbour)
+        _refresh(keys, at)
+
+
+@inline
+def _refresh(keys: Ids, at: int) -> None:
+    """Carry a change at `at` towards the root, as far as it makes a difference."""
+    while at >= 32:
+        least = least_of_32(keys, at & -32)
+        at = (at >> 5) - 1
+        key = least & ~0xFF | at & 0xFF
+        if get(keys, at) == key:
+            return
+        put(keys, at, key)
+
+
+@inline
+def _collect(symbols: Cells, start: int, records: Cells, row: int, pool: Ids, used: int) -> int:
+    """A byte that the vocabulary lacks is left out."""
+    at, filled = start + 1, used + 1
+    while get(symbols, at) != _EDGE:
+        symbol = get(symbols, at)
+        put(pool, filled, symbol & NO_ID)
+        filled += symbol & NO_ID != NO_ID
+        at += symbol >> ID_BITS
+    put(pool, used, filled - used - 1)
+    set_link(records, row, used)
+    return filled

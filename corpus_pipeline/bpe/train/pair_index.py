@@ -1,0 +1,128 @@
+"""Which pairs of tokens stand side by side, how often, and where.
+
+All occurrences of a pair arise at once, with the newer of its two tokens. So its positions are one
+ascending slice of a shared array, written once, and its count can only fall. A pair whose count is
+under the index's floor is therefore left out: it cannot win while any pair reaches the floor.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.train.pair_queue import Queue, empty_queue, push
+from corpus_pipeline.bpe.train.symbols import Symbols
+from corpus_pipeline.compiled.intrinsics import folded_product, get, prefetch, put
+from corpus_pipeline.compiled.jit import inline, lean_kernel
+
+# An open-addressed table of rows, at most half full. A slot is the index of a row's first item.
+Table = NDArray[np.int64]
+KEY, COUNT, START, END = range(4)
+ROW_ITEMS = 4
+# Items of `PairIndex.used`.
+ROWS, POSITIONS = range(2)
+
+
+class PairIndex(NamedTuple):
+    table: Table
+    queue: Queue
+    # Item 0 takes the writes for pairs that are left out, which saves a branch.
+    positions: NDArray[np.unsignedinteger]
+    used: NDArray[np.int64]
+    floor: int
+    first_seen: bool  # whether a tie goes to the earliest position, or to the lowest ids
+
+
+def position_space(symbols: Symbols) -> NDArray[np.unsignedinteger]:
+    """Room for every pair, and for one more for each cell that a merge can swallow."""
+    cells = len(symbols.cells)
+    return np.empty(2 * cells, np.uint32 if cells < 2**32 else np.uint64)
+
+
+def index_of(
+    rows: NDArray[np.int64],
+    positions: NDArray[np.unsignedinteger],
+    floor: int,
+    first_seen: bool,
+    new_pairs: int,
+) -> PairIndex:
+    used, nothing = np.array([0, rows[:, END].max(initial=1)]), np.empty(0, np.int64)
+    return _filled(PairIndex(nothing, nothing, positions, used, floor, first_seen), rows, new_pairs)
+
+
+def with_room(index: PairIndex, new_pairs: int) -> PairIndex:
+    """A new table with room to spare, less the pairs that have sunk under the floor."""
+    rows = index.table.reshape(-1, ROW_ITEMS)
+    return _filled(index, rows.compress(rows[:, COUNT] >= index.floor, axis=0), new_pairs)
+
+
+def _filled(index: PairIndex, rows: NDArray[np.int64], new_pairs: int) -> PairIndex:
+    table = empty_table(2 * len(rows) + new_pairs)
+    index = index._replace(table=table, queue=empty_queue(row_limit(table)))
+    index.used[ROWS] = 0
+    _add_rows(index, rows.ravel())
+    return index
+
+
+def empty_table(rows: int) -> Table:
+    return np.zeros(2 * ROW_ITEMS << max(rows, 8).bit_length(), np.int64)
+
+
+@inline
+def row_limit(table: Table) -> int:
+    return len(table) // (2 * ROW_ITEMS)
+
+
+@inline
+def pair_key(left: int, right: int) -> int:
+    """Never 0, and ordered as the pairs are."""
+    return (left + 1) << 32 | right
+
+
+@inline
+def home_slot(table: Table, key: int) -> int:
+    return folded_product(key, 0x2545F4914F6CDD1D) >> 16 & (len(table) - ROW_ITEMS)
+
+
+@inline
+def find_slot(table: Table, key: int) -> int:
+    """The key's slot, or the empty one where it belongs."""
+    slot = home_slot(table, key)
+    while get(table, slot + KEY) != key and get(table, slot + KEY) != 0:
+        slot = (slot + ROW_ITEMS) & (len(table) - 1)
+    return slot
+
+
+@inline
+def add_pair(index: PairIndex, key: int, count: int, start: int, end: int) -> None:
+    slot = find_slot(index.table, key)
+    put_row(index.table, slot, key, count, start, end)
+    put(index.used, ROWS, get(index.used, ROWS) + 1)
+    # No position is 0, so the queue will look up the first one when it matters.
+    push(index.queue, count, 0 if index.first_seen else key, slot)
+
+
+@inline
+def put_row(table: Table, slot: int, key: int, count: int, start: int, end: int) -> None:
+    put(table, slot + KEY, key)
+    put(table, slot + COUNT, count)
+    put(table, slot + START, start)
+    put(table, slot + END, end)
+
+
+@inline
+def append_position(
+    positions: NDArray[np.unsignedinteger], ends: NDArray[np.int64], which: int, position: int
+) -> None:
+    """Add to the list that ends at `ends[which]`. If that is 0, there is no list."""
+    end = get(ends, which)
+    put(positions, end, position)
+    put(ends, which, end + (end != 0))
+    prefetch(positions, end + 16)
+
+
+@lean_kernel
+def _add_rows(index: PairIndex, rows: NDArray[np.int64]) -> None:
+    for row in range(0, len(rows), ROW_ITEMS):
+        start, end = get(rows, row + START), get(rows, row + END)
+        add_pair(index, get(rows, row + KEY), get(rows, row + COUNT), start, end)

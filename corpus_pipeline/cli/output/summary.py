@@ -1,0 +1,103 @@
+"""A run in a few lines: each stage's headline figures, the checks, and where the files are."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.cli.output.printing import print_json, shown_path, table, visible
+from corpus_pipeline.engine.runs.manifest import Manifest, read_manifest, read_metrics
+from corpus_pipeline.stages.registry import stage_class
+from corpus_pipeline.units import show_bytes, show_number
+
+_FIGURES_SHOWN = 4
+_PASSED_CHECKS_SHOWN = 8
+_FILES_SHOWN = 4
+_MAIN_FILES = (
+    *("tokenizer.json", "tokens*.bin", "token_counts.npy", "differences.json"),
+    *("corpus*", "*.tiktoken", "vocab.json", "pairs.json", "report.html"),
+)
+
+
+def run_as_json(folder: Path) -> dict[str, Any]:
+    manifest = read_manifest(folder)
+    metrics = read_metrics(folder, manifest)
+    return {
+        "name": manifest["name"],
+        "path": str(folder),
+        "status": manifest["status"],
+        "passed": manifest["status"] == "complete",
+        "error": manifest["error"],
+        "checks": manifest["checks"],
+        "stages": {
+            name: {key: stage[key] for key in ("kind", "cached", "seconds", "warnings")}
+            | {"metrics": metrics[name]}
+            for name, stage in manifest["stages"].items()
+        },
+    }
+
+
+def print_run(folder: Path, as_json: bool = False) -> None:
+    if as_json:
+        print_json(run_as_json(folder))
+        return
+    manifest = read_manifest(folder)
+    metrics = read_metrics(folder, manifest)
+    rows = [
+        [
+            name,
+            stage["kind"],
+            "reused" if stage["cached"] else f"{stage['seconds']:.2f} s",
+            _headline(stage["kind"], metrics[name]),
+        ]
+        for name, stage in manifest["stages"].items()
+    ]
+    blocks = [table(rows, right=[2]), "\n".join(check_lines(manifest)), _ending(manifest)]
+    print(*filter(None, blocks), _files(folder, manifest), sep="\n\n")
+
+
+def check_lines(manifest: Manifest, only_failed: bool = False) -> list[str]:
+    passed = [f"check passed: {c['message']}" for c in manifest["checks"] if c["passed"]]
+    failed = [f"check FAILED: {c['message']}" for c in manifest["checks"] if not c["passed"]]
+    if len(passed) > _PASSED_CHECKS_SHOWN:
+        passed = [f"{len(passed):,} checks passed"]
+    return list(map(visible, failed if only_failed else passed + failed))
+
+
+def _ending(manifest: Manifest) -> str:
+    if manifest["status"] == "running":
+        return "The run has not ended: it is still going, or it was killed."
+    if error := manifest["error"]:
+        where = f" in stage '{error['stage']}'" if error["stage"] else ""
+        return visible(f"The run stopped{where}: {error['message']}")
+    return ""
+
+
+def _headline(kind: str, metrics: Mapping[str, float | None]) -> str:
+    globs = stage_class(kind).headline
+    keys = [key for glob in globs for key in metrics if fnmatchcase(key, glob)]
+    keys = [key for key in keys if metrics[key] is not None]
+    keys = [key for key in keys if metrics[key] or not key.startswith(("dropped", "cut_"))]
+    figures = [_figure(key, metrics[key]) for key in keys[:_FIGURES_SHOWN]]
+    if len(keys) > _FIGURES_SHOWN:
+        figures.append(f"{len(keys) - _FIGURES_SHOWN} more in metrics.json")
+    return ", ".join(figures)
+
+
+def _figure(key: str, value: float | None) -> str:
+    if key == "bytes" and value is not None:
+        return show_bytes(value)
+    return f"{key} {show_number(value)}"
+
+
+def _files(folder: Path, manifest: Manifest) -> str:
+    rows = []
+    for glob in _MAIN_FILES:
+        found = [
+            f"{name}/{file}"
+            for name, stage in manifest["stages"].items()
+            for file in stage["artifacts"]
+            if fnmatchcase(file, glob) and stage["kind"] != "load_tokenizer"
+        ]
+        rows += found if len(found) <= _FILES_SHOWN else [f"{found[0]} and {len(found) - 1} more"]
+    return "\n  ".join([f"Files are in {shown_path(folder)}", *map(visible, rows)])

@@ -1,0 +1,126 @@
+"""Plain text: a document for each file, line or paragraph, or between separators."""
+
+import os
+import re
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.formats.batches import (
+    KERNEL_BYTES,
+    Batch,
+    invalid_documents,
+    invalid_encoding,
+    without,
+)
+from corpus_pipeline.corpus.sources.files import ReadOptions, SourceFile, stamp_of
+from corpus_pipeline.corpus.sources.streams import without_bom
+from corpus_pipeline.corpus.texts import Texts
+
+_ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
+_IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
+
+
+def text_border(options: ReadOptions) -> blocks.Border:
+    if options.separator:
+        return blocks.after_separator(_separator(options), options.newlines == "lf")
+    borders = {"file": blocks.no_border, "line": blocks.line_end, "paragraph": blocks.blank_line}
+    return borders[options.document_per]
+
+
+def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
+    data = _with_lf(block.data) if options.newlines == "lf" else block.data
+    array = np.frombuffer(data, np.uint8)
+    valid, line_count = _scan(data)
+    if options.document_per == "file" and not options.separator:
+        texts = Texts(array, np.zeros(1, np.int64), np.array([len(data)], np.int64))
+        batch = Batch(texts, np.ones(1, np.int64), (), line_count)
+    else:
+        line_ends = np.flatnonzero(array == 10)
+        texts = _documents(data, line_ends, options)
+        batch = Batch(texts, np.searchsorted(line_ends, texts.starts) + 1, (), line_count)
+    bad = {}
+    for index, offset in () if valid else invalid_documents(texts, options.skip_bad_records):
+        line = int(batch.lines[index]) + data.count(b"\n", texts.starts[index], offset)
+        bad[index] = line, invalid_encoding(options.encoding)
+    if len(data) >= KERNEL_BYTES and len(texts) > 1:
+        from corpus_pipeline.corpus.formats.utf8_kernel import packed
+
+        batch = batch._replace(texts=packed(texts))
+    return without(batch._replace(cut=block.mid_document and len(texts) > 0), bad)
+
+
+def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
+    """A short cut for a small, sound file that is one document; None for any other.
+
+    It makes a third of the calls, which is what counts in a folder of 100,000 files.
+    """
+    whole = options.document_per == "file" and not options.separator and options.encoding == "utf-8"
+    if not whole or file.format != "text" or file.size > 1 << 16 or file.compression or file.remote:
+        return None
+    try:
+        descriptor = os.open(file.location, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            data, status = os.read(descriptor, file.size + 1), os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+        data.decode()
+    except (OSError, UnicodeDecodeError):
+        return None
+    if len(data) != file.size or stamp_of(status) != file.stamp:
+        return None
+    data = without_bom(_with_lf(data) if options.newlines == "lf" else data)
+    return Batch(Texts(np.frombuffer(data, np.uint8), _ZERO, np.array([len(data)], np.int64)), _ONE)
+
+
+def _scan(data: bytes) -> tuple[bool, int]:
+    """Whether it is valid UTF-8, and how many line feeds it holds."""
+    if len(data) >= KERNEL_BYTES:
+        from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
+
+        return scan_text(data)
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False, data.count(b"\n")
+    return True, data.count(b"\n")
+
+
+def _with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _separator(options: ReadOptions) -> bytes:
+    separator = (options.separator or "").encode()
+    return _with_lf(separator) if options.newlines == "lf" else separator
+
+
+def _documents(data: bytes, line_ends: NDArray[np.int64], options: ReadOptions) -> Texts:
+    if options.separator:
+        spans = (match.span() for match in re.finditer(re.escape(_separator(options)), data))
+        gaps = np.fromiter(chain.from_iterable(spans), np.int64)
+        gap_starts, gap_ends = gaps[0::2], gaps[1::2]
+    else:
+        gap_starts, gap_ends = line_ends, line_ends + 1
+    array = np.frombuffer(data, np.uint8)
+    parts = Texts(array, np.append(0, gap_ends), np.append(gap_starts, len(data)))
+    filled = _filled(parts, data)
+    if options.document_per != "paragraph":
+        return parts.take(filled)
+    steps = np.diff(filled.astype(np.int8), prepend=0, append=0)
+    return Texts(array, parts.starts[steps[:-1] == 1], parts.ends[steps[1:] == -1])
+
+
+def _filled(parts: Texts, data: bytes) -> NDArray[np.bool_]:
+    """Which parts hold more than ASCII white space."""
+    filled = parts.sizes > 0
+    which = np.flatnonzero(filled)
+    starts, ends = parts.starts[which], parts.ends[which]
+    doubtful = np.ones(len(which), np.bool_)
+    for places in (starts, ends - 1, (starts + ends) // 2):
+        doubtful &= _IS_SPACE[parts.data[places]]
+    spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
+    filled[which[doubtful]] = [not data[start:end].isspace() for start, end in spans]
+    return filled

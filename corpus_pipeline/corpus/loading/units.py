@@ -1,0 +1,95 @@
+"""Units of work of about one block each, whose borders depend on the data alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.formats.json_values import holds_lines
+from corpus_pipeline.corpus.sources.files import ReadOptions, SourceFile
+from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable, opened
+
+MAX_FILES = 2000  # in one piece
+_EXPANSION = 4  # a guess at what compression saves
+
+
+class ReadUnit(NamedTuple):
+    """Some whole files, or one window of a plain file, or some row groups of a Parquet file."""
+
+    files: Sequence[SourceFile]
+    size: int  # on disk
+    window: int | None = None
+    row_groups: range | None = None
+
+    @property
+    def likely_bytes(self) -> int:
+        """A guess at its size when decompressed."""
+        whole = self.window is None and self.row_groups is None
+        return sum(map(_likely_bytes, self.files)) if whole else blocks.BLOCK_BYTES
+
+
+def _likely_bytes(file: SourceFile) -> int:
+    return file.size * (_EXPANSION if file.compression or file.format == "parquet" else 1)
+
+
+def plan_pieces(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[ReadUnit]:
+    """Lazily, since a large Parquet or JSON file has to be looked into."""
+    group: list[SourceFile] = []
+    size = 0
+    for file in files:
+        # A request costs about as much as reading a megabyte.
+        cost = _likely_bytes(file) + CHUNK_BYTES * file.remote
+        if group and (size + cost > blocks.BLOCK_BYTES or len(group) == MAX_FILES):
+            yield _whole(group)
+            group, size = [], 0
+        if cost > blocks.BLOCK_BYTES:
+            try:
+                yield from _parts(file, options) or [_whole([file])]
+            except Unreadable:  # reading it will say so, after any error in an earlier file
+                yield _whole([file])
+        else:
+            group.append(file)
+            size += cost
+    if group:
+        yield _whole(group)
+
+
+def _whole(files: list[SourceFile]) -> ReadUnit:
+    return ReadUnit(files, sum(file.size for file in files))
+
+
+def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
+    """The pieces of a large file; none if it can be read only from its start."""
+    if file.compression:
+        return []
+    if file.format == "parquet":
+        return _row_groups(file)
+    if file.remote or options.encoding != "utf-8":
+        return []
+    if file.format == "json":
+        with opened(file) as stream:
+            if holds_lines(stream.read(CHUNK_BYTES)):
+                file = file._replace(format="jsonl")
+    if file.format not in ("text", "jsonl"):
+        return []
+    return [
+        ReadUnit([file], min(blocks.BLOCK_BYTES, file.size - start), window=index)
+        for index, start in enumerate(range(0, file.size, blocks.BLOCK_BYTES))
+    ]
+
+
+def _row_groups(file: SourceFile) -> list[ReadUnit]:
+    from corpus_pipeline.corpus.formats.columnar import row_group_bytes
+
+    with opened(file) as stream:
+        sizes = row_group_bytes(stream)
+    # Each piece parses the footer anew, which takes long where there are thousands of groups.
+    enough = blocks.BLOCK_BYTES * (1 + len(sizes) // 500)
+    pieces, first, size, total = [], 0, 0, max(sum(sizes), 1)
+    for stop, group_size in enumerate(sizes, 1):
+        size += group_size
+        if size >= enough or stop == len(sizes):
+            pieces.append(
+                ReadUnit([file], file.size * size // total, row_groups=range(first, stop))
+            )
+            first, size = stop, 0
+    return pieces

@@ -1,0 +1,96 @@
+"""An input file, what its name says about it, and how to read it. Light to import."""
+
+import os
+from typing import Literal, NamedTuple
+
+from corpus_pipeline.corpus.sources.urls import is_url, without_credentials
+from corpus_pipeline.errors import InputError
+
+Format = Literal["text", "jsonl", "json", "parquet", "arrow", "csv", "tsv"]
+
+_COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
+_PROSE = "txt text md markdown rst adoc org tex"
+_CODE = """
+    asm bash bat c cc cjs clj cmake cpp cs css cu cuh cxx dart el elm erl ex exs f90 fs go gradle
+    graphql groovy h hh hpp hs htm html java jl js jsx kt kts lean less lisp lua m mjs mk ml mli mm
+    nim nix php pl pm proto ps1 py pyi pyx r rb rs s scala scm scss sh sol sql svelte swift tcl tf
+    toml ts tsx v vb vhd vue xml yaml yml zig zsh makefile dockerfile
+"""
+_CODE_SUFFIXES = frozenset(_CODE.split())
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(_PROSE.split() + _CODE.split(), "text"),
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "json",
+    "parquet": "parquet",
+    "pq": "parquet",
+    "arrow": "arrow",
+    "arrows": "arrow",
+    "feather": "arrow",
+    "csv": "csv",
+    "tsv": "tsv",
+}
+COLUMNAR = ("parquet", "arrow")
+
+
+class SourceFile(NamedTuple):
+    name: str  # relative, so that it may appear in artifacts and keys
+    location: str  # a path, or a URL that may hold credentials: show `shown` instead
+    size: int  # 0 where a server does not say
+    stamp: str  # differs once the file has changed
+    format: Format | None
+
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(self.name.rpartition(".")[2].lower())
+
+    @property
+    def remote(self) -> bool:
+        return is_url(self.location)
+
+    @property
+    def shown(self) -> str:
+        return shown(self.location)
+
+
+class ReadOptions(NamedTuple):
+    text_field: str = "text"
+    encoding: str = "utf-8"
+    skip_bad_records: bool = False
+    document_per: str = "file"
+    separator: str | None = None
+    newlines: str = "lf"
+
+
+def shown(location: str) -> str:
+    """A location for messages: without credentials, and short if under the working directory."""
+    if is_url(location):
+        return without_credentials(location)
+    return location.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def stamp_of(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def changed(file: SourceFile) -> InputError:
+    return InputError(
+        f"{file.shown}: the file changed while it was being read. "
+        "Run again when nothing is writing to it."
+    )
+
+
+def _suffix(name: str) -> str:
+    """What follows the last dot, compression aside; all of a name such as Makefile."""
+    parts = name.rpartition("/")[2].lower().split(".")
+    if len(parts) > 1 and parts[-1] in _COMPRESSIONS:
+        parts.pop()
+    return parts[-1] if len(parts) > 1 or parts[0].endswith("file") else ""
+
+
+def format_of(name: str) -> Format | None:
+    return _FORMATS.get(_suffix(name))
+
+
+def is_source_code(name: str) -> bool:
+    return _suffix(name) in _CODE_SUFFIXES

@@ -1,0 +1,120 @@
+"""A file's content as chunks of UTF-8: opened, decompressed and decoded."""
+
+import bz2
+import codecs
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, BinaryIO
+
+from corpus_pipeline.corpus.sources.files import SourceFile, changed, stamp_of
+from corpus_pipeline.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CHUNK_BYTES = 1 << 20
+
+# Bytes that an encoding refuses become a lone surrogate, and so spoil only their own record.
+codecs.register_error("corpus_pipeline.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+class Unreadable(Exception):
+    """A fault that no `on_bad_record` can skip. `line` is 0 for one of the whole file."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@contextmanager
+def opened(file: SourceFile) -> Iterator[BinaryIO]:
+    """The file's raw bytes. On leaving, checks that it is still the file that was listed."""
+    if file.remote:
+        from corpus_pipeline.corpus.sources.remote import opened_remote
+
+        with opened_remote(file) as stream:
+            yield stream
+        return
+    try:
+        with open(file.location, "rb", buffering=0) as stream:
+            try:
+                yield stream
+            finally:
+                if stamp_of(os.stat(file.location)) != file.stamp:
+                    raise changed(file)
+    except FileNotFoundError:
+        raise changed(file) from None
+    except OSError as error:
+        raise InputError(f"{file.shown}: cannot read the file: {error.strerror}.") from None
+
+
+def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
+    # Asking for a megabyte would cost a tiny file more than reading it does.
+    size = min(max(file.size, 4096), CHUNK_BYTES) if file.size else CHUNK_BYTES
+    size *= 8 if file.remote else 1  # each read may be a request
+    chunks = iter(lambda: stream.read(size), b"")
+    return _decompressed(chunks, file.compression) if file.compression else chunks
+
+
+def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> Iterator[bytes]:
+    """The content in UTF-8, which is invalid wherever the file breaks its own encoding."""
+    chunks = raw_chunks(stream, file)
+    return chunks if encoding == "utf-8" else _transcoded(chunks, encoding)
+
+
+def without_bom(head: bytes) -> bytes:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        name = "utf-32" if head.startswith(codecs.BOM_UTF32_LE) else "utf-16"
+        raise Unreadable(f"the file begins with the mark of {name}. Set encoding: {name}.", 1)
+    return head.removeprefix(codecs.BOM_UTF8)
+
+
+def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(chunks, encoding, "corpus_pipeline.mark"):
+            yield text.encode(errors="surrogatepass")
+    except UnicodeError as error:
+        raise Unreadable(f"the file is not {encoding} ({error}). Check encoding.") from None
+
+
+def _decompressor(compression: str) -> Any:
+    match compression:
+        case "gzip":
+            return zlib.decompressobj(wbits=31)
+        case "zstd":  # public dumps are often written with --long=31
+            return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
+        case "bzip2":
+            return bz2.BZ2Decompressor()
+    return lzma.LZMADecompressor()
+
+
+def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
+    """Every member of an archive. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
+    small = (chunk[i : i + 2**17] for chunk in chunks for i in range(0, len(chunk), 2**17))
+    member = _decompressor(compression)
+    for data in chain(small, [b""]):
+        full = False
+        while data or full:
+            if member.eof:
+                if not (data := data.lstrip(b"\0")):  # padding, which gzip and xz allow
+                    break
+                member = _decompressor(compression)
+            try:
+                text = member.decompress(data, CHUNK_BYTES)
+            except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+                raise Unreadable(
+                    f"the file is damaged, or is not {compression} data ({error}). "
+                    "Fetch it again, or correct its suffix."
+                ) from None
+            yield text
+            full = len(text) == CHUNK_BYTES
+            data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
+    if not member.eof:
+        raise Unreadable(f"the {compression} data is cut off before its end. Fetch it again.")

@@ -1,0 +1,111 @@
+"""Listing and removing what the cache holds, safely beside running jobs."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from corpus_pipeline.engine.cache.records import read_record
+from corpus_pipeline.engine.cache.store import Cache
+from corpus_pipeline.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Item:
+    """An entry, or the work that a stopped run left."""
+
+    folder: Path
+    kind: str
+    bytes: int
+    idle_seconds: float
+
+
+def list_items(cache: Cache) -> list[Item]:
+    """The least recently used first."""
+    if not cache.root.exists() or not any(cache.root.iterdir()):
+        return []
+    if not (cache.entries.is_dir() or cache.memos.is_dir()):
+        raise ConfigError(f"{cache.root} is not a cache of corpus-pipeline. Check --cache-dir.")
+    items = []
+    for folder in [*_ours(cache.entries), *_ours(cache.work)]:
+        with suppress(FileNotFoundError):  # a run has just renamed it
+            record = read_record(folder / "record") or {"kind": "unfinished"}
+            idle = time.time() - folder.stat().st_mtime
+            items.append(Item(folder, record["kind"], sum(_sizes(folder)), idle))
+    return sorted(items, key=lambda item: -item.idle_seconds)
+
+
+def _ours(folder: Path) -> list[Path]:
+    """Only what is named by a digest, in case the cache shares its folder with a user's files."""
+    return [path for path in folder.glob("*") if re.fullmatch("([0-9a-f]{32}){1,2}", path.name)]
+
+
+def _sizes(folder: Path) -> Iterator[int]:
+    for parent, _, files in os.walk(folder):
+        for name in files:
+            with suppress(FileNotFoundError):
+                yield os.lstat(os.path.join(parent, name)).st_size
+
+
+def trim(
+    cache: Cache, items: list[Item], max_idle: float | None, max_bytes: int | None, dry_run: bool
+) -> tuple[list[Item], list[Item]]:
+    """The items removed, and those that were due but are in use."""
+    if items:
+        cache.create()
+    removed, in_use = [], []
+    size = sum(item.bytes for item in items)
+    for item in items:
+        too_old = max_idle is not None and item.idle_seconds >= max_idle
+        if too_old or (max_bytes is not None and size > max_bytes):
+            if _remove(cache, item, dry_run):
+                removed.append(item)
+                size -= item.bytes
+            else:
+                in_use.append(item)
+    if not dry_run:
+        _sweep(cache, max_idle)
+    return removed, in_use
+
+
+def _remove(cache: Cache, item: Item, dry_run: bool) -> bool:
+    """A run claims a key before it takes that key's lock, so under the lock no claim is missed."""
+    key = item.folder.name
+    try:
+        with cache.lock(key).acquire(blocking=False):
+            if key in _claimed_keys(cache):
+                return False
+            if not dry_run:
+                cache.discard(item.folder)
+    except Timeout:
+        return False
+    return True
+
+
+def _claimed_keys(cache: Cache) -> set[str]:
+    keys: set[str] = set()
+    for lease in _ours(cache.leases):
+        try:
+            with FileLock(lease.with_suffix(".lock"), blocking=False):  # its run has died
+                lease.unlink(missing_ok=True)
+            lease.with_suffix(".lock").unlink(missing_ok=True)
+        except Timeout:
+            with suppress(FileNotFoundError):
+                keys.update(lease.read_text().split())
+    return keys
+
+
+def _sweep(cache: Cache, max_idle: float | None) -> None:
+    for leftover in _ours(cache.trash):
+        shutil.rmtree(leftover, ignore_errors=True)
+    for memo in _ours(cache.memos) if max_idle is not None else ():
+        with suppress(FileNotFoundError):
+            # A running job reads back what it has just noted, so fresh memos stay.
+            if time.time() - memo.stat().st_mtime > max(max_idle or 0, 86_400):
+                memo.unlink()

@@ -1,0 +1,55 @@
+"""One task of a map, as a worker runs it: built aside, digested and renamed, so it can be kept."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.engine.cache.digests import digest_named, files_under
+from corpus_pipeline.engine.cache.records import read_record, write_record
+
+_RECORD = ".done"
+
+
+@dataclass(frozen=True)
+class KeptTask:
+    work: Callable[[Any, Path], Any]
+    task: Any
+    folder: Path
+    temporary: Path  # where folders are built
+
+
+def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
+    """The task's value, its files' digests, and whether it had been done before.
+
+    Two workers may run one task at once: the first rename wins, and both wrote the same bytes.
+    """
+    if record := _finished(kept.folder):
+        return record["value"], record["files"], True
+    # No parents are made: a task that outlives its stage must not bring the work folder back.
+    built = kept.temporary / uuid.uuid4().hex
+    built.mkdir()
+    try:
+        value = json.loads(json.dumps(kept.work(kept.task, built)))
+        files = digest_named(built, files_under(built), algorithm="xxh3")
+        write_record(built / _RECORD, {"value": value, "files": files})
+        try:
+            built.rename(kept.folder)
+        except OSError:
+            if not _finished(kept.folder):
+                shutil.rmtree(kept.folder, ignore_errors=True)
+                built.rename(kept.folder)
+    finally:
+        shutil.rmtree(built, ignore_errors=True)
+    return value, files, False
+
+
+def _finished(folder: Path) -> Any:
+    record = read_record(folder / _RECORD)
+    if record is None:
+        return None
+    names = [name for name in files_under(folder) if name != _RECORD]
+    return record if digest_named(folder, names, algorithm="xxh3") == record["files"] else None

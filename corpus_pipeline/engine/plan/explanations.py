@@ -1,0 +1,76 @@
+"""How two runs of a stage differ, in words."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from corpus_pipeline.engine.plan.keys import Recipe
+from corpus_pipeline.stages.base import Stage
+
+_NAMES_SHOWN = 3
+
+
+def why_different(old: Recipe, new: Recipe, stage: Stage) -> str:
+    if old.kind != new.kind:
+        return f"kind {old.kind} → {new.kind}"
+    # Settings that these input files have no use for are in neither the recipe nor the reason.
+    shared = old.settings.keys() & new.settings.keys() if old.sources != new.sources else None
+    before, after = (
+        {key: value for key, value in recipe.settings.items() if shared is None or key in shared}
+        for recipe in (old, new)
+    )
+    reasons = [
+        *changed_values(before, after),
+        *changed_sources(old.sources, new.sources),
+        *changed_values(old.libraries, new.libraries),
+    ]
+    if old.revision != new.revision:
+        reasons.append(f"this release computes {new.kind} differently")
+    if old.inputs != new.inputs:
+        read = zip(stage.references(), new.inputs, strict=True)
+        changed = [reference for (_, reference), link in read if link not in old.inputs]
+        reasons.append(f"{some(changed)} changed" if changed else "its list of inputs changed")
+    if not reasons and old.key != new.key:
+        reasons.append("a name or a check that it prints changed")
+    return "; ".join(reasons)
+
+
+def changed_values(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key):
+            yield f"{key} {show_setting(old.get(key))} → {show_setting(new.get(key))}"
+
+
+def changed_sources(old: Sequence[Sequence[str]], new: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Each source is a name and a digest. A file under another name is matched by its digest."""
+    before, after = {(s[0], s[1]) for s in old}, {(s[0], s[1]) for s in new}
+    gone, came = sorted(before - after), sorted(after - before)
+    gone_names, gone_digests = {name for name, _ in gone}, {digest: name for name, digest in gone}
+    groups: dict[str, list[str]] = {"changed": [], "renamed": [], "added": [], "removed": []}
+    accounted = set()
+    for name, digest in came:
+        if name in gone_names:
+            groups["changed"].append(name)
+            accounted.add(name)
+        elif digest in gone_digests:
+            groups["renamed"].append(f"{gone_digests[digest]} → {name} (same digest)")
+            accounted.add(gone_digests[digest])
+        else:
+            groups["added"].append(name)
+    groups["removed"] = sorted(gone_names - accounted)
+    yield from (f"input {verb}: {some(names)}" for verb, names in groups.items() if names)
+    if before == after and [s[1] for s in old] != [s[1] for s in new]:
+        yield "the input files are read in another order, or another number of times"
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
+
+
+def show_setting(value: Any) -> str:
+    if value is None:
+        return "unset"
+    if isinstance(value, str) and "\n" not in value:
+        return value
+    return json.dumps(value, ensure_ascii=False)

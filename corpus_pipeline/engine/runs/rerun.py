@@ -1,0 +1,55 @@
+"""Computing a recorded run again, from nothing but its config and its inputs."""
+
+import logging
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.config.loader import Config, load_config
+from corpus_pipeline.engine.cache.digests import digest_named
+from corpus_pipeline.engine.cache.store import Cache
+from corpus_pipeline.engine.execution import Run, execute
+from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.runs.manifest import Manifest
+from corpus_pipeline.errors import InputError, PipelineError
+
+log = logging.getLogger(__name__)
+
+
+def recorded_config(folder: Path, manifest: Manifest, overrides: Mapping[str, Any]) -> Config:
+    """The run's own stages, with each Hub revision pinned to the commit that it had."""
+    if manifest["status"] not in ("complete", "checks_failed"):
+        raise InputError(
+            f"{folder}: the run did not finish, so there is nothing to compare with. "
+            f"To go on with it: corpus-pipeline run {folder / 'config.yml'}"
+        )
+    config = load_config(folder / "config.yml", overrides)
+    if digest_named(folder, ["config.yml"])["config.yml"] != manifest["config_digest"]:
+        log.warning("%s was edited after the run", folder / "config.yml")
+    stages = dict(config.stages)
+    as_recorded = load_config(folder / "config.yml").stages if overrides else stages
+    for name, stage in config.stages.items():
+        pins = manifest["stages"].get(name, {}).get("pins")
+        if pins and stage == as_recorded.get(name):  # an override outranks a pin
+            stages[name] = stage.model_copy(update=pins)
+    return replace(config, stages=stages).only(
+        name for name in manifest["stages"] if name in stages
+    )
+
+
+def recompute(config: Config, cache: Cache, executor: Executor, out: Path | None) -> Run:
+    """Reads nothing from `cache`. It works in an empty one inside it, where `gc` can find it."""
+    cache.create()
+    key = uuid.uuid4().hex
+    with cache.lock(key):
+        try:
+            run = execute(config, Cache(cache.work / key), executor, out)
+        except PipelineError as error:
+            cache.discard(cache.work / key)
+            if error.stage and not any(config.stages[error.stage].references()):
+                error.args = (f"{error}\nIf the data has moved, give its new place with --set.",)
+            raise
+        cache.discard(cache.work / key)
+    return run

@@ -1,0 +1,74 @@
+"""How many running words are one token. Each distinct word is encoded once."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.compiled.jit import lean_kernel, read_only
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.text_stats import text_stats
+from corpus_pipeline.pretokenize.word_counts import count_words
+from corpus_pipeline.tokenizer.encoders.encoder import Encoder
+
+# By code point. U+3000 is the last space, so the final entry stands for all later characters.
+_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
+
+
+def count_single_token_words(encoder: Encoder, texts: Texts) -> int:
+    """Words, cut as by `str.split`, that are one known token with their leading space."""
+    distinct = count_words(_split_at_spaces(texts), Pattern.named("none"))
+    words = distinct.words if _supplies_spaces(encoder) else _with_spaces(distinct.words)
+    ids, lengths = encoder.encode(words)
+    single = np.flatnonzero(lengths == 1)
+    known = ids[np.cumsum(lengths)[single] - 1] != encoder.vocabulary.unknown_id
+    return int(distinct.counts[single[known]].sum())
+
+
+def _supplies_spaces(encoder: Encoder) -> bool:
+    """SentencePiece marks a space before any text, and some files would mark ours as a second."""
+    once, twice = (encoder.encode(Texts.of([text]))[0].tolist() for text in ("a", "a a"))
+    return bool(once and twice == once * 2)
+
+
+def _with_spaces(words: Texts) -> Texts:
+    data, sizes = np.frombuffer(b"".join(words.runs()), np.uint8), words.sizes
+    spaced, ends = np.insert(data, np.cumsum(sizes) - sizes, ord(" ")), np.cumsum(sizes + 1)
+    return Texts(read_only(spaced), ends - sizes - 1, ends)
+
+
+def _split_at_spaces(texts: Texts) -> Texts:
+    # One entry to spare, for the write that follows the last word.
+    starts, ends = np.empty((2, int(text_stats(texts)[1].sum()) + 1), np.int64)
+    _find_words(texts.data, texts.starts, texts.ends, _IS_SPACE, starts, ends)
+    return Texts(texts.data, starts[:-1], ends[:-1])
+
+
+@lean_kernel
+def _find_words(
+    data: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    is_space: NDArray[np.bool_],
+    word_starts: NDArray[np.int64],
+    word_ends: NDArray[np.int64],
+) -> None:
+    """Every space closes a word, and an empty one is overwritten by the next."""
+    words = 0
+    for document in range(len(starts)):
+        start, end = starts[document], ends[document]
+        for at in range(start, end):
+            lead = np.int64(data[at])
+            if lead <= 0x20:
+                code, size = lead, 1
+            elif lead == 0xC2:
+                code, size = np.int64(data[at + 1]), 2
+            elif 0xE1 <= lead <= 0xE3:
+                code, size = (lead & 15) << 12 | (data[at + 1] & 63) << 6 | data[at + 2] & 63, 3
+            else:
+                continue  # no space starts with any other byte
+            if is_space[min(int(code), len(is_space) - 1)]:
+                word_starts[words], word_ends[words] = start, at
+                words += at > start
+                start = at + size
+        word_starts[words], word_ends[words] = start, end
+        words += end > start

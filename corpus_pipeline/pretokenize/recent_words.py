@@ -1,0 +1,170 @@
+"""A small cache in front of the word table, which answers for most running words.
+
+An entry is half a cache line: a word of up to 23 bytes, its size, a 32-bit value and a tally of its
+hits. A word has one place, and takes it from whatever was there. A look-up so touches one line, and
+takes under half the instructions that the table needs.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.compiled.intrinsics import (
+    copy_32_bytes,
+    differing_bytes,
+    get,
+    keep_rolled,
+    load_8_bytes,
+    prefetch,
+    put,
+    trailing_zeros,
+)
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
+from corpus_pipeline.pretokenize.character_classes import Bytes
+from corpus_pipeline.pretokenize.scanner import PreTokens, word_span
+from corpus_pipeline.pretokenize.word_table import LOW_HALF, Cells, WordTable, add_count
+
+Values = NDArray[np.uint32]
+Find = Callable[[PreTokens, Values], Values]  # the values of the words whose numbers it gets
+
+_BITS = 17  # of an entry's number
+_BATCH = 256
+_MAX_BYTES = 23  # the size is the byte after these
+_VALUE, _TALLY, _FIELDS = 6, 7, 8  # an entry is eight uint32
+_NO_RECORDS = np.empty(0, np.int64)
+_MIX = 0x2545F4914F6CDD1D
+# Row `n` keeps the first `n` bytes of 32.
+_KEEP = read_only(np.tri(32, k=-1, dtype=np.uint8) * np.uint8(0xFF)).view(np.int64)
+
+
+class RecentWords:
+    def __init__(self) -> None:
+        memory = np.empty(_FIELDS * ((1 << _BITS) + 1), np.uint32)
+        self._entries = memory[-memory.ctypes.data % 32 // 4 :]  # none straddles two lines
+        self._views = self._entries, self._entries.view(np.uint8)
+        self._unflushed = 0  # no tally is above this
+        self._values = self._missed = np.empty(0, np.uint32)
+        self._is_stale = True
+
+    def clear(self) -> None:
+        """The work waits until the next use, which may never come."""
+        self._is_stale = True
+
+    def values(self, words: PreTokens, find: Find) -> Values:
+        """Each word's value. The next call reuses the array."""
+        missed = self._recall(words)
+        self._remember(words, missed, find(words, missed), _NO_RECORDS)
+        return self._values[: len(words.borders) - 1]
+
+    def count(self, words: PreTokens, find_rows: Find, table: WordTable) -> None:
+        """Count the words in the table, which has all the counts only after `flush`."""
+        self._unflushed += len(words.borders)
+        if self._unflushed > LOW_HALF:
+            self.flush(table)
+            self._unflushed = len(words.borders)
+        missed = self._recall(words)
+        rows = find_rows(words, missed)
+        self._remember(words, missed, rows, table.records)
+
+    def flush(self, table: WordTable) -> None:
+        if not self._is_stale:
+            _flush(self._entries, table.records)
+
+    def _recall(self, words: PreTokens) -> Values:
+        if self._is_stale:
+            self._entries.fill(0)
+            self._is_stale = False
+        if len(self._values) < len(words.borders):
+            self._values, self._missed = np.empty((2, 2 * len(words.borders)), np.uint32)
+        misses = _recall(*self._views, words.text, words.borders, self._values, self._missed)
+        return self._missed[:misses]
+
+    def _remember(self, words: PreTokens, missed: Values, found: Values, records: Cells) -> None:
+        _remember(*self._views, words.text, words.borders, self._values, missed, found, records)
+
+
+@inline
+def _entry(text: Bytes, start: int, size: int) -> int:
+    masks = 4 * (size & 31)
+    mixed = (load_8_bytes(text, start) & get(_KEEP, masks)) * _MIX
+    mixed = (mixed + (load_8_bytes(text, start + 8) & get(_KEEP, masks + 1))) * _MIX
+    mixed = (mixed + (load_8_bytes(text, start + 16) & get(_KEEP, masks + 2))) * _MIX
+    return (mixed >> 64 - _BITS & (1 << _BITS) - 1) * _FIELDS
+
+
+@lean_kernel
+def _recall(
+    entries: Values,
+    entry_bytes: Bytes,
+    text: Bytes,
+    borders: Values,
+    values: Values,
+    missed: Values,
+) -> int:
+    """Two short loops overlap more of their work than one long one. Gives the number missed."""
+    misses, count = 0, len(borders) - 1
+    for first in range(0, count, _BATCH):
+        last = min(first + _BATCH, count)
+        start = get(borders, first)
+        for word in range(first, last):
+            keep_rolled()
+            end = get(borders, word + 1)
+            entry = _entry(text, start, end - start)
+            put(values, word, entry)
+            prefetch(entries, entry)
+            start = end
+        start = get(borders, first)
+        for word in range(first, last):
+            keep_rolled()
+            end, entry = get(borders, word + 1), get(values, word)
+            alike = trailing_zeros(differing_bytes(entries, entry, text, start))
+            if alike >= end - start and get(entry_bytes, 4 * entry + _MAX_BYTES) == end - start:
+                put(values, word, get(entries, entry + _VALUE))
+                put(entries, entry + _TALLY, get(entries, entry + _TALLY) + 1)
+            else:
+                put(missed, misses, word)
+                misses += 1
+            start = end
+    return misses
+
+
+@lean_kernel
+def _remember(
+    entries: Values,
+    entry_bytes: Bytes,
+    text: Bytes,
+    borders: Values,
+    values: Values,
+    missed: Values,
+    found: Values,
+    records: Cells,
+) -> None:
+    """With `records`, values are rows: the misses are counted, and so are the tallies that go."""
+    for i in range(len(missed)):
+        keep_rolled()
+        start, size = word_span(borders, get(missed, i))
+        entry = _entry(text, start, size)
+        put(values, get(missed, i), get(found, i))
+        if len(records):
+            add_count(records, get(found, i), 1)
+            _hand_over(entries, entry, records)
+        if size <= _MAX_BYTES:
+            copy_32_bytes(entries, entry, text, start)
+            put(entry_bytes, 4 * entry + _MAX_BYTES, size)
+            put(entries, entry + _VALUE, get(found, i))
+            put(entries, entry + _TALLY, 0)
+
+
+@inline
+def _hand_over(entries: Values, entry: int, records: Cells) -> None:
+    """An empty entry adds 0 to row 0, which no word has."""
+    add_count(records, get(entries, entry + _VALUE), get(entries, entry + _TALLY))
+    put(entries, entry + _TALLY, 0)
+
+
+@lean_kernel
+def _flush(entries: Values, records: Cells) -> None:
+    for entry in range(0, _FIELDS << _BITS, _FIELDS):
+        if get(entries, entry + _TALLY):
+            _hand_over(entries, entry, records)

@@ -1,0 +1,64 @@
+"""One step of counting a corpus's words: some shards, or some earlier steps' files, to one file.
+
+Steps pass only paths between them, so words never travel through the process that directs them.
+"""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpus_pipeline.corpus.normalize import normalize_texts
+from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.pretokenize.pattern_advice import advise
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.text_stats import text_stats
+from corpus_pipeline.pretokenize.word_counts import WordCounts, count_words, merge_counts
+from corpus_pipeline.progress import advance
+
+WORDS_FILE = "words.bin"
+
+
+@dataclass(frozen=True)
+class Counting:
+    pattern: Pattern
+    normalize: str | None
+
+    def step(self, sources: Sequence[Shard | Path], folder: Path) -> int:
+        """Gives the size of the file that it writes."""
+        self._counts(sources).save(folder / WORDS_FILE)
+        return (folder / WORDS_FILE).stat().st_size
+
+    def last_step(self, sources: Sequence[Shard | Path], folder: Path) -> dict[str, Any]:
+        """Gives what the stage reports. Two workers may run it at once."""
+        counts = self._counts(sources)
+        aside = folder / uuid.uuid4().hex
+        try:
+            counts.save(aside)
+            aside.replace(folder / WORDS_FILE)
+        finally:
+            aside.unlink(missing_ok=True)
+        return {
+            "words": int(counts.counts.sum()),
+            "distinct_words": len(counts.counts),
+            "distinct_bytes": int(counts.words.sizes.sum()),
+            "advice": advise(counts, self.pattern),
+        }
+
+    def _counts(self, sources: Sequence[Shard | Path]) -> WordCounts:
+        parts = map(self._counts_of, sources)
+        return next(parts) if len(sources) == 1 else merge_counts(parts)
+
+    def _counts_of(self, source: Shard | Path) -> WordCounts:
+        if isinstance(source, Path):
+            counts, size = WordCounts.load(source), source.stat().st_size
+        else:
+            texts = normalize_texts(source.texts(), self.normalize)
+            counts, size = count_words(texts, self.pattern), source.bytes
+        advance(size)
+        return counts
+
+
+def spaced_words(shard: Shard) -> int:
+    return int(text_stats(shard.texts())[1].sum())

@@ -1,0 +1,57 @@
+"""How often each distinct word occurs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.compiled.jit import read_only
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.recent_words import RecentWords
+from corpus_pipeline.pretokenize.scanner import scan
+from corpus_pipeline.pretokenize.word_table import COUNT, WordTable
+
+
+@dataclass(frozen=True)
+class WordCounts:
+    """Distinct words, none of them empty, in the order in which they first occur."""
+
+    words: Texts
+    counts: NDArray[np.int64]
+
+    def save(self, path: Path) -> None:
+        """Write three .npy arrays into one file: sizes, counts and the words' bytes."""
+        data = np.frombuffer(b"".join(self.words.runs()), np.uint8)
+        with path.open("wb") as file:
+            for array in (self.words.sizes.astype("<u4"), self.counts.astype("<i8"), data):
+                np.save(file, array)
+
+    @classmethod
+    def load(cls, path: Path) -> "WordCounts":
+        with path.open("rb") as file:
+            sizes, counts, data = (np.load(file) for _ in range(3))
+        ends = np.cumsum(sizes, dtype=np.int64)
+        return cls(Texts(read_only(data), ends - sizes, ends), counts)
+
+
+def count_words(texts: Texts, pattern: Pattern) -> WordCounts:
+    table, recent = WordTable(), RecentWords()
+    for words in scan(texts, pattern):
+        recent.count(words, table.rows, table)
+    recent.flush(table)
+    return WordCounts(*table.contents())
+
+
+def merge_counts(parts: Iterable[WordCounts]) -> WordCounts:
+    """What counting the parts' texts in one go would give. It holds one part at a time."""
+    table = WordTable()
+    for part in parts:
+        weights = part.counts
+        for words in scan(part.words, Pattern.named("none")):
+            rows = table.rows(words)
+            np.add.at(table.records, rows + COUNT, weights[: len(rows)])
+            weights = weights[len(rows) :]
+    return WordCounts(*table.contents())

@@ -1,0 +1,151 @@
+"""What each chart and matrix of the page shows."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_pipeline.metrics.profiles import LONGEST_LENGTH
+from corpus_pipeline.report.comparison import Comparison, Panel, Score
+from corpus_pipeline.report.figures.charts import Axis, Chart, Series, line_chart, percent, short
+from corpus_pipeline.report.summary import StageSummary, Summary
+
+_CURVES_A_CHART = 6
+_CURVE_POINTS = 60
+_HEAT_STEPS = (1.02, 1.07, 1.15, 1.3, 1.6, 2.2, 4)
+
+
+class Cell(NamedTuple):
+    text: str
+    style: str = ""
+
+
+class Matrix(NamedTuple):
+    corner: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Cell]]]
+
+
+def featured_scores(comparison: Comparison, panel: Panel) -> Iterator[tuple[int, Score]]:
+    """Each with its tokenizer's colour, which is the same for every corpus."""
+    for score in panel.scores:
+        if score.tokenizer in comparison.featured:
+            yield comparison.featured.index(score.tokenizer), score
+
+
+def rank_chart(comparison: Comparison, panel: Panel) -> Chart | None:
+    series = []
+    for colour, score in featured_scores(comparison, panel):
+        shares = [count / score.tokens for count in score.profile.get("rank_counts", ())]
+        points = list(zip(score.profile.get("ranks", ()), shares, strict=True))
+        series.append(Series(score.tokenizer, colour, points))
+    return line_chart(series, Axis("Rank of token", log=True), Axis(log=True, label=_small_share))
+
+
+def _small_share(share: float) -> str:
+    return percent(share) if share > 5e-6 else f"{share:.0e}".replace("e-0", "e-")
+
+
+def length_chart(comparison: Comparison, panel: Panel) -> Chart | None:
+    series = [
+        Series(s.tokenizer, colour, [(n, c / s.tokens) for n, c in enumerate(counts)])
+        for colour, s in featured_scores(comparison, panel)
+        if s.tokens and (counts := s.profile.get("length_counts"))
+    ]
+    ends = {0.0: "partial", LONGEST_LENGTH: f"{LONGEST_LENGTH}+"}
+    x = Axis("Characters in a token", label=lambda length: ends.get(length, short(length)))
+    return line_chart(series, x, Axis(label=percent))
+
+
+def compression_charts(summary: Summary) -> list[Chart]:
+    """Trainings that differ only in where they stop share a curve, so the longest is drawn."""
+    longest: dict[str, StageSummary] = {}
+    trained = [stage for stage in summary.stages.values() if stage.profile.get("curve")]
+    for stage in sorted(trained, key=lambda stage: stage.metrics.get("vocab_size") or 0):
+        recipe = {**stage.settings, **stage.inputs, "vocab_size": 0, "checkpoint_every": 0}
+        longest[json.dumps(recipe, sort_keys=True)] = stage
+    drawn = [stage for stage in trained if any(stage is kept for kept in longest.values())]
+    return _few_at_a_time({s.name: _curve(s) for s in drawn}, Axis("Vocabulary size"), Axis())
+
+
+def last_doubling(stage: StageSummary) -> float | None:
+    """The share of tokens that a training saved between half its vocabulary and all of it."""
+    sizes, tokens = (stage.profile["curve"][key] for key in ("vocab_size", "tokens"))
+    if not sizes or sizes[-1] / 2 < sizes[0] or not tokens[-1]:
+        return None
+    return float(1 - tokens[-1] / np.interp(sizes[-1] / 2, sizes, tokens))
+
+
+def token_length_charts(summary: Summary) -> list[Chart]:
+    """For each set of token files, the share of documents that fit in a given length."""
+    curves = {}
+    for stage in summary.of_kind("tokenize"):
+        bins = stage.profile["document_lengths"]
+        total = sum(bins["documents"])
+        fitting = zip(bins["max_tokens"], accumulate(bins["documents"]), strict=True)
+        start = [(shortest - 1, 0) for shortest in bins["min_tokens"][:1]]
+        curves[stage.name] = [
+            (size, count / total) for size, count in [*start, *fitting] if size > 0
+        ]
+    return _few_at_a_time(curves, Axis("Tokens", log=True), Axis(label=percent))
+
+
+def _few_at_a_time(
+    curves: Mapping[str, Sequence[tuple[float, float]]], x: Axis, y: Axis
+) -> list[Chart]:
+    series = [Series(name, n % _CURVES_A_CHART, curves[name]) for n, name in enumerate(curves)]
+    starts = range(0, len(series), _CURVES_A_CHART)
+    charts = (line_chart(series[start : start + _CURVES_A_CHART], x, y) for start in starts)
+    return [chart for chart in charts if chart]
+
+
+def _curve(stage: StageSummary) -> list[tuple[float, float]]:
+    curve = stage.profile["curve"]
+    points = [
+        (a, b) for a, b in zip(curve["vocab_size"], curve["bytes_per_token"], strict=True) if b
+    ]
+    if len(points) <= _CURVE_POINTS:
+        return points
+    # It bends most at its start, so that is where most of the kept points lie.
+    steps = (round((len(points) - 1) * (n / _CURVE_POINTS) ** 2) for n in range(_CURVE_POINTS + 1))
+    return [points[step] for step in dict.fromkeys(steps)]
+
+
+def cost_matrix(comparison: Comparison) -> Matrix:
+    """Tokens per word, or bytes per token without spaces, shaded by tokens over the fewest."""
+
+    def cell(panel: Panel, score: Score) -> Cell:
+        excess = panel.excess(score)
+        text = score.show(score.measure) + "*" * score.unspaced
+        return Cell(text, "best" if excess == 0 and panel.scores[1:] else _heat(1 + (excess or 0)))
+
+    return _matrix(comparison, cell)
+
+
+def premium_matrix(comparison: Comparison) -> Matrix:
+    def cell(_: Panel, score: Score) -> Cell:
+        premium = score.figures.get("premium")
+        return Cell("n/a") if premium is None else Cell(f"{premium:.2f}", _heat(math.sqrt(premium)))
+
+    return _matrix(comparison, cell)
+
+
+def _heat(ratio: float) -> str:
+    return f"h{sum(ratio > step for step in _HEAT_STEPS)}"
+
+
+def _matrix(comparison: Comparison, cell: Callable[[Panel, Score], Cell]) -> Matrix:
+    """The longer side runs down the page."""
+    names, corpora = comparison.ranking, [panel.corpus for panel in comparison.panels]
+    cells = {
+        (s.tokenizer, p.corpus): Cell(f"({cell(p, s).text})", "blind") if s.blind else cell(p, s)
+        for p in comparison.panels
+        for s in p.scores
+    }
+    grid = [[cells.get((name, corpus), Cell("")) for corpus in corpora] for name in names]
+    if len(names) >= len(corpora):
+        return Matrix("Tokenizer", corpora, list(zip(names, grid, strict=True)))
+    return Matrix("Corpus", names, list(zip(corpora, zip(*grid, strict=True), strict=True)))

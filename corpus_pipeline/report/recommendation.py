@@ -1,0 +1,172 @@
+"""Which tokenizer to use, why, and what speaks against it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from corpus_pipeline.report.comparison import Comparison, Score, Standing
+from corpus_pipeline.report.formats import show_share
+from corpus_pipeline.report.lineage import trained_on
+from corpus_pipeline.report.summary import Summary
+from corpus_pipeline.units import counted, listed
+
+_TIED = 1.005
+_CLOSE = 1.03  # a cost within this factor of the pick's is worth a smaller vocabulary
+
+
+@dataclass(frozen=True)
+class Answer:
+    comparison: Comparison
+    pick: Standing
+    reasons: Sequence[str]
+    cautions: Sequence[str]
+
+    @property
+    def contested(self) -> bool:
+        return len(self.comparison.standings) > 1
+
+
+def answers(summary: Summary, found: Sequence[Comparison]) -> list[Answer]:
+    """One for each evaluation. Counts speak only when nothing was evaluated."""
+    speaking = [comparison for comparison in found if comparison.stage] or found
+    return [_answer(summary, comparison) for comparison in speaking if comparison.standings]
+
+
+def _answer(summary: Summary, comparison: Comparison) -> Answer:
+    standings = comparison.standings
+    pick, *others = standings
+    rivals = [standing for standing in others if not standing.blind]
+    reasons = [
+        _lead(pick, others[0]) if rivals or (others and pick.blind) else _alone(pick, others),
+        *_near_tie(pick, rivals),
+        *_against_loaded(summary, pick, rivals),
+        *_other_winners(pick, rivals),
+        *_smaller(pick, rivals),
+        *_fairest(comparison),
+    ]
+    cautions = [
+        *_seen_in_training(summary, standings),
+        *_blind(standings),
+        *_losses(pick, rivals),
+    ]
+    return Answer(comparison, pick, reasons, cautions)
+
+
+def _rate(score: Score) -> str:
+    return f"{score.show(score.measure)} {score.measure.label.lower()}"
+
+
+def _alone(pick: Standing, blind: Sequence[Standing]) -> str:
+    only = f"{pick.tokenizer} is the only one that covers the text. " if blind else ""
+    return only + _description(pick)
+
+
+def _description(pick: Standing) -> str:
+    first, *rest = sorted(pick.scores, key=lambda score: score.number("bytes_per_token"))
+    if rest:
+        ends = [f"{s.number('bytes_per_token'):.3f} on {s.corpus}" for s in (first, rest[-1])]
+        return f"Bytes per token with {pick.tokenizer} run from {ends[0]} to {ends[1]}."
+    tokens = counted(first.tokens, "token")
+    return f"{pick.tokenizer} encodes {first.corpus} in {tokens}: {_rate(first)}."
+
+
+def _against(one: Standing, other: Standing) -> str:
+    """`12.0% fewer tokens than gpt2`."""
+    if one.cost == other.cost:
+        return f"as many tokens as {other.tokenizer}"
+    direction = "fewer" if one.cost < other.cost else "more"
+    return f"{show_share(abs(1 - one.cost / other.cost))} {direction} tokens than {other.tokenizer}"
+
+
+def _lead(pick: Standing, second: Standing) -> str:
+    claim = f"{pick.tokenizer} needs {_against(pick, second)}"
+    if len(pick.scores) > 1:
+        return f"{claim}, averaged over {len(pick.scores)} corpora with equal weight."
+    [ours], [theirs] = pick.scores, second.scores
+    claim += f" on {ours.corpus}: {_rate(ours)} against {theirs.show(ours.measure)}."
+    paired = theirs.profile.get("against_best")
+    if not paired or paired["tokenizer"] != pick.tokenizer or pick.cost == second.cost:
+        return claim
+    if paired["low"] <= 1:
+        return f"{claim} A lead that small may be chance."
+    low, high = (show_share(1 - 1 / paired[end]) for end in ("low", "high"))
+    return f"{claim} The saving's 95% interval is {low} to {high}."
+
+
+def _near_tie(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    if rivals and pick.cost < rivals[0].cost < _TIED * pick.cost:
+        yield "In practice that is a tie."
+
+
+def _against_loaded(summary: Summary, pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    """What training one's own gains, unless the runner-up has shown that already."""
+    loaded = {stage.name for stage in summary.of_kind("load_tokenizer")}
+    best = next((rival for rival in rivals if rival.tokenizer in loaded), None)
+    if best and best is not rivals[0] and pick.tokenizer not in loaded:
+        yield f"It needs {_against(pick, best)}, the best existing tokenizer here."
+
+
+def _other_winners(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    wins: dict[str, list[str]] = {}
+    for scores in zip(pick.scores, *(rival.scores for rival in rivals), strict=True):
+        best = min(scores, key=lambda score: score.tokens)
+        if best.tokenizer != pick.tokenizer:
+            margin = show_share(1 - best.tokens / scores[0].tokens)
+            wins.setdefault(best.tokenizer, []).append(f"{best.corpus} (by {margin})")
+    if wins:
+        ordered = sorted(wins.items(), key=lambda win: -len(win[1]))
+        named = [f"{name} on {listed(corpora)}" for name, corpora in ordered[:3]]
+        yield f"Others do better in places: {'; '.join(named + ['and more'] * (len(wins) > 3))}."
+    elif rivals and len(pick.scores) > 1:
+        yield "No other does better on any corpus."
+
+
+def _smaller(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    size = pick.vocab_size or 0
+    close = [r for r in rivals if 0 < (r.vocab_size or 0) < size and r.cost <= _CLOSE * pick.cost]
+    if close:
+        small = min(close, key=lambda rival: rival.vocab_size or 0)
+        extra = show_share(small.cost / pick.cost - 1)
+        yield (
+            f"For a smaller embedding table, take {small.tokenizer}: {small.vocab_size:,.0f} "
+            f"entries in place of {size:,.0f}, at {extra} more tokens."
+        )
+
+
+def _fairest(comparison: Comparison) -> Iterator[str]:
+    sound = [standing.tokenizer for standing in comparison.standings if not standing.blind]
+    if len(gini := {name: value for name, value in comparison.gini.items() if name in sound}) > 1:
+        fairest = min(gini, key=lambda name: gini[name])
+        yield f"{fairest} treats the languages most evenly (Gini {gini[fairest]:.3f})."
+
+
+def _seen_in_training(summary: Summary, standings: Sequence[Standing]) -> Iterator[str]:
+    scores = [score for standing in standings for score in standing.scores]
+    if seen := [score for score in scores if trained_on(summary, score.tokenizer, score.corpus)]:
+        who = listed(score.tokenizer for score in seen)
+        yield (
+            f"The training text of {who} overlaps {listed(score.corpus for score in seen)}, "
+            "which flatters the figures. Measure on the holdout of a split."
+        )
+
+
+def _blind(standings: Sequence[Standing]) -> Iterator[str]:
+    if blind := [standing for standing in standings if standing.blind]:
+        worst = show_share(max(standing.unknown for standing in blind))
+        who = listed(standing.tokenizer for standing in blind)
+        rank = ", which is ranked last" if len(blind) == 1 else ", which are ranked last"
+        yield (
+            f"Text is lost with {who}{rank * (len(blind) < len(standings))}: "
+            f"up to {worst} of the tokens on a corpus are the unknown token."
+        )
+
+
+def _losses(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+    if failures := pick.total("round_trip_failures"):
+        caution = (
+            f"{pick.tokenizer} changes the text of {failures:,.0f} of "
+            f"{counted(pick.total('documents'), 'document')} on the way to tokens and back."
+        )
+        if exact := next((r for r in rivals if not r.total("round_trip_failures")), None):
+            caution += f" The best that changes none is {exact.tokenizer}, with "
+            caution += f"{_against(exact, pick)}."
+        yield caution

@@ -1,0 +1,3 @@
+"""Stages that measure tokenizers, corpora and token files."""
+
+KINDS = ("count", "compare", "evaluate")

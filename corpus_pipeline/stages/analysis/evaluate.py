@@ -1,0 +1,158 @@
+"""The `evaluate` stage."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from corpus_pipeline.errors import InputError, did_you_mean
+from corpus_pipeline.files import write_json, write_text
+from corpus_pipeline.stages.base import Job, Metrics, Stage
+from corpus_pipeline.stages.fields import Product, Ref, SpecialTokensInText, Text, TextList
+from corpus_pipeline.units import counted, listed
+
+if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Corpus, Shard
+    from corpus_pipeline.metrics.tally import Task
+
+_ONE_A_LINE = "Load plain text with `document_per: line`"
+
+
+class Evaluate(Stage):
+    """Measure every tokenizer on every corpus. The metrics are named `TOKENIZER.CORPUS.METRIC`.
+
+    Writes `round_trip_failures.json`, with examples of text that a tokenizer changes, and
+    `profiles.json`, which the report draws.
+    """
+
+    gives = Product.METRICS
+    prints_names = True
+    headline = ("*.tokens_per_word", "*.gini")
+
+    kind: Literal["evaluate"]
+    tokenizers: Annotated[TextList, Ref(Product.TOKENIZER)] = Field(
+        min_length=1, description="The tokenizers to measure."
+    )
+    inputs: Annotated[TextList, Ref(Product.CORPUS)] = Field(
+        min_length=1, description="The corpora to measure them on."
+    )
+    parallel: bool = Field(
+        False,
+        description="Whether the corpora are translations of each other, document for document. "
+        "Adds each language's `premium` and each tokenizer's `gini`.",
+    )
+    reference: Annotated[Text | None, Ref(Product.CORPUS)] = Field(
+        None, description="The input that premiums are measured against. By default, the first."
+    )
+    special_tokens_in_text: SpecialTokensInText = "plain"
+
+    def uses_seed(self) -> bool:
+        return True
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("tokenizers",)
+
+    def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
+        if self.reference and not self.parallel:
+            yield "reference", "only parallel text has a reference. Add `parallel: true`."
+        elif self.reference and self.reference not in self.inputs:
+            remedy = did_you_mean(self.reference, self.inputs) or " Add it there."
+            yield "reference", f"'{self.reference}' is not among the inputs.{remedy}"
+        if self.parallel and len(set(self.inputs)) < 2:
+            yield "parallel", "parallel text needs two inputs or more, one for each language."
+
+    def run(self, job: Job) -> Metrics:
+        from corpus_pipeline.metrics.evaluation import Evaluation
+        from corpus_pipeline.metrics.tally import add_up, tally_shard
+        from corpus_pipeline.metrics.token_table import TokenTable
+        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+        corpora = {name: job.corpus(name) for name in self.inputs}
+        files = {name: job.input(name).folder / "tokenizer.json" for name in self.tokenizers}
+        reference = (self.reference or self.inputs[0]) if self.parallel else None
+        if reference:
+            _check_parallel(job, corpora, reference)
+        _warn_of_few_documents(job, corpora)
+
+        tasks = self._tasks(job, corpora, reference)
+        evaluation = Evaluation(self.seed, reference)
+        with closing(job.map(tally_shard, tasks, [task.shard.bytes for task in tasks])) as parts:
+            for tokenizer, file in files.items():
+                table = TokenTable(Vocabulary.read(file))
+                size = table.vocabulary.size
+                tallies = {
+                    name: add_up(islice(parts, len(corpus.shards)), corpus.documents, size)
+                    for name, corpus in corpora.items()
+                }
+                evaluation.add(tokenizer, table, tallies)
+        write_json(job.folder / "round_trip_failures.json", evaluation.failures)
+        profiles = json.dumps(evaluation.profiles(), ensure_ascii=False, separators=(",", ":"))
+        write_text(job.folder / "profiles.json", profiles + "\n")
+        return evaluation.metrics
+
+    def _tasks(self, job: Job, corpora: Mapping[str, Corpus], reference: str | None) -> list[Task]:
+        """One tokenizer after another, so that a worker holds few of a sweep's at a time."""
+        from corpus_pipeline.metrics.profiles import choose_sample
+        from corpus_pipeline.metrics.tally import plan_tasks
+
+        samples = {name: choose_sample(corpora[reference or name]) for name in corpora}
+        match = self.special_tokens_in_text == "match"
+        return [
+            task
+            for tokenizer in dict.fromkeys(self.tokenizers)
+            for name, corpus in corpora.items()
+            for task in plan_tasks(
+                job.input(tokenizer).folder / "tokenizer.json",
+                corpus,
+                samples[name],
+                match_special_tokens=match,
+                seed=self.seed,
+            )
+        ]
+
+
+def _check_parallel(job: Job, corpora: Mapping[str, Corpus], reference: str) -> None:
+    counts, unit = {name: corpus.documents for name, corpus in corpora.items()}, "document"
+    if set(counts.values()) == {1}:
+        # Each file was loaded whole, so equal numbers of documents prove nothing.
+        shards = [next(s for s in corpus.shards if s.documents) for corpus in corpora.values()]
+        lines = job.each(_count_lines, shards, [shard.bytes for shard in shards])
+        counts, unit = dict(zip(corpora, lines, strict=True)), "line"
+    if odd := [f"'{name}' has {n:,}" for name, n in counts.items() if n != counts[reference]]:
+        raise InputError(
+            f"the corpora are not parallel: '{reference}' has {counted(counts[reference], unit)}, "
+            f"but {listed(odd)}. {_ONE_A_LINE}, give each language the same lines in the same "
+            "order, and look in each load stage's dropped.jsonl. Or remove `parallel`."
+        )
+    # A blank or dropped line in each of two files leaves their counts equal and their rows askew.
+    if len({_first_lines(corpus) for corpus in corpora.values()}) > 1:
+        job.warn(
+            "the corpora have equally many documents, but not on the same lines of their files. "
+            "If blank or dropped lines are the cause, they are no longer parallel."
+        )
+
+
+def _first_lines(corpus: Corpus) -> tuple[int, ...]:
+    """The lines on which the documents begin, as far as a quick look goes."""
+    lines = (line for shard in corpus.shards for line in shard.origins().lines.tolist())
+    return tuple(islice(lines, 100_000))
+
+
+def _count_lines(shard: Shard) -> int:
+    [text] = shard.texts().views()
+    return bytes(text).rstrip().count(b"\n") + 1
+
+
+def _warn_of_few_documents(job: Job, corpora: Mapping[str, Corpus]) -> None:
+    from corpus_pipeline.metrics.bootstrap import MIN_DOCUMENTS
+
+    if any(corpus.documents < MIN_DOCUMENTS for corpus in corpora.values()):
+        job.warn(
+            f"a corpus of fewer than {MIN_DOCUMENTS} documents gets no intervals. "
+            f"{_ONE_A_LINE} or `paragraph`, or measure on more text."
+        )

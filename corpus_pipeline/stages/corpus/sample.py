@@ -1,0 +1,39 @@
+"""The `sample` stage."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from corpus_pipeline.stages.base import Job, Metrics, Stage
+from corpus_pipeline.stages.corpus.budgets import WhenShort, fill_budget
+from corpus_pipeline.stages.fields import ByteCount, CorpusRef, Product
+
+
+class Sample(Stage):
+    """Draw documents at random until a byte budget is met.
+
+    The last one drawn is cut between characters, so the sample ends at most 3 bytes under the
+    budget. With one seed, a larger budget contains a smaller one. Documents keep their order.
+    """
+
+    gives = Product.CORPUS
+    headline = ("documents", "bytes")
+
+    kind: Literal["sample"]
+    input: CorpusRef
+    bytes: ByteCount = Field(description="UTF-8 bytes of text to keep, such as 500MB.")
+    when_short: WhenShort = "warn"
+
+    def uses_seed(self) -> bool:
+        return True
+
+    def run(self, job: Job) -> Metrics:
+        corpus = job.corpus(self.input)
+        kept = fill_budget(
+            job, "the input", corpus, self.bytes, self.when_short, self.seed, job.data
+        )
+        return job.save_corpus(kept) | {
+            "wanted_bytes": self.bytes,
+            "input_documents": corpus.documents,
+            "input_bytes": corpus.bytes,
+        }

@@ -1,0 +1,3 @@
+"""Stages that write files for people and for other tools."""
+
+KINDS = ("export", "report")

@@ -1,0 +1,3 @@
+"""Stages that train or load a tokenizer."""
+
+KINDS = ("count_words", "train_bpe", "load_tokenizer")

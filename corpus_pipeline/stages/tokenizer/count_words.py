@@ -1,0 +1,96 @@
+"""The `count_words` stage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from pydantic import Field
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.stages.base import Job, Metrics, Stage
+from corpus_pipeline.stages.fields import CorpusRef, NormalForm, Product
+from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
+
+if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Corpus, Shard
+    from corpus_pipeline.pretokenize.pattern_advice import Advice
+
+Item = TypeVar("Item")
+
+FAN_IN = 16  # files that one task merges
+# More shards to a task mean fewer files to merge, but a corpus must still fill every worker.
+_MAX_SHARDS_PER_TASK, _MIN_TASKS = 8, 16
+
+
+class CountWords(Stage):
+    """Cut a corpus into words by a pattern, and count each distinct word.
+
+    `train_bpe` needs nothing more of a corpus, so trainings of any size can share one count.
+    Warns when the pattern cuts the corpus's words apart at their vowel signs.
+    """
+
+    gives = Product.WORD_COUNTS
+    headline = ("words", "distinct_words")
+
+    kind: Literal["count_words"]
+    input: CorpusRef
+    pattern: PatternSetting = Field(
+        "o200k",
+        description="How text is cut into words, which no merge crosses: `o200k`, `indic`, "
+        "`gpt2`, `cl100k`, `qwen2`, `none` or `{regex: ...}`.",
+    )
+    normalize: NormalForm | None = Field(
+        None, description="A Unicode normal form to put the text into first."
+    )
+
+    def libraries(self) -> tuple[str, ...]:
+        by_regex = to_pattern(self.pattern).name == "regex"
+        return ("regex",) * by_regex + ("unicodedata",) * bool(self.normalize)
+
+    def run(self, job: Job) -> Metrics:
+        corpus = job.corpus(self.input)
+        try:
+            found = self._count(job, corpus)
+        except MemoryError:
+            raise InputError(
+                "out of memory while counting words: the distinct ones must fit. Put a sample "
+                "stage before this one to use less text, or run with fewer --workers."
+            ) from None
+        if advice := found.pop("advice"):
+            job.warn(self._warning(job, corpus, advice, found["words"]))
+        return {"documents": corpus.documents, "bytes": corpus.bytes, **found}
+
+    def _count(self, job: Job, corpus: Corpus) -> dict[str, Any]:
+        """Reduce as a tree whose shape depends on the number of shards alone."""
+        from corpus_pipeline.pretokenize.shard_words import WORDS_FILE, Counting
+
+        counting = Counting(to_pattern(self.pattern), self.normalize)
+        sources: Sequence[Shard | Path] = corpus.shards
+        sizes = corpus.shard_bytes
+        width, most_left = min(len(sources) // _MIN_TASKS + 1, _MAX_SHARDS_PER_TASK), 1
+        while len(sources) > most_left:
+            task_sizes = [sum(group) for group in _groups(sizes, width)]
+            parts = list(job.map(counting.step, _groups(sources, width), task_sizes))
+            sources = [part.folder / WORDS_FILE for part in parts]
+            sizes = [part.value for part in parts]
+            width = most_left = FAN_IN
+        (found,) = job.each(partial(counting.last_step, folder=job.data), [sources], [sum(sizes)])
+        return found
+
+    def _warning(self, job: Job, corpus: Corpus, advice: Advice, pieces: int) -> str:
+        from corpus_pipeline.pretokenize.shard_words import spaced_words
+
+        words = sum(job.each(spaced_words, corpus.shards, corpus.shard_bytes))
+        name = self.pattern if isinstance(self.pattern, str) else "given"
+        return (
+            f"the {name} pattern cuts this corpus's words apart: {advice.share:.0%} of its pieces "
+            "begin with a vowel sign, another mark or a joiner. No vocabulary size can bring it "
+            f"below {pieces / words:.2f} tokens per word. Use pattern: {advice.better}."
+        )
+
+
+def _groups(items: Sequence[Item], width: int) -> list[Sequence[Item]]:
+    return [items[first : first + width] for first in range(0, len(items), width)]

@@ -1,0 +1,115 @@
+"""The `load_tokenizer` stage."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, SettingError, Source, Stage
+from corpus_pipeline.stages.fields import Integer, Location, Product, Text, TextList, Unkeyed
+from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
+from corpus_pipeline.tokenizer.formats.files import TokenizerFiles, is_hub_name, local_files
+from corpus_pipeline.tokenizer.formats.hub import hub_files
+from corpus_pipeline.tokenizer.spec import MAX_VOCABULARY
+
+
+def _shape(value: Any) -> str:
+    return "ids" if isinstance(value, dict) else "names"
+
+
+def _checked_id(value: int) -> int:
+    if not 0 <= value < MAX_VOCABULARY:
+        raise ValueError(f"{value} is not an id. Ids run from 0 to {MAX_VOCABULARY - 1:,}.")
+    return value
+
+
+_TokenId = Annotated[Integer, AfterValidator(_checked_id)]
+_SpecialTokens = Annotated[
+    Annotated[TextList, Tag("names")] | Annotated[dict[Text, _TokenId], Tag("ids")],
+    Discriminator(_shape),
+]
+
+
+class LoadTokenizer(Stage):
+    """Bring in an existing tokenizer, from a file, a folder or the Hugging Face Hub.
+
+    Reads tokenizer.json, vocab.json with merges.txt, tiktoken rank files, pairs files and
+    SentencePiece models. Writes `tokenizer.json` and `tokenizer_config.json`, without stored
+    truncation or padding. It never runs code from a model's repository.
+    """
+
+    gives = Product.TOKENIZER
+    headline = ("vocab_size",)
+
+    kind: Literal["load_tokenizer"]
+    path: Annotated[Text | None, Location()] = Field(
+        None, description="A tokenizer's file, or the folder that holds it."
+    )
+    hub: Annotated[Text | None, Unkeyed()] = Field(
+        None, description="A repository on the Hub, such as `openai-community/gpt2`."
+    )
+    revision: Annotated[Text | None, Unkeyed()] = Field(
+        None,
+        description="A branch, tag or commit of `hub`. The manifest records the commit.",
+    )
+    pattern: PatternSetting | None = Field(
+        None,
+        description="How text is cut into words, for a file that does not say. A rank file needs "
+        "it. Unless it is set, vocab.json takes its `pattern.json` or else `gpt2`, and a pairs "
+        "file `none`.",
+    )
+    special_tokens: _SpecialTokens = Field(
+        [],
+        description="For a file that lists none: names, which take the lowest free ids in order, "
+        "or a mapping from name to id.",
+    )
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.path and self.hub:
+            raise SettingError("hub", "path and hub each name a tokenizer. Keep one of them.")
+        if not self.path and not self.hub:
+            raise SettingError("path", "set path (a file or folder) or hub (a repository).")
+        if self.revision and not self.hub:
+            raise SettingError("revision", "a revision belongs to hub. Remove it, or use hub.")
+        if self.hub and not is_hub_name(self.hub):
+            raise SettingError(
+                "hub", f"{self.hub!r} is not like 'owner/name'. For a file or folder, use path."
+            )
+        if self.path and self.path.endswith(".tiktoken") and not self.pattern:
+            raise SettingError("path", "a rank file holds no pattern. Set one: pattern: cl100k.")
+        return self
+
+    def identify(self, probe: Probe) -> Identity:
+        if self.hub:
+            files = hub_files(self.hub, self.revision)
+        else:
+            files = self._local_files(Path(self.path or ""))
+        paths = files.paths()
+        digests = probe.digest_files([(str(path), None) for path in paths])
+        folder = f"hf://{self.hub}@{files.commit}" if self.hub else files.main.parent
+        sources = [
+            Source(path.name, digest, f"{folder}/{path.name}")
+            for path, digest in zip(paths, digests, strict=True)
+        ]
+        pins = {"revision": files.commit} if files.commit else {}
+        return Identity(sources, sum(path.stat().st_size for path in paths), pins=pins, found=files)
+
+    @staticmethod
+    def _local_files(path: Path) -> TokenizerFiles:
+        try:
+            return local_files(path)
+        except InputError as error:
+            if path.parent.exists():
+                raise
+            raise InputError(f"{error} For a name on the Hub, set hub in place of path.") from None
+
+    def run(self, job: Job) -> Metrics:
+        from corpus_pipeline.tokenizer.formats.importing import import_tokenizer
+        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+        pattern = to_pattern(self.pattern) if self.pattern else None
+        spec = import_tokenizer(job.found, job.folder, pattern, self.special_tokens)
+        vocabulary = Vocabulary(spec)
+        return {"vocab_size": vocabulary.size, "special_tokens": len(vocabulary.special_ids)}

@@ -1,0 +1,145 @@
+"""The `train_bpe` stage: its settings. The work is in `stages.training`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from corpus_pipeline.stages.base import Job, Metrics, SettingError, Stage
+from corpus_pipeline.stages.fields import Count, NormalForm, Product, Ref, TextList
+from corpus_pipeline.stages.tokenizer.count_words import CountWords
+from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
+from corpus_pipeline.tokenizer.byte_alphabet import unspell
+
+MAX_VOCAB_SIZE = 1_000_000
+MAX_CHECKPOINTS = 1000
+FIRST_SEEN_NEEDS_NONE = "first_seen is for textbook BPE, which has no pattern. Set pattern: none."
+
+
+class TrainBpe(Stage):
+    """Train a byte-level BPE tokenizer: from nothing or from a base, with or without superwords.
+
+    Writes `tokenizer.json`, `tokenizer_config.json` and the compression curve `curve.json`. With
+    default settings, vocabulary and merges equal those of `BpeTrainer` in tokenizers 0.23.
+    """
+
+    gives = Product.TOKENIZER
+    headline = ("vocab_size", "bytes_per_token")
+
+    kind: Literal["train_bpe"]
+    input: Annotated[str, Ref(Product.CORPUS, Product.WORD_COUNTS)] = Field(
+        description="A corpus, or its word counts. Superwords need the corpus."
+    )
+    vocab_size: Count = Field(
+        description="Tokens in all: bytes, special tokens and the base's count too. "
+        f"At most {MAX_VOCAB_SIZE:,}."
+    )
+    pattern: PatternSetting | None = Field(
+        None,
+        description="How text is cut into words, which no merge crosses: `o200k`, `indic`, "
+        "`gpt2`, `cl100k`, `qwen2`, `none` or `{regex: ...}`. By default that of the base or the "
+        "word counts, or else `o200k`.",
+    )
+    normalize: NormalForm | None = Field(
+        None,
+        description="A Unicode normal form for training and encoding. Decoding then gives the "
+        "normalised text. By default that of the base or the word counts, or else none.",
+    )
+    special_tokens: TextList = Field(
+        [], description="They take the first ids, or with a base the lowest free ones."
+    )
+    min_pair_count: Count = Field(1, description="Stop when no pair occurs this often.")
+    min_word_count: Count = Field(
+        1, description="Leave out words that occur less often than this, which saves memory."
+    )
+    max_token_bytes: Count | None = Field(None, description="Learn no token longer than this.")
+    tie_break: Literal["lowest_ids", "first_seen"] = Field(
+        "lowest_ids",
+        description="Which of two equally frequent pairs wins. `first_seen` is the textbook's "
+        "rule, and needs `pattern: none`.",
+    )
+    checkpoint_every: Count | None = Field(
+        None,
+        description="Also write the tokenizer as it was at each multiple of this vocabulary size, "
+        "in `checkpoints/SIZE/`.",
+    )
+    base: Annotated[str | None, Ref(Product.TOKENIZER)] = Field(
+        None,
+        description="A byte-level BPE tokenizer to extend. Its ids keep their meaning, and "
+        "`new_tokens.json` gives the old ids that spell each new token.",
+    )
+    superwords_from: Count | None = Field(
+        None,
+        description="From this vocabulary size on, merge across spaces too: up to four words to "
+        "a token, never across lines.",
+    )
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        if self.vocab_size > MAX_VOCAB_SIZE:
+            raise SettingError(
+                "vocab_size", f"{self.vocab_size:,} is over the limit of {MAX_VOCAB_SIZE:,}."
+            )
+        least = 256 + (0 if self.base else len(self.special_tokens))
+        for setting in ("vocab_size", "superwords_from"):
+            if (size := getattr(self, setting)) and size < least:
+                raise SettingError(
+                    setting,
+                    f"{size:,} is too small: it counts the whole vocabulary, and the bytes and "
+                    f"special tokens alone are {least:,}.",
+                )
+        if self.superwords_from and self.superwords_from >= self.vocab_size:
+            raise SettingError(
+                "superwords_from",
+                f"{self.superwords_from:,} leaves no room for superwords in {self.vocab_size:,} "
+                f"tokens. Try {self.vocab_size * 4 // 5}, four fifths of vocab_size.",
+            )
+        if self.checkpoint_every and self.vocab_size > MAX_CHECKPOINTS * self.checkpoint_every:
+            raise SettingError(
+                "checkpoint_every",
+                f"{self.checkpoint_every:,} asks for more than the limit of {MAX_CHECKPOINTS:,} "
+                f"checkpoints. Use at least {-(-self.vocab_size // MAX_CHECKPOINTS)}.",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _special_tokens_are_distinct(self) -> Self:
+        for name, times in Counter(self.special_tokens).items():
+            if times > 1:
+                raise SettingError("special_tokens", f"{name!r} is listed twice. Remove one.")
+            if len(name) == 1 and (name.isascii() or unspell(name)):
+                raise SettingError(
+                    "special_tokens",
+                    f"{name!r} is the name of a single byte's token. Use one like '<|name|>'.",
+                )
+        return self
+
+    def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
+        pattern, counted = self.pattern, inputs[self.input]
+        if isinstance(counted, CountWords):
+            yield from self._conflicts_with(counted)
+            pattern = counted.pattern
+        if self.tie_break == "first_seen" and pattern != "none" and (pattern or not self.base):
+            yield "tie_break", FIRST_SEEN_NEEDS_NONE
+        if self.superwords_from and pattern == "none":
+            yield "superwords_from", "under pattern: none, merges cross words already. Remove one."
+
+    def _conflicts_with(self, counted: CountWords) -> Iterator[tuple[str, str]]:
+        remedy = f"Remove it here, or set it on '{self.input}'."
+        if self.pattern and to_pattern(self.pattern) != to_pattern(counted.pattern):
+            yield "pattern", f"the words were counted with pattern {counted.pattern}. {remedy}"
+        if self.normalize and self.normalize != counted.normalize:
+            how = f"in {counted.normalize}" if counted.normalize else "without normalize"
+            yield "normalize", f"the words were counted {how}. {remedy}"
+        if self.superwords_from:
+            yield "input", f"superwords need the text itself. Use input: {counted.input}."
+
+    def libraries(self) -> tuple[str, ...]:
+        by_regex = bool(self.base) or isinstance(self.pattern, dict)
+        return ("regex",) * by_regex + ("unicodedata",) * bool(self.base or self.normalize)
+
+    def run(self, job: Job) -> Metrics:
+        from corpus_pipeline.stages.tokenizer.training import train
+
+        return train(self, job)

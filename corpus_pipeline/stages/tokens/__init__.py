@@ -1,0 +1,3 @@
+"""Stages that write or load token files."""
+
+KINDS = ("tokenize", "load_tokens")

@@ -1,0 +1,69 @@
+"""The `load_tokens` stage."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, Source, Stage
+from corpus_pipeline.stages.fields import Location, Product, TextList
+from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.paths import find_datasets, index_of
+
+
+class LoadTokens(Stage):
+    """Bring existing token files into the graph, so that `count` can read them.
+
+    The files are checked and digested, and stay where they are.
+    """
+
+    gives = Product.TOKENS
+    headline = ("files", "documents", "tokens")
+
+    kind: Literal["load_tokens"]
+    path: Annotated[TextList, Location()] = Field(
+        min_length=1,
+        description="A dataset's prefix, `.bin` or `.idx`; a folder or glob of them; or a list.",
+    )
+    format: TokenFormat | None = Field(
+        None,
+        description="Needed for `nanogpt`, which has no header. The others are recognised, and "
+        "`megatron` reads fairseq's variant too.",
+    )
+
+    def datasets(self) -> list[Path]:
+        """The `.bin` files, each once."""
+        return list(dict.fromkeys(file for path in self.path for file in find_datasets(Path(path))))
+
+    def identify(self, probe: Probe) -> Identity:
+        files = [file for ids in self.datasets() for file in (ids, index_of(ids)) if file.is_file()]
+        digests = probe.digest_files([(str(file), None) for file in files])
+        return Identity(
+            [Source(f.name, digest, str(f)) for f, digest in zip(files, digests, strict=True)],
+            bytes=sum(file.stat().st_size for file in files),
+        )
+
+    def run(self, job: Job) -> Metrics:
+        from corpus_pipeline.token_files.reader import open_tokens
+
+        files = self.datasets()
+        documents: list[int | None] = []
+        sequences: list[int | None] = []
+        tokens = 0
+        for file in files:
+            dataset = open_tokens(file, self.format)
+            dataset.check()
+            documents.append(dataset.documents)
+            sequences.append(len(dataset) if dataset.indexed else None)
+            tokens += len(dataset.ids)
+        return {
+            "files": len(files),
+            "documents": _total(documents),
+            "sequences": _total(sequences),
+            "tokens": tokens,
+        }
+
+
+def _total(counts: list[int | None]) -> int | None:
+    """None, unless every file's format tells."""
+    return None if None in counts else sum(filter(None, counts))

@@ -1,0 +1,247 @@
+"""The `tokenize` stage."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, islice
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.files import write_json
+from corpus_pipeline.stages.base import Job, Metrics, SettingError, Stage
+from corpus_pipeline.stages.fields import (
+    CorpusRef,
+    Count,
+    Product,
+    SpecialTokensInText,
+    Text,
+    TokenizerRef,
+)
+from corpus_pipeline.token_files.formats.id_types import (
+    MAX_FILES,
+    MAX_INT32,
+    IdType,
+    TokenFormat,
+    id_type,
+)
+from corpus_pipeline.token_files.write.bos_eod import mark_id, untrained_mark
+
+if TYPE_CHECKING:
+    from corpus_pipeline.token_files.write.encoding import EncodingSettings
+    from corpus_pipeline.token_files.write.layout import FilePlan
+    from corpus_pipeline.token_files.write.segments import Segment
+    from corpus_pipeline.token_files.write.shuffle import Collect
+
+
+class Tokenize(Stage):
+    """Encode a corpus into token files for training.
+
+    Writes `tokens.bin`, with `tokens.idx` for Megatron, and `document_lengths.json`. The
+    tokenizer's own template adds nothing: only `bos` and `eod` do. A document with no tokens gets
+    neither.
+    """
+
+    gives = Product.TOKENS
+    headline = ("documents", "tokens", "files", "cut_tokens", "remainder_tokens")
+
+    kind: Literal["tokenize"]
+    input: CorpusRef
+    tokenizer: TokenizerRef
+    format: TokenFormat = Field("megatron", description="The kind of file to write.")
+    dtype: Literal["auto", IdType] = Field(
+        "auto", description="How ids are stored. `auto` follows the format's own rule."
+    )
+    bos: Text | None = Field(None, description="The token to put before each document.")
+    eod: Text | None = Field(None, description="The token to put after each document.")
+    max_document_tokens: Count | None = Field(
+        None, description="Cut longer documents to this many tokens, `bos` and `eod` included."
+    )
+    pack_to: Count | None = Field(
+        None,
+        le=MAX_INT32,
+        description="Join all documents and cut them into sequences of exactly this many tokens. "
+        "What is too short for a last one is left out, and reported as `remainder_tokens`.",
+    )
+    tokens_per_file: Count | None = Field(
+        None,
+        description="Write numbered files of at most this many tokens. Megatron documents and "
+        "packed sequences stay whole.",
+    )
+    shuffle: bool = Field(False, description="Put the documents in a seeded random order.")
+    special_tokens_in_text: SpecialTokensInText = "plain"
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        marks = bool(self.bos) + bool(self.eod)
+        if self.max_document_tokens and self.max_document_tokens <= marks:
+            raise SettingError(
+                "max_document_tokens",
+                f"{self.max_document_tokens} leaves no room for text, since bos and eod count "
+                f"towards it. Set at least {marks + 1}.",
+            )
+        if self.tokens_per_file and self.tokens_per_file < (self.pack_to or 1):
+            raise SettingError(
+                "tokens_per_file",
+                f"{self.tokens_per_file:,} is less than one packed sequence. "
+                f"Set at least {self.pack_to}.",
+            )
+        if self.format == "llmc" and (self.tokens_per_file or 0) > MAX_INT32:
+            raise SettingError(
+                "tokens_per_file", f"an llm.c header counts at most {MAX_INT32:,} tokens."
+            )
+        if self.format == "nanogpt" and self.dtype == "int32":
+            raise SettingError(
+                "dtype", "nanoGPT reads only uint16. For int32, set format: megatron or llmc."
+            )
+        return self
+
+    def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
+        """What a tokenizer that is yet to be trained will lack."""
+        trainer = inputs[self.tokenizer]
+        if trainer.kind != "train_bpe":
+            return
+        settings = dict(trainer)
+        try:
+            id_type(self.format, self.dtype, settings["vocab_size"])
+        except ValueError as error:
+            yield "format" if self.dtype == "auto" else "dtype", str(error)
+        for setting, token in (("bos", self.bos), ("eod", self.eod)):
+            if token and not settings.get("base"):
+                problem = untrained_mark(token, settings["special_tokens"] or [], self.tokenizer)
+                yield from [(setting, problem)] if problem else []
+
+    def uses_seed(self) -> bool:
+        return self.shuffle
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("tokenizers",)
+
+    def run(self, job: Job) -> Metrics:
+        from corpus_pipeline.token_files.write.encoding import encode_shard, length_histogram
+        from corpus_pipeline.token_files.write.segments import Segment, Size
+
+        recipe, vocab_size = self._recipe(job)
+        corpus = job.corpus(self.input)
+        firsts = accumulate((shard.documents for shard in corpus.shards), initial=0)
+        tasks = [(recipe, *task) for task in zip(corpus.shards, firsts, strict=False)]
+        parts = list(job.map(encode_shard, tasks, corpus.shard_bytes))
+        pieces = [Segment(part.folder, Size(*part.value["size"])) for part in parts]
+        encoded = sum(piece.size.tokens for piece in pieces)
+        files = self._plan(job, _shuffled(job, pieces, recipe) if self.shuffle else pieces, encoded)
+        self._write(job, files, recipe)
+
+        bins = zip(*(part.value["length_bins"] for part in parts), strict=True)
+        write_json(job.folder / "document_lengths.json", length_histogram(list(map(sum, bins))))
+        shutil.copyfile(recipe.tokenizer, job.data / "tokenizer.json")  # for `count`
+        tokens = sum(file.size.tokens for file in files)
+        indexed = self.format == "megatron" or self.pack_to
+        return {
+            "documents": corpus.documents,
+            "empty_documents": corpus.documents - sum(piece.size.sequences for piece in pieces),
+            "bytes": corpus.bytes,
+            "tokens": tokens,
+            "sequences": sum(file.size.sequences for file in files) if indexed else None,
+            "files": len(files),
+            "vocab_size": vocab_size,
+            "longest_document_tokens": max((part.value["longest"] for part in parts), default=0),
+            **self._losses(job, [part.value for part in parts], encoded, tokens),
+        }
+
+    def _recipe(self, job: Job) -> tuple[EncodingSettings, int]:
+        """Settle all that can be wrong with the settings before any text is encoded."""
+        from corpus_pipeline.token_files.write.encoding import EncodingSettings
+        from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+
+        file = job.input(self.tokenizer).folder / "tokenizer.json"
+        match = self.special_tokens_in_text == "match"
+        vocabulary = open_encoder(file, match_special_tokens=match).vocabulary
+        try:
+            dtype = id_type(self.format, self.dtype, vocabulary.size)
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+        bos, eod = mark_id("bos", self.bos, vocabulary), mark_id("eod", self.eod, vocabulary)
+        if not (self.bos or self.eod) and (self.format != "megatron" or self.pack_to):
+            job.warn("nothing in these files shows where a document ends. Set eod or bos.")
+        elif self.format == "llmc" and not self.bos:
+            job.warn("eod follows each document. For llm.c's own layout, give that token as bos.")
+        seed = self.seed if self.shuffle else None
+        return EncodingSettings(
+            file, match, dtype, bos, eod, self.max_document_tokens, seed
+        ), vocabulary.size
+
+    def _plan(self, job: Job, pieces: list[Segment], encoded: int) -> list[FilePlan]:
+        from corpus_pipeline.token_files.write.layout import plan_documents, plan_stream
+
+        if self.pack_to and encoded < self.pack_to:
+            raise InputError(
+                f"the corpus has {encoded:,} tokens, too few for one sequence of "
+                f"{self.pack_to:,}. Lower pack_to, or use more text."
+            )
+        limit = self.tokens_per_file
+        if self.format == "llmc" and not limit and encoded > MAX_INT32:
+            limit = MAX_INT32
+            job.warn(f"an llm.c file holds {limit:,} tokens at most, so there are several.")
+        if self.format == "megatron" and not self.pack_to:
+            plans = plan_documents(pieces, limit)
+        else:
+            plans = plan_stream(pieces, limit, self.pack_to)
+        files = list(islice(plans, MAX_FILES + 1))
+        if len(files) > MAX_FILES:
+            raise ConfigError(
+                f"tokens_per_file: {limit:,} cuts {encoded:,} tokens into more than "
+                f"{MAX_FILES:,} files. Raise it."
+            )
+        if limit and (over := sum(file.size.tokens > limit for file in files)):
+            job.warn(
+                f"tokens_per_file is exceeded in {over:,} of {len(files):,} files, each by a "
+                "single document. Set max_document_tokens or pack_to to prevent that."
+            )
+        return files
+
+    def _write(self, job: Job, files: list[FilePlan], recipe: EncodingSettings) -> None:
+        from corpus_pipeline.token_files.write.writer import prepare, write_span
+
+        numbered = self.tokens_per_file or len(files) > 1
+        tasks = []
+        for number, plan in enumerate(files):
+            path = job.folder / (f"tokens-{number:05}.bin" if numbered else "tokens.bin")
+            tasks += prepare(path, plan, self.format, recipe.dtype, self.pack_to)
+        sizes = [len(span.tokens) * target.id_bytes for target, span in tasks]
+        list(job.each(write_span, tasks, sizes))
+
+    def _losses(self, job: Job, values: list[Any], encoded: int, written: int) -> Metrics:
+        """Report what the files do not hold."""
+        losses: Metrics = {}
+        if self.max_document_tokens:
+            cut = sum(value["cut_tokens"] for value in values)
+            documents = sum(value["cut_documents"] for value in values)
+            losses |= {"cut_documents": documents, "cut_tokens": cut}
+            if cut > (encoded + cut) / 10:
+                job.warn(
+                    f"max_document_tokens cut {cut:,} tokens ({cut / (encoded + cut):.0%} of all) "
+                    f"from {documents:,} documents. pack_to keeps long documents' ends."
+                )
+        if self.pack_to:
+            losses["remainder_tokens"] = encoded - written
+            if encoded > written:
+                job.warn(
+                    f"pack_to left out a remainder of {encoded - written:,} tokens, too few for "
+                    f"a sequence of {self.pack_to:,}."
+                )
+        return losses
+
+
+def _shuffled(job: Job, pieces: list[Segment], recipe: EncodingSettings) -> list[Segment]:
+    from corpus_pipeline.token_files.write.segments import Segment, Size
+    from corpus_pipeline.token_files.write.shuffle import collect, shuffle
+
+    size = sum(piece.size.tokens for piece in pieces) * (2 if recipe.dtype == "uint16" else 4)
+
+    def run(tasks: list[Collect]) -> list[Segment]:
+        parts = job.map(collect, tasks, [size // len(tasks)] * len(tasks))
+        return [Segment(part.folder, Size(*part.value)) for part in parts]
+
+    return shuffle(pieces, recipe.dtype, run)

@@ -1,0 +1,168 @@
+"""SentencePiece models, which sentencepiece itself encodes.
+
+No tokenizer.json gives its ids on all text: the library applies the model's normalisation rules a
+grapheme at a time, and so leaves a Tamil vowel sign typed in two parts unjoined. The converted
+file serves for the vocabulary, for decoding and for other tools, and the model stays beside it.
+"""
+
+import base64
+import re
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, LibraryEncoder
+from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY
+from corpus_pipeline.tokenizer.spec import Spec, added_token, write_spec
+
+try:
+    import sentencepiece
+    from google.protobuf.message import DecodeError
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+except ImportError:
+    raise InputError(
+        "a SentencePiece model needs an extra: pip install 'corpus-pipeline[sentencepiece]'"
+    ) from None
+
+_Piece = ModelProto.SentencePiece
+
+
+class SentencePieceEncoder(LibraryEncoder):
+    """A model does not say what goes around a document, so `add_special_tokens` adds nothing."""
+
+    def __init__(self, spec: Spec, model: Path, *, match_special_tokens: bool) -> None:
+        super().__init__(spec, str(model))
+        self._processor = _processor(model)
+        matched = spec["added_tokens"] if match_special_tokens else []
+        self._special_ids = {entry["content"]: entry["id"] for entry in matched}
+        self._special = re.compile(f"({_any_of(list(self._special_ids))})")
+
+    def _encode(self, documents: list[str]) -> Encoded:
+        if self._special_ids:
+            lists = [self._encode_around_special_tokens(document) for document in documents]
+        else:
+            lists = self._processor.encode(documents)
+        lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+        return np.fromiter(chain(*lists), np.uint32, int(lengths.sum())), lengths
+
+    def _encode_around_special_tokens(self, document: str) -> list[int]:
+        ids: list[int] = []
+        for index, part in enumerate(self._special.split(document)):
+            ids += [self._special_ids[part]] if index % 2 else self._processor.encode(part)
+        return ids
+
+
+def _processor(file: Path) -> Any:
+    try:
+        return sentencepiece.SentencePieceProcessor(model_proto=file.read_bytes())
+    except (RuntimeError, ValueError, OSError):
+        raise _damaged(file) from None
+
+
+def _damaged(file: Path) -> InputError:
+    return InputError(f"{file}: this SentencePiece model is cut off or damaged. Get it again.")
+
+
+def import_sentencepiece(file: Path, folder: Path) -> Spec:
+    processor = _processor(file)
+    try:
+        model = ModelProto.FromString(file.read_bytes())
+    except DecodeError:
+        raise _damaged(file) from None
+    # A file that is cut between two pieces still parses. The normalisation rules come last.
+    if not model.HasField("normalizer_spec"):
+        raise _damaged(file)
+    if problem := _unsupported(model):
+        raise InputError(f"{file}: this SentencePiece model {problem}, which is not supported.")
+    spec = _to_spec(model, processor.unk_id())
+    LibraryEncoder(spec, str(file))
+    ids = {role: getattr(processor, f"{role}_id")() for role in ("bos", "eos", "unk", "pad")}
+    roles = {f"{role}_token": model.pieces[i].piece for role, i in ids.items() if i >= 0}
+    write_spec(spec, folder, roles)
+    (folder / SENTENCEPIECE_COPY).write_bytes(file.read_bytes())
+    return spec
+
+
+def _unsupported(model: Any) -> str | None:
+    if model.trainer_spec.model_type not in (TrainerSpec.UNIGRAM, TrainerSpec.BPE):
+        return f"is of the type {TrainerSpec.ModelType.Name(model.trainer_spec.model_type).lower()}"
+    if model.trainer_spec.treat_whitespace_as_suffix:
+        return "sets treat_whitespace_as_suffix"
+    return None if model.normalizer_spec.escape_whitespaces else "turns escape_whitespaces off"
+
+
+def _any_of(strings: list[str]) -> str:
+    """A regex, in any dialect, that prefers the longest."""
+    escaped = (re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", s) for s in sorted(strings, key=len))
+    return "|".join(reversed(list(escaped)))
+
+
+def _replace(kind: str, pattern: str, content: str) -> dict[str, Any]:
+    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
+
+
+def _to_spec(model: Any, unknown_id: int) -> Spec:
+    special = (_Piece.CONTROL, _Piece.UNKNOWN)
+    whole = [piece.piece for piece in model.pieces if piece.type == _Piece.USER_DEFINED]
+    split = {"pattern": {"Regex": _any_of(whole)}, "behavior": "Isolated", "invert": False}
+    decoders = [_replace("String", "▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    if model.normalizer_spec.add_dummy_prefix:
+        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            added_token(piece.piece, i)
+            for i, piece in enumerate(model.pieces)
+            if piece.type in special
+        ],
+        "normalizer": {"type": "Sequence", "normalizers": _normalizers(model.normalizer_spec)},
+        "pre_tokenizer": {"type": "Split", **split} if whole else None,
+        "post_processor": None,
+        "decoder": {"type": "Sequence", "decoders": decoders},
+        "model": _model(model, unknown_id, ignore_merges=bool(whole)),
+    }
+
+
+def _normalizers(rules: Any) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    if rules.precompiled_charsmap:
+        table = base64.b64encode(rules.precompiled_charsmap).decode()
+        found.append({"type": "Precompiled", "precompiled_charsmap": table})
+    if rules.remove_extra_whitespaces:
+        found += [_replace("Regex", " {2,}", " "), _replace("Regex", r"\A | \z", "")]
+    if rules.add_dummy_prefix:
+        found.append({"type": "Prepend", "prepend": "▁"})
+    return [*found, _replace("String", " ", "▁")]
+
+
+def _model(model: Any, unknown_id: int, *, ignore_merges: bool) -> dict[str, Any]:
+    byte_fallback = model.trainer_spec.byte_fallback
+    if model.trainer_spec.model_type == TrainerSpec.UNIGRAM:
+        scored = [[piece.piece, piece.score] for piece in model.pieces]
+        return {
+            "type": "Unigram",
+            "unk_id": unknown_id,
+            "vocab": scored,
+            "byte_fallback": byte_fallback,
+        }
+    scores = {piece.piece: piece.score for piece in model.pieces if piece.type == _Piece.NORMAL}
+    merges = [
+        [piece[:cut], piece[cut:]]
+        for piece in sorted(scores, key=lambda piece: -scores[piece])
+        for cut in range(1, len(piece))
+        if piece[:cut] in scores and piece[cut:] in scores
+    ]
+    return {
+        "type": "BPE",
+        "unk_token": model.pieces[unknown_id].piece,
+        "fuse_unk": True,
+        "byte_fallback": byte_fallback,
+        "ignore_merges": ignore_merges,
+        "vocab": {piece.piece: i for i, piece in enumerate(model.pieces)},
+        "merges": merges,
+    }

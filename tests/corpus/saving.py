@@ -1,0 +1,76 @@
+"""Documents saved in every format and compression, and read back."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_pipeline.corpus.loading.streaming import Stream
+from corpus_pipeline.corpus.loading.units import plan_pieces
+from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.corpus.sources.listing import list_files
+from corpus_pipeline.corpus.sources.streams import zstd
+from corpus_pipeline.engine.executors.local import ThreadExecutor
+
+COMPRESSORS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
+
+
+def jsonl(documents, ascii=False):
+    rows = ({"id": i, "text": text} for i, text in enumerate(documents))
+    return "".join(json.dumps(row, ensure_ascii=ascii) + "\n" for row in rows).encode()
+
+
+def json_array(documents):
+    rows = [{"id": i, "text": text} for i, text in enumerate(documents)]
+    return (json.dumps(rows, ensure_ascii=False, indent=1) + "\n").encode()
+
+
+def delimited(documents, delimiter=","):
+    out = io.StringIO()
+    csv.writer(out, delimiter=delimiter).writerows([("id", "text"), *enumerate(documents)])
+    return out.getvalue().encode()
+
+
+def parquet(columns, rows=3):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out, row_group_size=rows)
+    return out.getvalue()
+
+
+def arrow(columns, writer=pa.ipc.new_stream):
+    out, table = io.BytesIO(), pa.table(columns)
+    with writer(out, table.schema) as file:
+        file.write_table(table, 3)
+    return out.getvalue()
+
+
+def _columns(documents):
+    return {"id": range(len(documents)), "text": pa.array(documents, pa.string())}
+
+
+WRITERS = {
+    "jsonl": jsonl,
+    "ndjson": lambda documents: jsonl(documents, ascii=True),
+    "json": json_array,
+    "csv": delimited,
+    "tsv": lambda documents: delimited(documents, "\t"),
+    "parquet": lambda documents: parquet(_columns(documents)),
+    "arrow": lambda documents: arrow(_columns(documents)),
+    "feather": lambda documents: arrow(_columns(documents), pa.ipc.new_file),
+}
+
+
+def stream_of(path, format=None, **options):
+    options = ReadOptions(**options)
+    pieces = list(plan_pieces(list_files([str(path)], (), format), options))
+    return Stream(pieces, options, ThreadExecutor(2), "skip")
+
+
+def read(path, **options):
+    batches = stream_of(path, **options).visit(lambda v: v.texts.strings(), lambda _: None)
+    return [text for batch in batches for text in batch]

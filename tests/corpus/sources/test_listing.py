@@ -1,0 +1,104 @@
+import logging
+import os
+
+import pytest
+
+from corpus_pipeline.corpus.sources.listing import list_files
+from corpus_pipeline.errors import InputError
+
+
+def names(*paths, exclude=(), format=None):
+    return [file.name for file in list_files(paths, exclude, format)]
+
+
+@pytest.fixture
+def tree(save):
+    visible = ["b.txt", "a.txt", "a/z.TXT", "a/deep/y.jsonl.gz", "a-b/x.md"]
+    for name in [*visible, ".hidden.txt", ".git/c.txt"]:
+        save(f"data/{name}")
+
+
+def test_folders_are_walked_in_sorted_order_without_hidden_files(tree):
+    assert names("data") == ["a/deep/y.jsonl.gz", "a/z.TXT", "a-b/x.md", "a.txt", "b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "expected"),
+    [
+        ("data/*.txt", ["a.txt", "b.txt"]),
+        ("data/**/*.txt", ["a/z.TXT", "a.txt", "b.txt"]),
+        ("data/a/*", ["deep/y.jsonl.gz", "z.TXT"]),
+        ("d?ta/[b-c].txt", ["data/b.txt"]),
+        ("data/.h*", [".hidden.txt"]),
+    ],
+)
+def test_globs(tree, glob, expected):
+    assert names(glob) == expected
+
+
+@pytest.mark.parametrize("pattern", ["deep", "deep/", "*.gz", "a/deep/**", "**/y.*", "a/**/deep"])
+def test_exclude_matches_files_and_folders_at_any_depth(tree, pattern):
+    assert names("data", exclude=[pattern]) == ["a/z.TXT", "a-b/x.md", "a.txt", "b.txt"]
+
+
+def test_a_folder_that_exists_is_no_glob(save):
+    save("work [1]/a.txt")
+    assert names("work [1]/*.txt") == ["a.txt"]
+
+
+def test_files_of_other_types_are_counted_and_named(save, caplog):
+    for name in ("a.txt", "b.pdf", "c.png"):
+        save(f"data/{name}")
+    with caplog.at_level(logging.INFO):
+        assert names("data") == ["a.txt"]
+    assert "passed over 2 files of other types: 'b.pdf', 'c.png'" in caplog.text
+
+
+def test_our_own_output_is_passed_over(save):
+    for name in ["a.txt", "runs/x/manifest.json", "runs/x/run.log", "c/CACHEDIR.TAG", "c/b.json"]:
+        save(name)
+    assert names(".") == ["a.txt"]
+
+
+def test_a_dataset_is_read_without_its_notes_and_code_without_its_json(save):
+    for name in ("set/README.md", "set/state.json", "set/a.arrow", "code/package.json"):
+        save(name)
+    for name in ("code/README.md", "code/main.rs", "code/Makefile"):
+        save(name, "fn main() {}")
+    assert names("set") == ["a.arrow"]
+    assert names("code") == ["Makefile", "README.md", "main.rs"]
+
+
+def test_format_picks_its_files_from_a_folder_or_else_takes_all(save):
+    for name in ("one/a.json", "one/b.txt", "two/part-0", "two/part-1"):
+        save(name)
+    assert names("one", format="jsonl") == ["a.json"]
+    assert names("two", format="jsonl") == ["part-0", "part-1"]
+
+
+def test_paths_keep_their_order_and_equal_names_are_told_apart(save):
+    for name in ("hi/train.txt", "en/train.txt", "en/test.txt"):
+        save(name)
+    assert names("hi", "en", "hi/train.txt") == ["hi/train.txt", "test.txt", "en/train.txt"]
+
+
+def test_links_are_followed_but_not_in_circles(save):
+    save("data/a.txt"), save("other/b.txt")
+    os.symlink("../other", "data/link"), os.symlink(".", "data/loop")
+    assert names("data") == ["a.txt", "link/b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("data/c.txt", "no such file or folder. Did you mean"),
+        ("data/*.csv", "no file matches"),
+        ("empty", "the folder has no file"),
+        ("pipe.txt", "a pipe or a device"),
+        ("links", "the link leads nowhere"),
+    ],
+)
+def test_a_path_that_gives_nothing_is_an_error(tree, path, words):
+    os.mkdir("empty"), os.mkfifo("pipe.txt"), os.mkdir("links"), os.symlink("gone", "links/a.txt")
+    with pytest.raises(InputError, match=words):
+        names("data/a.txt", path)

@@ -1,0 +1,139 @@
+import gzip
+import os
+import sys
+import threading
+
+import fsspec
+import pytest
+
+from corpus_pipeline.corpus.sources import remote
+from corpus_pipeline.errors import InputError
+from tests.corpus.saving import WRITERS, jsonl, read, stream_of
+from tests.corpus.sources.servers import REPOSITORY, Server
+from tests.stages.selecting import documents_of
+
+DOCUMENTS = [f"दस्तावेज़ {i}" for i in range(10)]
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """Every client is pointed at it, and has no real credentials."""
+    server = Server()
+    threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+    monkeypatch.setattr(remote, "RETRY_SECONDS", (0, 0, 0))
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "NETRC"):
+        monkeypatch.setenv(name, str(tmp_path / "none"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    s3 = {"endpoint_url": server.url, "key": "dummy", "secret": "dummy"}
+    monkeypatch.setitem(fsspec.config.conf, "s3", s3)
+    monkeypatch.setitem(fsspec.config.conf, "hf", {"endpoint": server.url, "token": False})
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture(params=["http", "hf", "s3"])
+def root(request, server):
+    return {"http": server.url, "hf": f"hf://{REPOSITORY}", "s3": "s3://bucket"}[request.param]
+
+
+def test_every_format_is_read(server, root):
+    server.files = {f"hi/a b.{suffix}": write(DOCUMENTS) for suffix, write in WRITERS.items()}
+    server.files["a.jsonl.gz"] = gzip.compress(jsonl(DOCUMENTS))
+    for name in server.files:
+        assert read(f"{root}/{name}") == DOCUMENTS
+
+
+@pytest.mark.parametrize("root", [f"hf://{REPOSITORY}", "s3://bucket"])
+def test_folders_and_globs(server, root):
+    names = ["hi/b.txt", "hi/a.txt", "hi/deep/c.txt", "hi/.hidden.txt", "hi/x.png", "en/a.txt"]
+    server.files = {name: name.encode() for name in names}
+    assert read(f"{root}/hi") == ["hi/a.txt", "hi/b.txt", "hi/deep/c.txt"]
+    assert read(f"{root}/hi/*.txt") == ["hi/a.txt", "hi/b.txt"]
+    assert [file.name for file in stream_of(f"{root}/hi/").pieces[0].files][-1] == "deep/c.txt"
+    with pytest.raises(InputError, match="no file matches"):
+        read(f"{root}/hi/*.csv")
+
+
+def test_a_missing_file_is_an_error(server, root):
+    server.files["a.txt"] = b"a"
+    with pytest.raises(InputError, match=r"b\.txt: there is no such file"):
+        read(f"{root}/b.txt")
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_download_goes_on_after_failures(server, ranges):
+    documents = DOCUMENTS * 5000
+    server.files["a.jsonl"], server.ranges = jsonl(documents), ranges
+    server.mishaps = [503, "break", 429]
+    assert read(f"{server.url}/a.jsonl") == documents
+    assert len(server.downloads) == 4
+
+
+@pytest.mark.parametrize(
+    ("status", "tries", "words"), [(500, 4, "status 500. It was tried 4"), (403, 1, "denied")]
+)
+def test_only_passing_failures_are_tried_again(server, status, tries, words):
+    server.files["a.txt"], server.mishaps = b"a", [status] * 9
+    with pytest.raises(InputError, match=words):
+        read(f"{server.url}/a.txt")
+    assert len(server.downloads) == tries
+
+
+def test_a_file_that_changes_after_listing_is_an_error(server, root):
+    server.files["a.txt"] = b"one"
+    stream = stream_of(f"{root}/a.txt")
+    server.files["a.txt"] = b"two"
+    with pytest.raises(InputError, match="changed while it was being read"):
+        list(stream.visit(lambda visit: None, lambda _: None))
+
+
+def test_the_etag_is_the_identity(server, root, run_stages):
+    stages = {"corpus": {"kind": "load", "path": f"{root}/a.txt"}}
+    server.files["a.txt"] = b"one"
+    run_stages(stages)
+    assert run_stages(stages).manifest["stages"]["corpus"]["cached"]
+    assert len(server.downloads) == 1
+    server.files["a.txt"] = b"two"
+    assert documents_of(run_stages(stages), "corpus") == ["two"]
+
+
+def test_without_an_etag_the_content_is_the_identity(server, run_stages):
+    stages = {"corpus": {"kind": "load", "path": f"{server.url}/a.txt"}}
+    server.etags = False
+    for text, cached in [("one", False), ("one", True), ("two", False)]:
+        server.files["a.txt"] = text.encode()
+        run = run_stages(stages)
+        assert documents_of(run, "corpus") == [text]
+        assert run.manifest["stages"]["corpus"]["cached"] == cached
+
+
+@pytest.mark.parametrize("mishaps", [[], ["break", 500], [500] * 9, [401]])
+def test_credentials_are_sent_and_never_recorded(server, run_stages, tmp_path, mishaps):
+    server.files["a.jsonl"], server.mishaps = jsonl(DOCUMENTS) + b"bad\n", list(mishaps)
+    url = server.url.replace("//", "//me:SECRET@") + "/a.jsonl?sign=SECRET%2F"
+    try:
+        run_stages({"corpus": {"kind": "load", "path": url, "on_bad_record": "skip"}})
+    except InputError as error:
+        assert len(mishaps) in (1, 9)
+        assert "SECRET" not in str(error)
+    path, headers = server.downloads[0]
+    assert path.endswith("?sign=SECRET%2F")
+    assert headers["Authorization"] == "Basic bWU6U0VDUkVU"
+    written = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert any(path.name == "run.log" for path in written)
+    assert [path for path in written if b"SECRET" in path.read_bytes()] == []
+
+
+def test_other_schemes_take_no_credentials_in_the_url(server):
+    with pytest.raises(InputError, match=r"^s3://bucket/a\.txt: only https URLs may hold"):
+        read("s3://key:SECRET@bucket/a.txt")
+
+
+def test_a_missing_extra_says_what_to_install(server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    with pytest.raises(InputError, match=r"pip install 'corpus-pipeline\[remote\]'"):
+        read(f"{server.url}/a.txt")

@@ -1,0 +1,125 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.metrics.bootstrap import group_sums, interval, resample
+from corpus_pipeline.metrics.evaluation import gini, renyi_efficiency
+from corpus_pipeline.metrics.round_trip import RoundTrip, first_difference
+from corpus_pipeline.metrics.whole_words import count_single_token_words
+from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from tests.metrics.tiny_tokenizers import byte_bpe, space_marking, word_piece
+
+SPACES = [chr(code) for code in range(sys.maxunicode) if chr(code).isspace()]
+PIECES = ["a", "b", "ab", "A", " ", " ", "é", "e\u0301", "क", "\u200b", "\0", "<|e|>", "…"]
+DOCUMENTS = st.lists(
+    st.lists(st.sampled_from(PIECES) | st.sampled_from(SPACES), max_size=12).map("".join),
+    max_size=4,
+)
+
+
+@pytest.fixture(scope="module")
+def encoders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("tokenizers")
+    merges = [(b" ", b"a"), (b" a", b"b")]
+    byte_bpe(root / "bytes", *merges, special=["<|e|>"])
+    byte_bpe(root / "nfc", *merges, normalize="nfc")
+    word_piece(root / "pieces", "a", "b", "##b", "é")
+    space_marking(root / "marks")
+    byte_bpe(root / "undecoded", *merges)
+    file = root / "undecoded" / "tokenizer.json"
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"decoder": None}))
+    return {folder.name: open_encoder(folder / "tokenizer.json") for folder in root.iterdir()}
+
+
+def ids_of(encoder, text):
+    return encoder.encode(Texts.of([text]))[0].tolist()
+
+
+@given(DOCUMENTS)
+def test_single_token_words_match_a_loop_over_words(encoders, documents):
+    words = [word for document in documents for word in document.split()]
+    expected = sum(len(ids_of(encoders["bytes"], " " + word)) == 1 for word in words)
+    assert count_single_token_words(encoders["bytes"], Texts.of(documents)) == expected
+
+
+def test_every_kind_of_space_ends_a_word(encoders):
+    texts = Texts.of([f"{space}a{space}ab{space}{space}" for space in SPACES])
+    assert count_single_token_words(encoders["bytes"], texts) == 2 * len(SPACES)
+
+
+@pytest.mark.library
+def test_an_unknown_word_is_not_a_single_token_word(encoders):
+    assert count_single_token_words(encoders["pieces"], Texts.of(["a zzz ab B"])) == 2
+
+
+@pytest.mark.library
+def test_a_tokenizer_that_marks_its_own_space_is_not_given_a_second(encoders):
+    assert count_single_token_words(encoders["marks"], Texts.of(["a b ab"])) == 2
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("name", ["bytes", "nfc", "pieces", "undecoded"])
+@given(documents=DOCUMENTS)
+def test_round_trip_failures_match_decoding_each_document(encoders, name, documents):
+    encoder, texts = encoders[name], Texts.of(documents)
+    decoded = [encoder.decode(ids_of(encoder, text)) for text in documents]
+    expected = [
+        (i, a, b) for i, (a, b) in enumerate(zip(documents, decoded, strict=True)) if a != b
+    ]
+    assert list(RoundTrip(encoder).failures(texts, *encoder.encode(texts))) == expected
+
+
+def test_a_difference_far_into_a_document_is_shown_in_place():
+    found = first_difference("x" * 500 + "\u0958 end", "x" * 500 + "\u0915\u093c end")
+    assert found["text"] == "x" * 24 + "\u0958 end"
+    assert found["change"] == "U+0958 becomes U+0915"
+    assert first_difference("a ", "a")["change"] == "U+0020 becomes the end"
+
+
+def test_renyi_efficiency_is_over_the_whole_vocabulary():
+    assert renyi_efficiency(np.array([5, 5, 5, 5])) == pytest.approx(1)
+    assert renyi_efficiency(np.array([5, 5, 0, 0])) == pytest.approx(0.5)
+    # 0.75^2.5 + 0.25^2.5 = 0.518389, whose log2 is -0.947892; over -1.5
+    assert renyi_efficiency(np.array([3, 1])) == pytest.approx(0.631928, abs=1e-6)
+    assert renyi_efficiency(np.array([0, 0])) is None
+
+
+def test_gini_of_known_costs():
+    assert [gini(costs) for costs in ([7, 7], [1, 3], [0, 0, 0, 8], [0, 0])] == [
+        0,
+        0.25,
+        0.75,
+        None,
+    ]
+
+
+def bootstrap(above, below, seed=0):
+    totals = (resample(group_sums(v, 0, len(v), seed), seed) for v in (above, below))
+    return interval(*totals)
+
+
+@pytest.mark.parametrize("documents", [400, 50_000])
+def test_the_interval_is_as_wide_as_the_delta_method_says(documents):
+    chance = np.random.default_rng(1)
+    words = chance.integers(5, 60, documents)
+    tokens = words + chance.binomial(words, chance.random(documents))
+    ratio = tokens.sum() / words.sum()
+    error = np.sqrt(((tokens - ratio * words) ** 2).sum()) / words.sum()
+    low, high = bootstrap(tokens, words)
+    assert (ratio - low, high - ratio) == pytest.approx((1.96 * error,) * 2, rel=0.12)
+    assert bootstrap(tokens, words, seed=1) != (low, high)
+
+
+def test_groups_do_not_depend_on_where_shards_end():
+    values = np.arange(5000)
+    halves = group_sums(values[:1234], 0, 5000, 0) + group_sums(values[1234:], 1234, 5000, 0)
+    assert np.array_equal(halves, group_sums(values, 0, 5000, 0))
+
+
+def test_too_few_documents_give_no_interval():
+    assert bootstrap(np.arange(1, 10), np.ones(9, int)) == (None, None)

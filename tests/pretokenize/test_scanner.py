@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given
+
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize import scanner
+from corpus_pipeline.pretokenize.character_classes import class_table
+from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
+from corpus_pipeline.pretokenize.scanner import scan, split_words
+from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
+from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, LibraryEncoder
+from tests.pretokenize.tricky_text import documents, random_documents
+
+PATTERNS = [Pattern.of_regex(regex) for regex in (*NAMED.values(), SUPERWORD_REGEX)]
+each_pattern = pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: pattern.name)
+
+
+def words_of(texts, pattern):
+    return split_words(Texts.of(texts), pattern).strings()
+
+
+def assert_library_cuts_alike(texts, pattern):
+    """1.0 cannot show its cuts, so give the library our words as a whole-word vocabulary."""
+    words = words_of(texts, pattern)
+    vocabulary = list(dict.fromkeys(["<not one of our words>", *words]))
+    split = {"pattern": {"Regex": pattern.regex}, "behavior": "Isolated", "invert": False}
+    model = {"vocab": {word: i for i, word in enumerate(vocabulary)}, "unk_token": vocabulary[0]}
+    spec = {
+        "version": "1.0",
+        "added_tokens": [],
+        "pre_tokenizer": {"type": "Split", **split},
+        "model": {"type": "WordLevel", **model},
+    }
+    ids, _ = LibraryEncoder(spec).encode(Texts.of(texts))
+    assert words == [vocabulary[i] for i in ids.tolist()]
+
+
+@pytest.mark.library
+@each_pattern
+def test_cuts_are_the_librarys_on_tricky_text(pattern):
+    assert_library_cuts_alike(random_documents(1500), pattern)
+
+
+@pytest.mark.library
+@given(texts=documents)
+def test_cuts_are_the_librarys_on_any_text(texts):
+    assert_library_cuts_alike(texts, Pattern.named("o200k"))
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("name", ["o200k", "gpt2"])
+def test_cuts_are_the_librarys_wherever_the_class_changes(name):
+    changes = np.flatnonzero(np.diff(class_table("o200k")))
+    edges = map(chr, np.union1d(changes, changes + 1))
+    assert_library_cuts_alike([f"a{c}A{c}a!!{c} {c}1{c}" for c in edges], Pattern.named(name))
+
+
+if VERSION.startswith("0."):
+
+    @pytest.mark.library
+    def test_the_committed_table_is_what_the_library_says():
+        from tools.make_character_classes import TABLE, table
+
+        assert TABLE.read_text() == table()
+
+
+@each_pattern
+@pytest.mark.parametrize("window", [16, 100])
+def test_the_window_size_changes_nothing(pattern, window, monkeypatch):
+    texts = random_documents(300, seed=1)
+    expected = words_of(texts, pattern)
+    monkeypatch.setattr(scanner, "WINDOW_BYTES", window)
+    assert words_of(texts, pattern) == expected
+
+
+@pytest.mark.parametrize("pattern", [PATTERNS[0], Pattern.named("none"), Pattern.of_regex("a+")])
+def test_windows_say_where_documents_end(pattern, monkeypatch):
+    monkeypatch.setattr(scanner, "WINDOW_BYTES", 64)
+    texts, ends, passed = random_documents(200, seed=2), [], 0
+    for words in scan(Texts.of(texts), pattern):
+        ends += (passed + words.borders[words.document_ends].astype(int)).tolist()
+        passed += int(words.borders[-1])
+    assert ends == Texts.of(texts).ends.tolist()
+
+
+def test_text_outside_the_documents_is_not_looked_at():
+    data = Texts.of(["we'll  go"]).data
+    texts = Texts(data, np.array([0, 5, 0]), np.array([4, 7, 2]))
+    assert split_words(texts, Pattern.named("o200k")).strings() == ["we", "'l", "  ", "we"]
+
+
+@each_pattern
+@pytest.mark.parametrize("character", "aA कि!")
+def test_a_run_longer_than_the_window_is_one_word(pattern, character):
+    run = character * (2 * scanner.WINDOW_BYTES)
+    assert split_words(Texts.of([run]), pattern).sizes.tolist() == [len(run.encode())]
+
+
+def test_without_a_pattern_a_document_is_one_word():
+    assert words_of(["a b", "", "c\n"], Pattern.named("none")) == ["a b", "c\n"]
+
+
+def test_text_that_a_regex_leaves_unmatched_is_kept():
+    words = words_of(["ab, कि!", "", "?"], Pattern.of_regex(r"\p{L}*"))
+    assert words == ["ab", ",", " ", "क", "ि", "!", "?"]
+    assert words_of(["ab, cd!"], Pattern.of_regex("[a-z]+")) == ["ab", ", ", "cd", "!"]

@@ -1,0 +1,206 @@
+import gzip
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.loading import reading, storing
+from corpus_pipeline.engine.cache import digests
+from corpus_pipeline.errors import ConfigError, InputError
+from tests.corpus.saving import COMPRESSORS, WRITERS, jsonl
+from tests.stages.selecting import documents_of, dropped_rows
+
+CHARACTERS = "ab  ,;\t\"'\\\n\r\0{}[]é\x85\u2028\ufeffहिन्दी😀"
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+
+
+@pytest.fixture
+def load(run_stages, tmp_path):
+    (tmp_path / "data").mkdir()
+
+    def load(files=(), workers=None, **settings):
+        for name in files:
+            (tmp_path / "data" / name).write_bytes(files[name])
+        return run_stages({"corpus": {"kind": "load", "path": "data", **settings}}, workers=workers)
+
+    return load
+
+
+def key(run):
+    return run.manifest["stages"]["corpus"]["key"]
+
+
+def cached(run):
+    return run.manifest["stages"]["corpus"]["cached"]
+
+
+@pytest.mark.parametrize("suffix", [*WRITERS, "txt"])
+def test_load_then_export_gives_the_documents_back(run_stages, small_blocks, monkeypatch, suffix):
+    rng, expected = random.Random(suffix), []
+    monkeypatch.setattr(reading, "KERNEL_BYTES", 500)
+    os.mkdir("data")
+    for index, packing in enumerate([None, *COMPRESSORS] * 3):
+        count = 1 if suffix == "txt" else rng.choice([1, 5, 60]) if index else 60
+        sizes = rng.choices([0, 1, 8, 100], k=count)
+        documents = ["".join(rng.choices(CHARACTERS, k=size)) for size in sizes]
+        data = documents[0].encode("utf-8-sig") if suffix == "txt" else WRITERS[suffix](documents)
+        with open(f"data/{index:02}.{suffix}" + (f".{packing}" if packing else ""), "wb") as file:
+            file.write(COMPRESSORS[packing](data) if packing else data)
+        expected += documents
+    run = run_stages(
+        {
+            "corpus": {"kind": "load", "path": "data", "newlines": "keep"},
+            "out": {"kind": "export", "input": "corpus", "format": "jsonl"},
+        }
+    )
+    lines = (run.path / "out" / "corpus.jsonl").read_bytes().splitlines()
+    assert [json.loads(line)["text"] for line in lines] == expected
+    assert run.metrics["corpus"]["bytes"] == len("".join(expected).encode())
+
+
+def with_bad_lines(*numbers):
+    lines = jsonl([f"document {i}" for i in range(1, 301)]).splitlines(keepends=True)
+    return b"".join(b"oops\n" if i in numbers else line for i, line in enumerate(lines, 1))
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_the_first_error_in_source_order_is_the_one_told(load, small_blocks, workers):
+    files = {"a.jsonl": with_bad_lines(), "b.jsonl": with_bad_lines(157, 290), "c.jsonl": b"?"}
+    with pytest.raises(InputError, match=r"^data/b.jsonl:157: .*, or on_bad_record: skip.$"):
+        load(files, workers)
+
+
+def test_every_record_is_kept_or_listed(load, small_blocks):
+    data = with_bad_lines(1, 157, 300)
+    files = {"a.jsonl": data, "b.jsonl.gz": gzip.compress(data), "c.jsonl": b'\n{"text": null}'}
+    run = load(files, on_bad_record="skip")
+    assert [row[:3] for row in dropped_rows(run, "corpus")] == [
+        *((name, n, "broken_json") for name in ("a.jsonl", "b.jsonl.gz") for n in (1, 157, 300)),
+        ("c.jsonl", 2, "null_text"),
+    ]
+    expected = {"documents": 594, "dropped": 7, "dropped.broken_json": 6, "dropped.null_text": 1}
+    assert expected.items() <= run.metrics["corpus"].items()
+
+
+def test_later_stages_know_each_documents_line(run_stages, small_blocks, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(jsonl(["long enough"] * 200 + ["x"]))
+    clean = {"kind": "clean", "input": "corpus", "min_document_bytes": 2}
+    run = run_stages({"corpus": {"kind": "load", "path": "a.jsonl"}, "clean": clean})
+    assert dropped_rows(run, "clean")[0][:2] == ("a.jsonl", 201)
+
+
+@pytest.mark.parametrize(
+    ("data", "words"), [(b"{}\n{}", "a.jsonl:1: .*Every record was dropped"), (b"", "no documents")]
+)
+def test_a_corpus_with_no_document_is_an_error(load, data, words):
+    with pytest.raises(InputError, match=words):
+        load({"a.jsonl": data}, on_bad_record="skip")
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz"])
+def test_a_text_too_large_for_one_document_is_cut_at_line_ends(load, small_blocks, name):
+    data = "".join(f"पंक्ति {i}\n" for i in range(150)).encode()
+    run = load({name: gzip.compress(data) if name.endswith("gz") else data})
+    documents = documents_of(run, "corpus")
+    assert "".join(documents).encode() == data
+    assert [document[-1] for document in documents] == ["\n"] * 4
+    assert run.metrics["corpus"]["cut"] == 3
+    assert "cut at line ends" in (run.path / "run.log").read_text()
+
+
+def test_a_file_that_changes_after_its_digest_is_an_error(load, monkeypatch, tmp_path):
+    path, real = tmp_path / "data" / "a.txt", storing.PieceReader
+
+    def edit_then_read(*task):
+        before = path.stat()
+        path.write_bytes(b"two")
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns + 1))
+        return real(*task)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="changed while"):
+        patch.setattr(storing, "PieceReader", edit_then_read)
+        load({"a.txt": b"one"})
+    assert documents_of(load({"a.txt": b"one"}), "corpus") == ["one"]
+
+
+def test_keys_ignore_the_folder_and_settings_that_cannot_matter(load, tmp_path):
+    first = load({"a.jsonl": jsonl(["a"])})
+    shutil.move(tmp_path / "data", tmp_path / "moved")
+    assert key(load(path="moved", document_per="line", exclude="*.md")) == key(first)
+    assert key(load(path="moved", on_bad_record="skip")) != key(first)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz", "parquet", "csv"])
+@pytest.mark.parametrize("budget", [4, 1400, 10**6])
+def test_max_bytes_gives_the_head_cut_between_characters(load, small_blocks, suffix, budget):
+    documents = [f"कख{i:03}" for i in range(200)]
+    data = WRITERS[suffix.removesuffix(".gz")](documents)
+    data = gzip.compress(data) if suffix.endswith("gz") else data
+    kept = documents_of(
+        load({f"a.{suffix}": data, f"b.{suffix}": data}, max_bytes=budget), "corpus"
+    )
+    assert "".join(kept) == "".join(documents * 2).encode()[:budget].decode(errors="ignore")
+    assert kept[:-1] == (documents * 2)[: len(kept) - 1]
+
+
+def test_what_lies_past_max_bytes_is_neither_an_error_nor_a_drop(load):
+    assert documents_of(load({"a.jsonl": with_bad_lines(2)}, max_bytes=10), "corpus") == [
+        "document 1"
+    ]
+    assert load(max_bytes=10, on_bad_record="skip").metrics["corpus"]["dropped"] == 0
+    assert load(max_bytes=11, on_bad_record="skip").metrics["corpus"]["dropped"] == 1
+
+
+def test_max_bytes_digests_and_depends_on_only_what_it_reads(load, small_blocks, monkeypatch):
+    digested, real = [], digests._hash
+    monkeypatch.setattr(digests, "_hash", lambda *a, **k: digested.extend(a[-1]) or real(*a, **k))
+    data = jsonl(["x" * 100] * 1000)
+    first = load({"a.jsonl": data, "b.jsonl": data}, max_bytes=2000)
+    assert 2000 < sum(size for path, _, size in digested if path.endswith("a.jsonl")) < 6000
+    assert not any(path.endswith("b.jsonl") for path, _, _ in digested)
+    assert cached(load({"a.jsonl": data[:-5] + b'y"}\n\n', "b.jsonl": data}, max_bytes=2000))
+    edited = load({"a.jsonl": data.replace(b"xx", b"yx", 1)}, max_bytes=2000)
+    assert key(edited) != key(first)
+    assert documents_of(edited, "corpus")[0].startswith("yx")
+
+
+def test_shuffle_files_is_seeded_and_a_budget_takes_the_head_of_that_order(load):
+    files = {f"{i:02}.txt": b"%02d" % i for i in range(20)}
+    order = documents_of(load(files, shuffle_files=True), "corpus")
+    assert order != sorted(order) == [data.decode() for data in files.values()]
+    assert documents_of(load(shuffle_files=True, seed=1), "corpus") != order
+    head = load(shuffle_files=True, max_bytes=10)
+    assert documents_of(head, "corpus") == order[:5]
+    assert head.metrics["corpus"]["files"] == 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"encoding": "utf-9"}, "not a text encoding"),
+        ({"encoding": "base64"}, "not a text encoding"),
+        ({"separator": "--", "document_per": "line"}, "both say where documents end"),
+    ],
+)
+def test_settings_are_checked_before_any_data(load, settings, words):
+    with pytest.raises(ConfigError, match=words):
+        load(**settings)
+
+
+def test_a_cached_run_imports_nothing_heavy(load):
+    load({"a.jsonl": jsonl(["a"]), "b.parquet": WRITERS["parquet"](["b"])})
+    script = (
+        "import sys, corpus_pipeline\n"
+        "corpus_pipeline.run({'stages': {'corpus': {'kind': 'load', 'path': 'data'}}})\n"
+        "print(*{'numpy', 'pyarrow', 'numba', 'fsspec'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -1,0 +1,171 @@
+import base64
+import json
+import re
+
+import pytest
+
+from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.formats import importing
+from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
+from corpus_pipeline.tokenizer.formats.files import local_files
+from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
+from tests.tokenizer.samples import END, from_hub, library_ids, our_ids, small_bpe, written
+
+pytestmark = pytest.mark.library
+
+BYTE_RANKS = "".join(f"{base64.b64encode(bytes([i])).decode()} {i}\n" for i in range(256))
+O200K = Pattern.named("o200k")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(path, *settings):
+        (tmp_path / "out").mkdir(exist_ok=True)
+        importing.import_tokenizer(local_files(path), tmp_path / "out", *settings)
+        return tmp_path / "out" / "tokenizer.json"
+
+    return load
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """A folder that holds a small tokenizer in the given format."""
+
+    def save(format):
+        bpe = small_bpe("none", ()) if format == "pairs" else small_bpe("gpt2")
+        file = written(bpe, tmp_path / "json")
+        if format != "json":
+            (tmp_path / format).mkdir()
+            export_tokenizer(file, format, tmp_path / format, lambda message: None)
+        return tmp_path / format
+
+    return save
+
+
+@pytest.mark.parametrize("format", ["json", "gpt2", "tiktoken", "pairs"])
+def test_files_as_windows_saves_them_give_the_same_tokenizer(format, saved, load):
+    folder, settings = saved(format), [O200K] if format == "tiktoken" else []
+    clean = load(folder, *settings).read_bytes()
+    for file in folder.iterdir():
+        file.write_bytes(b"\xef\xbb\xbf\r\n" + file.read_bytes().replace(b"\n", b" \r\n") + b"\r\n")
+    assert load(folder, *settings).read_bytes() == clean
+
+
+def test_gpt2_files_give_back_the_tokenizer_by_either_name(saved, load):
+    folder = saved("gpt2")
+    for file in list(folder.iterdir()):
+        file.rename(file.with_name(f"gpt2-{file.name}"))
+    for path in (folder, folder / "gpt2-vocab.json", folder / "gpt2-merges.txt"):
+        assert ByteBpe.read(load(path)) == small_bpe("gpt2")
+
+
+@pytest.mark.hub
+def test_gpt2s_two_files_give_the_ids_of_its_tokenizer_json(load):
+    from_hub("openai-community/gpt2", "merges.txt")
+    file = load(from_hub("openai-community/gpt2", "vocab.json"))
+    expected = library_ids(from_hub("openai-community/gpt2"), match=True)
+    assert our_ids(file, match_special_tokens=True) == expected
+
+
+def test_special_tokens_take_the_lowest_free_ids_or_the_given_ones(saved, load):
+    folder = saved("tiktoken")
+    assert ByteBpe.read(load(folder, O200K, [END, "<x>"])).special_tokens == {END: 0, "<x>": 317}
+    assert our_ids(load(folder, O200K, {END: 400}), [END], match_special_tokens=True) == [[400]]
+    with pytest.raises(ConfigError, match="cannot have the id 1, which belongs to '!'"):
+        load(folder, O200K, {END: 1})
+
+
+def test_settings_must_fit_the_format(saved, load):
+    with pytest.raises(ConfigError, match="holds no pattern"):
+        load(saved("tiktoken"))
+    with pytest.raises(ConfigError, match="Remove `pattern`"):
+        load(saved("json"), O200K)
+
+
+def test_only_the_names_of_known_tokens_carry_over_from_a_config(saved, load):
+    folder = saved("json")
+    stated = {
+        "eos_token": {"content": END},
+        "pad_token": "<new>",
+        "auto_map": {"AutoTokenizer": "x.Y"},
+    }
+    (folder / "tokenizer_config.json").write_text(json.dumps(stated))
+    assert json.loads(load(folder).with_name("tokenizer_config.json").read_bytes()) == {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "clean_up_tokenization_spaces": False,
+        "eos_token": END,
+    }
+
+
+def test_pairs_merge_in_the_order_of_their_ids(tmp_path, load):
+    (tmp_path / "pairs.json").write_text('{"256, 99": 257, "97,98": 256}')
+    assert our_ids(load(tmp_path), ["abc ab"]) == [[257, 32, 256]]
+
+
+DOUBLING = json.dumps({"97,97": 256} | {f"{i},{i}": i + 1 for i in range(256, 320)})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        ("<!DOCTYPE html>", "it begins '<!DOCTYPE html>'"),
+        ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ('{"model":\n {"vocab": ', ":2:12: not valid JSON"),
+        ('{"architectures": []}', "no 'model' (it has 'architectures')"),
+        ('{"a": 0}', "without its merges"),
+        ('{"model": {}}', "no 'model' with a 'vocab'"),
+        ('{"model": {"vocab": {"a": 99999999999}}}', "'a' has the id 99999999999"),
+        ('{"model": {"vocab": {"a": 0}}, "added_tokens": [{}]}', "no 'content'"),
+        ('{"model": {"vocab": {"a": 0}, "merges": ["a b"]}}', "cannot load it"),
+        ('{"97,300": 256}', "uses id 300"),
+        ('{"97,98": 255}', "gives id 255"),
+        ('{"97,98": "256"}', """the id of '97,98' is "256\""""),
+        ('{"97,98": 256, "x": 257}', "'x' is not two ids"),
+        ('{"97,97": 256, "256,97": 257, "97,256": 258}', "ids 257 and 258 spell the same"),
+        (DOUBLING, "pass the limit"),
+        (BYTE_RANKS + "YWI=\n", ":257: 'YWI=' is not a token"),
+        (BYTE_RANKS + "YQ== 256\n", ":257: the token YQ== has rank 97"),
+        (BYTE_RANKS + "YWI= 5\n", "two tokens have the id 5"),
+        (BYTE_RANKS + "YWI= 99999999999\n", "past the limit"),
+        (BYTE_RANKS[:70], "the first is 0x0a"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_bad_file_is_named_with_its_fault(content, message, tmp_path, load):
+    (file := tmp_path / "bad").write_text(content)
+    with pytest.raises(InputError, match=f"^{re.escape(str(file))}.*{re.escape(message)}"):
+        load(file, *[O200K] * content.startswith("AA=="))
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda lines: lines[:-5], "no merge makes 5 of the tokens"),
+        (lambda lines: [*lines, "a b c"], ":62: 'a b c' is not two tokens"),
+        (lambda lines: [*lines, "q z"], ":62: 'qz' is not in vocab.json"),
+    ],
+)
+def test_merges_that_do_not_fit_their_vocabulary_are_refused(edit, message, saved, load):
+    file = saved("gpt2") / "merges.txt"
+    file.write_text("\n".join(edit(file.read_text("utf-8").splitlines())), "utf-8")
+    with pytest.raises(InputError, match=message):
+        load(file)
+
+
+def test_a_huge_file_is_refused_unread(tmp_path, load):
+    with (tmp_path / "weights").open("wb") as file:
+        file.truncate(importing.MAX_FILE_BYTES + 1)
+    with pytest.raises(InputError, match="the limit for a tokenizer is 500 MB"):
+        load(tmp_path / "weights")
+
+
+def test_commands_take_any_format_and_help_with_a_wrong_path(saved, tmp_path):
+    assert ByteBpe.read(locate_tokenizer(str(saved("gpt2")))) == small_bpe("gpt2")
+    assert locate_tokenizer(str(tmp_path / "json")) == tmp_path / "json" / "tokenizer.json"
+    with pytest.raises(InputError, match=r"Did you mean 'tokenizer\.json'"):
+        locate_tokenizer(str(tmp_path / "json" / "tokeniser.json"))
+    with pytest.raises(InputError, match=re.escape(f"Use {tmp_path / 'json'}.")):
+        locate_tokenizer(str(tmp_path))
