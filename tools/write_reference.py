@@ -8,6 +8,7 @@ from corpus_pipeline.config.schema import config_schema
 from corpus_pipeline.files import json_text
 from corpus_pipeline.stages.base import Stage
 from corpus_pipeline.stages.fields import Ref
+from corpus_pipeline.stages.outputs import Output
 from corpus_pipeline.stages.registry import KINDS, stage_class
 
 ROOT = Path(__file__).parent.parent
@@ -33,7 +34,13 @@ def generated_files() -> dict[Path, str]:
 def _section(kind: str) -> str:
     model = stage_class(kind)
     schema = model.model_json_schema()
-    lines = [f"## {kind}", "", inspect.cleandoc(model.__doc__ or ""), "", f"Gives: {model.gives}."]
+    lines = [
+        f"## {kind}",
+        "",
+        inspect.cleandoc(model.__doc__ or ""),
+        "",
+        f"Gives: {model.output_type.label}.",
+    ]
     lines += ["", "| setting | takes | default | meaning |", "|---|---|---|---|"]
     for name, field in schema["properties"].items():
         if name not in Stage.model_fields:
@@ -52,8 +59,9 @@ def _default(value: object) -> str:
 
 
 def _stages(ref: Ref, field: dict) -> str:
+    labels = [kind.label for kind in ref.accepts]
     several = _takes(field) != "text"
-    gives = f": {' or '.join(ref.accepts)}" if len(ref.accepts) < 3 else ""
+    gives = f": {' or '.join(labels)}" if Output not in ref.accepts else ""
     return f"stage{'s' * several}{gives}"
 
 

@@ -10,7 +10,8 @@ from corpus_pipeline.config.nodes import Node, Problems
 from corpus_pipeline.config.variables import Unresolved, Variables
 from corpus_pipeline.errors import ConfigError, did_you_mean
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.stages.base import CheckResult, Metrics, Stage
+from corpus_pipeline.stages.base import CheckResult, Stage
+from corpus_pipeline.stages.outputs import Metrics
 from corpus_pipeline.units import parse_bytes
 
 MAX_CHECKS = 10 * MAX_STAGES

@@ -12,7 +12,8 @@ from corpus_pipeline.config.settings import build_stage, class_of, note_at_setti
 from corpus_pipeline.errors import did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
-from corpus_pipeline.stages.fields import Location, Product, Ref
+from corpus_pipeline.stages.fields import Location, Ref
+from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
 
 
 def build_graph(drafts: Drafts, seed: int, problems: Problems) -> dict[str, Stage]:
@@ -90,16 +91,18 @@ class _Linker:
             hint = did_you_mean(name, [*self._drafts.stages, *self._drafts.families])
             if not hint and ("/" in reference or dot):
                 hint = " To read a file, give it a stage of its own, such as load."
-                if Product.TOKENIZER in ref.accepts and Product.CORPUS not in ref.accepts:
+                if TokenizerOutput in ref.accepts and CorpusOutput not in ref.accepts:
                     hint = " Give a file or a Hub name a stage of its own: load_tokenizer."
             return f"no stage is called {name if '/' not in reference else reference!r}.{hint}"
         if (model := self.models.get(name)) is None:
             return ""
-        if model.gives not in ref.accepts:
-            wanted = " or ".join(ref.accepts)
-            fit = [key for key, other in self.models.items() if other.gives in ref.accepts]
+        if not issubclass(model.output_type, ref.accepts):
+            wanted = " or ".join(kind.label for kind in ref.accepts)
+            fit = [key for key, m in self.models.items() if issubclass(m.output_type, ref.accepts)]
             hint = f" These fit: {', '.join(fit[:5])}." if fit else ""
-            return f"{name!r} gives {model.gives}, but this setting takes {wanted}.{hint}"
+            return (
+                f"{name!r} gives {model.output_type.label}, but this setting takes {wanted}.{hint}"
+            )
         if model.after_checks:
             return f"{name!r} runs last, so no stage can read it."
         return _part_fault(name, part if dot else None, model, reader)

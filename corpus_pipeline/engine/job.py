@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import logging
 import shutil
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.executors.tasks import KeptTask, run_kept
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.progress import advance, also_listening, listening
-from corpus_pipeline.stages.base import CheckResult, Metrics, Part, Result, Stage
+from corpus_pipeline.stages.base import CheckResult, Kind, Part, Result, Stage
+from corpus_pipeline.stages.outputs import CorpusOutput, Output, Storage
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
-    from corpus_pipeline.engine.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +33,31 @@ class Stopped(BaseException):
     """Ends work that nobody waits for any more."""
 
 
+class RunState(Protocol):
+    """What a job needs of the run that it belongs to."""
+
+    config: Config
+    cache: Cache
+    executor: Executor
+    results: dict[str, Result]
+    checks: list[CheckResult]
+    interrupted: threading.Event
+
+    def derive(self, name: str, stage: Stage) -> Result: ...
+
+
 class StageJob:
-    def __init__(self, name: str, work: Path, found: Any, runner: Runner) -> None:
+    def __init__(self, name: str, work: Path, found: Any, runner: RunState) -> None:
         self.run_name, self.found = runner.config.name, found
         self.workers = runner.executor.workers
         self.checks: Sequence[CheckResult] = runner.checks
         self.entry = work / "entry"
-        self.folder, self.data = self.entry / "artifacts", self.entry / "data"
+        self.storage = Storage(self.entry, runner.cache.entries)
+        self.folder, self.data = self.storage.folder, self.storage.data
         self.warnings: list[str] = []
         self.kept_files: dict[str, str] = {}  # digests, by name within the entry
         self._name, self._work, self._runner = name, work, runner
-        self._cache: Cache = runner.cache
-        self._executor: Executor = runner.executor
-        self._results: Mapping[str, Result] = runner.results
+        self._cache, self._executor = runner.cache, runner.executor
         self._maps: list[Generator[Any]] = []
         self._kept_maps = 0
         self._kept_folders: set[Path] = set()
@@ -53,18 +67,13 @@ class StageJob:
             folder.mkdir(parents=True)
 
     def input(self, reference: str) -> Result:
-        return self._results[stage_of(reference)]
+        return self._runner.results[stage_of(reference)]
+
+    def open(self, reference: str, kind: type[Kind]) -> Kind:
+        return _checked(self.input(reference).output, kind)
 
     def corpus(self, reference: str) -> Corpus:
-        from corpus_pipeline.engine.corpus_index import read_index
-
-        return read_index(reference.partition(".")[2], self.input(reference).data.parent)
-
-    def save_corpus(self, corpus: Corpus, part: str = "") -> Metrics:
-        from corpus_pipeline.engine.corpus_index import write_index
-
-        write_index(corpus, part, self.entry, self._cache.entries)
-        return {"documents": corpus.documents, "bytes": corpus.bytes, "dropped": 0}
+        return self.open(reference, CorpusOutput).parts[reference.partition(".")[2]]
 
     def map(
         self,
@@ -134,10 +143,10 @@ class StageJob:
                 stopped = True
                 values.close()
 
-    def derive(self, stage: Stage) -> Result:
+    def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
         result = self._runner.derive(f"{self._name} ({stage.kind})", stage)
         self.warnings += result.warnings
-        return result
+        return _checked(result.output, kind)
 
     @contextmanager
     def progress(self, total: int, unit: str) -> Iterator[None]:
@@ -161,3 +170,9 @@ class StageJob:
         for folder in self.entry.glob("parts/*/*"):
             if folder not in self._kept_folders:
                 shutil.rmtree(folder)
+
+
+def _checked(output: Output, kind: type[Kind]) -> Kind:
+    if not isinstance(output, kind):
+        raise TypeError(f"expected {kind.label}, but the stage returned {output.label}")
+    return output

@@ -18,6 +18,7 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
 from corpus_pipeline.stages.base import CheckResult, Result, Stage
+from corpus_pipeline.stages.outputs import Storage
 
 log = logging.getLogger(__name__)
 
@@ -126,11 +127,14 @@ class Runner:
             self.cache.discard(work)
         job = StageJob(step.name, work, step.identity.found, self)
         try:
-            metrics = step.stage.run(job)
+            # A seed that is not in the key must not reach the output.
+            unseeded = {} if step.stage.uses_seed() else {"seed": 0}
+            output = step.stage.model_copy(update=unseeded).run(job)
         finally:
             job.stop_tasks()
         job.drop_unused_parts()
-        write_json(job.folder / "metrics.json", metrics)
+        output.save(job.storage)
+        write_json(job.folder / "metrics.json", output.metrics)
         return job
 
     def _commit(self, step: Step, job: StageJob) -> Entry:
@@ -144,8 +148,7 @@ def _result(step: Step, entry: Entry) -> Result:
     return Result(
         name=step.name,
         stage=step.stage,
-        folder=entry.folder / "artifacts",
-        data=entry.folder / "data",
+        storage=Storage(entry.folder, entry.folder.parent),
         metrics=read_json(entry.folder / "artifacts" / "metrics.json"),
         settings=step.recipe.settings,
         sources=step.identity.sources,

@@ -10,19 +10,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from corpus_pipeline.stages.fields import Integer, Product, Ref, Unkeyed
+from corpus_pipeline.stages.fields import Integer, Ref, Unkeyed
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, Output, Storage
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
-Metrics = dict[str, float | None]
+Kind = TypeVar("Kind", bound=Output)
 
 
 class SettingError(ValueError):
@@ -49,6 +51,7 @@ class Identity:
     bytes: int = 0  # the sources' size on disk
     unused: Sequence[str] = ()  # settings that cannot affect these files, and so stay unkeyed
     pins: Mapping[str, str] = field(default_factory=dict)  # settings that a rerun must fix
+    libraries: Sequence[str] = ()  # those that these files need, beside `Stage.libraries`
     found: Any = None  # handed to `run` as `job.found`
     # A loader that stops at a budget learns which bytes matter only by reading them. It gives
     # its best guess as `sources`, and here a token that changes when any candidate file might
@@ -62,13 +65,26 @@ class Result:
 
     name: str
     stage: Stage
-    folder: Path  # its artifacts, as a run directory shows them
-    data: Path  # what only the cache keeps
+    storage: Storage
     metrics: Metrics
     settings: Mapping[str, Any]  # those that affect its output; no locations
     sources: Sequence[Source]
     digests: Mapping[str, str]  # of its artifacts
     warnings: Sequence[str]
+
+    @cached_property
+    def output(self) -> Output:
+        return self.stage.open(self.storage, self.metrics)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What `plan` expects of a stage that has not run, in bytes."""
+
+    disk: float = 0
+    memory: float = 0  # only what grows with the input
+    disk_saved: float = 0  # by not storing text
+    text: Mapping[str, float] = field(default_factory=dict)  # of each corpus part; "" is the whole
 
 
 @dataclass(frozen=True)
@@ -108,12 +124,14 @@ class Job(Protocol):
     found: Any
     checks: Sequence[CheckResult]  # filled for stages that run after the checks
 
-    def input(self, reference: str) -> Result: ...
+    def input(self, reference: str) -> Result:
+        """An earlier stage's settings, metrics and warnings."""
 
-    def corpus(self, reference: str) -> Corpus: ...
+    def open(self, reference: str, kind: type[Kind]) -> Kind:
+        """What an earlier stage returned. The setting's `Ref` has already checked its type."""
 
-    def save_corpus(self, corpus: Corpus, part: str = "") -> Metrics:
-        """Make `corpus` this stage's output. Gives `documents`, `bytes` and a `dropped` of 0."""
+    def corpus(self, reference: str) -> Corpus:
+        """The corpus, or the part of one, that a reference names."""
 
     def map(
         self,
@@ -137,8 +155,8 @@ class Job(Protocol):
     ) -> Generator[Value]:
         """Like `map`, for work that is cheap to redo and harmless to run twice: nothing is kept."""
 
-    def derive(self, stage: Stage) -> Result:
-        """The result of a stage that the config does not list, cached as if it did."""
+    def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
+        """The output of a stage that the config does not list, cached as if it did."""
 
     def progress(self, total: int, unit: str) -> AbstractContextManager[None]:
         """Show a bar for this thread's calls of `progress.advance`."""
@@ -154,19 +172,30 @@ class Stage(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
-    gives: ClassVar[Product]
+    output_type: ClassVar[type[Output]]
+    random: ClassVar[bool] = True  # False if the seed cannot matter, so that seeds share results
     output_revision: ClassVar[int] = 1  # raise it whenever the same input gives other bytes
     parts: ClassVar[tuple[str, ...]] = ()  # outputs that are named STAGE.PART
     prints_names: ClassVar[bool] = False  # whether its inputs' names appear in its output
     after_checks: ClassVar[bool] = False  # runs last; with no inputs given, it takes all others
     headline: ClassVar[tuple[str, ...]] = ()  # metrics for the closing summary; globs match
+    main_files: ClassVar[tuple[str, ...]] = ()  # artifacts for the closing summary; globs match
+    reported_files: ClassVar[tuple[str, ...]] = ()  # JSON artifacts that the report draws
 
     kind: str
     seed: Integer = Field(0, description="Overrides the config's seed.")
 
     @abstractmethod
-    def run(self, job: Job) -> Metrics:
-        """Do the work, and give the metrics. One that is undefined is None, never NaN."""
+    def run(self, job: Job) -> Output:
+        """Do the work, and return an `output_type`."""
+
+    def open(self, storage: Storage, metrics: Metrics) -> Output:
+        """Read back what `run` returned."""
+        return self.output_type.open(storage, metrics)
+
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        """Predict the cost from the size of the input corpora. By default, text is selected."""
+        return Estimate(text={"": text_bytes} if self.output_type is CorpusOutput else {})
 
     def identify(self, probe: Probe) -> Identity:
         """Find and digest the files that this stage reads."""
@@ -177,7 +206,8 @@ class Stage(BaseModel):
         return iter(())
 
     def uses_seed(self) -> bool:
-        return False
+        """Whether the seed enters the cache key. If not, the stage runs with seed 0."""
+        return self.random
 
     def libraries(self) -> tuple[str, ...]:
         """The distributions (or `unicodedata`) whose version can change the output."""

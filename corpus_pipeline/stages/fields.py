@@ -2,30 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from corpus_pipeline.stages.outputs import CorpusOutput, Output, TokenizerOutput
 from corpus_pipeline.units import parse_bytes, parse_count
 
 
-class Product(StrEnum):
-    """What a stage gives."""
-
-    CORPUS = "corpus"
-    WORD_COUNTS = "word counts"
-    TOKENIZER = "tokenizer"
-    TOKENS = "tokens"
-    COUNTS = "counts"
-    METRICS = "metrics"
-    FILES = "files"
-
-
 class Ref:
-    """Marks a setting that names other stages: one, a list, or the keys of a mapping."""
+    """Marks a setting that names other stages: one, a list, or the keys of a mapping.
 
-    def __init__(self, *accepts: Product) -> None:
+    They must return one of the types in `accepts`.
+    """
+
+    def __init__(self, *accepts: type[Output]) -> None:
         self.accepts = accepts
 
 
@@ -64,5 +55,5 @@ SpecialTokensInText = Annotated[
     Field(description="Whether a special token's string in a document is text or that token."),
 ]
 
-CorpusRef = Annotated[str, Ref(Product.CORPUS), Field(description="The corpus to read.")]
-TokenizerRef = Annotated[str, Ref(Product.TOKENIZER), Field(description="The tokenizer to use.")]
+CorpusRef = Annotated[str, Ref(CorpusOutput), Field(description="The corpus to read.")]
+TokenizerRef = Annotated[str, Ref(TokenizerOutput), Field(description="The tokenizer to use.")]

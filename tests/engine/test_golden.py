@@ -29,7 +29,8 @@ def run(tmp_path_factory):
 def output_of(run, name):
     stage = STAGES[name]
     references = [f"{name}.{part}" for part in stage.parts] or [name]
-    texts = [documents_of(run, reference) for reference in references if stage.gives == "corpus"]
+    is_corpus = stage.output_type.label == "corpus"
+    texts = [documents_of(run, reference) for reference in references if is_corpus]
     return digest_value([run.manifest["stages"][name]["artifacts"], texts])[:16]
 
 

@@ -2,13 +2,14 @@
 
 import json
 
-from corpus_pipeline.engine.corpus_index import read_index
+from corpus_pipeline.corpus.index import read_index
 
 
 def documents_of(run, reference):
     name, _, part = reference.partition(".")
     entry = run.path.parent.parent / ".cache" / "entries" / run.manifest["stages"][name]["key"]
-    return [text for shard in read_index(part, entry).shards for text in shard.texts().strings()]
+    corpus = read_index(entry / "data", entry.parent)[part]
+    return [text for shard in corpus.shards for text in shard.texts().strings()]
 
 
 def dropped_rows(run, name):

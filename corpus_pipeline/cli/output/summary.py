@@ -8,15 +8,11 @@ from typing import Any
 from corpus_pipeline.cli.output.printing import print_json, shown_path, table, visible
 from corpus_pipeline.engine.runs.manifest import Manifest, read_manifest, read_metrics
 from corpus_pipeline.stages.registry import stage_class
-from corpus_pipeline.units import show_bytes, show_number
+from corpus_pipeline.units import abridged, listed, show_bytes, show_number
 
 _FIGURES_SHOWN = 4
 _PASSED_CHECKS_SHOWN = 8
 _FILES_SHOWN = 4
-_MAIN_FILES = (
-    *("tokenizer.json", "tokens*.bin", "token_counts.npy", "differences.json"),
-    *("corpus*", "*.tiktoken", "vocab.json", "pairs.json", "report.html"),
-)
 
 
 def run_as_json(folder: Path) -> dict[str, Any]:
@@ -78,9 +74,7 @@ def _headline(kind: str, metrics: Mapping[str, float | None]) -> str:
     keys = [key for glob in globs for key in metrics if fnmatchcase(key, glob)]
     keys = [key for key in keys if metrics[key] is not None]
     keys = [key for key in keys if metrics[key] or not key.startswith(("dropped", "cut_"))]
-    figures = [_figure(key, metrics[key]) for key in keys[:_FIGURES_SHOWN]]
-    if len(keys) > _FIGURES_SHOWN:
-        figures.append(f"{len(keys) - _FIGURES_SHOWN} more in metrics.json")
+    figures = abridged((_figure(key, metrics[key]) for key in keys), _FIGURES_SHOWN)
     return ", ".join(figures)
 
 
@@ -92,12 +86,14 @@ def _figure(key: str, value: float | None) -> str:
 
 def _files(folder: Path, manifest: Manifest) -> str:
     rows = []
-    for glob in _MAIN_FILES:
+    stages = manifest["stages"].items()
+    globs = {name: stage_class(stage["kind"]).main_files for name, stage in stages}
+    for glob in dict.fromkeys(glob for own in globs.values() for glob in own):
         found = [
             f"{name}/{file}"
-            for name, stage in manifest["stages"].items()
+            for name, stage in stages
             for file in stage["artifacts"]
-            if fnmatchcase(file, glob) and stage["kind"] != "load_tokenizer"
+            if glob in globs[name] and fnmatchcase(file, glob)
         ]
-        rows += found if len(found) <= _FILES_SHOWN else [f"{found[0]} and {len(found) - 1} more"]
+        rows += found if len(found) <= _FILES_SHOWN else [listed(found, 1)]
     return "\n  ".join([f"Files are in {shown_path(folder)}", *map(visible, rows)])

@@ -56,7 +56,7 @@ def recipe_for(
         kind=stage.kind,
         revision=stage.output_revision,
         settings={key: value for key, value in settings.items() if key not in identity.unused},
-        libraries={library: version_of(library) for library in stage.libraries()},
+        libraries={name: version_of(name) for name in (*stage.libraries(), *identity.libraries)},
         sources=[[source.name, source.digest] for source in identity.sources],
         inputs=[
             [setting, earlier[stage_of(reference)].content_key, reference.partition(".")[2]]

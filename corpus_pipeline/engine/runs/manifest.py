@@ -14,8 +14,9 @@ from corpus_pipeline.engine.plan.keys import version_of
 from corpus_pipeline.engine.runner import Outcome
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import json_text, read_json
-from corpus_pipeline.stages.base import CheckResult, Metrics
+from corpus_pipeline.stages.base import CheckResult
 from corpus_pipeline.stages.fields import Ref
+from corpus_pipeline.stages.outputs import Metrics
 
 FORMAT_VERSION = 1
 

@@ -10,8 +10,9 @@ from pydantic import Field
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import Product, Ref, TextList
+from corpus_pipeline.stages.base import Job, Stage
+from corpus_pipeline.stages.fields import Ref, TextList
+from corpus_pipeline.stages.outputs import CountsOutput, Metrics, Output
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,12 +29,14 @@ class Compare(Stage):
     occurrence in B. `differences.json` lists the tokens that differ most.
     """
 
-    gives = Product.METRICS
+    output_type = Output
+    random = False
     prints_names = True
     headline = ("max_jensen_shannon",)
+    main_files = reported_files = ("differences.json",)
 
     kind: Literal["compare"]
-    inputs: Annotated[TextList, Ref(Product.COUNTS)] = Field(
+    inputs: Annotated[TextList, Ref(CountsOutput)] = Field(
         min_length=1, description="Two or more `count` stages over one vocabulary."
     )
 
@@ -41,16 +44,13 @@ class Compare(Stage):
         if len(inputs) < 2:
             yield "inputs", "there is nothing to compare one count with. Name at least two."
 
-    def run(self, job: Job) -> Metrics:
-        import numpy as np
+    def run(self, job: Job) -> Output:
 
         from corpus_pipeline.metrics import distributions as measure
 
-        vocabulary = self._vocabulary(job)
-        counts = _aligned(
-            {name: np.load(job.input(name).folder / measure.COUNTS_FILE) for name in self.inputs},
-            vocabulary,
-        )
+        outputs = {name: job.open(name, CountsOutput) for name in self.inputs}
+        vocabulary = _shared_vocabulary(job, outputs)
+        counts = _aligned({name: output.counts for name, output in outputs.items()}, vocabulary)
         metrics: Metrics = {f"{name}.entropy": measure.entropy(c) for name, c in counts.items()}
         distances = []
         for a, b in permutations(counts, 2):
@@ -63,29 +63,28 @@ class Compare(Stage):
         ]
         differences = {"smoothing": measure.SMOOTHING, "pairs": pairs}
         write_json(job.folder / "differences.json", differences)
-        return {"max_jensen_shannon": max(distances, default=None), **metrics}
+        return Output({"max_jensen_shannon": max(distances, default=None), **metrics})
 
-    def _vocabulary(self, job: Job) -> Vocabulary | None:
-        """The one vocabulary of all inputs that have a tokenizer."""
-        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
-        files = {name: job.input(name).data / "tokenizer.json" for name in self.inputs}
-        known = [name for name, file in files.items() if file.exists()]
-        if len(known) < len(files):
-            job.warn("an input has no tokenizer, so nothing shows that the ids mean the same.")
-        if not known:
-            return None
-        vocabulary, content = Vocabulary.read(files[known[0]]), files[known[0]].read_bytes()
-        for name in known[1:]:
-            if files[name].read_bytes() == content:
-                continue
-            if (other := Vocabulary.read(files[name])).digest != vocabulary.digest:
-                raise InputError(
-                    f"'{known[0]}' and '{name}' count over different vocabularies "
-                    f"({vocabulary.size:,} and {other.size:,} tokens), so their ids do not mean "
-                    "the same. Count with one tokenizer; to compare tokenizers, use evaluate."
-                )
-        return vocabulary
+def _shared_vocabulary(job: Job, outputs: Mapping[str, CountsOutput]) -> Vocabulary | None:
+    """The one vocabulary of all inputs that have a tokenizer."""
+    known = [(name, output.tokenizer) for name, output in outputs.items() if output.tokenizer]
+    if len(known) < len(outputs):
+        job.warn("an input has no tokenizer, so nothing shows that the ids mean the same.")
+    if not known:
+        return None
+    first_name, first = known[0]
+    vocabulary, content = first.vocabulary(), first.file.read_bytes()
+    for name, tokenizer in known[1:]:
+        if tokenizer.file.read_bytes() == content:
+            continue
+        if (other := tokenizer.vocabulary()).digest != vocabulary.digest:
+            raise InputError(
+                f"'{first_name}' and '{name}' count over different vocabularies "
+                f"({vocabulary.size:,} and {other.size:,} tokens), so their ids do not mean "
+                "the same. Count with one tokenizer; to compare tokenizers, use evaluate."
+            )
+    return vocabulary
 
 
 def _aligned(

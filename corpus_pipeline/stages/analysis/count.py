@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
@@ -11,10 +10,16 @@ from pydantic import Field
 
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.files import write_json
-from corpus_pipeline.stages.base import Job, Metrics, Result, Stage
-from corpus_pipeline.stages.fields import Product, Ref, SpecialTokensInText
-from corpus_pipeline.stages.tokens.load_tokens import LoadTokens
-from corpus_pipeline.token_files.paths import find_datasets
+from corpus_pipeline.stages.base import Job, Stage
+from corpus_pipeline.stages.fields import Ref, SpecialTokensInText
+from corpus_pipeline.stages.outputs import (
+    CorpusOutput,
+    CountsOutput,
+    Metrics,
+    Output,
+    TokenizerOutput,
+    TokensOutput,
+)
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,14 +45,16 @@ class Count(Stage):
     `top_tokens.json`. For token files, the metrics about text are null.
     """
 
-    gives = Product.COUNTS
+    output_type = CountsOutput
+    random = False
     headline = ("tokens", "bytes_per_token", "tokens_per_word")
+    main_files = (CountsOutput.file_name,)
 
     kind: Literal["count"]
-    input: Annotated[str, Ref(Product.CORPUS, Product.TOKENS)] = Field(
+    input: Annotated[str, Ref(CorpusOutput, TokensOutput)] = Field(
         description="The corpus or the token files to count."
     )
-    tokenizer: Annotated[str | None, Ref(Product.TOKENIZER)] = Field(
+    tokenizer: Annotated[str | None, Ref(TokenizerOutput)] = Field(
         None,
         description="Needed for a corpus. For `load_tokens`, it names the ids and bounds them.",
     )
@@ -57,7 +64,7 @@ class Count(Stage):
     special_tokens_in_text: SpecialTokensInText = "plain"
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
-        if inputs[self.input].gives == Product.CORPUS:
+        if inputs[self.input].output_type is CorpusOutput:
             if self.tokenizer is None:
                 yield "input", f"'{self.input}' is text, so counting it needs a tokenizer. Set one."
             return
@@ -70,26 +77,25 @@ class Count(Stage):
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",)
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> CountsOutput:
         import numpy as np
 
-        from corpus_pipeline.metrics.distributions import COUNTS_FILE, entropy, top_tokens
+        from corpus_pipeline.metrics.distributions import entropy, top_tokens
 
-        source = job.input(self.input)
-        tokenizer = self._tokenizer_file(job, source)
-        if tokenizer and source.stage.gives == Product.CORPUS:
-            tally = self._count_text(job, tokenizer)
-        else:
+        source = job.open(self.input, Output)
+        tokenizer = job.open(self.tokenizer, TokenizerOutput) if self.tokenizer else None
+        if isinstance(source, TokensOutput):
+            tokenizer = self._tokenizer_of(source, tokenizer)
             tally = _count_ids(job, source, tokenizer)
+        else:
+            assert tokenizer  # see `conflicts`
+            tally = self._count_text(job, tokenizer.file)
         counts, tokens = tally.counts, int(tally.counts.sum())
 
-        np.save(job.folder / COUNTS_FILE, counts)
         totals = {"token_count": tokens, "byte_count": tally.bytes}
         write_json(job.folder / "token_byte_counts.json", totals)
         write_json(job.folder / "top_tokens.json", top_tokens(counts, tally.vocabulary))
-        if tokenizer:
-            shutil.copyfile(tokenizer, job.data / "tokenizer.json")  # for `compare`
-        return {
+        metrics: Metrics = {
             "documents": tally.documents,
             "bytes": tally.bytes,
             "characters": tally.characters,
@@ -101,20 +107,18 @@ class Count(Stage):
             "distinct_tokens": int(np.count_nonzero(counts)),
             "vocab_size": tally.vocabulary.size if tally.vocabulary else None,
         }
+        return CountsOutput(metrics, tokenizer, counts)
 
-    def _tokenizer_file(self, job: Job, source: Result) -> Path | None:
-        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
-
-        given = job.input(self.tokenizer).folder / "tokenizer.json" if self.tokenizer else None
-        if source.stage.kind != "tokenize":
-            return given
-        used = source.data / "tokenizer.json"
-        if given and Vocabulary.read(given).digest != Vocabulary.read(used).digest:
+    def _tokenizer_of(
+        self, source: TokensOutput, given: TokenizerOutput | None
+    ) -> TokenizerOutput | None:
+        used = source.tokenizer
+        if given and used and given.vocabulary().digest != used.vocabulary().digest:
             raise ConfigError(
                 f"tokenizer: '{self.tokenizer}' is not the tokenizer that made '{self.input}'. "
                 "Remove the setting: these token files bring their own."
             )
-        return used
+        return used or given
 
     def _count_text(self, job: Job, tokenizer: Path) -> _Tally:
         from corpus_pipeline.metrics.token_counts import TextTask, count_text, sum_counts
@@ -135,19 +139,17 @@ class Count(Stage):
         )
 
 
-def _count_ids(job: Job, source: Result, tokenizer: Path | None) -> _Tally:
+def _count_ids(job: Job, source: TokensOutput, tokenizer: TokenizerOutput | None) -> _Tally:
     from corpus_pipeline.metrics.token_counts import IdsTask, count_ids, sum_counts, task_ranges
     from corpus_pipeline.token_files.reader import open_tokens
-    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
-    vocabulary = Vocabulary.read(tokenizer) if tokenizer else None
+    vocabulary = tokenizer.vocabulary() if tokenizer else None
     vocab_size = vocabulary.size if vocabulary else None
-    stage, format = source.stage, dict(source.stage)["format"]
     tasks, sizes = [], []
-    for file in stage.datasets() if isinstance(stage, LoadTokens) else find_datasets(source.folder):
-        ids = open_tokens(file, format).ids
+    for file in source.datasets:
+        ids = open_tokens(file, source.format).ids
         for tokens in task_ranges(len(ids)):
-            tasks.append(IdsTask(file, format, tokens, vocab_size))
+            tasks.append(IdsTask(file, source.format, tokens, vocab_size))
             sizes.append(len(tokens) * ids.itemsize)
     folders = (part.folder for part in job.map(count_ids, tasks, sizes))
     return _Tally(sum_counts(folders, vocab_size), vocabulary, source.metrics["documents"])

@@ -12,8 +12,9 @@ from pydantic import Field
 
 from corpus_pipeline.errors import InputError, did_you_mean
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import Product, Ref, SpecialTokensInText, Text, TextList
+from corpus_pipeline.stages.base import Job, Stage
+from corpus_pipeline.stages.fields import Ref, SpecialTokensInText, Text, TextList
+from corpus_pipeline.stages.outputs import CorpusOutput, Output, TokenizerOutput
 from corpus_pipeline.units import counted, listed
 
 if TYPE_CHECKING:
@@ -30,15 +31,16 @@ class Evaluate(Stage):
     `profiles.json`, which the report draws.
     """
 
-    gives = Product.METRICS
+    output_type = Output
     prints_names = True
     headline = ("*.tokens_per_word", "*.gini")
+    reported_files = ("profiles.json",)
 
     kind: Literal["evaluate"]
-    tokenizers: Annotated[TextList, Ref(Product.TOKENIZER)] = Field(
+    tokenizers: Annotated[TextList, Ref(TokenizerOutput)] = Field(
         min_length=1, description="The tokenizers to measure."
     )
-    inputs: Annotated[TextList, Ref(Product.CORPUS)] = Field(
+    inputs: Annotated[TextList, Ref(CorpusOutput)] = Field(
         min_length=1, description="The corpora to measure them on."
     )
     parallel: bool = Field(
@@ -46,13 +48,10 @@ class Evaluate(Stage):
         description="Whether the corpora are translations of each other, document for document. "
         "Adds each language's `premium` and each tokenizer's `gini`.",
     )
-    reference: Annotated[Text | None, Ref(Product.CORPUS)] = Field(
+    reference: Annotated[Text | None, Ref(CorpusOutput)] = Field(
         None, description="The input that premiums are measured against. By default, the first."
     )
     special_tokens_in_text: SpecialTokensInText = "plain"
-
-    def uses_seed(self) -> bool:
-        return True
 
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",)
@@ -66,14 +65,14 @@ class Evaluate(Stage):
         if self.parallel and len(set(self.inputs)) < 2:
             yield "parallel", "parallel text needs two inputs or more, one for each language."
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> Output:
         from corpus_pipeline.metrics.evaluation import Evaluation
         from corpus_pipeline.metrics.tally import add_up, tally_shard
         from corpus_pipeline.metrics.token_table import TokenTable
         from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
         corpora = {name: job.corpus(name) for name in self.inputs}
-        files = {name: job.input(name).folder / "tokenizer.json" for name in self.tokenizers}
+        files = {name: job.open(name, TokenizerOutput).file for name in self.tokenizers}
         reference = (self.reference or self.inputs[0]) if self.parallel else None
         if reference:
             _check_parallel(job, corpora, reference)
@@ -93,7 +92,7 @@ class Evaluate(Stage):
         write_json(job.folder / "round_trip_failures.json", evaluation.failures)
         profiles = json.dumps(evaluation.profiles(), ensure_ascii=False, separators=(",", ":"))
         write_text(job.folder / "profiles.json", profiles + "\n")
-        return evaluation.metrics
+        return Output(evaluation.metrics)
 
     def _tasks(self, job: Job, corpora: Mapping[str, Corpus], reference: str | None) -> list[Task]:
         """One tokenizer after another, so that a worker holds few of a sweep's at a time."""
@@ -107,7 +106,7 @@ class Evaluate(Stage):
             for tokenizer in dict.fromkeys(self.tokenizers)
             for name, corpus in corpora.items()
             for task in plan_tasks(
-                job.input(tokenizer).folder / "tokenizer.json",
+                job.open(tokenizer, TokenizerOutput).file,
                 corpus,
                 samples[name],
                 match_special_tokens=match,

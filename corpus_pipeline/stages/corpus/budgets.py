@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job
+from corpus_pipeline.stages.base import Estimate, Job
 from corpus_pipeline.units import show_bytes
 
 if TYPE_CHECKING:
@@ -41,6 +41,11 @@ def fill_budget(
         if when_short == "warn":
             job.warn(f"{facts}, so all of it is kept. Set when_short: keep to accept that.")
     return Corpus(filled(corpus, budget, seed, folder, repeat=when_short == "repeat"))
+
+
+def budget_estimate(text_bytes: float, budget: int | None, when_short: str) -> Estimate:
+    wanted = budget or text_bytes
+    return Estimate(text={"": wanted if when_short == "repeat" else min(text_bytes, wanted)})
 
 
 def _exactly(size: int) -> str:

@@ -12,8 +12,9 @@ from pydantic import AfterValidator, Field
 
 from corpus_pipeline.corpus.user_regex import compile_regex
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import ByteCount, CorpusRef, NormalForm, Product, Text
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.fields import ByteCount, CorpusRef, NormalForm, Text
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
@@ -30,7 +31,8 @@ class Clean(Stage):
     Each document that is removed is listed in `dropped.jsonl`, with its file, line and reason.
     """
 
-    gives = Product.CORPUS
+    output_type = CorpusOutput
+    random = False
     headline = ("documents", "bytes", "dropped")
 
     kind: Literal["clean"]
@@ -52,7 +54,10 @@ class Clean(Stage):
     def libraries(self) -> tuple[str, ...]:
         return ("unicodedata",) * bool(self.normalize) + ("regex",) * bool(self.keep_matches)
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return Estimate(disk=text_bytes, text={"": text_bytes})
+
+    def run(self, job: Job) -> CorpusOutput:
         corpus = job.corpus(self.input)
         rewritten, losses = corpus, Metrics()
         if self.normalize or self.strip_lines or self.keep_matches:
@@ -68,14 +73,14 @@ class Clean(Stage):
                 f"keep_matches removes {share:.0%} of the text. It keeps nothing that the regex "
                 r"does not match: add \s for spaces, and \p{M} for vowel signs."
             )
-        return {
-            **job.save_corpus(kept),
+        metrics: Metrics = {
             "dropped": reasons.total(),
             **{f"dropped.{reason}": count for reason, count in reasons.items()},
             **losses,
             "input_documents": corpus.documents,
             "input_bytes": corpus.bytes,
         }
+        return CorpusOutput.of(kept, metrics)
 
     def _rewrite(self, job: Job, corpus: Corpus) -> tuple[Corpus, Metrics]:
         from corpus_pipeline.corpus.cleaning import Rewriting, rewrite_shard

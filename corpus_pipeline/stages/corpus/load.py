@@ -15,12 +15,16 @@ from corpus_pipeline.corpus.sources.files import COLUMNAR, Format, ReadOptions, 
 from corpus_pipeline.corpus.sources.listing import list_files
 from corpus_pipeline.corpus.sources.urls import without_credentials
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, SettingError, Source, Stage
-from corpus_pipeline.stages.fields import ByteCount, Location, Product, Text, TextList, Unkeyed
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
+from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, Unkeyed
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.loading.storing import Assembly
     from corpus_pipeline.corpus.loading.units import ReadUnit
+
+_COMPRESSED = (".gz", ".zst", ".bz2", ".xz", ".parquet")
+_COMPRESSION_RATIO = 4
 
 
 class Load(Stage):
@@ -30,7 +34,7 @@ class Load(Stage):
     is kept, or is counted under `dropped` and listed in `dropped.jsonl`.
     """
 
-    gives = Product.CORPUS
+    output_type = CorpusOutput
     headline = ("documents", "bytes", "dropped")
 
     kind: Literal["load"]
@@ -113,7 +117,12 @@ class Load(Stage):
         settings = {key: value for key, value in self.keyed_settings().items() if key not in unused}
         return _digest(settings, [(file.name, file.size) for file in files])
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        packed = any(source.name.lower().endswith(_COMPRESSED) for source in found.sources)
+        size = min(found.bytes * (_COMPRESSION_RATIO if packed else 1), self.max_bytes or 2**63)
+        return Estimate(disk=size, text={"": size})
+
+    def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.loading.storing import Assembly
         from corpus_pipeline.corpus.shards import Corpus
 
@@ -124,13 +133,13 @@ class Load(Stage):
         if self.max_bytes:
             job.remember(self._topic(job.found), (len(read.files), read.extent, read.full))
         self._judge(job, read)
-        return {
-            **job.save_corpus(Corpus(read.shards)),
+        metrics: Metrics = {
             "files": len(read.files),
             "cut": read.cuts,
             "dropped": read.dropped.total(),
             **{f"dropped.{reason}": count for reason, count in sorted(read.dropped.items())},
         }
+        return CorpusOutput.of(Corpus(read.shards), metrics)
 
     def _read(self, job: Job, read: Assembly) -> None:
         """With a budget, read in rounds that are just large enough to fill what is left of it."""

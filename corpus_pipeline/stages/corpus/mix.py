@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.corpus.budgets import WhenShort, fill_budget
-from corpus_pipeline.stages.fields import ByteCount, Product, Ref
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.corpus.budgets import WhenShort, budget_estimate, fill_budget
+from corpus_pipeline.stages.fields import ByteCount, Ref
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
 
 class Mix(Stage):
@@ -20,12 +21,12 @@ class Mix(Stage):
     `wanted_bytes`, `bytes` and `repeats`, the passes made over it.
     """
 
-    gives = Product.CORPUS
+    output_type = CorpusOutput
     prints_names = True
     headline = ("documents", "bytes")
 
     kind: Literal["mix"]
-    weights: Annotated[dict[str, Annotated[float, Field(ge=0)]], Ref(Product.CORPUS)] = Field(
+    weights: Annotated[dict[str, Annotated[float, Field(ge=0)]], Ref(CorpusOutput)] = Field(
         min_length=1, description="Each corpus's weight. They need not add up to 1."
     )
     bytes: ByteCount | None = Field(
@@ -37,8 +38,8 @@ class Mix(Stage):
         if not any(self.weights.values()):
             raise ValueError("every weight is 0. Give at least one corpus a weight above 0.")
 
-    def uses_seed(self) -> bool:
-        return True
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return budget_estimate(text_bytes, self.bytes, self.when_short)
 
     def keyed_settings(self) -> dict[str, Any]:
         settings = super().keyed_settings() | {"shares": list(map(str, self._shares()))}
@@ -48,7 +49,7 @@ class Mix(Stage):
         weights = [Fraction(str(weight)) for weight in self.weights.values()]
         return [weight / sum(weights) for weight in weights]
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
 
         sources = {name: job.corpus(name) for name in self.weights}
@@ -70,7 +71,7 @@ class Mix(Stage):
                 f"{name}.documents": kept.documents,
                 f"{name}.repeats": kept.bytes / corpus.bytes if corpus.bytes else 0,
             }
-        return job.save_corpus(Corpus(shards)) | metrics
+        return CorpusOutput.of(Corpus(shards), metrics)
 
 
 def apportion(total: int, shares: Sequence[Fraction]) -> list[int]:

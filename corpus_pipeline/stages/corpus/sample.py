@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.corpus.budgets import WhenShort, fill_budget
-from corpus_pipeline.stages.fields import ByteCount, CorpusRef, Product
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.corpus.budgets import WhenShort, budget_estimate, fill_budget
+from corpus_pipeline.stages.fields import ByteCount, CorpusRef
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
 
 class Sample(Stage):
@@ -16,7 +17,7 @@ class Sample(Stage):
     budget. With one seed, a larger budget contains a smaller one. Documents keep their order.
     """
 
-    gives = Product.CORPUS
+    output_type = CorpusOutput
     headline = ("documents", "bytes")
 
     kind: Literal["sample"]
@@ -24,16 +25,17 @@ class Sample(Stage):
     bytes: ByteCount = Field(description="UTF-8 bytes of text to keep, such as 500MB.")
     when_short: WhenShort = "warn"
 
-    def uses_seed(self) -> bool:
-        return True
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return budget_estimate(text_bytes, self.bytes, self.when_short)
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> CorpusOutput:
         corpus = job.corpus(self.input)
         kept = fill_budget(
             job, "the input", corpus, self.bytes, self.when_short, self.seed, job.data
         )
-        return job.save_corpus(kept) | {
+        metrics: Metrics = {
             "wanted_bytes": self.bytes,
             "input_documents": corpus.documents,
             "input_bytes": corpus.bytes,
         }
+        return CorpusOutput.of(kept, metrics)

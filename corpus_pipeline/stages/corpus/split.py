@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import CorpusRef, Product
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.fields import CorpusRef
+from corpus_pipeline.stages.outputs import CorpusOutput, size_metrics
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Shard
@@ -24,7 +25,7 @@ class Split(Stage):
     keeps its side when the corpus grows.
     """
 
-    gives = Product.CORPUS
+    output_type = CorpusOutput
     parts = ("train", "holdout")
     headline = ("train.documents", "holdout.documents")
 
@@ -32,16 +33,17 @@ class Split(Stage):
     input: CorpusRef
     holdout: float = Field(gt=0, lt=1, description="The share to hold out, such as 0.05.")
 
-    def uses_seed(self) -> bool:
-        return True
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        held = text_bytes * self.holdout
+        return Estimate(text={"train": text_bytes - held, "holdout": held})
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
 
         corpus = job.corpus(self.input)
         work = partial(_split_shard, self.seed, self.holdout)
         done = list(job.map(work, corpus.shards, corpus.shard_bytes, keep=True))
-        metrics: Metrics = {"documents": corpus.documents, "bytes": corpus.bytes, "dropped": 0}
+        metrics, parts = size_metrics(corpus), {}
         for side in self.parts:
             shards = [
                 replace(shard, selection=part.folder / f"{side}.npy", **part.value[side])
@@ -54,9 +56,9 @@ class Split(Stage):
                     f"falls in '{side}'. {'Raise' if side == 'holdout' else 'Lower'} holdout, or "
                     "load more and smaller documents (document_per: paragraph or line)."
                 )
-            saved = job.save_corpus(Corpus(shards), side)
-            metrics |= {f"{side}.{key}": value for key, value in saved.items()}
-        return metrics
+            parts[side] = Corpus(shards)
+            metrics |= {f"{side}.{key}": value for key, value in size_metrics(parts[side]).items()}
+        return CorpusOutput(metrics, parts)
 
 
 def _split_shard(seed: int, share: float, shard: Shard, folder: Path) -> Any:

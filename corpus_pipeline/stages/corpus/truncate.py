@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import ByteCount, CorpusRef, Count, Product
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.fields import ByteCount, CorpusRef, Count
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
@@ -23,7 +24,8 @@ class Truncate(Stage):
     text.
     """
 
-    gives = Product.CORPUS
+    output_type = CorpusOutput
+    random = False
     headline = ("documents", "bytes", "cut_documents")
 
     kind: Literal["truncate"]
@@ -46,7 +48,10 @@ class Truncate(Stage):
     def _caps_documents(self) -> bool:
         return bool(self.max_document_bytes or self.max_document_lines)
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return Estimate(text={"": min(text_bytes, self.max_bytes or text_bytes)})
+
+    def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.selections import head
         from corpus_pipeline.corpus.shards import Corpus
 
@@ -64,12 +69,13 @@ class Truncate(Stage):
                 f"the cap on each document removes {share:.0%} of the text. Raise it, or load "
                 "smaller documents (document_per: paragraph or line)."
             )
-        return job.save_corpus(kept) | {
+        metrics: Metrics = {
             "cut_documents": cut_documents,
             "cut_bytes": cut_bytes,
             "input_documents": corpus.documents,
             "input_bytes": corpus.bytes,
         }
+        return CorpusOutput.of(kept, metrics)
 
     def _capped(self, job: Job, corpus: Corpus) -> Corpus:
         """The shards that the corpus's head needs, with each document capped."""

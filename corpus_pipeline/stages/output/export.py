@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import Product, Ref
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.fields import Ref
+from corpus_pipeline.stages.outputs import CorpusOutput, FilesOutput, Output, TokenizerOutput
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
-_FORMATS = {
-    Product.CORPUS: ("jsonl", "parquet", "text"),
-    Product.TOKENIZER: ("tiktoken", "gpt2", "pairs"),
+_FORMATS: dict[type[Output], tuple[str, ...]] = {
+    CorpusOutput: ("jsonl", "parquet", "text"),
+    TokenizerOutput: ("tiktoken", "gpt2", "pairs"),
 }
+_TOKENIZER_BYTES = 10_000_000
 _SEPARATOR = "<|endoftext|>"
 
 
@@ -32,8 +34,10 @@ class Export(Stage):
     renumbers ids says so and writes `id_map.json`; one that the format cannot express is refused.
     """
 
-    gives = Product.FILES
+    output_type = FilesOutput
+    random = False
     headline = ("documents", "bytes", "vocab_size", "renumbered")
+    main_files = ("corpus*", "*.tiktoken", "vocab.json", "pairs.json")
 
     kind: Literal["export"]
     input: Annotated[str, Ref(*_FORMATS)] = Field(description="A corpus or a tokenizer.")
@@ -43,24 +47,27 @@ class Export(Stage):
     )
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
-        product = inputs[self.input].gives
+        product = inputs[self.input].output_type
         if self.format not in _FORMATS[product]:
             choices = "{}, {} or {}".format(*_FORMATS[product])
-            yield "format", f"'{self.input}' gives a {product}, which exports as {choices}."
+            yield "format", f"'{self.input}' gives a {product.label}, which exports as {choices}."
 
     def libraries(self) -> tuple[str, ...]:
         return ("pyarrow",) if self.format == "parquet" else ()
 
-    def run(self, job: Job) -> Metrics:
-        if self.format in _FORMATS[Product.TOKENIZER]:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return Estimate(disk=2 * text_bytes or _TOKENIZER_BYTES)
+
+    def run(self, job: Job) -> FilesOutput:
+        if self.format in _FORMATS[TokenizerOutput]:
             from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
 
-            file = job.input(self.input).folder / "tokenizer.json"
+            file = job.open(self.input, TokenizerOutput).file
             done = export_tokenizer(file, self.format, job.folder, job.warn)
-            return {"vocab_size": done.vocab_size, "renumbered": done.renumbered}
+            return FilesOutput({"vocab_size": done.vocab_size, "renumbered": done.renumbered})
         corpus = job.corpus(self.input)
         {"jsonl": _as_jsonl, "parquet": _as_parquet, "text": _as_text}[self.format](job, corpus)
-        return {"documents": corpus.documents, "bytes": corpus.bytes}
+        return FilesOutput({"documents": corpus.documents, "bytes": corpus.bytes})
 
 
 def _join(job: Job, corpus: Corpus, write: Callable[[Shard, Path], None], name: str) -> None:

@@ -9,10 +9,15 @@ from pydantic import Field
 from corpus_pipeline.files import read_json, write_json, write_text
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.report.summary import StageSummary, Summary, fold_digests
-from corpus_pipeline.stages.base import Job, Metrics, Result, Stage
-from corpus_pipeline.stages.fields import Product, Ref, TextList
-
-_DRAWN_FILES = {"train_bpe": "curve", "tokenize": "document_lengths", "compare": "differences"}
+from corpus_pipeline.stages.base import Job, Result, Stage
+from corpus_pipeline.stages.fields import Ref, TextList
+from corpus_pipeline.stages.outputs import (
+    CorpusOutput,
+    CountsOutput,
+    FilesOutput,
+    Output,
+    TokenizerOutput,
+)
 
 
 class Report(Stage):
@@ -22,20 +27,22 @@ class Report(Stage):
     a rerun gives the same bytes. The first two quote short passages of the measured text.
     """
 
-    gives = Product.FILES
+    output_type = FilesOutput
+    random = False
     prints_names = True
     after_checks = True
     headline = ("stages",)
+    main_files = ("report.html",)
 
     kind: Literal["report"]
-    inputs: Annotated[TextList | None, Ref(*Product)] = Field(
+    inputs: Annotated[TextList | None, Ref(Output)] = Field(
         None, description="The stages to describe. By default, every other stage."
     )
 
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers", "regex")
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> FilesOutput:
         from corpus_pipeline.report.html import render_page
         from corpus_pipeline.report.markdown import render_markdown
 
@@ -48,7 +55,7 @@ class Report(Stage):
         for name, profile in _profiles(job, summary, results):
             stages[name] = replace(stages[name], profile={**stages[name].profile, **profile})
         write_text(job.folder / "report.html", render_page(replace(summary, stages=stages)))
-        return {"stages": len(summary.stages)}
+        return FilesOutput({"stages": len(summary.stages)})
 
 
 def _summarize(name: str, result: Result) -> StageSummary:
@@ -59,7 +66,7 @@ def _summarize(name: str, result: Result) -> StageSummary:
     return StageSummary(
         name=name,
         kind=result.stage.kind,
-        gives=result.stage.gives.value,
+        gives=result.stage.output_type.label,
         inputs=inputs,
         settings=result.settings,
         metrics=result.metrics,
@@ -73,11 +80,9 @@ def _summarize(name: str, result: Result) -> StageSummary:
 
 
 def _stored_profile(result: Result) -> dict[str, Any]:
-    if result.stage.kind == "evaluate":
-        return dict(read_json(result.folder / "profiles.json"))
-    if stem := _DRAWN_FILES.get(result.stage.kind):
-        return {stem: read_json(result.folder / f"{stem}.json")}
-    return {}
+    files = [result.storage.folder / name for name in result.stage.reported_files]
+    stored = {file.stem: read_json(file) for file in files if file.exists()}
+    return dict(stored.pop("profiles", {}), **stored)
 
 
 def _profiles(
@@ -88,15 +93,14 @@ def _profiles(
     from corpus_pipeline.metrics.token_table import TokenTable
     from corpus_pipeline.report.comparison import comparisons
     from corpus_pipeline.report.html import vocabularies_to_list
-    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
     found = comparisons(summary)
     for name, stage in summary.stages.items():
-        if stage.gives == Product.CORPUS:
+        if stage.gives == CorpusOutput.label:
             yield name, {"lengths": {ref: length_profile(job.corpus(ref)) for ref in stage.outputs}}
     measured = {name for c in found for name in (c.tokenizers if c.stage else c.featured)}
     for name in set(vocabularies_to_list(summary, found)) - measured:
-        table = TokenTable(Vocabulary.read(results[name].folder / "tokenizer.json"))
+        table = TokenTable(job.open(name, TokenizerOutput).vocabulary())
         yield name, {"vocabularies": {name: vocabulary_profile(table, None)}}
     for counts in (comparison for comparison in found if not comparison.stage):
         for tokenizer in counts.featured:
@@ -110,25 +114,27 @@ def _count_profiles(
     """For `count` stages of one tokenizer, what `evaluate` would have stored."""
     import numpy as np
 
-    from corpus_pipeline.metrics.distributions import COUNTS_FILE
     from corpus_pipeline.metrics.profiles import sample_corpus, usage_profile, vocabulary_profile
     from corpus_pipeline.metrics.token_table import TokenTable
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
     # A count keeps a copy of tokenizer.json, but not of a SentencePiece model beside it.
-    described = tokenizer in summary.stages and summary.stages[tokenizer].gives == Product.TOKENIZER
-    file = (job.input(tokenizer).folder if described else results[0].data) / "tokenizer.json"
-    if not file.exists():
-        yield from ((r.name, usage_profile(np.load(r.folder / COUNTS_FILE), None)) for r in results)
+    described = (
+        tokenizer in summary.stages and summary.stages[tokenizer].gives == TokenizerOutput.label
+    )
+    counted = {result.name: job.open(result.name, CountsOutput) for result in results}
+    used = job.open(tokenizer, TokenizerOutput) if described else counted[results[0].name].tokenizer
+    if used is None:
+        yield from ((name, usage_profile(output.counts, None)) for name, output in counted.items())
         return
-    table = TokenTable(open_encoder(file).vocabulary)
+    table = TokenTable(open_encoder(used.file).vocabulary)
     total = np.zeros(table.vocabulary.size, np.int64)
     for result in results:
-        total += (counts := np.load(result.folder / COUNTS_FILE))
+        total += (counts := counted[result.name].counts)
         yield result.name, usage_profile(counts, table)
         stage = summary.stages[result.name]
         if (source := stage.input("input")) in [flow.name for flow in summary.funnel]:
             match = stage.settings.get("special_tokens_in_text") == "match"
-            encoder = open_encoder(file, match_special_tokens=match)
+            encoder = open_encoder(used.file, match_special_tokens=match)
             yield result.name, {"sample": sample_corpus(encoder, job.corpus(str(source)))}
     yield results[0].name, {"vocabularies": {tokenizer: vocabulary_profile(table, total)}}

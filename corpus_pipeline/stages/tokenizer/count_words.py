@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job, Metrics, Stage
-from corpus_pipeline.stages.fields import CorpusRef, NormalForm, Product
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.stages.fields import CorpusRef, NormalForm
+from corpus_pipeline.stages.outputs import WordCountsOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ class CountWords(Stage):
     Warns when the pattern cuts the corpus's words apart at their vowel signs.
     """
 
-    gives = Product.WORD_COUNTS
+    output_type = WordCountsOutput
+    random = False
     headline = ("words", "distinct_words")
 
     kind: Literal["count_words"]
@@ -50,7 +52,10 @@ class CountWords(Stage):
         by_regex = to_pattern(self.pattern).name == "regex"
         return ("regex",) * by_regex + ("unicodedata",) * bool(self.normalize)
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return Estimate(disk=min(text_bytes / 5, 10**9))
+
+    def run(self, job: Job) -> WordCountsOutput:
         corpus = job.corpus(self.input)
         try:
             found = self._count(job, corpus)
@@ -61,7 +66,8 @@ class CountWords(Stage):
             ) from None
         if advice := found.pop("advice"):
             job.warn(self._warning(job, corpus, advice, found["words"]))
-        return {"documents": corpus.documents, "bytes": corpus.bytes, **found}
+        metrics = {"documents": corpus.documents, "bytes": corpus.bytes, **found}
+        return WordCountsOutput(metrics, job.data)
 
     def _count(self, job: Job, corpus: Corpus) -> dict[str, Any]:
         """Reduce as a tree whose shape depends on the number of shards alone."""

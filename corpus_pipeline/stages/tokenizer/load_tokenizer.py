@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, SettingError, Source, Stage
-from corpus_pipeline.stages.fields import Integer, Location, Product, Text, TextList, Unkeyed
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
+from corpus_pipeline.stages.fields import Integer, Location, Text, TextList, Unkeyed
+from corpus_pipeline.stages.outputs import Metrics, TokenizerOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
 from corpus_pipeline.tokenizer.formats.files import TokenizerFiles, is_hub_name, local_files
 from corpus_pipeline.tokenizer.formats.hub import hub_files
@@ -39,7 +40,8 @@ class LoadTokenizer(Stage):
     truncation or padding. It never runs code from a model's repository.
     """
 
-    gives = Product.TOKENIZER
+    output_type = TokenizerOutput
+    random = False
     headline = ("vocab_size",)
 
     kind: Literal["load_tokenizer"]
@@ -105,11 +107,18 @@ class LoadTokenizer(Stage):
                 raise
             raise InputError(f"{error} For a name on the Hub, set hub in place of path.") from None
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return Estimate(disk=found.bytes)
+
+    def run(self, job: Job) -> TokenizerOutput:
         from corpus_pipeline.tokenizer.formats.importing import import_tokenizer
         from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
         pattern = to_pattern(self.pattern) if self.pattern else None
         spec = import_tokenizer(job.found, job.folder, pattern, self.special_tokens)
         vocabulary = Vocabulary(spec)
-        return {"vocab_size": vocabulary.size, "special_tokens": len(vocabulary.special_ids)}
+        metrics: Metrics = {
+            "vocab_size": vocabulary.size,
+            "special_tokens": len(vocabulary.special_ids),
+        }
+        return TokenizerOutput(metrics, job.folder)

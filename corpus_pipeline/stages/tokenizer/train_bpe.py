@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from corpus_pipeline.stages.base import Job, Metrics, SettingError, Stage
-from corpus_pipeline.stages.fields import Count, NormalForm, Product, Ref, TextList
+from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
+from corpus_pipeline.stages.fields import Count, NormalForm, Ref, TextList
+from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput, WordCountsOutput
 from corpus_pipeline.stages.tokenizer.count_words import CountWords
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
 from corpus_pipeline.tokenizer.byte_alphabet import unspell
@@ -24,11 +25,14 @@ class TrainBpe(Stage):
     default settings, vocabulary and merges equal those of `BpeTrainer` in tokenizers 0.23.
     """
 
-    gives = Product.TOKENIZER
+    output_type = TokenizerOutput
+    random = False
     headline = ("vocab_size", "bytes_per_token")
+    main_files = ("tokenizer.json",)
+    reported_files = ("curve.json",)
 
     kind: Literal["train_bpe"]
-    input: Annotated[str, Ref(Product.CORPUS, Product.WORD_COUNTS)] = Field(
+    input: Annotated[str, Ref(CorpusOutput, WordCountsOutput)] = Field(
         description="A corpus, or its word counts. Superwords need the corpus."
     )
     vocab_size: Count = Field(
@@ -64,7 +68,7 @@ class TrainBpe(Stage):
         description="Also write the tokenizer as it was at each multiple of this vocabulary size, "
         "in `checkpoints/SIZE/`.",
     )
-    base: Annotated[str | None, Ref(Product.TOKENIZER)] = Field(
+    base: Annotated[str | None, Ref(TokenizerOutput)] = Field(
         None,
         description="A byte-level BPE tokenizer to extend. Its ids keep their meaning, and "
         "`new_tokens.json` gives the old ids that spell each new token.",
@@ -139,7 +143,10 @@ class TrainBpe(Stage):
         by_regex = bool(self.base) or isinstance(self.pattern, dict)
         return ("regex",) * by_regex + ("unicodedata",) * bool(self.base or self.normalize)
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        return Estimate(disk=min(text_bytes / 5, 10**9) + 100 * self.vocab_size)
+
+    def run(self, job: Job) -> TokenizerOutput:
         from corpus_pipeline.stages.tokenizer.training import train
 
-        return train(self, job)
+        return TokenizerOutput(train(self, job), job.folder)

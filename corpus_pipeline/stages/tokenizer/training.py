@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from corpus_pipeline.bpe.train.trainer import MergeRules
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.shard_words import WORDS_FILE
 from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
 from corpus_pipeline.pretokenize.word_counts import WordCounts
-from corpus_pipeline.stages.base import Job, Metrics, Result
+from corpus_pipeline.stages.base import Job
+from corpus_pipeline.stages.outputs import Metrics, TokenizerOutput, WordCountsOutput
 from corpus_pipeline.stages.tokenizer.count_words import CountWords
 from corpus_pipeline.stages.tokenizer.pattern_setting import to_pattern
 from corpus_pipeline.stages.tokenizer.train_bpe import FIRST_SEEN_NEEDS_NONE, TrainBpe
@@ -79,7 +79,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _read_base(name: str, job: Job, keeps_pattern: bool) -> ByteBpe:
-    spec = read_spec(job.input(name).folder / "tokenizer.json")
+    spec = read_spec(job.open(name, TokenizerOutput).file)
     # Cuts that no single pattern can say, such as SmolLM2's, do no harm if a new one replaces them.
     cuts = steps(spec.get("pre_tokenizer"))
     uncut = spec | {"pre_tokenizer": cuts[-1] if cuts else None}
@@ -139,7 +139,7 @@ def _phase(stage: TrainBpe, job: Job, bpe: ByteBpe, vocab_size: int) -> Growth:
         first_seen=stage.tie_break == "first_seen",
     )
     try:
-        counts = _frequent(WordCounts.load(counted.data / WORDS_FILE), stage.min_word_count, job)
+        counts = _frequent(WordCounts.load(counted.file), stage.min_word_count, job)
         with job.progress(vocab_size - len(bpe.tokens), "merge"), _collector_paused():
             return grow(bpe, counts, vocab_size, rules, min(job.workers, os.cpu_count() or 1))
     except MemoryError:
@@ -151,9 +151,9 @@ def _phase(stage: TrainBpe, job: Job, bpe: ByteBpe, vocab_size: int) -> Growth:
         ) from None
 
 
-def _word_counts(source: str, job: Job, bpe: ByteBpe) -> Result:
+def _word_counts(source: str, job: Job, bpe: ByteBpe) -> WordCountsOutput:
     if isinstance(job.input(source).stage, CountWords):
-        return job.input(source)
+        return job.open(source, WordCountsOutput)
     name, regex = bpe.pattern.name, bpe.pattern.regex
     pattern = {"regex": regex} if name in ("regex", "superwords") else name
     settings = {"input": source, "pattern": pattern, "normalize": bpe.normalize}
@@ -162,7 +162,7 @@ def _word_counts(source: str, job: Job, bpe: ByteBpe) -> Result:
     except ValidationError as error:
         problem = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise ConfigError(f"pattern: set one, since the base's will not do: {problem}") from None
-    return job.derive(stage)
+    return job.derive(stage, WordCountsOutput)
 
 
 def _frequent(counts: WordCounts, least: int, job: Job) -> WordCounts:

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from corpus_pipeline.stages.base import Identity, Job, Metrics, Probe, Source, Stage
-from corpus_pipeline.stages.fields import Location, Product, TextList
+from corpus_pipeline.stages.base import Identity, Job, Probe, Source, Stage
+from corpus_pipeline.stages.fields import Location, TextList
+from corpus_pipeline.stages.outputs import Metrics, Storage, TokensOutput
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.paths import find_datasets, index_of
 
@@ -17,7 +18,8 @@ class LoadTokens(Stage):
     The files are checked and digested, and stay where they are.
     """
 
-    gives = Product.TOKENS
+    output_type = TokensOutput
+    random = False
     headline = ("files", "documents", "tokens")
 
     kind: Literal["load_tokens"]
@@ -43,7 +45,7 @@ class LoadTokens(Stage):
             bytes=sum(file.stat().st_size for file in files),
         )
 
-    def run(self, job: Job) -> Metrics:
+    def run(self, job: Job) -> TokensOutput:
         from corpus_pipeline.token_files.reader import open_tokens
 
         files = self.datasets()
@@ -56,12 +58,16 @@ class LoadTokens(Stage):
             documents.append(dataset.documents)
             sequences.append(len(dataset) if dataset.indexed else None)
             tokens += len(dataset.ids)
-        return {
+        metrics: Metrics = {
             "files": len(files),
             "documents": _total(documents),
             "sequences": _total(sequences),
             "tokens": tokens,
         }
+        return TokensOutput(metrics, None, files, self.format)
+
+    def open(self, storage: Storage, metrics: Metrics) -> TokensOutput:
+        return TokensOutput(metrics, None, self.datasets(), self.format)
 
 
 def _total(counts: list[int | None]) -> int | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -11,15 +11,15 @@ from pydantic import Field, model_validator
 
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.files import write_json
-from corpus_pipeline.stages.base import Job, Metrics, SettingError, Stage
+from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
 from corpus_pipeline.stages.fields import (
     CorpusRef,
     Count,
-    Product,
     SpecialTokensInText,
     Text,
     TokenizerRef,
 )
+from corpus_pipeline.stages.outputs import Metrics, Storage, TokenizerOutput, TokensOutput
 from corpus_pipeline.token_files.formats.id_types import (
     MAX_FILES,
     MAX_INT32,
@@ -27,6 +27,7 @@ from corpus_pipeline.token_files.formats.id_types import (
     TokenFormat,
     id_type,
 )
+from corpus_pipeline.token_files.paths import find_datasets
 from corpus_pipeline.token_files.write.bos_eod import mark_id, untrained_mark
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from corpus_pipeline.token_files.write.layout import FilePlan
     from corpus_pipeline.token_files.write.segments import Segment
     from corpus_pipeline.token_files.write.shuffle import Collect
+
+_BYTES_PER_TOKEN = 3
 
 
 class Tokenize(Stage):
@@ -44,8 +47,10 @@ class Tokenize(Stage):
     neither.
     """
 
-    gives = Product.TOKENS
+    output_type = TokensOutput
     headline = ("documents", "tokens", "files", "cut_tokens", "remainder_tokens")
+    main_files = ("tokens*.bin",)
+    reported_files = ("document_lengths.json",)
 
     kind: Literal["tokenize"]
     input: CorpusRef
@@ -119,7 +124,12 @@ class Tokenize(Stage):
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",)
 
-    def run(self, job: Job) -> Metrics:
+    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
+        # The shards' ids and the final file are both on disk for a time; a shuffle adds a copy.
+        id_bytes = text_bytes / _BYTES_PER_TOKEN * (4 if self.dtype == "int32" else 2)
+        return Estimate(disk=id_bytes * (3 if self.shuffle else 2))
+
+    def run(self, job: Job) -> TokensOutput:
         from corpus_pipeline.token_files.write.encoding import encode_shard, length_histogram
         from corpus_pipeline.token_files.write.segments import Segment, Size
 
@@ -135,10 +145,9 @@ class Tokenize(Stage):
 
         bins = zip(*(part.value["length_bins"] for part in parts), strict=True)
         write_json(job.folder / "document_lengths.json", length_histogram(list(map(sum, bins))))
-        shutil.copyfile(recipe.tokenizer, job.data / "tokenizer.json")  # for `count`
         tokens = sum(file.size.tokens for file in files)
         indexed = self.format == "megatron" or self.pack_to
-        return {
+        metrics: Metrics = {
             "documents": corpus.documents,
             "empty_documents": corpus.documents - sum(piece.size.sequences for piece in pieces),
             "bytes": corpus.bytes,
@@ -149,13 +158,18 @@ class Tokenize(Stage):
             "longest_document_tokens": max((part.value["longest"] for part in parts), default=0),
             **self._losses(job, [part.value for part in parts], encoded, tokens),
         }
+        tokenizer = job.open(self.tokenizer, TokenizerOutput)
+        return TokensOutput(metrics, tokenizer, find_datasets(job.folder), self.format)
+
+    def open(self, storage: Storage, metrics: Metrics) -> TokensOutput:
+        return replace(TokensOutput.open(storage, metrics), format=self.format)
 
     def _recipe(self, job: Job) -> tuple[EncodingSettings, int]:
         """Settle all that can be wrong with the settings before any text is encoded."""
         from corpus_pipeline.token_files.write.encoding import EncodingSettings
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
-        file = job.input(self.tokenizer).folder / "tokenizer.json"
+        file = job.open(self.tokenizer, TokenizerOutput).file
         match = self.special_tokens_in_text == "match"
         vocabulary = open_encoder(file, match_special_tokens=match).vocabulary
         try:

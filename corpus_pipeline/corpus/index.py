@@ -1,0 +1,39 @@
+"""A corpus in a cache entry: a list of shards, whose paths hold wherever the cache is moved."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from corpus_pipeline.corpus.shards import Corpus, Shard
+from corpus_pipeline.files import read_json
+
+_INDEX = "corpus.json"
+
+
+def write_index(parts: Mapping[str, Corpus], folder: Path, entries: Path) -> None:
+    """A path starts with `./` in `folder`'s own entry, and with another entry's key outside it."""
+
+    def portable(path: Path) -> str:
+        if path.is_relative_to(folder.parent):
+            return f"./{path.relative_to(folder.parent).as_posix()}"
+        return path.relative_to(entries).as_posix()
+
+    def row(s: Shard) -> list[object]:
+        selection = s.selection and portable(s.selection)
+        return [portable(s.stem), s.documents, s.bytes, selection, s.lines_before]
+
+    index = {name: [row(s) for s in corpus.shards if s.documents] for name, corpus in parts.items()}
+    (folder / _INDEX).write_text(json.dumps(index))
+
+
+def read_index(folder: Path, entries: Path) -> dict[str, Corpus]:
+    def located(path: str) -> Path:
+        return (folder.parent if path.startswith("./") else entries) / path
+
+    def shard(stem: str, documents: int, size: int, selection: str | None, lines: int) -> Shard:
+        return Shard(
+            located(stem), documents, size, located(selection) if selection else None, lines
+        )
+
+    index = read_json(folder / _INDEX)
+    return {name: Corpus([shard(*row) for row in rows]) for name, rows in index.items()}

@@ -1,0 +1,181 @@
+"""What stages return. Each type alone knows the names of its files.
+
+A stage's `run` returns one of these and the engine calls `save`. Later stages get an equal value
+from `job.open`, whether it was computed just now or found in the cache.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from corpus_pipeline.token_files.paths import find_datasets
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from corpus_pipeline.corpus.shards import Corpus
+    from corpus_pipeline.token_files.formats.id_types import TokenFormat
+    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+Metrics = dict[str, float | None]  # a metric that is undefined is None, never NaN
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Where one stage's files lie in the cache."""
+
+    entry: Path
+    entries: Path  # the parent of all finished entries, which a corpus may point into
+
+    @property
+    def folder(self) -> Path:
+        """For artifacts, which the run directory shows."""
+        return self.entry / "artifacts"
+
+    @property
+    def data(self) -> Path:
+        """For files that only later stages read."""
+        return self.entry / "data"
+
+
+@dataclass(frozen=True)
+class Output:
+    """Metrics, and whatever artifacts the stage wrote into `job.folder`."""
+
+    label: ClassVar[str] = "metrics"  # its name in messages and docs
+    metrics: Metrics
+
+    def save(self, storage: Storage) -> None:
+        """Write whatever `open` needs."""
+
+    @classmethod
+    def open(cls, storage: Storage, metrics: Metrics) -> Self:
+        return cls(metrics)
+
+
+class FilesOutput(Output):
+    """Files for people or other tools, which no later stage reads."""
+
+    label = "files"
+
+
+@dataclass(frozen=True)
+class CorpusOutput(Output):
+    """One corpus under the name "", or several named parts such as `train` and `holdout`."""
+
+    label = "corpus"
+    parts: Mapping[str, Corpus]
+
+    @classmethod
+    def of(cls, corpus: Corpus, metrics: Metrics) -> Self:
+        return cls(size_metrics(corpus) | metrics, {"": corpus})
+
+    def save(self, storage: Storage) -> None:
+        from corpus_pipeline.corpus.index import write_index
+
+        write_index(self.parts, storage.data, storage.entries)
+
+    @classmethod
+    def open(cls, storage: Storage, metrics: Metrics) -> Self:
+        from corpus_pipeline.corpus.index import read_index
+
+        return cls(metrics, read_index(storage.data, storage.entries))
+
+
+def size_metrics(corpus: Corpus) -> Metrics:
+    """The metrics that every corpus has."""
+    return {"documents": corpus.documents, "bytes": corpus.bytes, "dropped": 0}
+
+
+@dataclass(frozen=True)
+class WordCountsOutput(Output):
+    """How often each pre-token occurs. The stage writes `file` into `job.data`."""
+
+    label = "word counts"
+    data: Path
+
+    @property
+    def file(self) -> Path:
+        from corpus_pipeline.pretokenize.shard_words import WORDS_FILE
+
+        return self.data / WORDS_FILE
+
+    @classmethod
+    def open(cls, storage: Storage, metrics: Metrics) -> Self:
+        return cls(metrics, storage.data)
+
+
+@dataclass(frozen=True)
+class TokenizerOutput(Output):
+    """A folder that transformers can open. The stage writes it as `job.folder`."""
+
+    label = "tokenizer"
+    folder: Path
+
+    @property
+    def file(self) -> Path:
+        return self.folder / "tokenizer.json"
+
+    def vocabulary(self) -> Vocabulary:
+        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+        return Vocabulary.read(self.file)
+
+    @classmethod
+    def open(cls, storage: Storage, metrics: Metrics) -> Self:
+        return cls(metrics, storage.folder)
+
+
+@dataclass(frozen=True)
+class _Ids(Output):
+    """An output that holds ids, with a copy of their tokenizer's file where that is known."""
+
+    tokenizer: TokenizerOutput | None
+
+    def save(self, storage: Storage) -> None:
+        if self.tokenizer:
+            shutil.copyfile(self.tokenizer.file, TokenizerOutput({}, storage.data).file)
+
+    @staticmethod
+    def _tokenizer_in(storage: Storage) -> TokenizerOutput | None:
+        copy = TokenizerOutput({}, storage.data)
+        return copy if copy.file.exists() else None
+
+
+@dataclass(frozen=True)
+class TokensOutput(_Ids):
+    """Token files. With `format` None, each file's header tells."""
+
+    label = "tokens"
+    datasets: Sequence[Path]
+    format: TokenFormat | None = None
+
+    @classmethod
+    def open(cls, storage: Storage, metrics: Metrics) -> Self:
+        return cls(metrics, cls._tokenizer_in(storage), find_datasets(storage.folder))
+
+
+@dataclass(frozen=True)
+class CountsOutput(_Ids):
+    """How often each id occurs."""
+
+    label = "counts"
+    file_name: ClassVar[str] = "token_counts.npy"
+    counts: NDArray[np.int64]
+
+    def save(self, storage: Storage) -> None:
+        import numpy as np
+
+        super().save(storage)
+        np.save(storage.folder / self.file_name, self.counts)
+
+    @classmethod
+    def open(cls, storage: Storage, metrics: Metrics) -> Self:
+        import numpy as np
+
+        return cls(metrics, cls._tokenizer_in(storage), np.load(storage.folder / cls.file_name))

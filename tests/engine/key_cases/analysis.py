@@ -1,0 +1,23 @@
+from tests.engine.key_cases import cases
+
+CASES = [
+    *cases(
+        "compare",
+        {"inputs": ["count_a", "count_b"]},
+        changes={"inputs": ["count_b", "count_a"]},
+        same={"seed": 1},
+    ),
+    *cases(
+        "evaluate",
+        {"tokenizers": ["t"], "inputs": ["a", "b"], "parallel": True},
+        changes={
+            "tokenizers": ["u"],
+            "inputs": ["b", "a"],
+            "parallel": False,
+            "reference": "b",
+            "special_tokens_in_text": "match",
+            "seed": 1,
+        },
+    ),
+    *cases("report", {"inputs": ["a"]}, changes={"inputs": ["a", "b"]}, same={"seed": 1}),
+]
