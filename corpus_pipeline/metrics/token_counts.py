@@ -1,92 +1,92 @@
-"""How often each id occurs, in shards of text or in token files: tasks, and the sum of them."""
+"""Counting tokens. The `count` stage, the `count` command and `evaluate` all use `TokenCounts`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.pretokenize.text_stats import text_stats
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.reader import open_tokens
-from corpus_pipeline.token_files.scanning import blocks, misfits
-from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from corpus_pipeline.token_files.scanning import blocks, invalid_ids
+from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 
-MAX_IDS = 1 << 24  # with no tokenizer to say how many there are; a count for each takes 128 MiB
-_TASK_TOKENS = 1 << 25
-_COUNTS = "counts.npy"
-
-
-class TextTask(NamedTuple):
-    shard: Shard
-    tokenizer: Path
-    match_special_tokens: bool
-    add_special_tokens: bool
+MAX_IDS = 1 << 24  # the limit when no tokenizer sets one; so many counts take 128 MiB
+_FILE = "token_counts.npz"
 
 
-class IdsTask(NamedTuple):
-    file: Path
-    format: TokenFormat | None
-    tokens: range
-    vocab_size: int | None
+@dataclass(frozen=True)
+class TokenCounts:
+    """How often each id occurs in some text, and the size of that text. Counts add up with `+`."""
+
+    by_id: NDArray[np.int64]
+    documents: int = 0
+    bytes: int = 0
+
+    @classmethod
+    def empty(cls, vocab_size: int = 0) -> Self:
+        return cls(np.zeros(vocab_size, np.int64))
+
+    @classmethod
+    def of(
+        cls,
+        encoder: Encoder,
+        texts: Texts,
+        place: Callable[[int], str] | None = None,
+        ids: NDArray[np.uint32] | None = None,
+    ) -> Self:
+        """Count a batch of documents. A caller that has already encoded them passes their `ids`."""
+        if ids is None:
+            by_id = encoder.count(texts, place)
+        else:
+            by_id = np.bincount(ids, minlength=encoder.vocabulary.size)
+        return cls(by_id, len(texts), int(texts.sizes.sum()))
+
+    @property
+    def tokens(self) -> int:
+        return int(self.by_id.sum())
+
+    @property
+    def bytes_per_token(self) -> float | None:
+        return self.bytes / self.tokens if self.bytes and self.tokens else None
+
+    def __add__(self, other: "TokenCounts") -> "TokenCounts":
+        shorter, longer = sorted((self.by_id, other.by_id), key=len)
+        by_id = longer.copy()
+        by_id[: len(shorter)] += shorter
+        return TokenCounts(by_id, self.documents + other.documents, self.bytes + other.bytes)
+
+    def save(self, folder: Path) -> None:
+        """Store a task's counts. Only ids that occur are written, since a shard uses few."""
+        ids = np.flatnonzero(self.by_id)
+        np.savez(folder / _FILE, ids, self.by_id[ids], [self.documents, self.bytes])
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read what `save` wrote. `by_id` ends at the highest id, so add it to `empty(size)`."""
+        with np.load(folder / _FILE) as arrays:
+            ids, counts, totals = arrays.values()
+        by_id = np.zeros(ids.max(initial=-1) + 1, np.int64)
+        by_id[ids] = counts
+        return cls(by_id, *totals.tolist())
 
 
-def count_text(task: TextTask, folder: Path) -> dict[str, int]:
-    encoder = open_encoder(
-        task.tokenizer,
-        match_special_tokens=task.match_special_tokens,
-        add_special_tokens=task.add_special_tokens,
-    )
-    texts = task.shard.texts()
-    _save(folder, encoder.count(texts, lambda document: task.shard.origins().place(document)))
-    characters, words = text_stats(texts)
-    return {"characters": int(characters.sum()), "words": int(words.sum())}
-
-
-def task_ranges(tokens: int) -> list[range]:
-    return [range(tokens)[at : at + _TASK_TOKENS] for at in range(0, tokens, _TASK_TOKENS)]
-
-
-def count_ids(task: IdsTask, folder: Path) -> None:
-    dataset = open_tokens(task.file, task.format)
-    counts = np.zeros(task.vocab_size or 0, np.int64)
-    for first, ids in blocks(dataset.ids, task.tokens):
-        if len(wrong := misfits(ids, task.vocab_size or MAX_IDS)):
-            raise InputError(_misfit_message(task, first + wrong[0], ids[wrong[0]]))
-        counts = _added(counts, np.bincount(ids.astype(np.intp)))
-    _save(folder, counts)
-
-
-def _misfit_message(task: IdsTask, position: int, value: float) -> str:
-    if task.vocab_size is None:
-        remedy = f"Without a tokenizer, ids from 0 to {MAX_IDS - 1:,} can be counted."
-    else:
-        remedy = (
-            f"The tokenizer's ids end at {task.vocab_size - 1}. Use the one that made the file."
-        )
-    return f"{task.file}: token {position:,} is id {value}. {remedy}"
-
-
-def _save(folder: Path, counts: NDArray[np.int64]) -> None:
-    seen = np.flatnonzero(counts)
-    np.save(folder / _COUNTS, np.stack([seen, counts[seen]]))
-
-
-def _added(counts: NDArray[np.int64], more: NDArray[np.int64]) -> NDArray[np.int64]:
-    shorter, longer = sorted((counts, more), key=len)
-    longer[: len(shorter)] += shorter
-    return longer
-
-
-def sum_counts(folders: Iterable[Path], vocab_size: int | None) -> NDArray[np.int64]:
-    """Add up tasks' counts. With no size given, the result ends at the highest id seen."""
-    total = np.zeros(vocab_size or 0, np.int64)
-    for folder in folders:
-        seen, counts = np.load(folder / _COUNTS)
-        if len(seen) and seen[-1] >= len(total):
-            total = np.pad(total, (0, seen[-1] + 1 - len(total)))
-        total[seen] += counts
-    return total
+def count_token_file(
+    file: Path, format: TokenFormat | None, positions: range, vocab_size: int | None
+) -> TokenCounts:
+    """Count part of a token file. Raises InputError at a value that is not a valid id."""
+    counts = TokenCounts.empty()
+    for first, ids in blocks(open_tokens(file, format).ids, positions):
+        if len(wrong := invalid_ids(ids, vocab_size or MAX_IDS)):
+            remedy = (
+                f"The tokenizer's ids end at {vocab_size - 1}. Use the one that made the file."
+                if vocab_size
+                else f"Without a tokenizer, ids from 0 to {MAX_IDS - 1:,} can be counted."
+            )
+            raise InputError(f"{file}: token {first + wrong[0]:,} is id {ids[wrong[0]]}. {remedy}")
+        counts += TokenCounts(np.bincount(ids.astype(np.intp)))
+    return counts

@@ -17,7 +17,7 @@ from corpus_pipeline import progress
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
-from corpus_pipeline.token_files.scanning import blocks, locate, misfits
+from corpus_pipeline.token_files.scanning import blocks, invalid_ids, locate
 
 LISTED_POSITIONS = 1000
 _UNFINISHED_CHARS = 16  # a decoder may spell the end of a text otherwise once more ids follow
@@ -133,7 +133,7 @@ def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int
     for dataset, first, ids in _all_blocks(files, format):
         highest.append(ids.max().item())
         if ids.dtype.kind == "f" or ids.min() < 0 or highest[-1] >= vocab_size:
-            wrong = misfits(ids, vocab_size)
+            wrong = invalid_ids(ids, vocab_size)
             outside += len(wrong)
             if len(wrong) and first_outside is None:
                 sequence, position = locate(dataset.lengths, first + int(wrong[0]))

@@ -16,7 +16,7 @@ def blocks(array: NDArray[Any], within: range | None = None) -> Iterator[tuple[i
         yield first, array[first : min(first + _BLOCK, within.stop)]
 
 
-def misfits(ids: NDArray[Any], vocab_size: int) -> NDArray[np.intp]:
+def invalid_ids(ids: NDArray[Any], vocab_size: int) -> NDArray[np.intp]:
     """The positions of values that are not ids of such a vocabulary."""
     fits = (ids >= 0) & (ids < vocab_size)
     return np.flatnonzero(~(fits & (ids == np.floor(ids)) if ids.dtype.kind == "f" else fits))

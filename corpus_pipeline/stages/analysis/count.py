@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.files import write_json
-from corpus_pipeline.stages.base import Job, Stage
+from corpus_pipeline.stages.base import Job, Part, Stage
 from corpus_pipeline.stages.fields import Ref, SpecialTokensInText
 from corpus_pipeline.stages.outputs import (
     CorpusOutput,
@@ -22,20 +23,11 @@ from corpus_pipeline.stages.outputs import (
 )
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+    from corpus_pipeline.corpus.shards import Shard
+    from corpus_pipeline.token_files.formats.id_types import TokenFormat
 
-    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
-
-
-class _Tally(NamedTuple):
-    counts: NDArray[np.int64]
-    vocabulary: Vocabulary | None
-    documents: float | None
-    # Token files hold no text, so these are unknown for them.
-    bytes: int | None = None
-    characters: int | None = None
-    words: int | None = None
+_TASK_TOKENS = 1 << 25
+_STATS = ("characters", "words")
 
 
 class Count(Stage):
@@ -78,78 +70,82 @@ class Count(Stage):
         return ("tokenizers",)
 
     def run(self, job: Job) -> CountsOutput:
-        import numpy as np
-
         from corpus_pipeline.metrics.distributions import entropy, top_tokens
+        from corpus_pipeline.metrics.token_counts import TokenCounts
 
         source = job.open(self.input, Output)
-        tokenizer = job.open(self.tokenizer, TokenizerOutput) if self.tokenizer else None
+        tokenizer = self._tokenizer(job, source)
+        vocabulary = tokenizer.vocabulary() if tokenizer else None
+        vocab_size = vocabulary.size if vocabulary else None
         if isinstance(source, TokensOutput):
-            tokenizer = self._tokenizer_of(source, tokenizer)
-            tally = _count_ids(job, source, tokenizer)
+            parts = _count_token_files(job, source, vocab_size)
         else:
             assert tokenizer  # see `conflicts`
-            tally = self._count_text(job, tokenizer.file)
-        counts, tokens = tally.counts, int(tally.counts.sum())
+            corpus = job.corpus(self.input)
+            count = partial(self._count_shard, tokenizer.file)
+            parts = list(job.map(count, corpus.shards, corpus.shard_bytes))
+        loaded = (TokenCounts.load(part.folder) for part in parts)
+        counts = sum(loaded, TokenCounts.empty(vocab_size or 0))
 
-        totals = {"token_count": tokens, "byte_count": tally.bytes}
+        sizes: Metrics = {"documents": counts.documents, "bytes": counts.bytes}
+        if isinstance(source, TokensOutput):
+            sizes = {"documents": source.metrics["documents"]} | dict.fromkeys(("bytes", *_STATS))
+        else:
+            sizes |= {name: sum(part.value[name] for part in parts) for name in _STATS}
+        totals = {"token_count": counts.tokens, "byte_count": sizes["bytes"]}
         write_json(job.folder / "token_byte_counts.json", totals)
-        write_json(job.folder / "top_tokens.json", top_tokens(counts, tally.vocabulary))
+        write_json(job.folder / "top_tokens.json", top_tokens(counts.by_id, vocabulary))
         metrics: Metrics = {
-            "documents": tally.documents,
-            "bytes": tally.bytes,
-            "characters": tally.characters,
-            "words": tally.words,
-            "tokens": tokens,
-            "bytes_per_token": tally.bytes / tokens if tally.bytes and tokens else None,
-            "tokens_per_word": tokens / tally.words if tally.words else None,
-            "entropy": entropy(counts),
-            "distinct_tokens": int(np.count_nonzero(counts)),
-            "vocab_size": tally.vocabulary.size if tally.vocabulary else None,
+            **sizes,
+            "tokens": counts.tokens,
+            "bytes_per_token": counts.bytes_per_token,
+            "tokens_per_word": counts.tokens / sizes["words"] if sizes["words"] else None,
+            "entropy": entropy(counts.by_id),
+            "distinct_tokens": int((counts.by_id > 0).sum()),
+            "vocab_size": vocab_size,
         }
-        return CountsOutput(metrics, tokenizer, counts)
+        return CountsOutput(metrics, tokenizer, counts.by_id)
 
-    def _tokenizer_of(
-        self, source: TokensOutput, given: TokenizerOutput | None
-    ) -> TokenizerOutput | None:
-        used = source.tokenizer
-        if given and used and given.vocabulary().digest != used.vocabulary().digest:
+    def _tokenizer(self, job: Job, source: Output) -> TokenizerOutput | None:
+        """Return the tokenizer that made the token files, or else the configured one."""
+        configured = job.open(self.tokenizer, TokenizerOutput) if self.tokenizer else None
+        used = source.tokenizer if isinstance(source, TokensOutput) else None
+        if configured and used and configured.vocabulary().digest != used.vocabulary().digest:
             raise ConfigError(
                 f"tokenizer: '{self.tokenizer}' is not the tokenizer that made '{self.input}'. "
                 "Remove the setting: these token files bring their own."
             )
-        return used or given
+        return used or configured
 
-    def _count_text(self, job: Job, tokenizer: Path) -> _Tally:
-        from corpus_pipeline.metrics.token_counts import TextTask, count_text, sum_counts
+    def _count_shard(self, tokenizer: Path, shard: Shard, folder: Path) -> dict[str, int]:
+        from corpus_pipeline.metrics.token_counts import TokenCounts
+        from corpus_pipeline.pretokenize.text_stats import text_stats
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
-        match, add = self.special_tokens_in_text == "match", self.add_special_tokens
-        encoder = open_encoder(tokenizer, match_special_tokens=match, add_special_tokens=add)
-        corpus = job.corpus(self.input)
-        tasks = [TextTask(shard, tokenizer, match, add) for shard in corpus.shards]
-        parts = list(job.map(count_text, tasks, corpus.shard_bytes))
-        return _Tally(
-            sum_counts((part.folder for part in parts), encoder.vocabulary.size),
-            encoder.vocabulary,
-            corpus.documents,
-            corpus.bytes,
-            sum(part.value["characters"] for part in parts),
-            sum(part.value["words"] for part in parts),
+        encoder = open_encoder(
+            tokenizer,
+            match_special_tokens=self.special_tokens_in_text == "match",
+            add_special_tokens=self.add_special_tokens,
         )
+        texts = shard.texts()
+        TokenCounts.of(encoder, texts, lambda i: shard.origins().place(i)).save(folder)
+        return {name: int(each.sum()) for name, each in zip(_STATS, text_stats(texts), strict=True)}
 
 
-def _count_ids(job: Job, source: TokensOutput, tokenizer: TokenizerOutput | None) -> _Tally:
-    from corpus_pipeline.metrics.token_counts import IdsTask, count_ids, sum_counts, task_ranges
+def _count_token_files(job: Job, source: TokensOutput, vocab_size: int | None) -> list[Part]:
     from corpus_pipeline.token_files.reader import open_tokens
 
-    vocabulary = tokenizer.vocabulary() if tokenizer else None
-    vocab_size = vocabulary.size if vocabulary else None
     tasks, sizes = [], []
     for file in source.datasets:
         ids = open_tokens(file, source.format).ids
-        for tokens in task_ranges(len(ids)):
-            tasks.append(IdsTask(file, source.format, tokens, vocab_size))
-            sizes.append(len(tokens) * ids.itemsize)
-    folders = (part.folder for part in job.map(count_ids, tasks, sizes))
-    return _Tally(sum_counts(folders, vocab_size), vocabulary, source.metrics["documents"])
+        for start in range(0, len(ids), _TASK_TOKENS):
+            positions = range(start, min(start + _TASK_TOKENS, len(ids)))
+            tasks.append((file, source.format, positions, vocab_size))
+            sizes.append(len(positions) * ids.itemsize)
+    return list(job.map(_count_range, tasks, sizes))
+
+
+def _count_range(task: tuple[Path, TokenFormat | None, range, int | None], folder: Path) -> None:
+    from corpus_pipeline.metrics.token_counts import count_token_file
+
+    count_token_file(*task).save(folder)
