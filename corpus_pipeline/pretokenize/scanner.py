@@ -24,18 +24,22 @@ _NO_TABLE = read_only(np.empty(0, np.uint8))
 
 
 class PreTokens(NamedTuple):
-    """Word `i` is `text[borders[i]:borders[i + 1]]`, and is never empty. `text` is padded."""
+    """Word `i` is `text[offsets[i]:offsets[i + 1]]`, and is never empty. `text` is padded."""
 
     text: Bytes
-    borders: NDArray[np.uint32]
+    offsets: NDArray[np.uint32]
     # For each document that ends in this window, how many of the words come before its end.
     document_ends: NDArray[np.uint32]
 
+    @property
+    def borders(self) -> NDArray[np.uint32]:
+        return self.offsets
+
 
 @inline
-def word_span(borders: NDArray[np.uint32], word: int) -> tuple[int, int]:
+def word_span(offsets: NDArray[np.uint32], word: int) -> tuple[int, int]:
     """Where a word starts, and its size."""
-    return get(borders, word), get(borders, word + 1) - get(borders, word)
+    return get(offsets, word), get(offsets, word + 1) - get(offsets, word)
 
 
 def scan(texts: Texts, pattern: Pattern, rules: PatternRules | None = None) -> Iterator[PreTokens]:
@@ -52,16 +56,16 @@ def scan(texts: Texts, pattern: Pattern, rules: PatternRules | None = None) -> I
 
 def split_words(texts: Texts, pattern: Pattern) -> Texts:
     """The words of all the documents, in order."""
-    sizes = [np.diff(words.borders) for words in scan(texts, pattern)]
-    borders = np.concatenate([np.zeros(1, np.int64), *sizes]).cumsum()
-    return Texts(joined(texts), borders[:-1], borders[1:])
+    sizes = [np.diff(words.offsets) for words in scan(texts, pattern)]
+    offsets = np.concatenate([np.zeros(1, np.int64), *sizes]).cumsum()
+    return Texts(joined(texts), offsets[:-1], offsets[1:])
 
 
 def joined(texts: Texts) -> Bytes:
     """All the documents' bytes, end to end."""
     data, at = np.empty(texts.sizes.sum(), np.uint8), 0
     for words in _windows(texts, _NO_TABLE, PatternRules()):
-        size = int(words.borders[-1])
+        size = int(words.offsets[-1])
         data[at : at + size] = words.text[:size]
         at += size
     return read_only(data)
@@ -73,16 +77,16 @@ def _windows(texts: Texts, table: Bytes, rules: PatternRules) -> Iterator[PreTok
     size = WINDOW_BYTES
     while document < len(texts):
         text, classes = np.empty((2, size + PADDING), np.uint8)
-        borders = np.empty(size + PADDING, np.uint32)
+        offsets = np.empty(size + PADDING, np.uint32)
         ends = np.empty(WINDOW_BYTES, np.uint32)
         while document < len(texts):
             words, ended, done = _fill(
-                *source, document, done, table, rules, text, classes, borders, ends
+                *source, document, done, table, rules, text, classes, offsets, ends
             )
             if not words and not ended:
                 break
             document += ended
-            yield PreTokens(text, borders[: words + 1], ends[:ended])
+            yield PreTokens(text, offsets[: words + 1], ends[:ended])
         size *= 4  # a word is longer than the window
 
 
@@ -97,7 +101,7 @@ def _fill(
     rules: PatternRules,
     text: Bytes,
     classes: Bytes,
-    borders: NDArray[np.uint32],
+    offsets: NDArray[np.uint32],
     document_ends: NDArray[np.uint32],
 ) -> tuple[int, int, int]:
     """Copy and cut documents, from `done` bytes into the `first`, until the window is full.
@@ -106,9 +110,9 @@ def _fill(
     """
     room = len(text) - PADDING
     words = ended = 0
-    put(borders, 0, 0)
+    put(offsets, 0, 0)
     while first + ended < len(starts) and ended < len(document_ends):
-        start, at = get(starts, first + ended) + done, get(borders, words)
+        start, at = get(starts, first + ended) + done, get(offsets, words)
         size = get(ends, first + ended) - start
         fits = at + size <= room
         if not fits:
@@ -121,13 +125,13 @@ def _fill(
         put(text, at + size, 0)
         if len(table):
             classify(text, classes, at, at + size, table)
-            words = cut_words(text, classes, rules, at + size, borders, words)
+            words = cut_words(text, classes, rules, at + size, offsets, words)
         elif size:
             words += 1
-            put(borders, words, at + size)
+            put(offsets, words, at + size)
         if not fits:
             words = max(words - _UNSETTLED_WORDS, 0)
-            done += get(borders, words)
+            done += get(offsets, words)
             break
         put(document_ends, ended, words)
         ended += 1
@@ -149,6 +153,6 @@ def _scan_by_regex(texts: Texts, pattern: Pattern) -> Iterator[PreTokens]:
         size += len(view)
         if size >= WINDOW_BYTES or number == len(texts):
             text = np.frombuffer(bytearray().join([*words, bytes(PADDING)]), np.uint8)
-            borders = np.cumsum([0, *map(len, words)], dtype=np.uint32)
-            yield PreTokens(text, borders, np.array(ends, np.uint32))
+            offsets = np.cumsum([0, *map(len, words)], dtype=np.uint32)
+            yield PreTokens(text, offsets, np.array(ends, np.uint32))
             words, ends, size = [], [], 0

@@ -78,8 +78,8 @@ def test_windows_say_where_documents_end(pattern, monkeypatch):
     monkeypatch.setattr(scanner, "WINDOW_BYTES", 64)
     texts, ends, passed = random_documents(200, seed=2), [], 0
     for words in scan(Texts.of(texts), pattern):
-        ends += (passed + words.borders[words.document_ends].astype(int)).tolist()
-        passed += int(words.borders[-1])
+        ends += (passed + words.offsets[words.document_ends].astype(int)).tolist()
+        passed += int(words.offsets[-1])
     assert ends == Texts.of(texts).ends.tolist()
 
 
