@@ -1,4 +1,4 @@
-"""The failures that a user can cause and mend. Each carries the exit status of the command."""
+"""The failures that a user can cause and fix. Each carries the exit status of the command."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class PipelineError(Exception):
-    """A failure whose message gives the place, the value and the remedy."""
+    """A failure whose message states the place, the value and the remedy."""
 
     exit_status = 3
     stage: str | None = None  # the stage that failed, if one did

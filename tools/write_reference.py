@@ -39,7 +39,7 @@ def _section(kind: str) -> str:
         "",
         inspect.cleandoc(model.__doc__ or ""),
         "",
-        f"Gives: {model.output_type.label}.",
+        f"Returns: {model.output_type.label}.",
     ]
     lines += ["", "| setting | takes | default | meaning |", "|---|---|---|---|"]
     for name, field in schema["properties"].items():

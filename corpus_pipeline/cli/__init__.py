@@ -1,1 +1,4 @@
-"""The command line: arguments and printing."""
+"""The command line: one module for each command, which `main` imports on demand.
+
+`options` has the shared arguments, and `output/` prints results.
+"""

@@ -1,9 +1,7 @@
 """`corpus-pipeline diff`."""
 
 import re
-from collections.abc import Mapping
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,8 +9,6 @@ import typer
 from corpus_pipeline.cli import options
 from corpus_pipeline.cli.output.printing import print_json, table, visible
 from corpus_pipeline.units import counted, show_number
-
-Pairs = dict[str, tuple[Any, Any]]
 
 
 class OutputFormat(StrEnum):
@@ -30,14 +26,11 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Show the settings and metrics that differ between two runs."""
-    from corpus_pipeline.engine.runs import compare as audit
-    from corpus_pipeline.engine.runs.manifest import read_manifest
+    from corpus_pipeline.engine.runs.compare import compare_runs
 
-    old, new = read_manifest(first), read_manifest(second)
-    before, after = _facts(first, old), _facts(second, new)
-    sections = {name: _differing(before[name], after[name]) for name in before}
-    states = audit.compare_artifacts(old, new)
-    inputs = list(audit.changed_inputs(old, new))
+    found = compare_runs(first, second)
+    sections = {name: pairs for name, pairs in found.changes.items() if name != "revisions"}
+    states, inputs = found.files, found.inputs
     if as_json or form is OutputFormat.JSON:
         print_json(
             {"runs": [str(first), str(second)], **sections, "inputs": inputs, "files": states}
@@ -55,33 +48,6 @@ def command(
         print("Settings and metrics are the same.")
     same = list(states.values()).count("identical")
     print(f"{same:,} of {counted(len(states), 'artifact')} are identical.")
-
-
-def _facts(folder: Path, manifest: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    from corpus_pipeline.engine.runs.manifest import read_metrics
-
-    settings = {
-        name: {"kind": stage["kind"]} | stage["reads"] | stage["settings"]
-        for name, stage in manifest["stages"].items()
-    }
-    by_stage = {"settings": settings, "metrics": read_metrics(folder, dict(manifest))}
-    flat = {
-        section: {f"{name}.{k}": v for name, values in stages.items() for k, v in values.items()}
-        for section, stages in by_stage.items()
-    }
-    verdicts: dict[str, str] = {}
-    for check in sorted(manifest["checks"], key=lambda check: not check["passed"]):
-        verdicts[check["metric"]] = "passed" if check["passed"] else "failed"
-    return {
-        **flat,
-        "checks": verdicts,
-        "run": {"status": manifest["status"], **manifest["versions"]},
-    }
-
-
-def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> Pairs:
-    pairs = {key: (before.get(key), after.get(key)) for key in {**before, **after}}
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def _row(section: str, key: str, old: Any, new: Any) -> list[str]:

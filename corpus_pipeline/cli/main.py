@@ -42,7 +42,7 @@ def main() -> None:
     chosen = [name for name in COMMANDS if sys.argv[1:2] == [name]]
     for name in chosen or COMMANDS:
         command = import_module(f"corpus_pipeline.cli.{name}").command
-        app.command(name, short_help=command.__doc__.splitlines()[0])(_reported(command))
+        app.command(name, short_help=command.__doc__.splitlines()[0])(_reporting_errors(command))
     app(prog_name="corpus-pipeline")
 
 
@@ -66,7 +66,7 @@ def _common_options(
     """
 
 
-def _reported(command: Callable[..., None]) -> Callable[..., None]:
+def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: object) -> None:
         try:

@@ -33,7 +33,9 @@ CacheDir = Annotated[
 ]
 Workers = Annotated[
     int | None,
-    typer.Option("--workers", metavar="N", min=1, max=4096, help="Threads. Default: every core."),
+    typer.Option(
+        "--workers", metavar="N", min=1, max=4096, help="Workers. Default: every usable core."
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Print only warnings and failures.")]

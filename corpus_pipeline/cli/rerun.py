@@ -21,21 +21,25 @@ def command(
     from corpus_pipeline.config.overrides import parse_overrides
     from corpus_pipeline.engine.cache.store import Cache
     from corpus_pipeline.engine.executors.local import ThreadExecutor
-    from corpus_pipeline.engine.runs import compare as audit
+    from corpus_pipeline.engine.plan.explanations import show_changes
+    from corpus_pipeline.engine.runs.compare import compare_runs
     from corpus_pipeline.engine.runs.manifest import read_manifest
     from corpus_pipeline.engine.runs.rerun import recompute, recorded_config
 
-    old = read_manifest(run)
-    config = recorded_config(run, old, parse_overrides(overrides or ()))
+    config = recorded_config(run, read_manifest(run), parse_overrides(overrides or ()))
     again = recompute(config, Cache(cache_dir), ThreadExecutor(workers), out)
-    states = audit.compare_artifacts(old, again.manifest)
+    found = compare_runs(run, again.path, only_shared=True)
+    states = found.files
     # A later release may write more files than the run had; that takes nothing from the match.
     recorded = [state for state in states.values() if state != "new"]
     identical = set(recorded) == {"identical"}
+    found.changes["run"].pop("status", None)
     changes = {
-        "versions": audit.changed_versions(old, again.manifest),
-        "inputs": list(audit.changed_inputs(old, again.manifest)),
-        "settings": list(audit.changed_settings(old, again.manifest)),
+        "versions": show_changes(found.changes["run"] | found.changes["revisions"]),
+        "inputs": found.inputs,
+        "settings": [
+            line.replace(".", ": ", 1) for line in show_changes(found.changes["settings"])
+        ],
     }
     if as_json:
         print_json({"identical": identical, "path": str(again.path), **changes, "files": states})

@@ -10,8 +10,8 @@ from corpus_pipeline.units import counted
 def command(run: options.RunFolder, as_json: options.AsJson = False) -> None:
     """Check a run's files against the digests in its manifest."""
     from corpus_pipeline.engine.executors.local import ThreadExecutor
-    from corpus_pipeline.engine.runs.compare import check_files
     from corpus_pipeline.engine.runs.manifest import read_manifest
+    from corpus_pipeline.engine.runs.verify import check_files
 
     manifest = read_manifest(run)
     states = check_files(run, manifest, ThreadExecutor())
@@ -21,9 +21,9 @@ def command(run: options.RunFolder, as_json: options.AsJson = False) -> None:
     if as_json:
         print_json({"passed": passed, "status": manifest["status"], "files": states})
     else:
-        if faults := [[state, name] for name, state in states.items() if state != "ok"]:
-            print(table(faults))
+        if problems := [[state, name] for name, state in states.items() if state != "ok"]:
+            print(table(problems))
         print(f"{recorded.count('ok'):,} of {counted(len(recorded), 'file')} match the manifest.")
         if not finished:
-            print(f"The run is not whole: its status is {manifest['status']!r}.")
+            print(f"The run is incomplete: its status is {manifest['status']!r}.")
     raise typer.Exit(0 if passed else 1)

@@ -1,4 +1,4 @@
-"""A config's `checks`: reading them, and judging metrics by them."""
+"""A config's `checks`: reading them, and testing metrics against them."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -38,7 +38,7 @@ class Check:
     def stages(self) -> list[str]:
         return [stage_of(metric) for metric in self.metrics]
 
-    def judge(self, metrics: Mapping[str, Metrics]) -> CheckResult:
+    def evaluate(self, metrics: Mapping[str, Metrics]) -> CheckResult:
         def value_of(metric: str) -> float | None:
             stage, _, key = metric.partition(".")
             return metrics[stage].get(key)

@@ -93,7 +93,7 @@ def _members(
     members = [(f"{name}-{suffix}", bound) for suffix, bound in _bindings(for_each, where)]
     if not members:
         forms = "{lang: [hin, eng]} or {hindi: {field: text}, code: {field: content}}"
-        problems.add(for_each.place, where, f"this gives no members. Write it like {forms}.")
+        problems.add(for_each.place, where, f"this makes no members. Write it like {forms}.")
         raise Unresolved
     for member, _ in members:
         if not re.fullmatch(NAME, member):
@@ -116,7 +116,7 @@ def _bindings(for_each: Node, where: str) -> Iterator[tuple[str, dict[str, Node]
     axes = [node.items for node in entries.values()]
     if (size := math.prod(map(len, axes))) > MAX_STAGES:
         raise ConfigError(
-            f"{for_each.place}: {where}: this gives {size:,} stages; the limit is {MAX_STAGES:,}."
+            f"{for_each.place}: {where}: this makes {size:,} stages; the limit is {MAX_STAGES:,}."
         )
     if all(isinstance(node.value, str) for axis in axes for node in axis):
         for values in product(*axes):

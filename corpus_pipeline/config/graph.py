@@ -43,18 +43,18 @@ class _Linker:
         values: dict[str, Any] = {"seed": seed} | {key: n.plain() for key, n in given.items()}
         for setting in model.marked(Location).keys() & given.keys():
             values[setting] = anchored(given[setting], f"{draft.where}.{setting}", self._problems)
-        sound = True
+        valid = True
         for setting, ref in model.marked(Ref).items():
             if setting in given:
                 values[setting], linked = self._link(name, setting, ref)
-                sound &= linked
+                valid &= linked
             elif model.after_checks:
                 values[setting] = [key for key, m in self.models.items() if not m.after_checks]
         stage = build_stage(model, draft, values, self._problems)
-        return stage if sound else None
+        return stage if valid else None
 
     def _link(self, name: str, setting: str, ref: Ref) -> tuple[Any, bool]:
-        """The setting's value with families listed, and whether its references are sound."""
+        """The setting's value with families listed, and whether its references are valid."""
         draft, model = self._drafts.stages[name], self.models[name]
         node = draft.body.entries[setting]
         if isinstance(node.value, dict):
@@ -63,26 +63,26 @@ class _Linker:
             written = node.items
         takes_list = "list[" in str(model.model_fields[setting].annotation)
         references: dict[str, None] = {}
-        sound = True
+        valid = True
         for item in written:
             if not isinstance(item.value, str):
                 return node.plain(), False
             for reference in self._members(item.value) if takes_list else [item.value]:
                 references[reference] = None
-                if (fault := self._fault(reference, ref, model)) is None:
+                if (problem := self._problem(reference, ref, model)) is None:
                     self._reads[name].append(stage_of(reference))
                     continue
-                sound = False
-                if fault:
-                    self._problems.add(item.place, f"{draft.where}.{setting}", fault)
+                valid = False
+                if problem:
+                    self._problems.add(item.place, f"{draft.where}.{setting}", problem)
         listed = takes_list and not isinstance(node.value, dict)
-        return list(references) if listed else node.plain(), sound
+        return list(references) if listed else node.plain(), valid
 
     def _members(self, reference: str) -> list[str]:
         name, dot, part = reference.partition(".")
         return [member + dot + part for member in self._drafts.families.get(name, [name])]
 
-    def _fault(self, reference: str, ref: Ref, reader: type[Stage]) -> str | None:
+    def _problem(self, reference: str, ref: Ref, reader: type[Stage]) -> str | None:
         """What is wrong with a reference; empty if that follows from a problem noted elsewhere."""
         name, dot, part = reference.partition(".")
         if members := self._drafts.families.get(name):
@@ -100,12 +100,11 @@ class _Linker:
             wanted = " or ".join(kind.label for kind in ref.accepts)
             fit = [key for key, m in self.models.items() if issubclass(m.output_type, ref.accepts)]
             hint = f" These fit: {', '.join(fit[:5])}." if fit else ""
-            return (
-                f"{name!r} gives {model.output_type.label}, but this setting takes {wanted}.{hint}"
-            )
+            found = model.output_type.label
+            return f"{name!r} returns {found}, but this setting takes {wanted}.{hint}"
         if model.after_checks:
             return f"{name!r} runs last, so no stage can read it."
-        return _part_fault(name, part if dot else None, model, reader)
+        return _part_problem(name, part if dot else None, model, reader)
 
     def order(self) -> list[str]:
         names = list(self._drafts.stages)
@@ -127,7 +126,9 @@ class _Linker:
         return order
 
 
-def _part_fault(name: str, part: str | None, model: type[Stage], reader: type[Stage]) -> str | None:
+def _part_problem(
+    name: str, part: str | None, model: type[Stage], reader: type[Stage]
+) -> str | None:
     if part in model.parts or (part is None and (reader.after_checks or not model.parts)):
         return None
     if not model.parts:

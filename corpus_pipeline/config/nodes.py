@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.units import abridged
 
 MAX_DEPTH = 32
 MAX_PROBLEMS_SHOWN = 50
@@ -90,7 +91,7 @@ class Problems:
     """Collects a config's mistakes, so that its author sees them all at once."""
 
     def __init__(self) -> None:
-        # The members of a family repeat a mistake at one place, which is told once.
+        # The members of a family repeat a mistake at one place, which is reported once.
         self._lines: dict[tuple[Place, str], str] = {}
 
     def add(self, place: Place, where: str, message: str) -> None:
@@ -114,7 +115,5 @@ class Problems:
 
     def raise_any(self) -> None:
         lines = [self._lines[key] for key in sorted(self._lines, key=lambda key: key[0])]
-        if len(lines) > MAX_PROBLEMS_SHOWN:
-            lines[MAX_PROBLEMS_SHOWN:] = [f"... and {len(lines) - MAX_PROBLEMS_SHOWN:,} more."]
         if lines:
-            raise ConfigError("\n".join(lines))
+            raise ConfigError("\n".join(abridged(lines, MAX_PROBLEMS_SHOWN)))

@@ -21,13 +21,13 @@ _NOWHERE = Path(os.devnull)  # a path that stayed relative comes out wrong again
 
 
 def recorded_text(config: Config) -> str:
-    """Keeps vars and references where that gives the same stages, so `--set` works on a rerun.
+    """Keeps vars and references where that yields the same stages, so `--set` works on a rerun.
 
     A path is anchored in the var that it starts with or, if that var has other uses, in the
     setting. Where neither works, or a var holds part of a secret, every stage is written out.
     """
     paths = list(_paths(config))
-    for depth in () if any(map(_has_pieced_secret, paths)) else (-1, 0):
+    for depth in () if any(map(_has_split_secret, paths)) else (-1, 0):
         heads = {
             id(node.heads[depth]): node.folder
             for node in paths
@@ -49,7 +49,7 @@ def _paths(config: Config) -> Iterator[Node]:
             yield from given[setting].items
 
 
-def _has_pieced_secret(node: Node) -> bool:
+def _has_split_secret(node: Node) -> bool:
     url = str(node.value)
     return without_credentials(url) != url and not any(head.value == url for head in node.heads)
 

@@ -62,7 +62,7 @@ def parse_yaml(content: bytes | str, source: str, folder: Path, problems: Proble
 
 
 def _explain(error: yaml.MarkedYAMLError, content: bytes | str, source: str) -> str:
-    # An open quote or a missing colon is noticed lines after the place to mend.
+    # An open quote or a missing colon is noticed lines after the place to fix.
     late = "quoted scalar" in str(error.context) or "simple key" in str(error.context)
     mark = error.context_mark if late else error.problem_mark
     assert mark is not None
@@ -140,7 +140,7 @@ class _Composer:
         if unquoted and re.search("^\xa0|:\xa0|\xa0$", text):
             raise ConfigError(f"{place}: there is a no-break space here. Type an ordinary space.")
         if re.search("[\ud800-\udfff]", text):
-            # JSON spells a character beyond U+FFFF as two escapes, which PyYAML leaves apart.
+            # JSON writes a character beyond U+FFFF as two escapes, which PyYAML leaves apart.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         is_null = unquoted and not event.tag and text in NULLS
         return Node(None if is_null else text, place, self._folder)

@@ -1,4 +1,9 @@
-"""Planner, runner, cache, run directories and executors."""
+"""Runs a validated config.
+
+`execution` makes the run directory and starts the `runner`. For each stage, `plan/` computes a
+cache key. The runner reuses the entry in `cache/`, or hands the stage a `job` whose tasks run on
+one of the `executors/`. `runs/` publishes the artifacts and records them in the manifest.
+"""
 
 from pathlib import Path
 

@@ -12,7 +12,7 @@ from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.engine.cache.digests import digest_named
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_in_file
-from corpus_pipeline.engine.executors.local import Executor, call_aside
+from corpus_pipeline.engine.executors.local import Executor, call_in_thread
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.runner import Outcome, Runner
 from corpus_pipeline.engine.runs.directory import create_run_directory, point_latest_at, publish
@@ -62,7 +62,7 @@ def execute(
         try:
             with explained():
                 cache.create()
-                call_aside(lambda: runner.run(on_finished))
+                call_in_thread(lambda: runner.run(on_finished))
                 writer.finish(runner.checks)
         except KeyboardInterrupt:
             runner.interrupted.set()

@@ -61,7 +61,7 @@ class Runner:
                     on_finished(outcome)
                 self.current = None
                 if not late:
-                    self._judge()
+                    self._run_checks()
 
     def derive(self, name: str, stage: Stage) -> Result:
         return self._obtain(self._planner.step(name, stage)).result
@@ -70,10 +70,10 @@ class Runner:
         if self.interrupted.is_set():
             raise Stopped
 
-    def _judge(self) -> None:
+    def _run_checks(self) -> None:
         metrics = {name: result.metrics for name, result in self.results.items()}
         for check in self.config.checks:
-            self.checks.append(result := check.judge(metrics))
+            self.checks.append(result := check.evaluate(metrics))
             log.debug("check %s: %s", "passed" if result.passed else "FAILED", result.message)
 
     @contextmanager
@@ -106,7 +106,9 @@ class Runner:
         token = [recipe.kind, recipe.revision, recipe.settings, step.identity.provisional]
         work_key = digest_value(token)[:32]
         with self._holding(work_key, step.name):
-            step = self._planner.step(step.name, step.stage)  # another run may have just learnt it
+            step = self._planner.step(
+                step.name, step.stage
+            )  # another run may have just found the key
             with self._holding(step.recipe.key, step.name):
                 if found := self._planner.reusable(step):
                     return step, found, found

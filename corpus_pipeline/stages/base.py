@@ -53,7 +53,7 @@ class Identity:
     pins: Mapping[str, str] = field(default_factory=dict)  # settings that a rerun must fix
     libraries: Sequence[str] = ()  # those that these files need, beside `Stage.libraries`
     found: Any = None  # handed to `run` as `job.found`
-    # A loader that stops at a budget learns which bytes matter only by reading them. It gives
+    # A loader that stops at a budget learns which bytes matter only by reading them. It reports
     # its best guess as `sources`, and here a token that changes when any candidate file might
     # have. Unless the guess is in the cache, it runs and is then asked again.
     provisional: str | None = None
@@ -174,13 +174,15 @@ class Stage(BaseModel):
 
     output_type: ClassVar[type[Output]]
     random: ClassVar[bool] = True  # False if the seed cannot matter, so that seeds share results
-    output_revision: ClassVar[int] = 1  # raise it whenever the same input gives other bytes
+    output_revision: ClassVar[int] = 1  # raise it whenever the same input yields other bytes
     parts: ClassVar[tuple[str, ...]] = ()  # outputs that are named STAGE.PART
     prints_names: ClassVar[bool] = False  # whether its inputs' names appear in its output
     after_checks: ClassVar[bool] = False  # runs last; with no inputs given, it takes all others
     headline: ClassVar[tuple[str, ...]] = ()  # metrics for the closing summary; globs match
     main_files: ClassVar[tuple[str, ...]] = ()  # artifacts for the closing summary; globs match
-    reported_files: ClassVar[tuple[str, ...]] = ()  # JSON artifacts that the report draws
+    reported_files: ClassVar[
+        tuple[str, ...]
+    ] = ()  # .json and .jsonl artifacts that the report draws
 
     kind: str
     seed: Integer = Field(0, description="Overrides the config's seed.")
@@ -200,6 +202,10 @@ class Stage(BaseModel):
     def identify(self, probe: Probe) -> Identity:
         """Find and digest the files that this stage reads."""
         return Identity()
+
+    def origin(self) -> str | None:
+        """The public name of what this stage loads, such as a Hub repository, for the report."""
+        return None
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         """(setting, message) for each clash with an input, by reference. Reads no data."""

@@ -1,4 +1,4 @@
-"""The types of stages' settings. Configs hand over every scalar as text; these give it meaning."""
+"""The types of stages' settings. Configs hand over every scalar as text; these types parse it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ import pytest
 
 import corpus_pipeline
 from corpus_pipeline.engine.cache.store import Cache
-from corpus_pipeline.engine.plan.explanations import changed_values
+from corpus_pipeline.engine.plan.explanations import show_changes
 from tests.cli.in_process import invoke
 from tests.engine.runs import artifacts, computed, manifest_of
 from tests.support import ROOT
@@ -125,7 +125,7 @@ def test_a_hub_name_given_as_a_path_points_to_hub():
 
 
 def test_a_reason_stays_on_one_line():
-    assert list(changed_values({"eod": "\n"}, {"eod": "x"})) == ['eod "\\n" → x']
+    assert show_changes({"eod": ("\n", "x")}) == ['eod "\\n" → x']
 
 
 def test_only_and_force():

@@ -24,5 +24,5 @@ METRICS = {"a": {"x": 2.0, "close": 1.99999, "none": None}, "b": {"x": 4, "big":
     ],
 )
 def test_a_check_shows_its_value_and_its_bound(metric, bounds, passed, message):
-    result = Check(metric, bounds).judge(METRICS)
+    result = Check(metric, bounds).evaluate(METRICS)
     assert (result.passed, result.message) == (passed, message)

@@ -11,6 +11,8 @@ from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.engine.executors.local import ThreadExecutor
 from corpus_pipeline.engine.plan import probe
 from corpus_pipeline.engine.runs import directory as run_directory
+from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.stages.corpus.truncate import Truncate
 from tests.engine.runs import artifacts, computed
 from tests.support import ROOT
 
@@ -162,3 +164,17 @@ def test_digests_of_large_files_are_as_documented(tmp_path, monkeypatch):
         f"sha256:{sha256(data[: 10**6]).hexdigest()}",
         f"sha256:{sha256().hexdigest()}",
     ]
+
+
+def test_a_stage_that_declares_no_use_for_the_seed_never_sees_it(run_stages, monkeypatch):
+    seen, plain = [], Truncate.run
+    monkeypatch.setattr(Truncate, "run", lambda s, job: seen.append(s.seed) or plain(s, job))
+    stages = {
+        "text": {"kind": "load", "path": "builtin:english"},
+        "head": {"kind": "truncate", "input": "text", "max_documents": 1},
+    }
+    run_stages(stages, seed=7)
+    monkeypatch.setattr(Truncate, "random", Stage.random)  # as if it had declared nothing
+    for seed in (7, 8):
+        run_stages(stages, seed=seed)
+    assert seen == [0, 7, 8]

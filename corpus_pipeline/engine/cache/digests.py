@@ -1,24 +1,26 @@
-"""Digests of files and values, and the signs by which an unchanged file is known."""
+"""Digests of files and values, and the signatures that identify an unchanged file."""
 
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
+from corpus_pipeline.batching import batched
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.progress import advance
 
 BLOCK_BYTES = 64 << 20
 _FILES_PER_TASK = 1000
 
-# SHA-256 identifies inputs and artifacts. What only the cache holds needs no more than a sign of
-# damage, and XXH3 gives that about thirty times as fast.
+# SHA-256 identifies inputs and artifacts. What only the cache holds only needs to be checked for
+# damage, and XXH3 does that about thirty times as fast.
 _ALGORITHMS: dict[str, Callable[..., Any]] = {"sha256": hashlib.sha256, "xxh3": xxhash.xxh3_128}
 
 Block = tuple[str, int, int]  # a file, an offset and a length
@@ -56,7 +58,7 @@ def digest_files(
         [(path, at, min(BLOCK_BYTES, size - at)) for at in range(0, size or 1, BLOCK_BYTES)]
         for path, size in files
     ]
-    tasks = list(_batches(block for file in blocks for block in file))
+    tasks = list(batched(chain(*blocks), lambda block: block[2], BLOCK_BYTES // 4, _FILES_PER_TASK))
     spread = executor is not None and sum(size for _, size in files) > 1 << 20
     work = partial(_hash, algorithm)
     results = executor.map(work, tasks) if executor and spread else (work(task) for task in tasks)
@@ -82,19 +84,6 @@ def _joined(algorithm: str, hashes: list[bytes]) -> str:
     if len(hashes) == 1:
         return f"{algorithm}:{hashes[0].hex()}"
     return f"{algorithm}-blocks:{_ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"
-
-
-def _batches(blocks: Iterable[Block]) -> Iterator[list[Block]]:
-    batch: list[Block] = []
-    size = 0
-    for block in blocks:
-        batch.append(block)
-        size += block[2]
-        if size >= BLOCK_BYTES // 4 or len(batch) == _FILES_PER_TASK:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _hash(algorithm: str, blocks: list[Block]) -> list[bytes]:

@@ -1,6 +1,8 @@
-"""The cache: one folder for each result, named by its key. Lock, look again, build aside, rename.
+"""The cache: one folder for each result, named by its key.
 
-    entries/KEY/record       the digest of every file; an entry without a sound one does not exist
+A run locks the key, looks for the entry, builds it in work/ if it is missing, and renames it.
+
+    entries/KEY/record       the digest of every file; an entry without a valid one does not exist
     entries/KEY/artifacts/   what a run directory shows
     entries/KEY/data/ and parts/   what only later stages read
     work/KEY/                an entry being built, with the finished tasks that a resume keeps
@@ -75,7 +77,7 @@ class Cache:
     def create(self) -> None:
         for folder in self.folders:
             folder.mkdir(parents=True, exist_ok=True)
-        # The tag tells `load` and backup tools to pass over a folder, so a shared one gets none.
+        # The tag tells `load` and backup tools to skip a folder, so a shared one gets none.
         if set(self.root.iterdir()) == self.folders:
             (self.root / "CACHEDIR.TAG").write_text(_TAG)
 
@@ -101,7 +103,7 @@ class Cache:
 
     @contextmanager
     def lease(self) -> Iterator[Callable[[str], None]]:
-        """Gives a function that claims a key until the lease ends. Claim before looking."""
+        """Yield a function that claims a key until the lease ends. Claim before looking."""
         path = self.leases / uuid.uuid4().hex
 
         def claim(key: str) -> None:
@@ -127,8 +129,8 @@ class Cache:
         except (FileNotFoundError, NotADirectoryError):
             return None
         seen = read_record(folder / "seen") or {}
-        if doubtful := [name for name in now if seen.get(name) != now[name]]:
-            if _digests(folder, doubtful, executor).items() - entry.files.items():
+        if changed := [name for name in now if seen.get(name) != now[name]]:
+            if _digests(folder, changed, executor).items() - entry.files.items():
                 return None
             write_record(folder / "seen", now)
         return entry

@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import threading
 import time
 import uuid
 from collections import deque
@@ -19,7 +18,8 @@ from typing import Any, TypeVar
 
 from corpus_pipeline.engine.cache.digests import digest_files, digest_value
 from corpus_pipeline.engine.cache.store import Cache
-from corpus_pipeline.engine.executors.local import TASKS_AHEAD, call_aside
+from corpus_pipeline.engine.display import messages_to
+from corpus_pipeline.engine.executors.local import TASKS_AHEAD, call_in_thread
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.runs.manifest import versions
 from corpus_pipeline.errors import ConfigError, PipelineError
@@ -72,7 +72,7 @@ def _connect(address: str) -> Any:
     # Dask's own timeout does not cover a port that accepts and then says nothing.
     connect = partial(distributed.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
     try:
-        return call_aside(connect, CONNECT_SECONDS)
+        return call_in_thread(connect, CONNECT_SECONDS)
     except (ValueError, TypeError) as error:
         if "ssl_context" in str(error):
             raise ConfigError(
@@ -98,11 +98,11 @@ class ClusterExecutor:
             log.info("Waiting for workers to join %s", client.scheduler.address)
         while not self._count_threads():
             time.sleep(0.2)
-        for address, fault in client.run(_fault, expected, on_error="return").items():
-            if isinstance(fault, ImportError):
-                fault = "cannot import corpus-pipeline. Install the driver's version there."
-            if fault:
-                raise PipelineError(f"the worker at {address} {fault}")
+        for address, mismatch in client.run(_mismatch, expected, on_error="return").items():
+            if isinstance(mismatch, ImportError):
+                mismatch = "cannot import corpus-pipeline. Install the driver's version there."
+            if mismatch:
+                raise PipelineError(f"the worker at {address} {mismatch}")
 
     def _count_threads(self) -> int:
         """Workers come and go, so the number of tasks in flight follows the cluster's size."""
@@ -216,7 +216,7 @@ def _software() -> tuple[tuple[str, str | None], ...]:
     return tuple(found.items())
 
 
-def _fault(expected: Expectation) -> str | None:
+def _mismatch(expected: Expectation) -> str | None:
     mine = dict(_software())
     if wrong := [
         f"{k} {mine.get(k)} (driver: {v})" for k, v in expected.software if mine.get(k) != v
@@ -232,37 +232,32 @@ def _fault(expected: Expectation) -> str | None:
 
 
 class _Call:
-    """A bundle of tasks, on a worker. It gives their values, its time, and what was logged."""
+    """A bundle of tasks, on a worker. It returns their values, its time, and what was logged."""
 
     def __init__(self, expected: Expectation, work: Callable[[Any], Any], tasks: list[Any]) -> None:
         self._expected, self._work, self._tasks = expected, work, tasks
 
     def run(self) -> tuple[list[Any], float, list[tuple[int, str]]]:
-        if fault := _fault(self._expected):  # it may have joined after the first check
-            raise PipelineError(f"a worker on {os.uname().nodename} {fault}")
-        package, collector = logging.getLogger("corpus_pipeline"), _Collector()
-        package.setLevel(logging.DEBUG)
-        package.addHandler(collector)
+        if mismatch := _mismatch(self._expected):  # it may have joined after the first check
+            raise PipelineError(f"a worker on {os.uname().nodename} {mismatch}")
+        collector = _Collector()
         values: list[Any] = []
         started = time.perf_counter()
         try:
-            for task in self._tasks:
-                values.append(self._work(task))
+            with messages_to(collector):
+                for task in self._tasks:
+                    values.append(self._work(task))
         except Exception:
             # Earlier values are due before the error. The driver then sends the rest again.
             if not values:
                 raise
-        finally:
-            package.removeHandler(collector)
         return values, time.perf_counter() - started, collector.messages
 
 
 class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
-        self._thread = threading.get_ident()
         self.messages: list[tuple[int, str]] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self.messages.append((record.levelno, record.getMessage()))
+        self.messages.append((record.levelno, record.getMessage()))

@@ -1,7 +1,6 @@
 """Where tasks run. Results always come back in the order of the tasks."""
 
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -9,6 +8,9 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Protocol, TypeVar
+
+from corpus_pipeline.engine.display import with_messages
+from corpus_pipeline.machine import usable_cores
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
@@ -25,13 +27,7 @@ class Executor(Protocol):
         """Lazy and bounded. Once it is closed, none of its tasks is still at work here."""
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def call_aside(work: Callable[[], Value], seconds: float = math.inf) -> Value:
+def call_in_thread(work: Callable[[], Value], seconds: float = math.inf) -> Value:
     """Call `work` on a thread that can be left behind, at Ctrl-C or with a TimeoutError.
 
     Python handles signals on the main thread only, so that thread must do nothing but wait.
@@ -44,7 +40,7 @@ def call_aside(work: Callable[[], Value], seconds: float = math.inf) -> Value:
         except BaseException as error:
             ended.set_exception(error)
 
-    threading.Thread(target=call, daemon=True).start()
+    threading.Thread(target=with_messages(call), daemon=True).start()
     deadline = time.monotonic() + seconds
     while not ended.done() and time.monotonic() < deadline:
         wait([ended], timeout=0.2)  # the signal may reach another thread, and wake nobody
@@ -52,7 +48,7 @@ def call_aside(work: Callable[[], Value], seconds: float = math.inf) -> Value:
 
 
 class ThreadExecutor:
-    """Threads suffice: the kernels, Arrow, hashing and the tokenizers library release the GIL."""
+    """Threads suffice: the kernels, Arrow, hashing and Hugging Face tokenizers release the GIL."""
 
     in_process = True
 
@@ -60,7 +56,7 @@ class ThreadExecutor:
         self.workers = workers or usable_cores()
 
     def map(self, work: Callable[[Task], Value], tasks: Iterable[Task]) -> Generator[Value]:
-        waiting = iter(tasks)
+        waiting, work = iter(tasks), with_messages(work)
         pool = ThreadPoolExecutor(self.workers, "worker")
         running: deque[Future[Value]] = deque()
         interrupted = False

@@ -1,4 +1,4 @@
-"""One task of a map, as a worker runs it: built aside, digested and renamed, so it can be kept."""
+"""One task of a map, as a worker runs it: built, digested and renamed, so a resume keeps it."""
 
 import json
 import shutil

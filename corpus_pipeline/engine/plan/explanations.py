@@ -6,39 +6,39 @@ from typing import Any
 
 from corpus_pipeline.engine.plan.keys import Recipe
 from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.units import listed
 
-_NAMES_SHOWN = 3
+Changes = dict[str, tuple[Any, Any]]  # the old and the new value, by name
 
 
 def why_different(old: Recipe, new: Recipe, stage: Stage) -> str:
     if old.kind != new.kind:
         return f"kind {old.kind} → {new.kind}"
-    # Settings that these input files have no use for are in neither the recipe nor the reason.
-    shared = old.settings.keys() & new.settings.keys() if old.sources != new.sources else None
-    before, after = (
-        {key: value for key, value in recipe.settings.items() if shared is None or key in shared}
-        for recipe in (old, new)
-    )
+    # Other input files may have a use for other settings, which is then no change of its own.
+    settings = differing(old.settings, new.settings, only_shared=old.sources != new.sources)
     reasons = [
-        *changed_values(before, after),
+        *show_changes(settings),
         *changed_sources(old.sources, new.sources),
-        *changed_values(old.libraries, new.libraries),
+        *show_changes(differing(old.libraries, new.libraries)),
     ]
     if old.revision != new.revision:
         reasons.append(f"this release computes {new.kind} differently")
     if old.inputs != new.inputs:
         read = zip(stage.references(), new.inputs, strict=True)
         changed = [reference for (_, reference), link in read if link not in old.inputs]
-        reasons.append(f"{some(changed)} changed" if changed else "its list of inputs changed")
+        reasons.append(f"{listed(changed)} changed" if changed else "its list of inputs changed")
     if not reasons and old.key != new.key:
         reasons.append("a name or a check that it prints changed")
     return "; ".join(reasons)
 
 
-def changed_values(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    for key in {**old, **new}:
-        if old.get(key) != new.get(key):
-            yield f"{key} {show_setting(old.get(key))} → {show_setting(new.get(key))}"
+def differing(old: Mapping[str, Any], new: Mapping[str, Any], only_shared: bool = False) -> Changes:
+    keys = [key for key in {**old, **new} if not only_shared or (key in old and key in new)]
+    return {key: (old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key)}
+
+
+def show_changes(changes: Changes) -> list[str]:
+    return [f"{key} {show_setting(a)} → {show_setting(b)}" for key, (a, b) in changes.items()]
 
 
 def changed_sources(old: Sequence[Sequence[str]], new: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -58,14 +58,9 @@ def changed_sources(old: Sequence[Sequence[str]], new: Sequence[Sequence[str]]) 
         else:
             groups["added"].append(name)
     groups["removed"] = sorted(gone_names - accounted)
-    yield from (f"input {verb}: {some(names)}" for verb, names in groups.items() if names)
+    yield from (f"input {verb}: {listed(names)}" for verb, names in groups.items() if names)
     if before == after and [s[1] for s in old] != [s[1] for s in new]:
         yield "the input files are read in another order, or another number of times"
-
-
-def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def show_setting(value: Any) -> str:

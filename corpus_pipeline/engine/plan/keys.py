@@ -77,6 +77,7 @@ def _printed(stage: Stage, config: Config, earlier: Mapping[str, Recipe]) -> Any
             [earlier[name].key, *(read for _, read in config.stages[name].references())]
             for name in map(stage_of, references)
         ],
+        "origins": [config.stages[name].origin() for name in map(stage_of, references)],
         "checks": [
             [asdict(check), [earlier[name].key for name in check.stages]] for check in config.checks
         ],

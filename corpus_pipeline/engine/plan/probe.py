@@ -30,24 +30,24 @@ class InputProbe:
         topic = ["files", os.path.commonpath([min(paths), max(paths)])]
         known: dict[str, list[Any]] = self._cache.recall(topic) or {}
         settled = time.time_ns() - _SETTLED_NS
-        signs = [signature(path) for path in paths]
+        signatures = [signature(path) for path in paths]
         sizes = [
-            sign[1] if limit is None else min(limit, sign[1])
-            for (_, limit), sign in zip(files, signs, strict=True)
+            status[1] if limit is None else min(limit, status[1])
+            for (_, limit), status in zip(files, signatures, strict=True)
         ]
         labels = [f"{size}:{path}" for size, path in zip(sizes, paths, strict=True)]
-        new = [i for i, label in enumerate(labels) if known.get(label, [None])[0] != signs[i]]
+        new = [i for i, label in enumerate(labels) if known.get(label, [None])[0] != signatures[i]]
         if new:
             total = sum(sizes[i] for i in new)
             with progress_bar(f"{self._name} (digest)", total) as bar, also_listening(bar):
                 digests = digest_files([(paths[i], sizes[i]) for i in new], self._executor)
             for i, digest in zip(new, digests, strict=True):
-                if signature(paths[i]) != signs[i]:
+                if signature(paths[i]) != signatures[i]:
                     raise InputError(
                         f"{paths[i]}: the file changed while it was read. "
                         "Run again when nothing is writing to it."
                     )
-                known[labels[i]] = [signs[i], digest]
-            if any(signs[i][3] < settled for i in new):
+                known[labels[i]] = [signatures[i], digest]
+            if any(signatures[i][3] < settled for i in new):
                 self._cache.remember(topic, {k: v for k, v in known.items() if v[0][3] < settled})
         return [known[label][1] for label in labels]

@@ -42,7 +42,9 @@ def read_manifest(folder: Path) -> Manifest:
         if not newer and not manifest.keys() >= {"name", "status", "versions", "stages", "checks"}:
             raise ValueError("it lacks some of its fields")
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or is no manifest of ours: {error}.") from None
+        raise InputError(
+            f"{path} is damaged, or is not a corpus-pipeline manifest: {error}."
+        ) from None
     if newer:
         raise InputError(f"{path} is from a later release. Upgrade corpus-pipeline to read it.")
     return manifest
@@ -57,6 +59,15 @@ def read_metrics(folder: Path, manifest: Manifest) -> dict[str, Metrics]:
         except ValueError as error:
             raise InputError(f"{path} is damaged: {error}. rerun makes it again.") from None
     return metrics
+
+
+def artifact_digests(manifest: Manifest) -> dict[str, str]:
+    """Each artifact's digest, by its path within the run directory."""
+    return {
+        f"{name}/{file}": digest
+        for name, stage in manifest["stages"].items()
+        for file, digest in stage["artifacts"].items()
+    }
 
 
 class ManifestWriter:
