@@ -1,1 +1,6 @@
-"""How functions become machine code: the decorators, their cache, and the CPU's instructions."""
+"""How Python functions become machine code.
+
+A kernel is a function that numba compiles. It is written with the decorators in `jit` and the
+machine instructions in `intrinsics`. On its first call, `kernel_cache` looks for its machine code
+on disk, under a key that covers every file that `sources` finds it to depend on.
+"""

@@ -1,12 +1,12 @@
-"""Machine instructions that numba has no words for. They work only inside compiled code.
+"""Machine instructions that numba does not expose. They work only inside compiled code.
 
-Arrays are contiguous, indices count items, and nothing is checked: a wide load or store needs
-room after its index. Every result is an int64, since numba mixes signed and unsigned integers
-into floats. LLVM fits the vector operations to whatever the processor has.
+Arrays are contiguous and indices count items. A wide load or store needs room after its index,
+which is checked only under NUMBA_BOUNDSCHECK=1. Every result is an int64, because numba turns a mix
+of signed and unsigned integers into floats. LLVM fits the vector operations to the processor.
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from llvmlite import ir
 from numba import types
@@ -17,22 +17,33 @@ _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 _BLOCK = ir.VectorType(_I8, 64)
 
 
+class _Array(NamedTuple):
+    """An array operand, while code is being generated."""
+
+    data: Any  # a pointer to the first item
+    items: Any
+    context: Any  # numba's target context
+
+    @property
+    def item(self) -> Any:
+        return self.data.type.pointee
+
+
 def _instruction(emit: Callable[..., Any]) -> Callable[..., int]:
     """Turn `emit(builder, *operands)` into a function for kernels.
 
-    An array reaches `emit` as a pointer to its first item, and an integer as an int64.
+    An array reaches `emit` as an `_Array`, and an integer as an int64.
     """
 
+    def operand(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if not isinstance(kind, types.Array):
+            return context.cast(builder, value, kind, types.int64)
+        array = context.make_array(kind)(context, builder, value)
+        return _Array(array.data, array.nitems, context)
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = [
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else context.cast(builder, value, kind, types.int64)
-            for kind, value in zip(
-                signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True
-            )
-        ]
-        result = emit(builder, *operands)
+        typed = zip(signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True)
+        result = emit(builder, *(operand(context, builder, *pair) for pair in typed))
         return _I64(0) if result is None else result
 
     def declare(typing_context: Any, *operands: Any) -> Any:
@@ -42,12 +53,29 @@ def _instruction(emit: Callable[..., Any]) -> Callable[..., int]:
     return cast(Callable[..., int], intrinsic(declare))
 
 
-def _address(builder: Any, array: Any, index: Any, kind: Any) -> Any:
-    return builder.bitcast(builder.gep(array, [index]), kind.as_pointer())
+def _address(builder: Any, array: _Array, index: Any, kind: Any, count: Any = None) -> Any:
+    """Point at `array[index]` as a `kind`. The access covers one `kind`, or `count` items."""
+    context = array.context
+    if context.enable_boundscheck:
+        if count is None:
+            count = _I64(context.get_abi_sizeof(kind) // context.get_abi_sizeof(array.item))
+        # As unsigned numbers, negative ones are too large.
+        outside = builder.or_(
+            builder.icmp_unsigned(">", index, array.items),
+            builder.icmp_unsigned(">", count, builder.sub(array.items, index)),
+        )
+        with cgutils.if_unlikely(builder, outside):
+            message = f"out of bounds in {builder.module.name}"
+            context.call_conv.return_user_exc(builder, IndexError, (message,))
+    return builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
 
 
-def _load(builder: Any, array: Any, index: Any, kind: Any) -> Any:
+def _load(builder: Any, array: _Array, index: Any, kind: Any) -> Any:
     return builder.load(_address(builder, array, index, kind), align=1)
+
+
+def _store(builder: Any, array: _Array, index: Any, value: Any) -> None:
+    builder.store(value, _address(builder, array, index, value.type), align=1)
 
 
 def _widen(builder: Any, value: Any) -> Any:
@@ -66,21 +94,19 @@ def _repeat(builder: Any, byte: Any) -> Any:
 @_instruction
 def get(builder: Any, array: Any, index: Any) -> Any:
     """`array[index]` read as unsigned, without the test for a negative index."""
-    return _widen(builder, builder.load(builder.gep(array, [index])))
+    return _widen(builder, builder.load(_address(builder, array, index, array.item)))
 
 
 @_instruction
 def put(builder: Any, array: Any, index: Any, value: Any) -> None:
     """`array[index] = value`, without the test for a negative index."""
-    address = builder.gep(array, [index])
-    item = address.type.pointee
-    builder.store(builder.trunc(value, item) if item.width < 64 else value, address)
+    builder.store(builder.trunc(value, array.item), _address(builder, array, index, array.item))
 
 
 @_instruction
 def prefetch(builder: Any, array: Any, index: Any) -> None:
     """Start bringing `array[index]` into the cache. Any index is safe."""
-    address = _address(builder, array, index, _I8)
+    address = builder.bitcast(builder.gep(array.data, [index]), _I8.as_pointer())
     kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
@@ -107,17 +133,15 @@ def load_8_bytes(builder: Any, array: Any, index: Any) -> Any:
 @_instruction
 def copy_32_bytes(builder: Any, target: Any, to: Any, source: Any, start: Any) -> None:
     """Copy the 32 bytes from `source[start]` on to `target[to]`."""
-    block = _load(builder, source, start, ir.VectorType(_I8, 32))
-    builder.store(block, _address(builder, target, to, block.type), align=1)
+    _store(builder, target, to, _load(builder, source, start, ir.VectorType(_I8, 32)))
 
 
 @_instruction
 def copy(builder: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
     """`target[to:to + count] = source[start:start + count]`; the two may overlap."""
-    item_bytes = builder.gep(source, [start]).type.pointee.width // 8
-    cgutils.raw_memmove(
-        builder, builder.gep(target, [to]), builder.gep(source, [start]), count, item_bytes
-    )
+    written = _address(builder, target, to, target.item, count)
+    read = _address(builder, source, start, source.item, count)
+    cgutils.raw_memmove(builder, written, read, count, source.item.width // 8)
 
 
 @_instruction
@@ -162,7 +186,7 @@ def map_ranges(
         above = builder.sub(block, _repeat(builder, first))
         inside = builder.icmp_unsigned("<=", above, _repeat(builder, builder.sub(last, first)))
         result = builder.select(inside, _repeat(builder, value), result)
-    builder.store(result, _address(builder, target, start, _BLOCK), align=1)
+    _store(builder, target, start, result)
 
 
 @_instruction
@@ -182,12 +206,13 @@ def leading_zeros(builder: Any, value: Any) -> Any:
 
 @_instruction
 def trailing_zeros(builder: Any, value: Any) -> Any:
-    """The place of the lowest set bit, or 64."""
+    """The position of the lowest set bit, or 64."""
     return builder.cttz(value, ir.IntType(1)(0))
 
 
 @_instruction
 def count_ones(builder: Any, value: Any) -> Any:
+    """How many bits are set."""
     return builder.ctpop(value)
 
 

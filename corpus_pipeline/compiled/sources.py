@@ -7,12 +7,16 @@ or through another one.
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
+# A source up to the first definition after its last import. Parsing all of it would add 30 ms to
+# every start.
+_HEAD = re.compile(rb"(?:.*\bimport\b)?.*?(?=\n(?:def |class |@)|\Z)", re.DOTALL)
 
 
 @cache
@@ -45,8 +49,12 @@ def _file_of(module: str) -> Path | None:
 def _imported_names(path: Path) -> list[str]:
     """Every name that might be a module: `from a import b` lists both `a` and `a.b`."""
     package = ".".join(path.parent.relative_to(_PACKAGE.parent).parts)
-    names = []
-    for node in _global_statements(ast.parse(path.read_bytes())):
+    names, source = [], path.read_bytes()
+    try:
+        tree = ast.parse(next(_HEAD.finditer(source))[0])
+    except SyntaxError:  # the head ends inside a string, or after a decorator
+        tree = ast.parse(source)
+    for node in _global_statements(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
