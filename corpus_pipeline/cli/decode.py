@@ -45,13 +45,13 @@ def command(
 
 
 def _parse_ids(text: str) -> list[int]:
-    """Reads `1 2`, `1,2`, `[1, 2]`, and a JSON object with `ids`."""
+    """Read `1 2`, `1,2`, `[1, 2]`, and a JSON object with `ids`."""
     if text.lstrip().startswith("{"):
         try:
             text = json.dumps(json.loads(text)["ids"])
         except (ValueError, KeyError, RecursionError):
             raise InputError(
-                "this is not one JSON object with 'ids', as encode --json gives."
+                "this is not one JSON object with 'ids', as encode --json prints."
             ) from None
     words = re.findall(r"[^\s,\[\]]+", text)
     for word in words:

@@ -1,4 +1,4 @@
-"""`corpus-pipeline encode`: a text's ids and pieces."""
+"""`corpus-pipeline encode`: a text's ids and tokens."""
 
 import codecs
 import os
@@ -39,7 +39,7 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the ids and pieces of a text."""
+    """Show the ids and tokens of a text."""
     from corpus_pipeline.corpus.texts import Texts
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
@@ -56,13 +56,15 @@ def command(
         print_json({"tokens": len(ids), "ids": ids, "pieces": [shown[i] for i in ids]})
         return
     notes = _completed_characters([encoder.vocabulary.token_bytes(i) for i in ids])
-    rows = [(i, f'"{_on_a_base(shown[i])}"', note) for i, note in zip(ids, notes, strict=True)]
+    rows = [
+        (i, f'"{_with_dotted_circle(shown[i])}"', note) for i, note in zip(ids, notes, strict=True)
+    ]
     print(table([("id", "piece", "completes" if any(notes) else ""), *rows], right=[0]))
     print(f"\n{counted(len(ids), 'token')}:", *ids)
 
 
 def given_text(argument: str | None, what: str) -> str:
-    """The argument, or else stdin. `what` names it in messages."""
+    """Return the argument, or else stdin. `what` names it in messages."""
     from_stdin = argument in (None, "-")
     if argument is None and sys.stdin.isatty():
         raise ConfigError(f"give {what} after the tokenizer, or on stdin.")
@@ -76,19 +78,19 @@ def given_text(argument: str | None, what: str) -> str:
         ) from None
 
 
-def _on_a_base(piece: str) -> str:
+def _with_dotted_circle(token: str) -> str:
     """A vowel sign at the start would join the quote, so it gets the usual dotted circle."""
-    head = piece.removeprefix("##")
+    head = token.removeprefix("##")
     is_mark = head and unicodedata.category(head[0]).startswith("M")
-    return f"{piece.removesuffix(head)}\N{DOTTED CIRCLE}{head}" if is_mark else piece
+    return f"{token.removesuffix(head)}\N{DOTTED CIRCLE}{head}" if is_mark else token
 
 
 def _completed_characters(tokens: list[bytes]) -> list[str]:
-    """For each token, the character that it finishes, if an earlier token began it."""
+    """For each token, return the character that it completes, if an earlier token began it."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     notes = []
     for token in tokens:
         begun = decoder.getstate()[0]
         text = decoder.decode(token)
-        notes.append(_on_a_base(text[:1]) if begun else "")
+        notes.append(_with_dotted_circle(text[:1]) if begun else "")
     return notes

@@ -7,20 +7,12 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER, spell, unspell
-from corpus_pipeline.tokenizer.spec import (
-    Spec,
-    added_token,
-    merge_pairs,
-    read_spec,
-    steps,
-    write_spec,
-)
-
-__all__ = ["BYTE_ORDER", "ByteBpe", "NotByteBpe"]
+from corpus_pipeline.tokenizer import spec as specs
+from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
+from corpus_pipeline.tokenizer.formats.json_v2 import BYTE_LEVEL, split_step
+from corpus_pipeline.tokenizer.spec import Spec, added_token, merge_pairs, new_spec, steps
 
 _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
-_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
 # What `AutoTokenizer` is told about special tokens whose names leave no doubt.
 _ROLES = {
     "bos_token": ("<|begin_of_text|>", "<|startoftext|>", "<|bos|>", "<bos>", "<s>"),
@@ -30,22 +22,22 @@ _ROLES = {
 
 
 class NotByteBpe(InputError):
-    """The tokenizer does more than `ByteBpe` can say. `reason` completes a sentence about it."""
+    """The tokenizer has a feature that `ByteBpe` lacks. The argument is a clause that names it."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"the tokenizer is not a plain byte-level BPE: {reason}.")
-        self.reason = reason
+    @property
+    def reason(self) -> str:
+        return str(self.args[0])
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return type(self), (self.reason,)
+    def __str__(self) -> str:
+        return f"the tokenizer is not a plain byte-level BPE: {self.reason}."
 
 
 @dataclass(frozen=True)
 class ByteBpe:
-    """Text is normalised, cut by `pattern`, and each word's bytes are merged in `merges`' order.
+    """Text is normalised and pre-tokenized by `pattern`; then `merges` apply to each pre-token.
 
     `tokens[id]` is a token's bytes. A special or added token holds its own UTF-8 there, and an id
-    that nothing uses holds `b""`. A merge gives the token that its two halves spell.
+    that nothing uses holds `b""`. A merge makes the token whose bytes are its two halves joined.
     """
 
     tokens: Sequence[bytes]
@@ -53,7 +45,7 @@ class ByteBpe:
     special_tokens: Mapping[str, int]
     pattern: Pattern
     normalize: str | None = None  # nfc, nfd, nfkc or nfkd
-    ignore_merges: bool = False  # a word that is a token is taken whole
+    ignore_merges: bool = False  # a pre-token that is in the vocabulary is taken whole
     # Kept from a file that was read, so that `dataclasses.replace` and `write` lose nothing: its
     # entries for added tokens, special or not, and what it puts around a document.
     added_tokens: Sequence[Mapping[str, Any]] = field(default=(), compare=False)
@@ -62,12 +54,10 @@ class ByteBpe:
     @property
     def added_ids(self) -> dict[str, int]:
         """The tokens that are matched in the text as strings: special ones, and any others."""
-        return {entry["content"]: entry["id"] for entry in self.added_tokens} | {
-            **self.special_tokens
-        }
+        return {e["content"]: e["id"] for e in self.added_tokens} | dict(self.special_tokens)
 
     def ordinary_ids(self) -> dict[bytes, int]:
-        """The tokens that bytes and merges give. An added token may be one of these as well."""
+        """Return the tokens that bytes and merges make. An added token may be one of them too."""
         added = set(self.added_ids.values())
         made = {self.tokens[left] + self.tokens[right] for left, right in self.merges}
         found = {token: i for i, token in enumerate(self.tokens) if token and i not in added}
@@ -78,7 +68,7 @@ class ByteBpe:
 
     def write(self, folder: Path) -> None:
         """Write `tokenizer.json` and `tokenizer_config.json` into a folder that exists."""
-        write_spec(self.to_spec(), folder, self.roles())
+        specs.write_spec(self.to_spec(), folder, self.roles())
 
     def roles(self) -> dict[str, str]:
         return {
@@ -89,19 +79,16 @@ class ByteBpe:
         }
 
     def to_spec(self) -> Spec:
-        pieces = [spell(token) for token in self.tokens]
+        names = [to_byte_level(token) for token in self.tokens]
         entries = {name: added_token(name, i) for name, i in self.special_tokens.items()}
         entries |= {entry["content"]: dict(entry) for entry in self.added_tokens}
-        return {
-            "version": "1.0",
-            "truncation": None,
-            "padding": None,
-            "added_tokens": sorted(entries.values(), key=lambda entry: entry["id"]),
-            "normalizer": {"type": self.normalize.upper()} if self.normalize else None,
-            "pre_tokenizer": _pre_tokenizer(self.pattern),
-            "post_processor": self.post_processor,
-            "decoder": _BYTE_LEVEL | {"use_regex": False},
-            "model": {
+        return new_spec(
+            added_tokens=sorted(entries.values(), key=lambda entry: entry["id"]),
+            normalizer={"type": self.normalize.upper()} if self.normalize else None,
+            pre_tokenizer=_pre_tokenizer(self.pattern),
+            post_processor=self.post_processor,
+            decoder=BYTE_LEVEL | {"use_regex": False},
+            model={
                 "type": "BPE",
                 "dropout": None,
                 "unk_token": None,
@@ -110,44 +97,42 @@ class ByteBpe:
                 "fuse_unk": False,
                 "byte_fallback": False,
                 "ignore_merges": self.ignore_merges,
-                "vocab": self._vocab(pieces),
-                "merges": [[pieces[left], pieces[right]] for left, right in self.merges],
+                "vocab": self._vocab(names),
+                "merges": [[names[left], names[right]] for left, right in self.merges],
             },
-        }
+        )
 
-    def _vocab(self, pieces: list[str]) -> dict[str, int]:
-        """Added tokens stand here too: the library would renumber one that does not."""
-        names = {i: name for name, i in self.added_ids.items()}
+    def _vocab(self, names: list[str]) -> dict[str, int]:
+        """Added tokens are listed here too, or Hugging Face `tokenizers` would renumber them."""
+        added = {i: name for name, i in self.added_ids.items()}
         vocab: dict[str, int] = {}
-        for i, piece in enumerate(pieces):
-            if (name := names.get(i, piece)) and (first := vocab.setdefault(name, i)) != i:
+        for i, ordinary in enumerate(names):
+            if (name := added.get(i, ordinary)) and (first := vocab.setdefault(name, i)) != i:
                 raise InputError(
-                    f"tokenizer.json would spell both id {first} and id {i} as {name!r}. "
+                    f"tokenizer.json would write both id {first} and id {i} as {name!r}. "
                     "Give the special token a name that no ordinary token has, like '<|name|>'."
                 )
         return vocab
 
     @classmethod
     def read(cls, file: Path) -> "ByteBpe":
-        """Raises NotByteBpe for a tokenizer of another kind."""
-        return cls.of_spec(read_spec(file))
+        """Read a tokenizer.json. Raises NotByteBpe for a tokenizer of another kind."""
+        return cls.of_spec(specs.read_spec(file))
 
     @classmethod
     def of_spec(cls, spec: Spec) -> "ByteBpe":
         model, added = spec["model"], spec.get("added_tokens") or []
         check_model(model)
         pattern, vocab = pattern_of(spec), model["vocab"]
-        by_id = {i: unspell(piece) for piece, i in vocab.items()}
+        by_id = {i: from_byte_level(name) for name, i in vocab.items()}
         by_id |= {entry["id"]: entry["content"].encode() for entry in added}
-        merges = [(vocab[left], vocab[right]) for left, right in merge_pairs(model)]
-        for piece, i in vocab.items():
-            if by_id[i] is None:
-                raise NotByteBpe(f"its token {piece!r} does not stand for bytes")
+        if foreign := [name for name, i in vocab.items() if by_id[i] is None]:
+            raise NotByteBpe(f"its token {foreign[0]!r} is not in the byte-level alphabet")
         post_processor = spec.get("post_processor")
         adds_tokens = any(step["type"] != "ByteLevel" for step in steps(post_processor))
         return cls(
-            tokens=[by_id.get(i) or b"" for i in range(max(by_id, default=-1) + 1)],
-            merges=merges,
+            tokens=token_list(by_id),
+            merges=[(vocab[left], vocab[right]) for left, right in merge_pairs(model)],
             special_tokens={entry["content"]: entry["id"] for entry in added if entry["special"]},
             pattern=pattern,
             normalize=normal_form(spec),
@@ -157,16 +142,21 @@ class ByteBpe:
         )
 
 
+def token_list(by_id: Mapping[int, bytes | None]) -> list[bytes]:
+    """List tokens by id, with `b""` for each id that has none."""
+    return [by_id.get(i) or b"" for i in range(max(by_id, default=-1) + 1)]
+
+
 def _pre_tokenizer(pattern: Pattern) -> dict[str, Any]:
-    to_bytes = _BYTE_LEVEL | {"use_regex": pattern.name == "gpt2"}
-    if pattern.name in ("gpt2", "none"):
+    to_bytes = BYTE_LEVEL | {"use_regex": pattern.name == "gpt2"}
+    if pattern.name == "gpt2" or pattern.regex is None:
         return to_bytes
-    split = {"pattern": {"Regex": pattern.regex}, "behavior": "Isolated", "invert": False}
-    return {"type": "Sequence", "pretokenizers": [{"type": "Split", **split}, to_bytes]}
+    split = split_step({"Regex": pattern.regex}, "Isolated")
+    return {"type": "Sequence", "pretokenizers": [split, to_bytes]}
 
 
 def pattern_of(spec: Spec) -> Pattern:
-    """The one pattern that cuts text for a byte-level tokenizer. Raises NotByteBpe."""
+    """Return the single pre-tokenizer pattern of a byte-level tokenizer, or raise NotByteBpe."""
     *splits, last = steps(spec.get("pre_tokenizer")) or [{"type": None}]
     if last["type"] != "ByteLevel":
         raise NotByteBpe("it works on characters, not on bytes")
@@ -178,12 +168,11 @@ def pattern_of(spec: Spec) -> Pattern:
         regex = splits[0]["pattern"].get("Regex")
         mode = splits[0]["behavior"], bool(splits[0].get("invert"))
         # Keeping only the matches is the same under a named pattern, which matches everything.
-        if regex and mode == ("Isolated", False):
-            return Pattern.of_regex(regex)
-        if regex and mode == ("Removed", True) and Pattern.of_regex(regex).name != "regex":
+        is_named = Pattern.of_regex(regex).name != "regex"
+        if regex and (mode == ("Isolated", False) or (mode == ("Removed", True) and is_named)):
             return Pattern.of_regex(regex)
     kinds = ", ".join(step["type"] for step in [*splits, last])
-    raise NotByteBpe(f"no single pattern says how it cuts text (its steps are {kinds})")
+    raise NotByteBpe(f"its pre-tokenizer is not a single pattern (its steps are {kinds})")
 
 
 def check_model(model: dict[str, Any]) -> None:

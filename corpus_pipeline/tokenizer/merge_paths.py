@@ -9,7 +9,8 @@ import heapq
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.vocabulary import show_token
 
 
 class MergePath(NamedTuple):
@@ -18,10 +19,23 @@ class MergePath(NamedTuple):
 
 
 def merge_paths(bpe: ByteBpe) -> dict[bytes, MergePath]:
-    """For each ordinary token of more than one byte."""
+    """Encode the bytes of each ordinary token of more than one byte, and return how that went."""
     tokens = bpe.tokens
     ranks = {(tokens[left], tokens[right]): rank for rank, (left, right) in enumerate(bpe.merges)}
     return {token: _follow(token, ranks) for token in bpe.ordinary_ids() if len(token) > 1}
+
+
+def plain_merges(bpe: ByteBpe) -> list[tuple[int, int]]:
+    """Return merges that produce the same ids without `ignore_merges`, or raise NotByteBpe."""
+    if not bpe.ignore_merges:
+        return list(bpe.merges)
+    paths = merge_paths(bpe)
+    if whole := [token for token, path in paths.items() if path.parts > 1]:
+        raise NotByteBpe(
+            f"{len(whole):,} of its tokens, such as '{show_token(whole[0])}', are found as "
+            "whole pre-tokens and not by merging"
+        )
+    return [bpe.merges[rank] for rank in sorted(path.last_merge for path in paths.values())]
 
 
 def _follow(word: bytes, ranks: Mapping[tuple[bytes, bytes], int]) -> MergePath:
@@ -31,19 +45,19 @@ def _follow(word: bytes, ranks: Mapping[tuple[bytes, bytes], int]) -> MergePath:
     start_of = {i + 1: i for i in range(size)}  # of the part that ends at i
     heap: list[tuple[int, int, int, int]] = []
 
-    def offer(border: int) -> None:
-        if 0 < border < size:
-            start, end = start_of[border], end_of[border]
-            if (rank := ranks.get((word[start:border], word[border:end]))) is not None:
-                heapq.heappush(heap, (rank, start, border, end))
+    def offer(offset: int) -> None:
+        if 0 < offset < size:
+            start, end = start_of[offset], end_of[offset]
+            if (rank := ranks.get((word[start:offset], word[offset:end]))) is not None:
+                heapq.heappush(heap, (rank, start, offset, end))
 
-    for border in range(1, size):
-        offer(border)
+    for offset in range(1, size):
+        offer(offset)
     last = -1
     while heap:
-        rank, start, border, end = heapq.heappop(heap)
-        if end_of.get(start) == border and end_of.get(border) == end:
-            del end_of[border]
+        rank, start, offset, end = heapq.heappop(heap)
+        if end_of.get(start) == offset and end_of.get(offset) == end:
+            del end_of[offset]
             end_of[start], start_of[end], last = end, start, rank
             offer(start)
             offer(end)

@@ -1,12 +1,13 @@
-"""A "spec" is the content of a tokenizer.json, in the 0.x layout that both libraries read."""
+"""A spec is the content of a tokenizer.json, in the layout that tokenizers 0.23 and 1.0 read."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.tokenizer.formats.old_layout import to_old_layout
+from corpus_pipeline.tokenizer.formats.json_v2 import to_old_layout
 
 Spec = dict[str, Any]
 
@@ -20,13 +21,13 @@ _SEQUENCE_KEYS = ("pretokenizers", "normalizers", "decoders", "processors")
 
 
 def read_object(file: Path) -> dict[str, Any]:
-    """A file that holds one JSON object. `json` itself copes with a BOM and with UTF-16."""
+    """Read a file that holds one JSON object. `json` itself handles a BOM and UTF-16."""
     try:
         value = json.loads(file.read_bytes())
     except json.JSONDecodeError as error:
         raise InputError(
             f"{file}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}. "
-            "If the file is cut off or was edited, get it again."
+            "If the file is truncated or was edited, get it again."
         ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file}: not valid JSON: {error}. Save it as UTF-8.") from None
@@ -37,50 +38,53 @@ def read_object(file: Path) -> dict[str, Any]:
     return value
 
 
+def new_spec(**fields: Any) -> Spec:
+    """Return a spec with these fields in the usual order, and None for the others."""
+    return {"version": "1.0"} | {field: fields.get(field) for field in _FIELDS}
+
+
 def read_spec(file: Path) -> Spec:
     return checked_spec(read_object(file), file)
 
 
 def checked_spec(spec: Spec, file: Path) -> Spec:
-    """The spec as we use it: every field in its usual form, and nothing that cuts or varies ids."""
+    """Return the spec with every field present, and without truncation, padding or dropout."""
     model = spec.get("model")
-    if not isinstance(model, dict) or not isinstance(model.get("vocab"), dict | list):
+    if not isinstance(model, dict) or not model.get("vocab"):
         raise InputError(f"{file}: not a tokenizer.json: it has no 'model' with a 'vocab'.")
     model = {"type": _model_type(model)} | model
     if model.get("dropout"):
         model["dropout"] = None
     spec = spec | {"truncation": None, "padding": None, "model": model}
     try:
+        check_ids(vocab_ids(model), file)
         spec["added_tokens"] = _numbered(spec.get("added_tokens") or [], model)
         if spec.get("version") == "2.0":
             spec = to_old_layout(spec)
-        return {"version": "1.0"} | {field: spec.get(field) for field in _FIELDS}
+        return new_spec(**spec)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         problem = f"an entry has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{file}: not a usable tokenizer.json: {problem}.") from None
 
 
 def vocab_ids(model: dict[str, Any]) -> dict[str, int]:
-    """Each piece's id. A Unigram model lists (piece, score) in the order of its ids."""
+    """Map each token to its id. A Unigram model lists (token, score) in the order of its ids."""
     vocab = model["vocab"]
-    return vocab if isinstance(vocab, dict) else {piece: i for i, (piece, _) in enumerate(vocab)}
+    return vocab if isinstance(vocab, dict) else {token: i for i, (token, _) in enumerate(vocab)}
 
 
-def _checked_ids(model: dict[str, Any]) -> dict[str, int]:
-    ids = vocab_ids(model)
-    if not ids:
-        raise ValueError("its vocabulary is empty")
-    for piece, i in ids.items():
+def check_ids(ids: Mapping[Any, Any], file: Path) -> None:
+    for token, i in ids.items():
         if type(i) is not int or not 0 <= i < MAX_VOCABULARY:
-            raise ValueError(
-                f"{piece!r} has the id {i!r}; ids are whole numbers up to {MAX_VOCABULARY - 1:,}"
+            raise InputError(
+                f"{file}: {token!r} has the id {repr(i)[:40]}. "
+                f"Ids are whole numbers from 0 to {MAX_VOCABULARY - 1:,}."
             )
-    return ids
 
 
 def _numbered(added: list[dict[str, Any]], model: dict[str, Any]) -> list[dict[str, Any]]:
-    """Added tokens with the ids that the library gives them. It ignores those in the file."""
-    ids = _checked_ids(model)
+    """Number added tokens as Hugging Face `tokenizers` does: it ignores the ids in the file."""
+    ids = vocab_ids(model)
     new: dict[str, int] = {}
     entries = {}
     for entry in added:
@@ -99,7 +103,7 @@ def _model_type(model: dict[str, Any]) -> str:
 
 
 def steps(component: dict[str, Any] | None) -> list[dict[str, Any]]:
-    """A normalizer, pre-tokenizer, post-processor or decoder as a flat list of its steps."""
+    """Flatten a normalizer, pre-tokenizer, post-processor or decoder into a list of its steps."""
     if component is None:
         return []
     if component.get("type") != "Sequence":
@@ -109,7 +113,7 @@ def steps(component: dict[str, Any] | None) -> list[dict[str, Any]]:
 
 
 def merge_pairs(model: dict[str, Any]) -> list[tuple[str, str]]:
-    """The merges, which older files write as `"left right"` and newer ones as pairs."""
+    """Return the merges, which older files write as `"left right"` and newer ones as pairs."""
     halves = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
     return [(left, right) for left, right in halves]
 

@@ -1,16 +1,16 @@
-"""Giving ids to the special tokens of a file that lists none."""
+"""Assign ids to the special tokens of a file that lists none."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
 from corpus_pipeline.errors import ConfigError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, token_list
 from corpus_pipeline.tokenizer.vocabulary import show_token
 
 
 def with_special_tokens(bpe: ByteBpe, wanted: Sequence[str] | Mapping[str, int]) -> ByteBpe:
-    """A listed token keeps its id, or takes the lowest free one. A mapping gives the ids."""
+    """A listed token keeps its id, or takes the lowest free one. A mapping states the ids."""
     by_id = {i: token for i, token in enumerate(bpe.tokens) if token}
     ids = {token: i for i, token in by_id.items()}
     free = (i for i in count() if i not in by_id)
@@ -27,5 +27,4 @@ def with_special_tokens(bpe: ByteBpe, wanted: Sequence[str] | Mapping[str, int])
                 f"'{show_token(by_id[i])}'. The lowest free id is {next(free)}."
             )
         special[name] = i
-    tokens = [by_id.get(i, b"") for i in range(max(by_id) + 1)]
-    return replace(bpe, tokens=tokens, special_tokens=special)
+    return replace(bpe, tokens=token_list(by_id), special_tokens=special)

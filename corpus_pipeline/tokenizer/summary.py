@@ -1,4 +1,4 @@
-"""A tokenizer.json in a few facts."""
+"""The facts about a tokenizer.json that `inspect` prints."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 
 def summarize(file: Path) -> dict[str, Any]:
-    """JSON values. `pattern` is a name, a regex, or None where no one pattern cuts the text."""
+    """Return JSON values. `pattern` is a name, a regex, or None if there is no single pattern."""
     spec = read_spec(file)
     LibraryEncoder(spec, str(file))  # refuses a file that could not encode
     vocabulary, model = Vocabulary(spec), spec["model"]

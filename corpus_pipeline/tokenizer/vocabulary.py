@@ -1,4 +1,4 @@
-"""What each id of a tokenizer stands for. Read from the file alone, without the library."""
+"""What each id of a tokenizer stands for, read from tokenizer.json without loading an encoder."""
 
 import hashlib
 import json
@@ -6,10 +6,10 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from corpus_pipeline.tokenizer.byte_alphabet import unspell
+from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, steps, vocab_ids
 
-_BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
+_BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
 
 
 class Vocabulary:
@@ -22,9 +22,9 @@ class Vocabulary:
         self.added_ids = frozenset(self._added.values())
         self._ids = vocab_ids(model) | self._added
         self.size: int = max(self._ids.values()) + 1
-        self._pieces = [""] * self.size
-        for piece, i in self._ids.items():
-            self._pieces[i] = piece
+        self._names = [""] * self.size
+        for name, i in self._ids.items():
+            self._names[i] = name
         self.special_ids = frozenset(entry["id"] for entry in added if entry["special"])
         self.unknown_id: int | None = model.get("unk_id", self._ids.get(model.get("unk_token")))
 
@@ -33,38 +33,37 @@ class Vocabulary:
         self._byte_fallback = bool(model.get("byte_fallback"))
         self._continues: str = model.get("continuing_subword_prefix") or ""
         self._ends: str = model.get("end_of_word_suffix") or ""
-        marks = (step.get("replacement") or step.get("content") for step in parts)
-        self._marks_spaces = "▁" in marks
+        self._metaspace = any("▁" in (s.get("replacement"), s.get("content")) for s in parts)
 
     @classmethod
     def read(cls, file: Path) -> "Vocabulary":
         return cls(read_spec(file))
 
     def piece(self, token_id: int) -> str:
-        """The token as the file spells it."""
-        return self._pieces[token_id]
+        """Return the token as the file writes it."""
+        return self._names[token_id]
 
     def token_bytes(self, token_id: int) -> bytes:
-        """The text that a token stands for, without marks such as WordPiece's `##`."""
-        piece = self._pieces[token_id]
+        """Return the text that a token stands for, without affixes such as WordPiece's `##`."""
+        name = self._names[token_id]
         if token_id in self.added_ids:
-            return piece.encode()
-        return self._bytes(piece.removeprefix(self._continues).removesuffix(self._ends) or piece)
+            return name.encode()
+        return self._bytes(name.removeprefix(self._continues).removesuffix(self._ends) or name)
 
-    def _bytes(self, piece: str) -> bytes:
-        if self.byte_level and (token := unspell(piece)) is not None:
+    def _bytes(self, name: str) -> bytes:
+        if self.byte_level and (token := from_byte_level(name)) is not None:
             return token
-        if self._byte_fallback and (byte := _BYTE_PIECE.fullmatch(piece)):
+        if self._byte_fallback and (byte := _BYTE_TOKEN.fullmatch(name)):
             return bytes.fromhex(byte[1])
-        return (piece.replace("▁", " ") if self._marks_spaces else piece).encode()
+        return (name.replace("▁", " ") if self._metaspace else name).encode()
 
     def show(self, token_id: int) -> str:
-        """The token for people: in its own script, with `\\xe0` for part of a character."""
-        piece = self._pieces[token_id]
-        return show_token(piece.encode() if token_id in self.added_ids else self._bytes(piece))
+        """Return the token for people: in its own script, with `\\xe0` for part of a character."""
+        name = self._names[token_id]
+        return show_token(name.encode() if token_id in self.added_ids else self._bytes(name))
 
     def id_of(self, string: str) -> int | None:
-        """The id of an added token, of the token with this text, or of a piece spelled this way."""
+        """Look a token up: among added tokens, then by its text, then as the file writes it."""
         if string in self._added:
             return self._added[string]
         if string in self._ids and not self.byte_level:
@@ -73,16 +72,16 @@ class Vocabulary:
 
     @cached_property
     def _by_bytes(self) -> dict[bytes, int]:
-        return {self._bytes(piece): i for piece, i in self._ids.items()}
+        return {self._bytes(name): i for name, i in self._ids.items()}
 
     @cached_property
     def digest(self) -> str:
-        """Equal for tokenizers whose ids mean the same tokens."""
-        return hashlib.sha256(json.dumps(self._pieces).encode()).hexdigest()
+        """A hash that is equal for tokenizers whose ids mean the same tokens."""
+        return hashlib.sha256(json.dumps(self._names).encode()).hexdigest()
 
 
 def show_token(token: bytes) -> str:
-    """Backslashes, invisible characters and stray bytes are escaped: no two tokens look alike."""
+    """Escape backslashes, invisible characters and stray bytes, so no two tokens look alike."""
     return "".join(map(_show_character, token.decode(errors="surrogateescape")))
 
 

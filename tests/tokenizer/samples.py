@@ -14,7 +14,8 @@ import tokenizers
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.tokenizer.byte_bpe import BYTE_ORDER, ByteBpe
+from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
 OLD_LIBRARY = tokenizers.__version__.startswith("0.")
@@ -87,7 +88,7 @@ def our_ids(file, documents=DOCUMENTS, **options):
 
 
 def library_ids(file, documents=DOCUMENTS, *, match=False, add=False):
-    """What someone gets who calls the installed library on each document, with care."""
+    """Call Hugging Face `tokenizers` directly on each document, without truncation or padding."""
     tokenizer = tokenizers.Tokenizer.from_file(str(file))
     if OLD_LIBRARY:
         tokenizer.no_padding()

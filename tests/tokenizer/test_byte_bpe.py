@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.byte_alphabet import spell, unspell
+from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from tests.tokenizer.samples import (
@@ -20,10 +20,10 @@ from tests.tokenizer.samples import (
 pytestmark = pytest.mark.library
 
 
-def test_stand_ins_are_gpt2s():
-    assert spell(b" he\n\xad\xff") == "ĠheĊŃÿ"
-    assert unspell(spell(bytes(range(256)))) == bytes(range(256))
-    assert [unspell(piece) for piece in ("a b", "\xad", "हि")] == [None] * 3
+def test_the_byte_level_alphabet_is_gpt2s():
+    assert to_byte_level(b" he\n\xad\xff") == "ĠheĊŃÿ"
+    assert from_byte_level(to_byte_level(bytes(range(256)))) == bytes(range(256))
+    assert [from_byte_level(name) for name in ("a b", "\xad", "हि")] == [None] * 3
 
 
 @pytest.mark.parametrize("pattern", ["o200k", "gpt2", "none", r"\p{L}+"])
@@ -44,14 +44,14 @@ def test_a_special_token_keeps_its_id_after_a_gap(tmp_path):
     assert library_ids(written(bpe, tmp_path), [END], match=True) == [[258]]
 
 
-def test_a_special_token_that_is_spelled_like_an_ordinary_one_is_refused():
+def test_a_special_token_that_is_written_like_an_ordinary_one_is_refused():
     bpe = replace(handmade(extra=["é".encode()]), special_tokens={"é": 256})
     with pytest.raises(InputError, match="both id 233 and id 256"):
         bpe.to_spec()
 
 
 @pytest.mark.hub
-def test_roberta_keeps_its_ids_and_its_frame_through_reading_and_writing(tmp_path):
+def test_roberta_keeps_its_ids_and_its_post_processor_through_reading_and_writing(tmp_path):
     original, documents = from_hub("FacebookAI/roberta-base"), [*DOCUMENTS, "a <mask> b"]
     copy = written(ByteBpe.read(original), tmp_path)
     flags = {"add": True, "match": True}

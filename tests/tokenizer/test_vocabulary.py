@@ -22,7 +22,7 @@ def test_tokens_are_shown_readably_and_apart(token, shown):
     assert show_token(token) == shown
 
 
-def test_byte_level_tokens_are_found_by_text_or_by_spelling():
+def test_byte_level_tokens_are_found_by_text_or_as_written():
     bpe = small_bpe()
     vocabulary = Vocabulary(bpe.to_spec())
     assert [vocabulary.token_bytes(i) for i in range(vocabulary.size)] == bpe.tokens
@@ -31,7 +31,7 @@ def test_byte_level_tokens_are_found_by_text_or_by_spelling():
     assert (vocabulary.special_ids, vocabulary.unknown_id) == ({0}, None)
 
 
-def test_wordpiece_marks_are_shown_and_are_not_text():
+def test_wordpiece_prefixes_are_shown_and_are_not_text():
     model = {"vocab": {"[UNK]": 0, "##ab": 1}, "unk_token": "[UNK]"}
     vocabulary = Vocabulary({"model": model | {"continuing_subword_prefix": "##"}})
     assert (vocabulary.show(1), vocabulary.token_bytes(1), vocabulary.unknown_id) == (

@@ -1,22 +1,18 @@
 """The `load_tokenizer` stage."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
 from corpus_pipeline.stages.fields import Integer, Location, Text, TextList, Unkeyed
-from corpus_pipeline.stages.outputs import Metrics, TokenizerOutput
+from corpus_pipeline.stages.outputs import TokenizerOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
-from corpus_pipeline.tokenizer.formats.files import TokenizerFiles, is_hub_name, local_files
+from corpus_pipeline.tokenizer.formats.files import detect_format, is_hub_name, local_files
 from corpus_pipeline.tokenizer.formats.hub import hub_files
 from corpus_pipeline.tokenizer.spec import MAX_VOCABULARY
-
-
-def _shape(value: Any) -> str:
-    return "ids" if isinstance(value, dict) else "names"
 
 
 def _checked_id(value: int) -> int:
@@ -28,7 +24,7 @@ def _checked_id(value: int) -> int:
 _TokenId = Annotated[Integer, AfterValidator(_checked_id)]
 _SpecialTokens = Annotated[
     Annotated[TextList, Tag("names")] | Annotated[dict[Text, _TokenId], Tag("ids")],
-    Discriminator(_shape),
+    Discriminator(lambda value: "ids" if isinstance(value, dict) else "names"),
 ]
 
 
@@ -57,7 +53,7 @@ class LoadTokenizer(Stage):
     )
     pattern: PatternSetting | None = Field(
         None,
-        description="How text is cut into words, for a file that does not say. A rank file needs "
+        description="The pre-tokenizer pattern, for a file that holds none. A rank file needs "
         "it. Unless it is set, vocab.json takes its `pattern.json` or else `gpt2`, and a pairs "
         "file `none`.",
     )
@@ -84,10 +80,10 @@ class LoadTokenizer(Stage):
         return self
 
     def identify(self, probe: Probe) -> Identity:
-        if self.hub:
-            files = hub_files(self.hub, self.revision)
-        else:
-            files = self._local_files(Path(self.path or ""))
+        path = Path(self.path or "")
+        if not path.parent.exists():
+            raise InputError(f"{path}: no such file or folder. For a name on the Hub, set hub.")
+        files = hub_files(self.hub, self.revision) if self.hub else local_files(path)
         paths = files.paths()
         digests = probe.digest_files([(str(path), None) for path in paths])
         folder = f"hf://{self.hub}@{files.commit}" if self.hub else files.main.parent
@@ -96,16 +92,13 @@ class LoadTokenizer(Stage):
             for path, digest in zip(paths, digests, strict=True)
         ]
         pins = {"revision": files.commit} if files.commit else {}
-        return Identity(sources, sum(path.stat().st_size for path in paths), pins=pins, found=files)
+        size = sum(path.stat().st_size for path in paths)
+        # Later stages encode such a model with sentencepiece, and their keys include this one.
+        libraries = ["sentencepiece"] if detect_format(files.main) == "sentencepiece" else []
+        return Identity(sources, size, pins=pins, libraries=libraries, found=files)
 
-    @staticmethod
-    def _local_files(path: Path) -> TokenizerFiles:
-        try:
-            return local_files(path)
-        except InputError as error:
-            if path.parent.exists():
-                raise
-            raise InputError(f"{error} For a name on the Hub, set hub in place of path.") from None
+    def origin(self) -> str | None:
+        return self.hub
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         return Estimate(disk=found.bytes)
@@ -117,8 +110,5 @@ class LoadTokenizer(Stage):
         pattern = to_pattern(self.pattern) if self.pattern else None
         spec = import_tokenizer(job.found, job.folder, pattern, self.special_tokens)
         vocabulary = Vocabulary(spec)
-        metrics: Metrics = {
-            "vocab_size": vocabulary.size,
-            "special_tokens": len(vocabulary.special_ids),
-        }
-        return TokenizerOutput(metrics, job.folder)
+        size, special = vocabulary.size, len(vocabulary.special_ids)
+        return TokenizerOutput({"vocab_size": size, "special_tokens": special}, job.folder)

@@ -1,18 +1,17 @@
 """Tokenizer files from the Hugging Face Hub. Only data is fetched; no repository's code is run."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.formats.files import NAMES, TokenizerFiles, with_companions
+from corpus_pipeline.tokenizer.formats.files import NAMES, TokenizerFiles, companions_of
 
 
 def hub_files(repository: str, revision: str | None = None) -> TokenizerFiles:
-    """The files, in the Hub's own cache, all from one commit.
+    """Download the files into the Hub's own cache, all from one commit.
 
-    A branch costs one request, and gives its last known commit when the Hub is out of reach.
+    A branch costs one request, and falls back to its last known commit if the Hub is unreachable.
     A commit that is in the cache costs none.
     """
     for name in NAMES:
@@ -24,12 +23,12 @@ def hub_files(repository: str, revision: str | None = None) -> TokenizerFiles:
             "Download its tokenizer, and give the path of that file."
         )
     commit = main.parent.name
-    files = with_companions(main, lambda name: _fetch(repository, name, commit))
-    return replace(files, commit=commit)
+    companions = companions_of(main, lambda name: _fetch(repository, name, commit))
+    return TokenizerFiles(main, companions, commit)
 
 
 def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
-    """None if the repository has no such file."""
+    """Return the file's path in the cache, or None if the repository has no such file."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     try:

@@ -1,5 +1,6 @@
 import json
 import re
+from importlib.metadata import version
 
 import huggingface_hub
 import pytest
@@ -43,6 +44,14 @@ def test_a_folder_is_reused_until_its_tokenizer_changes(run_stages, tmp_path):
 def test_mistakes_are_found_without_reading_anything(settings, message, run_stages):
     with pytest.raises(ConfigError, match=message):
         run_stages(loading(**settings))
+
+
+@pytest.mark.hub
+def test_the_version_of_sentencepiece_is_recorded_only_for_its_models(run_stages, tmp_path):
+    model = run_stages(loading(path=str(from_hub("google-t5/t5-small", "spiece.model"))))
+    assert model.manifest["versions"]["sentencepiece"] == version("sentencepiece")
+    other = run_stages(loading(path=str(written(small_bpe(), tmp_path))))
+    assert "sentencepiece" not in other.manifest["versions"]
 
 
 @pytest.mark.hub

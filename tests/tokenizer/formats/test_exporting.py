@@ -128,7 +128,7 @@ def test_of_a_rank_files_many_merges_only_those_that_happen_are_written(tmp_path
     ("bpe", "format", "reason"),
     [
         (handmade(normalize="nfkc"), "gpt2", "normalises text to NFKC"),
-        (handmade(pattern="gpt2"), "pairs", "cuts text by a pattern (gpt2)"),
+        (handmade(pattern="gpt2"), "pairs", "has a pre-tokenizer pattern (gpt2)"),
         (handmade("ab c", "a b"), "pairs", "'abc' is made twice, or before"),
         (handmade(extra=[b"abc"], ignore_merges=True), "gpt2", "such as 'abc', are found as whole"),
         (handmade(extra=[b"ab"], ignore_merges=True), "tiktoken", "would make 'ab'"),
@@ -137,7 +137,7 @@ def test_of_a_rank_files_many_merges_only_those_that_happen_are_written(tmp_path
         (
             handmade(extra=[END.encode()], added_tokens=[added_token(END, 256, special=False)]),
             "tiktoken",
-            "before it cuts",
+            "before it pre-tokenizes",
         ),
     ],
 )

@@ -9,7 +9,7 @@ from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.formats import importing
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
-from corpus_pipeline.tokenizer.formats.files import local_files
+from corpus_pipeline.tokenizer.formats.files import MAX_FILE_BYTES, local_files
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from tests.tokenizer.samples import END, from_hub, library_ids, our_ids, small_bpe, written
 
@@ -121,15 +121,15 @@ DOUBLING = json.dumps({"97,97": 256} | {f"{i},{i}": i + 1 for i in range(256, 32
         ('{"model": {"vocab": {"a": 0}}, "added_tokens": [{}]}', "no 'content'"),
         ('{"model": {"vocab": {"a": 0}, "merges": ["a b"]}}', "cannot load it"),
         ('{"97,300": 256}', "uses id 300"),
-        ('{"97,98": 255}', "gives id 255"),
-        ('{"97,98": "256"}', """the id of '97,98' is "256\""""),
+        ('{"97,98": 255}', "makes id 255"),
+        ('{"97,98": "256"}', "'97,98' has the id '256'"),
         ('{"97,98": 256, "x": 257}', "'x' is not two ids"),
-        ('{"97,97": 256, "256,97": 257, "97,256": 258}', "ids 257 and 258 spell the same"),
+        ('{"97,97": 256, "256,97": 257, "97,256": 258}', "ids 257 and 258 have the same"),
         (DOUBLING, "pass the limit"),
         (BYTE_RANKS + "YWI=\n", ":257: 'YWI=' is not a token"),
         (BYTE_RANKS + "YQ== 256\n", ":257: the token YQ== has rank 97"),
         (BYTE_RANKS + "YWI= 5\n", "two tokens have the id 5"),
-        (BYTE_RANKS + "YWI= 99999999999\n", "past the limit"),
+        (BYTE_RANKS + "YWI= 99999999999\n", "from 0 to 16,777,215"),
         (BYTE_RANKS[:70], "the first is 0x0a"),
     ],
     ids=lambda value: value[-30:],
@@ -157,7 +157,7 @@ def test_merges_that_do_not_fit_their_vocabulary_are_refused(edit, message, save
 
 def test_a_huge_file_is_refused_unread(tmp_path, load):
     with (tmp_path / "weights").open("wb") as file:
-        file.truncate(importing.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match="the limit for a tokenizer is 500 MB"):
         load(tmp_path / "weights")
 

@@ -26,7 +26,7 @@ METASPACE = {"type": "Metaspace", "replacement": "Ġ", "prepend_scheme": "first"
 
 
 def saved_by_1_0(tmp_path, regex, syntax):
-    """Spelled out, so that 0.23, which cannot save it, is tested too."""
+    """Written by hand, so that 0.23, which cannot save it, is tested too."""
     spec = small_bpe().to_spec()
     return edited(
         written(small_bpe(), tmp_path / "new"),

@@ -1,0 +1,78 @@
+"""tiktoken's rank files: lines of `BASE64 RANK`. A rank is both an id and a merge priority."""
+
+import base64
+import re
+from bisect import bisect_left
+from pathlib import Path
+
+from corpus_pipeline.corpus.user_regex import compile_regex
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.files import write_json
+from corpus_pipeline.pretokenize.dialects import dialect_problem
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.formats.common import IdMap, Warn, checked_tokens, numbered_lines
+from corpus_pipeline.tokenizer.merge_paths import merge_paths
+from corpus_pipeline.tokenizer.vocabulary import show_token
+
+
+def read(file: Path, pattern: Pattern) -> ByteBpe:
+    ids: dict[bytes, int] = {}
+    for number, line in numbered_lines(file):
+        try:
+            encoded, rank = line.split()
+            first = ids.setdefault(base64.b64decode(encoded, validate=True), int(rank))
+        except ValueError:
+            raise InputError(
+                f"{file}:{number}: {line[:60]!r} is not a token in base64, a space and its rank."
+            ) from None
+        if first != int(rank):
+            raise InputError(f"{file}:{number}: the token {encoded} has rank {first} already.")
+    tokens, lengths = checked_tokens(ids, file), sorted(set(map(len, ids)))
+    # tiktoken joins any two tokens that concatenate to a third, so every split is a merge.
+    merges = [
+        (ids[token[:cut]], ids[token[cut:]])
+        for token in tokens
+        for cut in lengths[: bisect_left(lengths, len(token))]
+        if token[:cut] in ids and token[cut:] in ids
+    ]
+    return ByteBpe(tokens, merges, {}, pattern, ignore_merges=True)
+
+
+def write(bpe: ByteBpe, folder: Path, warn: Warn) -> IdMap:
+    """Write the ranks and tiktoken.json. Merged tokens take their ids in the order of merging."""
+    ids, paths = bpe.ordinary_ids(), merge_paths(bpe)
+    merged = sorted((t for t in paths if paths[t].parts == 1), key=lambda t: paths[t].last_merge)
+    unreachable = [token for token in paths if paths[token].parts > 1]
+    if bpe.ignore_merges and (joined := [t for t in unreachable if paths[t].parts == 2]):
+        raise NotByteBpe(f"tiktoken would make '{show_token(joined[0])}' where no merge does")
+    pat_str = _total_regex(bpe.pattern)
+    if unreachable and not bpe.ignore_merges:
+        warn(
+            f"{len(unreachable):,} tokens that no text encodes to, such as "
+            f"'{show_token(unreachable[0])}', are left out, since tiktoken would use them."
+        )
+        for token in unreachable:
+            del ids[token]
+    ranks = ids | dict(zip(merged, sorted(ids[token] for token in merged), strict=True))
+    id_map = {i: i for i in bpe.special_tokens.values()} | {ids[t]: ranks[t] for t in ids}
+    in_order = sorted(ranks, key=ranks.__getitem__)
+    lines = (b"%s %d\n" % (base64.b64encode(token), ranks[token]) for token in in_order)
+    (folder / "tokenizer.tiktoken").write_bytes(b"".join(lines))
+    special = {name: id_map[i] for name, i in bpe.special_tokens.items()}
+    write_json(folder / "tiktoken.json", {"pat_str": pat_str, "special_tokens": special})
+    return id_map
+
+
+def _total_regex(pattern: Pattern) -> str:
+    """Return a regex that matches all text, since tiktoken drops what its regex does not match."""
+    source = pattern.regex or r"[\s\S]+"
+    if pattern.name != "regex":
+        return source
+    try:
+        empty = compile_regex(source).match("")
+    except ValueError:
+        raise NotByteBpe("its regex has syntax that only tokenizer.json knows") from None
+    if empty or dialect_problem(source) or re.search(r"\\[1-9k]|\(\?P?<\w", source):
+        raise NotByteBpe("its regex matches the empty text, or has anchors or named groups")
+    return rf"(?:{source})|(?:(?!{source})[\s\S])+"
