@@ -1,7 +1,7 @@
-"""An input file, what its name says about it, and how to read it. Light to import."""
+"""An input file, and the format and compression that its name implies."""
 
 import os
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from corpus_pipeline.corpus.sources.urls import is_url, without_credentials
 from corpus_pipeline.errors import InputError
@@ -9,7 +9,7 @@ from corpus_pipeline.errors import InputError
 Format = Literal["text", "jsonl", "json", "parquet", "arrow", "csv", "tsv"]
 
 _COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
-_PROSE = "txt text md markdown rst adoc org tex"
+_PROSE = "txt md markdown rst adoc org tex"
 _CODE = """
     asm bash bat c cc cjs clj cmake cpp cs css cu cuh cxx dart el elm erl ex exs f90 fs go gradle
     graphql groovy h hh hpp hs htm html java jl js jsx kt kts lean less lisp lua m mjs mk ml mli mm
@@ -19,16 +19,11 @@ _CODE = """
 _CODE_SUFFIXES = frozenset(_CODE.split())
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys(_PROSE.split() + _CODE.split(), "text"),
-    "jsonl": "jsonl",
+    **{format: format for format in get_args(Format)},
     "ndjson": "jsonl",
-    "json": "json",
-    "parquet": "parquet",
     "pq": "parquet",
-    "arrow": "arrow",
     "arrows": "arrow",
     "feather": "arrow",
-    "csv": "csv",
-    "tsv": "tsv",
 }
 COLUMNAR = ("parquet", "arrow")
 
@@ -36,8 +31,8 @@ COLUMNAR = ("parquet", "arrow")
 class SourceFile(NamedTuple):
     name: str  # relative, so that it may appear in artifacts and keys
     location: str  # a path, or a URL that may hold credentials: show `shown` instead
-    size: int  # 0 where a server does not say
-    stamp: str  # differs once the file has changed
+    size: int  # 0 if a server does not report it
+    stamp: str  # a version marker, which changes whenever the file does
     format: Format | None
 
     @property
@@ -63,7 +58,7 @@ class ReadOptions(NamedTuple):
 
 
 def shown(location: str) -> str:
-    """A location for messages: without credentials, and short if under the working directory."""
+    """Format a location for messages: no credentials, and relative to the working directory."""
     if is_url(location):
         return without_credentials(location)
     return location.removeprefix(os.path.join(os.getcwd(), ""))
@@ -81,7 +76,7 @@ def changed(file: SourceFile) -> InputError:
 
 
 def _suffix(name: str) -> str:
-    """What follows the last dot, compression aside; all of a name such as Makefile."""
+    """Return `jsonl` for `a.JSONL.gz`, and `makefile` for `Makefile`."""
     parts = name.rpartition("/")[2].lower().split(".")
     if len(parts) > 1 and parts[-1] in _COMPRESSIONS:
         parts.pop()

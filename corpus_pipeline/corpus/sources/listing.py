@@ -1,4 +1,4 @@
-"""Which files a list of paths, folders, globs and URLs stands for. Light to import."""
+"""Expanding paths, folders, globs and URLs into the list of files to read."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from corpus_pipeline.corpus.sources.files import Format, SourceFile, is_source_c
 from corpus_pipeline.corpus.sources.urls import is_url, without_credentials
 from corpus_pipeline.corpus.sources.walking import Found, find_local
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.units import counted, listed
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +24,10 @@ _DATASET_NOTES = re.compile(
 def list_files(
     paths: Sequence[str], exclude: Sequence[str] = (), format: Format | None = None
 ) -> list[SourceFile]:
-    """The files to read, each once, with its format. Paths keep their order; folders are sorted."""
+    """List each file to read once, with its format. Paths keep their order; folders are sorted."""
     files: dict[str, SourceFile] = {}
     for path in paths:
-        found = _find(path, exclude)
-        for file in _readable(path, found, format):
+        for file in _readable(path, _find(path, exclude), format):
             files.setdefault(file.location, file)
     if not files:
         raise InputError(f"{', '.join(map(shown, paths))}: exclude leaves no file to read.")
@@ -36,7 +36,7 @@ def list_files(
 
 def _find(path: str, exclude: Sequence[str]) -> Found:
     def excluded(name: str) -> bool:
-        return bool(exclude) and any(_matches(name, pattern) for pattern in exclude)
+        return any(_matches(name, pattern) for pattern in exclude)
 
     if is_url(path):
         from corpus_pipeline.corpus.sources.remote import find_remote
@@ -47,7 +47,7 @@ def _find(path: str, exclude: Sequence[str]) -> Found:
     if not found.files:
         problem = "no file matches" if found.kind == "glob" else "the folder has no file to read"
         causes = "Hidden and excluded files are" if exclude else "Hidden files are"
-        raise InputError(f"{shown(path)}: {problem}. {causes} passed over; check the path.")
+        raise InputError(f"{shown(path)}: {problem}. {causes} skipped; check the path.")
     return found._replace(files=[file for file in found.files if not excluded(file.name)])
 
 
@@ -76,7 +76,10 @@ def _readable(path: str, found: Found, format: Format | None) -> list[SourceFile
         )
     if len(chosen) < len(files):
         kept = {file.name for file in chosen}
-        _log_passed_over(path, [file.name for file in files if file.name not in kept])
+        names = [repr(file.name) for file in files if file.name not in kept]
+        count = counted(len(names), "file")
+        log.info("%s: skipped %s of other types: %s", shown(path), count, listed(names, 5))
+        log.debug("All skipped files: %s", ", ".join(names))
     return chosen
 
 
@@ -90,20 +93,8 @@ def _without_side_files(files: list[SourceFile]) -> list[SourceFile]:
     return data if data and all(file.format != "text" for file in data) else files
 
 
-def _log_passed_over(path: str, names: Sequence[str]) -> None:
-    log.info(
-        "%s: passed over %s of other types: %s%s",
-        shown(path),
-        "1 file" if len(names) == 1 else f"{len(names):,} files",
-        ", ".join(map(repr, names[:5])),
-        ", ..." if len(names) > 5 else "",
-    )
-    if len(names) > 5:
-        log.debug("All files passed over: %s", ", ".join(map(repr, names)))
-
-
 def _with_distinct_names(files: list[SourceFile]) -> list[SourceFile]:
-    """Where two paths hold files of one name, put as many folders before it as tell them apart."""
+    """Prefix files that share a name with as many parent folders as it takes to tell them apart."""
     for depth in range(2, 100):
         uses = Counter(file.name for file in files)
         if len(uses) == len(files):

@@ -1,4 +1,4 @@
-"""Remote files, through fsspec. A request that fails is repeated from where the data broke off."""
+"""Remote files, through fsspec. A failed download resumes at the byte where it stopped."""
 
 import hashlib
 import io
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Value = TypeVar("Value")
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0)
-# What file systems call a file's version, the most telling first.
+# The keys under which file systems report a file's version, the most reliable first.
 _VERSIONS = ("blob_id", "xet_hash", "ETag", "etag", "Last-Modified", "mtime", "created")
 _UNVERSIONED = "content:"
 
@@ -45,7 +45,7 @@ def find_remote(url: str) -> Found:
 
 def _files(url: str, root: str, infos: dict[str, Any]) -> list[SourceFile]:
     scheme = url.partition("://")[0]
-    # Counted and not compared, since the Hub may answer under a repository's newer name.
+    # Strip the root by its depth, since the Hub may answer under a repository's newer name.
     names = {path: path.split("/", root.count("/"))[-1] for path in infos}
     return [
         _file(names[path], f"{scheme}://{path}", infos[path])
@@ -71,7 +71,7 @@ def _http_file(system: Any, url: str) -> SourceFile:
     if file.stamp:
         return file
     log.info(
-        "%s: the server gives no ETag or date, so the file is read to identify it.", shown(url)
+        "%s: the server sends no ETag or date, so the file is read to identify it.", shown(url)
     )
     digest = hashlib.sha256()
     with opened_remote(file) as stream:
@@ -85,7 +85,7 @@ def _file_system(url: str) -> Any:
     if not is_http(url) and shown(url) != url:
         raise InputError(
             f"{shown(url)}: only https URLs may hold credentials or a query. "
-            "Give them through the environment, as for the service's own tools."
+            "Set them in the environment, as for the service's own tools."
         )
     if scheme not in fsspec.available_protocols():
         raise InputError(f"{shown(url)}: {scheme}:// is not known. Use https, hf or s3.")
@@ -105,7 +105,8 @@ def _http_settings(url: str) -> dict[str, Any]:
     configured = fsspec.config.conf.get(url.partition("://")[0], {}).get("client_kwargs", {})
     return {
         "client_kwargs": {"timeout": timeout, "trust_env": True, **configured},
-        "encoded": url.isascii() and " " not in url,  # quoting a signed URL anew would void it
+        "encoded": url.isascii()
+        and " " not in url,  # quoting a signed URL again would invalidate it
     }
 
 
@@ -127,7 +128,7 @@ def _retried(url: str, request: Callable[[], Value]) -> Value:
 
 
 def _diagnose(url: str, error: BaseException) -> tuple[str, str | None]:
-    """What went wrong, and a remedy unless another try may succeed."""
+    """Return the problem and its remedy. The remedy is None if a retry may succeed."""
     if is_http(url) and isinstance(error, FileNotFoundError):  # fsspec's name for any failure
         error = error.__cause__ or error
     response = getattr(error, "response", None)
@@ -137,8 +138,8 @@ def _diagnose(url: str, error: BaseException) -> tuple[str, str | None]:
     if status == 404 or isinstance(error, FileNotFoundError):
         return "there is no such file or folder", "Check the URL, and your access to it."
     if status:
-        passing = status >= 500 or status in (408, 429)
-        return f"the server answers with status {status}", None if passing else "Check the URL."
+        transient = status >= 500 or status in (408, 429)
+        return f"the server answers with status {status}", None if transient else "Check the URL."
     if type(error).__name__ == "NoCredentialsError":
         return "there are no AWS credentials", "For a public bucket, set FSSPEC_S3_ANON=true."
     if isinstance(error, ValueError | NotImplementedError) and not isinstance(error, OSError):
@@ -155,7 +156,7 @@ def opened_remote(file: SourceFile) -> Iterator[BinaryIO]:
             yield stream
         except PipelineError:
             raise
-        except Exception:  # a change would explain it
+        except Exception:  # if the file changed, that is the error to report
             download.check_unchanged()
             raise
         download.check_unchanged()

@@ -1,11 +1,11 @@
-"""Telling URLs from paths, and showing them without their secrets. Light to import."""
+"""Recognizing URLs, and removing their credentials for logs and messages."""
 
 import re
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
-# A password may hold `@`, so user info runs to the last one before the path. `hf://` has none:
-# there `@` brings in a revision.
-# One that was typed with a bare `/`, `?` or `#` shows in that no port number follows the colon.
+# A password may contain `@`, so user info runs to the last `@` before the path. It may also contain
+# an unescaped `/`, `?` or `#`, which we detect by a colon that no port number follows.
+# `hf://` URLs have no user info: there `@` introduces a revision.
 _USER_INFO = re.compile(
     rf"^(?!hf://)({_SCHEME})(?:[^/?#:\[]*:(?!\d*(?:[/?#]|$))[^@]*@(?:[^/?#]*@)?|[^/?#]*@)"
 )
@@ -17,7 +17,7 @@ def is_url(text: str) -> bool:
 
 
 def without_credentials(url: str) -> str:
-    """A URL without its user info and query. Anything else comes back as it is."""
+    """Remove a URL's user info and query. Text that is not a URL is returned unchanged."""
     if not is_url(url):
         return url
     url = _USER_INFO.sub(r"\1", url)
@@ -31,5 +31,5 @@ def is_http(text: str) -> bool:
 
 
 def scrubbed(message: str) -> str:
-    """A library's message, with every URL in it stripped of its credentials."""
+    """Remove the credentials from every URL in a message."""
     return _URL_IN_TEXT.sub(lambda match: without_credentials(match[0]), message)

@@ -1,4 +1,4 @@
-"""Finding local files. Light to import."""
+"""Finding the local files that a path, folder or glob names."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class Found(NamedTuple):
 
 
 def find_local(path: str, excluded: Callable[[str], bool]) -> Found:
-    """The files at an absolute path. Names start below the folder, or at the first wildcard."""
+    """List the files at an absolute path, named relative to the last folder with no wildcard."""
     if os.path.isdir(path):
         return Found("folder", _sorted(_walk(path, "", ["**"], excluded, ())))
     if os.path.exists(path):
@@ -44,11 +44,15 @@ def _file(name: str, path: str) -> SourceFile:
     try:
         status = os.stat(path)
     except OSError as error:
-        cause = "the link leads nowhere" if os.path.islink(path) else error.strerror
-        raise InputError(f"{shown(path)}: {cause}. Mend it, or name it under exclude.") from None
+        raise _inaccessible(path, error) from None
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{shown(path)}: this is a pipe or a device. Save its data as a file.")
     return SourceFile(name, path, status.st_size, stamp_of(status), format_of(name))
+
+
+def _inaccessible(path: str, error: OSError) -> InputError:
+    cause = "the link is broken" if os.path.islink(path) else error.strerror
+    return InputError(f"{shown(path)}: {cause}. Fix it, or name it under exclude.")
 
 
 def _walk(
@@ -58,46 +62,41 @@ def _walk(
     excluded: Callable[[str], bool],
     parents: tuple[str, ...],
 ) -> Iterator[SourceFile]:
-    """The files under `folder` that the glob's parts match. A folder that matches gives all."""
+    """Yield the files under `folder` that match the glob, and all files of a folder that does."""
     real = os.path.realpath(folder)
     if real in parents:  # a link back to a folder that is being walked
         return
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
-        raise InputError(
-            f"{shown(folder)}: {error.strerror}. Mend it, or name it under exclude."
-        ) from None
-    if prefix and glob[0] == "**" and _is_our_output({entry.name for entry in entries}):
+        raise _inaccessible(folder, error) from None
+    names = {entry.name for entry in entries}
+    if prefix and glob[0] == "**" and ("CACHEDIR.TAG" in names or names >= _RUN_FILES):
         return
     for entry in entries:
         name = prefix + entry.name
-        rests = _after(glob, entry.name)
-        if not rests or excluded(name):
+        remainders = _after(glob, entry.name)
+        if not remainders or excluded(name):
             continue
         if entry.name == "metrics.json" and _is_run(os.path.dirname(real)):
             continue  # so that the folder of an `export` stage reads back
         if entry.is_dir():
-            for rest in rests:
+            for rest in remainders:
                 yield from _walk(entry.path, f"{name}/", rest or ["**"], excluded, (*parents, real))
-        elif [] in rests or (len(glob) == 1 and glob[0] == "**"):
+        elif [] in remainders or (len(glob) == 1 and glob[0] == "**"):
             yield _file(name, entry.path)
 
 
 def _after(glob: Sequence[str], name: str) -> list[Sequence[str]]:
-    """What may be left of the glob once it has matched one more part of a path."""
+    """Match one path component, and return each possible remainder of the glob."""
     hidden = name.startswith(".") or name in ("__MACOSX", "__pycache__")
     if glob[0] == "**":
         return ([] if hidden else [glob]) + (_after(glob[1:], name) if len(glob) > 1 else [])
     if hidden and not glob[0].startswith(name[0]):
         return []
     stem, dot, suffix = name.rpartition(".")
-    spellings = (name, stem + dot + suffix.lower()) if dot else (name,)
-    return [glob[1:]] if any(fnmatchcase(spelling, glob[0]) for spelling in spellings) else []
-
-
-def _is_our_output(names: set[str]) -> bool:
-    return "CACHEDIR.TAG" in names or names >= _RUN_FILES
+    variants = (name, stem + dot + suffix.lower()) if dot else (name,)
+    return [glob[1:]] if any(fnmatchcase(variant, glob[0]) for variant in variants) else []
 
 
 def _is_run(folder: str) -> bool:

@@ -14,7 +14,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files = {}
-        self.mishaps = []  # one for each coming download: a status, or "break"
+        self.failures = []  # one for each coming download: a status, or "break"
         self.ranges = self.etags = True
         self.downloads = []  # (path with query, headers)
 
@@ -51,20 +51,20 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body[:sent])
 
     def _file(self, name):
-        server, mishap = self.server, None
+        server, failure = self.server, None
         if (data := server.files.get(name)) is None:
             return self._send(404)
         if self.command == "GET":
             server.downloads.append((self.path, self.headers))
-            mishap = server.mishaps.pop(0) if server.mishaps else None
-        if isinstance(mishap, int):
-            return self._send(mishap)
+            failure = server.failures.pop(0) if server.failures else None
+        if isinstance(failure, int):
+            return self._send(failure)
         status, headers = 200, [("ETag", f'"{_etag(data)}"')] * server.etags
         if server.ranges and (span := re.match(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")):
             start, part = int(span[1]), data[int(span[1]) : int(span[2] or len(data)) + 1]
             headers.append(("Content-Range", f"bytes {start}-{start + len(part) - 1}/{len(data)}"))
             status, data = 206, part
-        return self._send(status, data, headers, len(data) // 2 if mishap else None)
+        return self._send(status, data, headers, len(data) // 2 if failure else None)
 
     def _entries(self, prefix, recursive):
         """(name, data), with None for a folder's data."""

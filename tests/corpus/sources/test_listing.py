@@ -41,7 +41,7 @@ def test_exclude_matches_files_and_folders_at_any_depth(tree, pattern):
     assert names("data", exclude=[pattern]) == ["a/z.TXT", "a-b/x.md", "a.txt", "b.txt"]
 
 
-def test_a_folder_that_exists_is_no_glob(save):
+def test_a_folder_that_exists_is_not_a_glob(save):
     save("work [1]/a.txt")
     assert names("work [1]/*.txt") == ["a.txt"]
 
@@ -51,10 +51,10 @@ def test_files_of_other_types_are_counted_and_named(save, caplog):
         save(f"data/{name}")
     with caplog.at_level(logging.INFO):
         assert names("data") == ["a.txt"]
-    assert "passed over 2 files of other types: 'b.pdf', 'c.png'" in caplog.text
+    assert "skipped 2 files of other types: 'b.pdf' and 'c.png'" in caplog.text
 
 
-def test_our_own_output_is_passed_over(save):
+def test_our_own_output_is_skipped(save):
     for name in ["a.txt", "runs/x/manifest.json", "runs/x/run.log", "c/CACHEDIR.TAG", "c/b.json"]:
         save(name)
     assert names(".") == ["a.txt"]
@@ -95,10 +95,10 @@ def test_links_are_followed_but_not_in_circles(save):
         ("data/*.csv", "no file matches"),
         ("empty", "the folder has no file"),
         ("pipe.txt", "a pipe or a device"),
-        ("links", "the link leads nowhere"),
+        ("links", "the link is broken"),
     ],
 )
-def test_a_path_that_gives_nothing_is_an_error(tree, path, words):
+def test_a_path_with_no_files_is_an_error(tree, path, words):
     os.mkdir("empty"), os.mkfifo("pipe.txt"), os.mkdir("links"), os.symlink("gone", "links/a.txt")
     with pytest.raises(InputError, match=words):
         names("data/a.txt", path)

@@ -65,10 +65,10 @@ def test_a_missing_file_is_an_error(server, root):
 
 
 @pytest.mark.parametrize("ranges", [True, False])
-def test_a_download_goes_on_after_failures(server, ranges):
+def test_a_download_resumes_after_failures(server, ranges):
     documents = DOCUMENTS * 5000
     server.files["a.jsonl"], server.ranges = jsonl(documents), ranges
-    server.mishaps = [503, "break", 429]
+    server.failures = [503, "break", 429]
     assert read(f"{server.url}/a.jsonl") == documents
     assert len(server.downloads) == 4
 
@@ -76,8 +76,8 @@ def test_a_download_goes_on_after_failures(server, ranges):
 @pytest.mark.parametrize(
     ("status", "tries", "words"), [(500, 4, "status 500. It was tried 4"), (403, 1, "denied")]
 )
-def test_only_passing_failures_are_tried_again(server, status, tries, words):
-    server.files["a.txt"], server.mishaps = b"a", [status] * 9
+def test_only_transient_failures_are_retried(server, status, tries, words):
+    server.files["a.txt"], server.failures = b"a", [status] * 9
     with pytest.raises(InputError, match=words):
         read(f"{server.url}/a.txt")
     assert len(server.downloads) == tries
@@ -111,14 +111,14 @@ def test_without_an_etag_the_content_is_the_identity(server, run_stages):
         assert run.manifest["stages"]["corpus"]["cached"] == cached
 
 
-@pytest.mark.parametrize("mishaps", [[], ["break", 500], [500] * 9, [401]])
-def test_credentials_are_sent_and_never_recorded(server, run_stages, tmp_path, mishaps):
-    server.files["a.jsonl"], server.mishaps = jsonl(DOCUMENTS) + b"bad\n", list(mishaps)
+@pytest.mark.parametrize("failures", [[], ["break", 500], [500] * 9, [401]])
+def test_credentials_are_sent_and_never_recorded(server, run_stages, tmp_path, failures):
+    server.files["a.jsonl"], server.failures = jsonl(DOCUMENTS) + b"bad\n", list(failures)
     url = server.url.replace("//", "//me:SECRET@") + "/a.jsonl?sign=SECRET%2F"
     try:
         run_stages({"corpus": {"kind": "load", "path": url, "on_bad_record": "skip"}})
     except InputError as error:
-        assert len(mishaps) in (1, 9)
+        assert len(failures) in (1, 9)
         assert "SECRET" not in str(error)
     path, headers = server.downloads[0]
     assert path.endswith("?sign=SECRET%2F")
