@@ -40,6 +40,7 @@ class RunState(Protocol):
     cache: Cache
     executor: Executor
     results: dict[str, Result]
+    found: dict[str, Any]
     checks: list[CheckResult]
     interrupted: threading.Event
 
@@ -52,7 +53,7 @@ class StageJob:
         self.workers = runner.executor.workers
         self.checks: Sequence[CheckResult] = runner.checks
         self.entry = work / "entry"
-        self.storage = Storage(self.entry, runner.cache.entries)
+        self.storage = Storage(self.entry, runner.cache.entries, runner.found)
         self.folder, self.data = self.storage.folder, self.storage.data
         self.warnings: list[str] = []
         self.kept_files: dict[str, str] = {}  # digests, by name within the entry
@@ -157,6 +158,9 @@ class StageJob:
     def warn(self, message: str) -> None:
         log.warning("%s: %s", self._name, message)
         self.warnings.append(message)
+
+    def recall(self, topic: Any) -> Any:
+        return self._cache.recall(["stage", topic])
 
     def remember(self, topic: Any, value: Any) -> None:
         self._cache.remember(["stage", topic], value)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import digest_value
@@ -38,6 +39,7 @@ class Runner:
     ) -> None:
         self.config, self.cache, self.executor = config, cache, executor
         self.results: dict[str, Result] = {}
+        self.found: dict[str, Any] = {}
         self.checks: list[CheckResult] = []
         self.current: str | None = None
         self.interrupted = threading.Event()
@@ -98,7 +100,9 @@ class Runner:
         self._planner.note_done(step)
         seconds = time.perf_counter() - started
         log.debug("%s: done in %.3f s", step.name, seconds)
-        return Outcome(step, entry, _result(step, entry), found is not None, seconds)
+        self.found[entry.folder.name] = step.identity.found
+        storage = Storage(entry.folder, self.cache.entries, self.found)
+        return Outcome(step, entry, _result(step, entry, storage), found is not None, seconds)
 
     def _obtain_provisional(self, step: Step) -> tuple[Step, Entry, Entry | None]:
         """For a loader whose key is known only once it has run; see `Identity.provisional`."""
@@ -146,12 +150,12 @@ class Runner:
         return entry
 
 
-def _result(step: Step, entry: Entry) -> Result:
+def _result(step: Step, entry: Entry, storage: Storage) -> Result:
     return Result(
         name=step.name,
         stage=step.stage,
-        storage=Storage(entry.folder, entry.folder.parent),
-        metrics=read_json(entry.folder / "artifacts" / "metrics.json"),
+        storage=storage,
+        metrics=read_json(storage.folder / "metrics.json"),
         settings=step.recipe.settings,
         sources=step.identity.sources,
         digests=entry.artifacts,

@@ -164,7 +164,10 @@ class Job(Protocol):
     def warn(self, message: str) -> None:
         """Warn now, and whenever this result is reused. The message names no stage and no path."""
 
-    def remember(self, topic: Any, value: Any) -> None: ...
+    def remember(self, topic: Any, value: Any) -> None:
+        """Keep a JSON value in the cache for later runs. It may be lost at any time."""
+
+    def recall(self, topic: Any) -> Any: ...
 
 
 class Stage(BaseModel):

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from corpus_pipeline.token_files.paths import find_datasets
 
@@ -31,6 +31,7 @@ class Storage:
 
     entry: Path
     entries: Path  # the parent of all finished entries, which a corpus may point into
+    found: Mapping[str, Any]  # where this run's loaders found their files, by their entries' names
 
     @property
     def folder(self) -> Path:
