@@ -1,7 +1,7 @@
 """Write the scanner's table of characters, by asking the regex engine of `tokenizers` 0.23.
 
-The `regex` package and `unicodedata` follow other releases of Unicode, and the library is the
-authority. Run it as `python tools/make_character_classes.py`; 1.0 cannot show how it cuts text.
+The `regex` package and `unicodedata` follow other releases of Unicode, and `tokenizers` is the
+authority. Run it as `python tools/make_character_classes.py`; 1.0 cannot show how it splits text.
 """
 
 import textwrap

@@ -1,1 +1,4 @@
-"""The compiled kernels: scanner, word table, trainer and encoder."""
+"""Byte-pair encoding as compiled kernels, which work on pre-tokens and know no file format.
+
+`train/` learns merges from counted pre-tokens, and `encode/` applies merges to produce token ids.
+"""

@@ -1,14 +1,11 @@
-"""Where the named patterns cut text.
+"""Where pre-tokens end under the named patterns, computed without a regex engine.
 
-`_word_end` is the patterns' definition, one word at a time. `_sure_cuts` finds the cuts in 64
-bytes at once with bit operations, and stops at anything that needs more than a glance. A regex
-forgets everything between matches, so both start afresh at a word's start and can take turns.
+`_word_end` follows the regexes, one pre-token at a time. `_block_boundaries` finds the boundaries
+in 64 bytes at once with bit operations, and stops at the first case that those cannot decide. A
+regex keeps no state between matches, so either function can take over at any boundary.
 """
 
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.intrinsics import (
     bytes_equal,
@@ -32,6 +29,7 @@ from corpus_pipeline.pretokenize.character_classes import (
     SPACE,
     UPPER,
     Bytes,
+    Offsets,
 )
 
 _BLANK, _APOSTROPHE, _SLASH = b" '/"
@@ -43,12 +41,12 @@ class PatternRules(NamedTuple):
     """How the patterns differ, beyond their classes of characters."""
 
     max_digits: int = 3  # in one word; 0 is no limit
-    # Only a space may lead a word, it may lead a number too, and contractions are lower case.
+    # Only a space may prefix a word, it may prefix a number too, and contractions are lower case.
     like_gpt2: bool = False
     # A contraction joins the word before it, and slashes join the line ends after punctuation.
     like_o200k: bool = False
     phrases: bool = False  # words run on across single spaces, and there are no contractions
-    digits_first: bool = False  # a digit ends the text for whatever stands before it
+    digits_first: bool = False  # digits are split off first, so what precedes one ends there
 
 
 RULES = {
@@ -63,59 +61,59 @@ GPT2_AFTER_DIGITS = PatternRules(max_digits=1, like_gpt2=True, digits_first=True
 
 
 @inline
-def cut_words(
-    text: Bytes,
-    classes: Bytes,
-    rules: PatternRules,
-    end: int,
-    borders: NDArray[np.uint32],
-    words: int,
+def find_boundaries(
+    text: Bytes, classes: Bytes, rules: PatternRules, end: int, offsets: Offsets, words: int
 ) -> int:
-    """Cut from `borders[words]` to `end`, appending each word's end. Gives the new `words`."""
-    at = get(borders, words)
+    """Split the text from `offsets[words]` to `end`, and return the new number of pre-tokens.
+
+    Each pre-token's end is appended to `offsets`, which needs room for eight entries past the last.
+    """
+    at = get(offsets, words)
     while at < end:
-        cuts = _sure_cuts(text, classes, rules, at)
-        if cuts == 0:
+        ends = _block_boundaries(text, classes, rules, at)
+        if ends == 0:
             at = _word_end(text, classes, rules, at)
             words += 1
-            put(borders, words, at)
+            put(offsets, words, at)
             continue
         slot, start = words + 1, at
-        words += count_ones(cuts)
-        at += 63 - leading_zeros(cuts)
+        words += count_ones(ends)
+        at += 63 - leading_zeros(ends)
         # Writing eight at a time, needed or not, makes the loop's end easier to predict.
-        while cuts:
+        while ends:
             for lane in range(8):
-                put(borders, slot + lane, start + trailing_zeros(cuts))
-                cuts &= cuts - 1
+                put(offsets, slot + lane, start + trailing_zeros(ends))
+                ends &= ends - 1
             slot += 8
     return words
 
 
 @inline
 def _run_after(starts: int, run: int) -> int:
-    """The stretches of `run` that directly follow a bit of `starts`: a carry runs through them."""
+    """The runs of set bits in `run` that directly follow a bit of `starts`, found by carrying."""
     return run & ~(run + (starts << 1 & run))
 
 
 @inline
-def _whole(starts: int, continues: int) -> int:
-    """From characters' first bytes to all their bytes."""
+def _all_bytes(starts: int, continues: int) -> int:
+    """Extend a mask of characters' first bytes to all their bytes."""
     return starts | _run_after(starts, continues)
 
 
 @inline
-def _sure_cuts(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
-    """Bit `i` says that a word ends at `at + i`. No cut is missing below the highest bit.
+def _block_boundaries(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
+    """Return a mask whose bit `i` says that a pre-token ends at `at + i`.
 
-    In each mask a bit is a byte, so `mask << 1` reads "after such a character".
+    No boundary is missing below the highest bit, and 0 means that even the first is undecided. In
+    every mask a bit stands for a byte, so `mask << 1` reads "after such a character". Under o200k,
+    `to be, or` has letters at 0-1, 3-4 and 7-8, and boundaries at 2, 5 and 6.
     """
     continues = bytes_with(classes, at, CONTINUES)
-    upper = _whole(bytes_with(classes, at, UPPER), continues)
-    lower = _whole(bytes_with(classes, at, LOWER), continues)
-    other = _whole(bytes_with(classes, at, OTHER), continues)
-    number = _whole(bytes_with(classes, at, NUMBER), continues)
-    space = _whole(bytes_with(classes, at, SPACE), continues)
+    upper = _all_bytes(bytes_with(classes, at, UPPER), continues)
+    lower = _all_bytes(bytes_with(classes, at, LOWER), continues)
+    other = _all_bytes(bytes_with(classes, at, OTHER), continues)
+    number = _all_bytes(bytes_with(classes, at, NUMBER), continues)
+    space = _all_bytes(bytes_with(classes, at, SPACE), continues)
     newline, blank = bytes_with(classes, at, NEWLINE), bytes_equal(text, at, _BLANK)
     letter, capital = upper | lower, upper & ~lower
 
@@ -127,41 +125,41 @@ def _sure_cuts(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int
         other |= blank & other << 1 & other >> 1
         space &= ~other
 
-    other_cuts = other & ~((other | blank) << 1)
+    other_starts = other & ~((other | blank) << 1)
     tail = _run_after(other, newline)
     gap = space & ~newline
-    leads = blank if rules.like_gpt2 else gap | _whole(other_cuts, continues)
-    cuts = other_cuts | letter & ~((letter | leads) << 1) | capital & lower << 1
+    prefixes = blank if rules.like_gpt2 else gap | _all_bytes(other_starts, continues)
+    ends = other_starts | letter & ~((letter | prefixes) << 1) | capital & lower << 1
 
     if rules.max_digits == 1:
-        cuts |= number & ~continues
+        ends |= number & ~continues
     elif rules.max_digits == 0:
-        cuts |= number & ~((number | blank) << 1)
+        ends |= number & ~((number | blank) << 1)
     else:
-        cuts |= number & ~(number << 1)
+        ends |= number & ~(number << 1)
         unsure |= number & number << 1 & number << 2 & number << 3
 
-    # White space is cut at its start, after its last line end, and before its last character.
+    # Whitespace splits at its start, after its last line end, and before its last character.
     loose = space & ~tail
     last = gap & ~((space | number if rules.digits_first else space) >> 1)
     for _ in range(2):
         last = last & ~continues | (last & continues) >> 1
-    cuts |= loose & ~(loose << 1) | gap & newline << 1 | last
+    ends |= loose & ~(loose << 1) | gap & newline << 1 | last
     unsure |= _run_after(newline, gap) << 1 & newline
 
     contraction = bytes_equal(text, at, _APOSTROPHE) & letter >> 1
     if rules.like_o200k:
         unsure |= contraction & letter << 1 | bytes_equal(text, at, _SLASH) & tail << 1
     else:
-        unsure |= (contraction & other_cuts) << 1
+        unsure |= (contraction & other_starts) << 1
 
     settled = (unsure - 1) & ~unsure & ~space | 1
-    return cuts & ((2 << 63 - leading_zeros(settled)) - 2)
+    return ends & ((2 << 63 - leading_zeros(settled)) - 2)
 
 
 @inline
 def _skip(classes: Bytes, at: int, flags: int) -> int:
-    """Pass the characters that have one of `flags`, and the rest of one that `at` is inside."""
+    """Skip the characters that have one of `flags`, and the rest of one that `at` is inside."""
     while True:
         passed = trailing_zeros(~bytes_with(classes, at, flags | CONTINUES))
         at += passed
@@ -177,7 +175,7 @@ def _next(classes: Bytes, at: int) -> int:
 
 @inline
 def _last(classes: Bytes, start: int, end: int, flags: int) -> int:
-    """The last character in a stretch that has one of `flags`, or `start - 1`."""
+    """The last character in `start:end` that has one of `flags`, or `start - 1`."""
     at = end - 1
     while at >= start and not get(classes, at) & flags:
         at -= 1
@@ -186,7 +184,7 @@ def _last(classes: Bytes, start: int, end: int, flags: int) -> int:
 
 @inline
 def _contraction_end(text: Bytes, at: int, any_case: bool) -> int:
-    """The end of 's, 't, 're, 've, 'm, 'll or 'd, or `at` if none stands there."""
+    """The end of 's, 't, 're, 've, 'm, 'll or 'd, or `at` if there is none."""
     if get(text, at) != _APOSTROPHE:
         return at
     written = load_8_bytes(text, at + 1) & 0xFFFF
@@ -201,11 +199,12 @@ def _contraction_end(text: Bytes, at: int, any_case: bool) -> int:
 
 @inline
 def _word_end(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
+    """The end of the pre-token that starts at `at`, trying the regex's alternatives in order."""
     if not (rules.like_o200k | rules.phrases):
         end = _contraction_end(text, at, not rules.like_gpt2)
         if end > at:
             return end
-    at = _after_lead(text, classes, rules, at)
+    at = _skip_prefix(text, classes, rules, at)
     kind = get(classes, at)
     if kind & LETTER:
         end = _letters_end(classes, at)
@@ -218,21 +217,21 @@ def _word_end(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
 
 
 @inline
-def _after_lead(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
-    """Pass a character that joins the word after it, as a space does."""
+def _skip_prefix(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
+    """Skip a character that belongs to the word after it, as a leading space does."""
     if get(text, at) == _BLANK:
-        leads = LETTER | OTHER | (NUMBER if rules.max_digits == 0 else 0)
+        prefixes = LETTER | OTHER | (NUMBER if rules.max_digits == 0 else 0)
     elif rules.like_gpt2 or get(classes, at) & (LETTER | NUMBER | NEWLINE):
         return at
     else:
-        leads = LETTER
+        prefixes = LETTER
     second = _next(classes, at)
-    return second if get(classes, second) & leads else at
+    return second if get(classes, second) & prefixes else at
 
 
 @inline
 def _letters_end(classes: Bytes, at: int) -> int:
-    """`upper* lower+`, or failing that `upper+`."""
+    """Match `upper* lower+`, or failing that `upper+`. Caseless letters are in both classes."""
     end = _skip(classes, at, UPPER)
     if get(classes, end) & LOWER:
         return _skip(classes, end, LOWER)
@@ -242,6 +241,7 @@ def _letters_end(classes: Bytes, at: int) -> int:
 
 @inline
 def _number_end(classes: Bytes, rules: PatternRules, at: int) -> int:
+    """Match `\\p{N}{1,max_digits}`."""
     if rules.max_digits == 0:
         return _skip(classes, at, NUMBER)
     digits = 0
@@ -253,6 +253,7 @@ def _number_end(classes: Bytes, rules: PatternRules, at: int) -> int:
 
 @inline
 def _punctuation_end(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
+    """Match a run of punctuation, or a phrase, and the line ends after it."""
     at = _skip(classes, at, OTHER)
     while rules.phrases and get(text, at) == _BLANK and get(classes, at + 1) & OTHER:
         at = _skip(classes, at + 1, OTHER)
@@ -263,6 +264,7 @@ def _punctuation_end(text: Bytes, classes: Bytes, rules: PatternRules, at: int) 
 
 @inline
 def _space_end(classes: Bytes, rules: PatternRules, at: int) -> int:
+    """Match whitespace: through its last line end, or else all but a space that prefixes a word."""
     end = _skip(classes, at + 1, SPACE)
     newline = _last(classes, at, end, NEWLINE)
     if newline >= at:

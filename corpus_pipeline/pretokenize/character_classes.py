@@ -1,6 +1,6 @@
-"""What each character is to a pattern: one byte of flags for each byte of text.
+"""The character classes of the named patterns, as one byte of flags for each byte of text.
 
-A character's flags stand at its first byte, and its other bytes hold CONTINUES alone.
+A character's flags are stored at its first byte, and its other bytes hold only CONTINUES.
 """
 
 from functools import cache
@@ -20,14 +20,15 @@ from corpus_pipeline.compiled.intrinsics import (
 from corpus_pipeline.compiled.jit import inline, read_only
 
 Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.uint32]
 
 END = 0  # follows the text
-UPPER = 1  # may stand in the first, upper-case part of a word
-LOWER = 2  # may stand in the second, lower-case part
-OTHER = 4  # may stand in a run of punctuation
+UPPER = 1  # may occur in the first, upper-case part of a word
+LOWER = 2  # may occur in the second, lower-case part
+OTHER = 4  # may occur in a run of punctuation
 NUMBER = 8
 SPACE = 16
-NEWLINE = 32  # with SPACE, under a pattern that tells line ends from other white space
+NEWLINE = 32  # with SPACE, under a pattern that tells line ends from other whitespace
 CONTINUES = 128
 LETTER = UPPER | LOWER
 
@@ -62,7 +63,7 @@ def class_table(pattern_name: str) -> Bytes:
 
 
 def having(character_class: str) -> NDArray[np.bool_]:
-    """Which code points are in a class by the newest Unicode at hand, the `regex` package's."""
+    """A mask of the code points in a class, by the Unicode version of the `regex` package."""
     import regex
 
     every = np.arange(CODE_POINTS, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
@@ -85,7 +86,7 @@ def code_point(raw: int) -> int:
 
 @inline
 def wide_characters(text: Bytes, at: int, end: int) -> int:
-    """A bit for each character of two bytes or more that starts in the next 64, before `end`."""
+    """A bit for each multi-byte character that starts in the next 64 bytes and before `end`."""
     starts = bytes_at_least(text, at, 0xC0)
     return starts if end - at >= 64 else starts & ((1 << end - at) - 1)
 

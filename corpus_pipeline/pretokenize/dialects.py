@@ -2,7 +2,7 @@
 
 import re
 
-# An escape or a class is passed over whole, so that what stands inside it does not count.
+# An escape or a class is skipped whole, so that its contents are not taken for operators.
 _ITEM = re.compile(
     r"\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\{[\d,]+\}\+|[$^])", re.DOTALL
 )
@@ -13,7 +13,7 @@ _REMEDIES = {
 
 
 def dialect_problem(source: str) -> str | None:
-    """A sentence on what the two dialects would read differently, if there is anything."""
+    """Describe the first construct that the dialects read differently, or return None."""
     for item in _ITEM.finditer(source):
         if item[1]:
             remedy = _REMEDIES.get(item[1], "repeats there, and is not possessive. Drop the +")

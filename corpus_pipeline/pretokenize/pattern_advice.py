@@ -1,49 +1,44 @@
-"""Notice when a pattern cuts words apart at their vowel signs or joiners.
+"""Notice when a pattern splits words at their vowel signs or joiners.
 
-No merge crosses a cut, so no vocabulary, however large, repairs that.
+No merge crosses a pre-token boundary, so no vocabulary size can make up for that.
 """
 
 import unicodedata
 from typing import NamedTuple
 
-import numpy as np
-
+from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.word_counts import WordCounts
+from corpus_pipeline.pretokenize.word_counts import WordCounts, merge_counts
 
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 _FIRST_LEAD_OF_A_MARK = 0xCC  # no mark comes before U+0300
-# Shares of all pieces: enough bad cuts to warn of, and enough joiners to prefer `indic`.
+# Shares of all pre-tokens: enough bad splits to warn of, and enough joiners to prefer `indic`.
 _HARMFUL, _MANY_JOINERS = 0.04, 0.002
 
 
 class Advice(NamedTuple):
-    share: float  # of the pieces, those that begin with a mark or a joiner
+    share: float  # of the pre-tokens, those that begin with a mark or a joiner
     better: str
 
 
 def advise(counts: WordCounts, pattern: Pattern) -> Advice | None:
     if pattern.name in ("indic", "none", "superwords"):
         return None
-    pieces, firsts = int(counts.counts.sum()), _first_characters(counts)
+    total, firsts = int(counts.counts.sum()), _first_characters(counts)
     joiners = sum(firsts.get(joiner, 0) for joiner in _JOINERS)
     marks = sum(n for first, n in firsts.items() if unicodedata.category(first)[0] == "M")
-    # Under o200k, a mark starts a piece only where no letter stands before it.
+    # Under o200k, a mark starts a pre-token only where no letter precedes it.
     harmed = joiners if pattern.name == "o200k" else joiners + marks
-    if harmed <= _HARMFUL * pieces:
+    if harmed <= _HARMFUL * total:
         return None
-    return Advice(harmed / pieces, "indic" if joiners > _MANY_JOINERS * pieces else "o200k")
+    return Advice(harmed / total, "indic" if joiners > _MANY_JOINERS * total else "o200k")
 
 
 def _first_characters(counts: WordCounts) -> dict[str, int]:
-    """How many pieces begin with each character that could be a mark."""
-    data, starts = counts.words.data, counts.words.starts
-    chosen = np.flatnonzero(data[starts] >= _FIRST_LEAD_OF_A_MARK)
-    starts = starts[chosen]
-    lead = data[starts].astype(np.int32)
-    size = 2 + (lead >= 0xE0).astype(np.int32) + (lead >= 0xF0)
-    codes = lead & 0x7F >> size
-    for i in (1, 2, 3):
-        codes = np.where(size > i, codes << 6 | data.take(starts + i, mode="clip") & 0x3F, codes)
-    totals = np.bincount(codes, counts.counts[chosen])
-    return {chr(code): int(totals[code]) for code in np.flatnonzero(totals)}
+    """How many pre-tokens begin with each character that could be a mark."""
+    data = counts.words.data
+    chosen = counts.take(data[counts.words.starts] >= _FIRST_LEAD_OF_A_MARK)
+    starts = chosen.words.starts
+    firsts = Texts(data, starts, starts + 2 + (data[starts] >= 0xE0) + (data[starts] >= 0xF0))
+    totals = merge_counts([WordCounts(firsts, chosen.counts)])
+    return dict(zip(totals.words.strings(), totals.counts.tolist(), strict=True))

@@ -1,8 +1,6 @@
-"""The patterns that cut text into words, spelled as tokenizer.json files spell them."""
+"""The named pre-tokenizer patterns, written exactly as in published tokenizer.json files."""
 
 from dataclasses import dataclass
-
-from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -20,7 +18,7 @@ def _by_case(also_in_words: str) -> str:
 
 
 def _by_letters(number: str) -> str:
-    """Words are runs of letters, so every mark cuts one."""
+    """Words are runs of letters, so every mark splits one."""
     return "|".join(
         [_CONTRACTION, r"[^\r\n\p{L}\p{N}]?\p{L}+", number, r" ?[^\s\p{L}\p{N}]+[\r\n]*", _SPACES]
     )
@@ -28,12 +26,15 @@ def _by_letters(number: str) -> str:
 
 NAMED: dict[str, str] = {
     "o200k": _by_case(""),
-    # The joiners stand as themselves, since regex engines disagree on how to escape them.
+    # The joiners are literal characters, since regex engines disagree on how to escape them.
     "indic": _by_case("\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"),
     "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
     "cl100k": _by_letters(r"\p{N}{1,3}"),
     "qwen2": _by_letters(r"\p{N}"),
 }
+# Superwords split text into phrases, which run across single spaces and stop at a number or other
+# whitespace. Marks and joiners are neither, so a vowel sign always stays with its letter.
+SUPERWORD_REGEX = r"(?: ?[^\s\p{N}]+)+[\r\n]*|\p{N}{1,3}|" + _SPACES
 _NAMES = {regex: name for name, regex in NAMED.items()} | {SUPERWORD_REGEX: "superwords"}
 
 

@@ -1,4 +1,4 @@
-"""Cut documents into words, a window of text at a time."""
+"""Pre-tokenize documents, one window of text at a time."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,8 +11,8 @@ from corpus_pipeline.compiled.intrinsics import copy, get, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.corpus.user_regex import compile_regex, finditer_limited
-from corpus_pipeline.pretokenize.boundaries import RULES, PatternRules, cut_words
-from corpus_pipeline.pretokenize.character_classes import Bytes, class_table, classify
+from corpus_pipeline.pretokenize.boundaries import RULES, PatternRules, find_boundaries
+from corpus_pipeline.pretokenize.character_classes import Bytes, Offsets, class_table, classify
 from corpus_pipeline.pretokenize.patterns import Pattern
 
 WINDOW_BYTES = 1 << 18
@@ -24,41 +24,34 @@ _NO_TABLE = read_only(np.empty(0, np.uint8))
 
 
 class PreTokens(NamedTuple):
-    """Word `i` is `text[offsets[i]:offsets[i + 1]]`, and is never empty. `text` is padded."""
+    """Pre-token `i` is `text[offsets[i]:offsets[i + 1]]`, and is never empty. `text` is padded."""
 
     text: Bytes
-    offsets: NDArray[np.uint32]
+    offsets: Offsets
     # For each document that ends in this window, how many of the words come before its end.
-    document_ends: NDArray[np.uint32]
+    document_ends: Offsets
 
     @property
-    def borders(self) -> NDArray[np.uint32]:
+    def borders(self) -> Offsets:
         return self.offsets
 
 
 @inline
-def word_span(offsets: NDArray[np.uint32], word: int) -> tuple[int, int]:
+def word_span(offsets: Offsets, word: int) -> tuple[int, int]:
     """Where a word starts, and its size."""
     return get(offsets, word), get(offsets, word + 1) - get(offsets, word)
 
 
 def scan(texts: Texts, pattern: Pattern, rules: PatternRules | None = None) -> Iterator[PreTokens]:
-    """All the words in order. Each window overwrites the one before it.
+    """Yield all the pre-tokens in order. Each window overwrites the one before it.
 
-    `rules` stands in for a named pattern's own.
+    `rules` replaces a named pattern's own rules.
     """
     if pattern.name == "regex":
         return _scan_by_regex(texts, pattern)
     if pattern.name == "none":
         return _windows(texts, _NO_TABLE, PatternRules())
     return _windows(texts, class_table(pattern.name), rules or RULES[pattern.name])
-
-
-def split_words(texts: Texts, pattern: Pattern) -> Texts:
-    """The words of all the documents, in order."""
-    sizes = [np.diff(words.offsets) for words in scan(texts, pattern)]
-    offsets = np.concatenate([np.zeros(1, np.int64), *sizes]).cumsum()
-    return Texts(joined(texts), offsets[:-1], offsets[1:])
 
 
 def joined(texts: Texts) -> Bytes:
@@ -101,12 +94,14 @@ def _fill(
     rules: PatternRules,
     text: Bytes,
     classes: Bytes,
-    offsets: NDArray[np.uint32],
-    document_ends: NDArray[np.uint32],
+    offsets: Offsets,
+    document_ends: Offsets,
 ) -> tuple[int, int, int]:
-    """Copy and cut documents, from `done` bytes into the `first`, until the window is full.
+    """Copy documents into the window and split them, starting `done` bytes into document `first`.
 
-    Gives the number of words, of documents that ended, and of bytes done of the next one.
+    A window holds either whole documents or a part of one, which ends at a boundary that later text
+    cannot move. With an empty `table`, each document is one pre-token. Returns the numbers of
+    pre-tokens, of documents that ended, and of bytes done in the next document.
     """
     room = len(text) - PADDING
     words = ended = 0
@@ -125,7 +120,7 @@ def _fill(
         put(text, at + size, 0)
         if len(table):
             classify(text, classes, at, at + size, table)
-            words = cut_words(text, classes, rules, at + size, offsets, words)
+            words = find_boundaries(text, classes, rules, at + size, offsets, words)
         elif size:
             words += 1
             put(offsets, words, at + size)
@@ -140,15 +135,15 @@ def _fill(
 
 
 def _scan_by_regex(texts: Texts, pattern: Pattern) -> Iterator[PreTokens]:
-    """Text between matches is kept, as words of its own."""
+    """Split with the `regex` package. Text between matches becomes pre-tokens too."""
     compiled = compile_regex(pattern.regex or "")
     words: list[bytes] = []
     ends: list[int] = []
     size = 0
     for number, view in enumerate(texts.views(), 1):
         document = str(view, "utf-8")
-        cuts = [cut for match in finditer_limited(compiled, document) for cut in match.span()]
-        words += [document[a:b].encode() for a, b in pairwise([0, *cuts, len(document)]) if a < b]
+        bounds = [bound for match in finditer_limited(compiled, document) for bound in match.span()]
+        words += [document[a:b].encode() for a, b in pairwise([0, *bounds, len(document)]) if a < b]
         ends.append(len(words))
         size += len(view)
         if size >= WINDOW_BYTES or number == len(texts):

@@ -1,6 +1,6 @@
-"""One step of counting a corpus's words: some shards, or some earlier steps' files, to one file.
+"""One task of counting a corpus's words: it reduces shards, or earlier tasks' files, to one file.
 
-Steps pass only paths between them, so words never travel through the process that directs them.
+Tasks pass only paths between them, so the words never go through the process that schedules them.
 """
 
 import uuid
@@ -26,19 +26,19 @@ class Counting:
     normalize: str | None
 
     def step(self, sources: Sequence[Shard | Path], folder: Path) -> int:
-        """Gives the size of the file that it writes."""
+        """Write the counts into `folder`, and return the size of the file."""
         self._counts(sources).save(folder / WORDS_FILE)
         return (folder / WORDS_FILE).stat().st_size
 
     def last_step(self, sources: Sequence[Shard | Path], folder: Path) -> dict[str, Any]:
-        """Gives what the stage reports. Two workers may run it at once."""
+        """Like `step`, but return the stage's metrics. Two workers may safely run it at once."""
         counts = self._counts(sources)
-        aside = folder / uuid.uuid4().hex
+        temporary = folder / uuid.uuid4().hex
         try:
-            counts.save(aside)
-            aside.replace(folder / WORDS_FILE)
+            counts.save(temporary)
+            temporary.replace(folder / WORDS_FILE)
         finally:
-            aside.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
         return {
             "words": int(counts.counts.sum()),
             "distinct_words": len(counts.counts),

@@ -5,53 +5,54 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.jit import inline, kernel
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.character_classes import Bytes
 
-_MARGIN = 3  # the longest white-space character, in bytes
+_Int64s = NDArray[np.int64]
+
+_MARGIN = 3  # the longest whitespace character, in bytes
 _BLOCK = 1 << 15  # few enough bytes for 16-bit sums, which keep the vector lanes narrow
 
 
-def text_stats(texts: Texts) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def text_stats(texts: Texts) -> tuple[_Int64s, _Int64s]:
     """Each document's `len(text)` and `len(text.split())`."""
     characters, words = np.zeros((2, len(texts)), np.int64)
-    _tally_documents(texts.data, texts.starts, texts.ends, characters, words)
+    _count_documents(texts.data, texts.starts, texts.ends, characters, words)
     return characters, words
 
 
 # These tests use & and | rather than `and` and `or`: a loop without branches is vectorised.
 @inline
-def _is_space1(a: np.uint8) -> np.bool_:
+def _is_space1(a: int) -> bool:
     return ((a >= 0x09) & (a <= 0x0D)) | ((a >= 0x1C) & (a <= 0x20))
 
 
 @inline
-def _is_space2(a: np.uint8, b: np.uint8) -> np.bool_:
+def _is_space2(a: int, b: int) -> bool:
     """U+0085 or U+00A0."""
-    found: np.bool_ = (a == 0xC2) & ((b == 0x85) | (b == 0xA0))
-    return found
+    return (a == 0xC2) & ((b == 0x85) | (b == 0xA0))
 
 
 @inline
-def _is_space3(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
+def _is_space3(a: int, b: int, c: int) -> bool:
     """U+2000 to U+200A, U+2028, U+2029, U+202F, U+205F, U+1680 or U+3000."""
     general = (b == 0x80) & ((c <= 0x8A) | (c == 0xA8) | (c == 0xA9) | (c == 0xAF))
     others = ((a == 0xE1) & (b == 0x9A)) | ((a == 0xE3) & (b == 0x80))
     punctuation = (a == 0xE2) & (general | ((b == 0x81) & (c == 0x9F)))
-    found: np.bool_ = punctuation | (others & (c == 0x80))
-    return found
+    return punctuation | (others & (c == 0x80))
 
 
 @inline
-def _space_starts(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
+def _space_starts(a: int, b: int, c: int) -> bool:
     return _is_space1(a) | _is_space2(a, b) | _is_space3(a, b, c)
 
 
 @inline
-def _space_ends(a: np.uint8, b: np.uint8, c: np.uint8) -> np.bool_:
+def _space_ends(a: int, b: int, c: int) -> bool:
     return _is_space1(c) | _is_space2(b, c) | _is_space3(a, b, c)
 
 
 @kernel
-def _tally_block(block: NDArray[np.uint8]) -> tuple[int, int]:
+def _count_block(block: Bytes) -> tuple[int, int]:
     """The characters that start between the margins, and the words that follow a space there."""
     characters = words = np.uint16(0)
     for i in range(len(block) - 2 * _MARGIN):
@@ -63,7 +64,7 @@ def _tally_block(block: NDArray[np.uint8]) -> tuple[int, int]:
 
 
 @kernel
-def _tally(text: NDArray[np.uint8]) -> tuple[int, int]:
+def _count_document(text: Bytes) -> tuple[int, int]:
     """Count a document that is not empty and has a margin of any bytes on each side.
 
     UTF-8 says where a character starts and ends, so the margins can never complete a space.
@@ -71,20 +72,17 @@ def _tally(text: NDArray[np.uint8]) -> tuple[int, int]:
     characters = 1
     words = 0 if _space_starts(text[_MARGIN], text[_MARGIN + 1], text[_MARGIN + 2]) else 1
     for at in range(1, len(text) - 2 * _MARGIN, _BLOCK):
-        more_characters, more_words = _tally_block(text[at : at + _BLOCK + 2 * _MARGIN])
+        more_characters, more_words = _count_block(text[at : at + _BLOCK + 2 * _MARGIN])
         characters += more_characters
         words += more_words
     return characters, words
 
 
 @kernel
-def _tally_documents(
-    data: NDArray[np.uint8],
-    starts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    characters: NDArray[np.int64],
-    words: NDArray[np.int64],
+def _count_documents(
+    data: Bytes, starts: _Int64s, ends: _Int64s, characters: _Int64s, words: _Int64s
 ) -> None:
+    """Fill `characters` and `words`. A document near either end of `data` is padded in a copy."""
     for document in range(len(starts)):
         start, end = starts[document], ends[document]
         if start == end:
@@ -96,4 +94,4 @@ def _tally_documents(
             for i in range(end - start):
                 padded[_MARGIN + i] = data[start + i]
             text = padded
-        characters[document], words[document] = _tally(text)
+        characters[document], words[document] = _count_document(text)

@@ -22,6 +22,13 @@ class WordCounts:
     words: Texts
     counts: NDArray[np.int64]
 
+    @property
+    def text_bytes(self) -> int:
+        return int(np.dot(self.words.sizes, self.counts))
+
+    def take(self, which: NDArray[np.bool_]) -> "WordCounts":
+        return WordCounts(self.words.take(which), self.counts[which])
+
     def save(self, path: Path) -> None:
         """Write three .npy arrays into one file: sizes, counts and the words' bytes."""
         data = np.frombuffer(b"".join(self.words.runs()), np.uint8)
@@ -46,7 +53,7 @@ def count_words(texts: Texts, pattern: Pattern) -> WordCounts:
 
 
 def merge_counts(parts: Iterable[WordCounts]) -> WordCounts:
-    """What counting the parts' texts in one go would give. It holds one part at a time."""
+    """Add up counts, holding one part at a time. The result is that of counting all the text."""
     table = WordTable()
     for part in parts:
         weights = part.counts

@@ -5,22 +5,17 @@ from hypothesis import given
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize import scanner
 from corpus_pipeline.pretokenize.character_classes import class_table
-from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
-from corpus_pipeline.pretokenize.scanner import scan, split_words
-from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
+from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEX, Pattern
+from corpus_pipeline.pretokenize.scanner import scan
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, LibraryEncoder
-from tests.pretokenize.tricky_text import documents, random_documents
+from tests.pretokenize.tricky_text import documents, random_documents, words_of
 
 PATTERNS = [Pattern.of_regex(regex) for regex in (*NAMED.values(), SUPERWORD_REGEX)]
 each_pattern = pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: pattern.name)
 
 
-def words_of(texts, pattern):
-    return split_words(Texts.of(texts), pattern).strings()
-
-
-def assert_library_cuts_alike(texts, pattern):
-    """1.0 cannot show its cuts, so give the library our words as a whole-word vocabulary."""
+def assert_tokenizers_splits_alike(texts, pattern):
+    """1.0 cannot show its splits, so give it our words as a whole-word vocabulary."""
     words = words_of(texts, pattern)
     vocabulary = list(dict.fromkeys(["<not one of our words>", *words]))
     split = {"pattern": {"Regex": pattern.regex}, "behavior": "Isolated", "invert": False}
@@ -37,28 +32,28 @@ def assert_library_cuts_alike(texts, pattern):
 
 @pytest.mark.library
 @each_pattern
-def test_cuts_are_the_librarys_on_tricky_text(pattern):
-    assert_library_cuts_alike(random_documents(1500), pattern)
+def test_splits_match_tokenizers_on_tricky_text(pattern):
+    assert_tokenizers_splits_alike(random_documents(1500), pattern)
 
 
 @pytest.mark.library
 @given(texts=documents)
-def test_cuts_are_the_librarys_on_any_text(texts):
-    assert_library_cuts_alike(texts, Pattern.named("o200k"))
+def test_splits_match_tokenizers_on_any_text(texts):
+    assert_tokenizers_splits_alike(texts, Pattern.named("o200k"))
 
 
 @pytest.mark.library
 @pytest.mark.parametrize("name", ["o200k", "gpt2"])
-def test_cuts_are_the_librarys_wherever_the_class_changes(name):
+def test_splits_match_tokenizers_wherever_the_class_changes(name):
     changes = np.flatnonzero(np.diff(class_table("o200k")))
     edges = map(chr, np.union1d(changes, changes + 1))
-    assert_library_cuts_alike([f"a{c}A{c}a!!{c} {c}1{c}" for c in edges], Pattern.named(name))
+    assert_tokenizers_splits_alike([f"a{c}A{c}a!!{c} {c}1{c}" for c in edges], Pattern.named(name))
 
 
 if VERSION.startswith("0."):
 
     @pytest.mark.library
-    def test_the_committed_table_is_what_the_library_says():
+    def test_the_committed_table_is_what_tokenizers_says():
         from tools.make_character_classes import TABLE, table
 
         assert TABLE.read_text() == table()
@@ -86,14 +81,14 @@ def test_windows_say_where_documents_end(pattern, monkeypatch):
 def test_text_outside_the_documents_is_not_looked_at():
     data = Texts.of(["we'll  go"]).data
     texts = Texts(data, np.array([0, 5, 0]), np.array([4, 7, 2]))
-    assert split_words(texts, Pattern.named("o200k")).strings() == ["we", "'l", "  ", "we"]
+    assert words_of(texts, Pattern.named("o200k")) == ["we", "'l", "  ", "we"]
 
 
 @each_pattern
 @pytest.mark.parametrize("character", "aA कि!")
 def test_a_run_longer_than_the_window_is_one_word(pattern, character):
     run = character * (2 * scanner.WINDOW_BYTES)
-    assert split_words(Texts.of([run]), pattern).sizes.tolist() == [len(run.encode())]
+    assert words_of([run], pattern) == [run]
 
 
 def test_without_a_pattern_a_document_is_one_word():

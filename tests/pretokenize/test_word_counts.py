@@ -7,10 +7,10 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize import recent_words, scanner
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.recent_words import RecentWords
-from corpus_pipeline.pretokenize.scanner import scan, split_words
+from corpus_pipeline.pretokenize.scanner import scan
 from corpus_pipeline.pretokenize.word_counts import WordCounts, count_words, merge_counts
 from corpus_pipeline.pretokenize.word_table import WordTable
-from tests.pretokenize.tricky_text import documents, random_documents
+from tests.pretokenize.tricky_text import documents, random_documents, words_of
 
 O200K, NONE = Pattern.named("o200k"), Pattern.named("none")
 
@@ -21,7 +21,7 @@ def listed(counts):
 
 @given(documents)
 def test_counts_are_a_counters_in_its_order(texts):
-    expected = Counter(split_words(Texts.of(texts), O200K).strings())
+    expected = Counter(words_of(texts, O200K))
     assert listed(count_words(Texts.of(texts), O200K)) == list(expected.items())
 
 
@@ -51,8 +51,8 @@ def test_tallies_move_to_the_table_before_they_could_overflow(monkeypatch):
 
 def test_merging_parts_is_counting_the_whole():
     texts = Texts.of(random_documents(4000))
-    cuts = slice(0, 0), slice(0, 100), slice(100, None)
-    merged = merge_counts(count_words(texts.take(cut), O200K) for cut in cuts)
+    parts = slice(0, 0), slice(0, 100), slice(100, None)
+    merged = merge_counts(count_words(texts.take(part), O200K) for part in parts)
     assert listed(merged) == listed(count_words(texts, O200K))
     assert listed(merge_counts([])) == []
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import regex
 
-from corpus_pipeline.bpe.train.trainer import MergeRules
+from corpus_pipeline.bpe.train.token_traits import MergeRules
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from tests.bpe.train.naive_training import learn_naively
 
@@ -48,9 +48,9 @@ def encode_naively(bpe, word):
     return symbols
 
 
-def grow_naively(bpe, documents, vocab_size, **rules):
-    cut = regex.compile(bpe.pattern.regex or "(?s).+").findall
-    counts = Counter(word for document in documents for word in cut(document))
+def train_naively(bpe, documents, vocab_size, **rules):
+    split = regex.compile(bpe.pattern.regex or "(?s).+").findall
+    counts = Counter(word for document in documents for word in split(document))
     words = [(encode_naively(bpe, word.encode()), count) for word, count in counts.items()]
     rules = MergeRules(taken=set(bpe.tokens), **rules)
     tokens, merges, _ = learn_naively(words, bpe.tokens, vocab_size, rules)

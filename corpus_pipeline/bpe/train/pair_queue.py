@@ -1,7 +1,8 @@
-"""The trainer's priority queue: a binary heap with the highest count, then lowest tie, on top.
+"""The trainer's priority queue: a binary heap of (count, tie-breaker, slot in the pair table).
 
-It is lazy. A pair's count only falls and its tie only rises, so an entry may promise too much but
-never too little, and needs correcting only when it comes to the top.
+The highest count comes first, and among equal counts the lowest tie-breaker. Entries are updated
+lazily. A pair's count only falls and its tie-breaker only rises, so a stale entry ranks too high
+and never too low, and needs correcting only when it reaches the top.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def empty_queue(capacity: int) -> Queue:
 def push(queue: Queue, count: int, tie: int, slot: int) -> None:
     size = get(queue, 0) + 1
     put(queue, 0, size)
-    _rise(queue, size, count, tie, slot)
+    _sift_up(queue, size, count, tie, slot)
 
 
 @inline
@@ -41,11 +42,12 @@ def pop(queue: Queue) -> None:
         _move(queue, hole, child)
         hole = child
     last = 3 * (size + 1)
-    _rise(queue, hole, get(queue, last), get(queue, last + 1), get(queue, last + 2))
+    _sift_up(queue, hole, get(queue, last), get(queue, last + 1), get(queue, last + 2))
 
 
 @inline
-def _rise(queue: Queue, hole: int, count: int, tie: int, slot: int) -> None:
+def _sift_up(queue: Queue, hole: int, count: int, tie: int, slot: int) -> None:
+    """Put an entry into `hole`, or higher up for as long as it beats its parent."""
     while hole > 1 and _beats(count, tie, queue, hole >> 1):
         _move(queue, hole, hole >> 1)
         hole >>= 1
@@ -56,11 +58,11 @@ def _rise(queue: Queue, hole: int, count: int, tie: int, slot: int) -> None:
 
 @inline
 def _beats(count: int, tie: int, queue: Queue, entry: int) -> bool:
+    """Whether (count, tie) ranks before a queue entry, computed without a branch."""
     return count + (tie < get(queue, 3 * entry + 1)) > get(queue, 3 * entry)
 
 
 @inline
 def _move(queue: Queue, to: int, entry: int) -> None:
-    put(queue, 3 * to, get(queue, 3 * entry))
-    put(queue, 3 * to + 1, get(queue, 3 * entry + 1))
-    put(queue, 3 * to + 2, get(queue, 3 * entry + 2))
+    for item in range(3):
+        put(queue, 3 * to + item, get(queue, 3 * entry + item))

@@ -1,4 +1,4 @@
-"""What the trainer must know of a token in order to refuse a merge, without holding its bytes."""
+"""The rules for merges, and what the merge loop knows of each token in order to apply them."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -17,21 +17,25 @@ _ROW = 6
 _NO_LIMIT = 2**63 - 1
 
 
+class MergeRules(NamedTuple):
+    """Which pairs may be merged, and which of two equally frequent ones comes first."""
+
+    min_pair_count: int = 1
+    max_token_bytes: int | None = None
+    max_token_words: int | None = None
+    first_seen: bool = False  # the earliest in the words' order, and not the lowest ids
+    taken: Collection[bytes] = ()  # bytes that no new token may have
+
+
 class Traits(NamedTuple):
     rows: NDArray[np.int64]
-    taken_residues: NDArray[np.uint8]  # 1 for the residue of each spelling that is not free
+    taken_residues: NDArray[np.uint8]  # 1 for the residue of each byte string that is taken
     max_bytes: int
     max_words: int
 
 
-def traits_of(
-    tokens: Sequence[bytes],
-    capacity: int,
-    taken: Collection[bytes],
-    max_bytes: int | None,
-    max_words: int | None,
-) -> Traits:
-    """Words are what ASCII whitespace separates."""
+def traits_of(tokens: Sequence[bytes], capacity: int, rules: MergeRules) -> Traits:
+    """Describe the initial tokens. Here, words are what ASCII whitespace separates."""
     rows = np.zeros((capacity, _ROW), np.int64)
     rows[: len(tokens)] = [
         (
@@ -45,8 +49,9 @@ def traits_of(
         for token in tokens
     ]
     residues = np.zeros(_PRIME, np.uint8)
-    residues[[int.from_bytes(spelling) % _PRIME for spelling in taken]] = 1
-    return Traits(rows.ravel(), residues, max_bytes or _NO_LIMIT, max_words or _NO_LIMIT)
+    residues[[int.from_bytes(token) % _PRIME for token in rules.taken]] = 1
+    limits = rules.max_token_bytes or _NO_LIMIT, rules.max_token_words or _NO_LIMIT
+    return Traits(rows.ravel(), residues, *limits)
 
 
 def token_sizes(traits: Traits) -> NDArray[np.int64]:
@@ -55,6 +60,7 @@ def token_sizes(traits: Traits) -> NDArray[np.int64]:
 
 @inline
 def join_traits(traits: Traits, left: int, right: int, new: int) -> None:
+    """Compute the traits of `new` from those of its two halves."""
     rows, left, right, new = traits.rows, left * _ROW, right * _ROW, new * _ROW
     shared = get(rows, left + _ENDS_IN_WORD) & get(rows, right + _STARTS_IN_WORD)
     scale = get(rows, right + _SCALE)
@@ -75,5 +81,5 @@ def is_too_long(traits: Traits, token: int) -> bool:
 
 @inline
 def may_be_taken(traits: Traits, token: int) -> bool:
-    """False is certain. True needs a look at the bytes."""
+    """False means that the token is certainly free. True means that its bytes must be compared."""
     return get(traits.taken_residues, get(traits.rows, token * _ROW + _RESIDUE)) != 0

@@ -1,25 +1,30 @@
 """Byte-pair training over distinct words.
 
-The most frequent pair of neighbouring tokens, overlaps counted, becomes a new token wherever it
-stands, from left to right. In `aaab` twice and `ab` once, (a, a) counts 4 and (a, b) 3, so the
+The most frequent pair of adjacent tokens, overlaps counted, becomes a new token wherever it
+occurs, from left to right. In `aaab` twice and `ab` once, (a, a) counts 4 and (a, b) 3, so the
 first merge gives `aa a b`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corpus_pipeline import progress
 from corpus_pipeline.bpe.train import merge_loop
-from corpus_pipeline.bpe.train.merge_loop import merge_until, strike_best, workspace_for
-from corpus_pipeline.bpe.train.pair_census import find_pairs
-from corpus_pipeline.bpe.train.pair_index import PairIndex, index_of, position_space, with_room
-from corpus_pipeline.bpe.train.symbols import Symbols, TokenSequences, close_gaps, lay_out
-from corpus_pipeline.bpe.train.token_traits import token_sizes, traits_of
+from corpus_pipeline.bpe.train.pair_counting import find_pairs
+from corpus_pipeline.bpe.train.pair_index import PairIndex, allocate_positions, build_index, resized
+from corpus_pipeline.bpe.train.symbols import (
+    Int64s,
+    Symbols,
+    TokenSequences,
+    Unsigned,
+    compact,
+    lay_out,
+)
+from corpus_pipeline.bpe.train.token_traits import MergeRules, token_sizes, traits_of
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.units import show_bytes
 
@@ -30,24 +35,13 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
-class MergeRules:
-    """Which pairs may be merged, and which of two equally frequent ones comes first."""
-
-    min_pair_count: int = 1
-    max_token_bytes: int | None = None
-    max_token_words: int | None = None
-    first_seen: bool = False  # the earliest in the words' order, and not the lowest ids
-    taken: Collection[bytes] = ()  # spellings that no new token may have
-
-
-@dataclass(frozen=True)
 class Learned:
     """Merge `i` makes the `i`-th of the new tokens."""
 
     tokens: list[bytes]  # the old ones, then the new
     merges: list[tuple[int, int]]
-    pair_counts: NDArray[np.int64]
-    text_tokens: NDArray[np.int64]  # the text's length before any merge, and after each
+    pair_counts: Int64s
+    text_tokens: Int64s  # the text's length before any merge, and after each
 
 
 def learn_merges(
@@ -59,15 +53,15 @@ def learn_merges(
     history = trainer.history[len(tokens) : trainer.size]
     saved = np.cumsum(np.r_[0, history[:, merge_loop.TOKENS_SAVED]])
     return Learned(
-        tokens=trainer.spelled(),
+        tokens=trainer.token_bytes(),
         merges=trainer.merges(len(tokens)),
         pair_counts=history[:, merge_loop.PAIR_COUNT],
         text_tokens=np.dot(words.ends - words.starts, words.counts) - saved,
     )
 
 
-def _first_floor(symbols: Symbols, merges: int) -> int:
-    """A guess at a count that the last merge still reaches. It affects only the speed."""
+def _guess_min_count(symbols: Symbols, merges: int) -> int:
+    """Guess a count that the last merge will still reach. This affects only the speed."""
     text_cells = np.dot(np.diff(symbols.run_ends, prepend=0), symbols.run_weights.astype(float))
     return int(max(len(symbols.cells) / 100, text_cells / 600)) // max(merges, 1)
 
@@ -80,58 +74,56 @@ def _check_memory(cells: int) -> None:
 
 
 class _Trainer:
-    """Runs the compiled loop, and does for it whatever needs memory or bytes."""
+    """Runs the compiled loop, and does what it cannot: allocate memory and compare bytes."""
 
     def __init__(
         self, words: TokenSequences, tokens: Sequence[bytes], vocab_size: int, rules: MergeRules
     ) -> None:
-        self.rules, self.tokens, self.size = rules, list(tokens), len(tokens)
-        self.stop = vocab_size
+        self.rules, self.tokens = rules, list(tokens)
+        self.size, self.stop = len(tokens), vocab_size
         _check_memory(int((words.ends - words.starts).sum()))
-        self.symbols = lay_out(words, border=self.stop, keep_order=rules.first_seen)
-        self.traits = traits_of(
-            tokens, self.stop, rules.taken, rules.max_token_bytes, rules.max_token_words
-        )
-        floor = _first_floor(self.symbols, self.stop - self.size)
-        self.index = self._indexed(floor, position_space(self.symbols))
-        self.work = workspace_for(self.symbols, self.index)
+        self.symbols = lay_out(words, separator=self.stop, keep_order=rules.first_seen)
+        self.traits = traits_of(tokens, self.stop, rules)
+        min_count = _guess_min_count(self.symbols, self.stop - self.size)
+        self.index = self._indexed(min_count, allocate_positions(self.symbols))
+        self.work = merge_loop.allocate_buffers(self.symbols, self.index)
         self.history = self.work.history.reshape(self.stop + 1, -1)
 
     def run(self) -> None:
-        first, cleared = self.size, -1
+        first, approved = self.size, -1
         while (size := self.size) < self.stop:
             # The first merges are by far the slowest.
             stop = min(self.stop, size + min(size - first + 16, _MERGES_PER_CALL))
-            reason, self.size = merge_until(
-                self.symbols, self.index, self.traits, self.work, size, stop, cleared
+            reason, self.size = merge_loop.merge_until(
+                self.symbols, self.index, self.traits, self.work, size, stop, approved
             )
             progress.advance(self.size - size)
-            if reason == merge_loop.IN_DOUBT:
+            if reason == merge_loop.NEEDS_APPROVAL:
                 left, right = self.history[self.size, :2]
-                tokens = self.spelled()
+                tokens = self.token_bytes()
                 if tokens[left] + tokens[right] in self.rules.taken:
-                    strike_best(self.index)
+                    merge_loop.reject_best(self.index)
                 else:
-                    cleared = self.size
+                    approved = self.size
             elif reason == merge_loop.TABLE_FULL:
-                self.index = with_room(self.index, 2 * self.size + 2)
+                self.index = resized(self.index, 2 * self.size + 2)
             elif reason == merge_loop.OUT_OF_PAIRS:
-                if self.index.floor == self.rules.min_pair_count:
+                if self.index.min_count == self.rules.min_pair_count:
                     return
-                self.symbols = close_gaps(self.symbols, self.work.spans)
-                self.index = self._indexed(self.index.floor // 8, self.index.positions)
+                self.symbols = compact(self.symbols, self.work.spans)
+                self.index = self._indexed(self.index.min_count // 8, self.index.positions)
 
-    def _indexed(self, floor: int, positions: NDArray[np.unsignedinteger]) -> PairIndex:
-        floor = max(floor, self.rules.min_pair_count)
-        rows = find_pairs(self.symbols, self.size, floor, positions)
+    def _indexed(self, min_count: int, positions: Unsigned) -> PairIndex:
+        min_count = max(min_count, self.rules.min_pair_count)
+        rows = find_pairs(self.symbols, self.size, min_count, positions)
         likely_pairs = min(6 * (self.stop - self.size), len(self.symbols.cells) // 4)
-        return index_of(rows, positions, floor, self.rules.first_seen, likely_pairs)
+        return build_index(rows, positions, min_count, self.rules.first_seen, likely_pairs)
 
     def merges(self, first: int) -> list[tuple[int, int]]:
         lefts, rights = self.history[first : self.size, :2].T.tolist()
         return list(zip(lefts, rights, strict=True))
 
-    def spelled(self) -> list[bytes]:
+    def token_bytes(self) -> list[bytes]:
         """The bytes of every token so far."""
         if (total := token_sizes(self.traits)[: self.size].sum()) > MAX_VOCABULARY_BYTES:
             raise InputError(

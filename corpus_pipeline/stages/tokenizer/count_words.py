@@ -13,7 +13,11 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
 from corpus_pipeline.stages.fields import CorpusRef, NormalForm
 from corpus_pipeline.stages.outputs import WordCountsOutput
-from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
+from corpus_pipeline.stages.tokenizer.pattern_setting import (
+    PATTERN_HELP,
+    PatternSetting,
+    to_pattern,
+)
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
@@ -27,10 +31,10 @@ _MAX_SHARDS_PER_TASK, _MIN_TASKS = 8, 16
 
 
 class CountWords(Stage):
-    """Cut a corpus into words by a pattern, and count each distinct word.
+    """Pre-tokenize a corpus, and count each distinct pre-token ("word").
 
     `train_bpe` needs nothing more of a corpus, so trainings of any size can share one count.
-    Warns when the pattern cuts the corpus's words apart at their vowel signs.
+    Warns when the pattern splits the corpus's words at their vowel signs.
     """
 
     output_type = WordCountsOutput
@@ -39,11 +43,7 @@ class CountWords(Stage):
 
     kind: Literal["count_words"]
     input: CorpusRef
-    pattern: PatternSetting = Field(
-        "o200k",
-        description="How text is cut into words, which no merge crosses: `o200k`, `indic`, "
-        "`gpt2`, `cl100k`, `qwen2`, `none` or `{regex: ...}`.",
-    )
+    pattern: PatternSetting = Field("o200k", description=PATTERN_HELP)
     normalize: NormalForm | None = Field(
         None, description="A Unicode normal form to put the text into first."
     )
@@ -86,15 +86,16 @@ class CountWords(Stage):
         (found,) = job.each(partial(counting.last_step, folder=job.data), [sources], [sum(sizes)])
         return found
 
-    def _warning(self, job: Job, corpus: Corpus, advice: Advice, pieces: int) -> str:
+    def _warning(self, job: Job, corpus: Corpus, advice: Advice, pre_tokens: int) -> str:
         from corpus_pipeline.pretokenize.shard_words import spaced_words
 
         words = sum(job.each(spaced_words, corpus.shards, corpus.shard_bytes))
         name = self.pattern if isinstance(self.pattern, str) else "given"
         return (
-            f"the {name} pattern cuts this corpus's words apart: {advice.share:.0%} of its pieces "
-            "begin with a vowel sign, another mark or a joiner. No vocabulary size can bring it "
-            f"below {pieces / words:.2f} tokens per word. Use pattern: {advice.better}."
+            f"the {name} pattern splits words apart: {advice.share:.0%} of the pre-tokens in the "
+            "training text begin with a vowel sign, another mark or a joiner. On that text no "
+            f"vocabulary size can go below {pre_tokens / words:.2f} tokens per word; other text, "
+            f"such as a holdout, has its own floor. Use pattern: {advice.better}."
         )
 
 

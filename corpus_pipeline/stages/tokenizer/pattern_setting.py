@@ -11,6 +11,10 @@ from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 
 _NAMES = (*NAMED, "none")
 _CHOICES = f"Use {', '.join(_NAMES)} or {{regex: ...}}."
+PATTERN_HELP = (
+    "The pre-tokenizer pattern, which splits text into the words that no merge crosses: "
+    f"`{'`, `'.join(_NAMES)}` or `{{regex: ...}}`."
+)
 _SCHEMA = {
     "anyOf": [
         {"type": "string", "enum": list(_NAMES)},
@@ -25,11 +29,11 @@ _SCHEMA = {
 
 
 def _checked(value: Any) -> str | dict[str, str]:
-    """One message for a wrong value, where a union would give one for each of its members."""
+    """Raise one message for a wrong value, where a union type would raise one for each member."""
     if isinstance(value, str):
         if value not in _NAMES:
             hint = did_you_mean(value.lower().removesuffix("_base"), _NAMES)
-            raise ValueError(f"no pattern is called {value!r}.{hint} {_CHOICES}")
+            raise ValueError(f"unknown pattern {value!r}.{hint} {_CHOICES}")
         return value
     if not isinstance(value, dict) or set(value) != {"regex"}:
         raise ValueError(f"{value!r} is not a pattern. {_CHOICES}")

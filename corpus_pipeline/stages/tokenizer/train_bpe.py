@@ -1,21 +1,41 @@
-"""The `train_bpe` stage: its settings. The work is in `stages.training`."""
+"""The `train_bpe` stage. The work is in `tokenizer.training`."""
 
+from __future__ import annotations
+
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, Self
+from dataclasses import fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
+from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
 from corpus_pipeline.stages.fields import Count, NormalForm, Ref, TextList
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput, WordCountsOutput
 from corpus_pipeline.stages.tokenizer.count_words import CountWords
-from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
-from corpus_pipeline.tokenizer.byte_alphabet import unspell
+from corpus_pipeline.stages.tokenizer.pattern_setting import (
+    PATTERN_HELP,
+    PatternSetting,
+    to_pattern,
+)
+from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
+from corpus_pipeline.tokenizer.spec import read_spec
+from corpus_pipeline.tokenizer.training.settings import (
+    FIRST_SEEN_NEEDS_NONE,
+    Settings,
+    read_base,
+    starting_point,
+)
+
+if TYPE_CHECKING:
+    from corpus_pipeline.pretokenize.word_counts import WordCounts
 
 MAX_VOCAB_SIZE = 1_000_000
 MAX_CHECKPOINTS = 1000
-FIRST_SEEN_NEEDS_NONE = "first_seen is for textbook BPE, which has no pattern. Set pattern: none."
 
 
 class TrainBpe(Stage):
@@ -41,13 +61,11 @@ class TrainBpe(Stage):
     )
     pattern: PatternSetting | None = Field(
         None,
-        description="How text is cut into words, which no merge crosses: `o200k`, `indic`, "
-        "`gpt2`, `cl100k`, `qwen2`, `none` or `{regex: ...}`. By default that of the base or the "
-        "word counts, or else `o200k`.",
+        description=f"{PATTERN_HELP} By default that of the base or the word counts, or `o200k`.",
     )
     normalize: NormalForm | None = Field(
         None,
-        description="A Unicode normal form for training and encoding. Decoding then gives the "
+        description="A Unicode normal form for training and encoding. Decoding then returns the "
         "normalised text. By default that of the base or the word counts, or else none.",
     )
     special_tokens: TextList = Field(
@@ -71,7 +89,7 @@ class TrainBpe(Stage):
     base: Annotated[str | None, Ref(TokenizerOutput)] = Field(
         None,
         description="A byte-level BPE tokenizer to extend. Its ids keep their meaning, and "
-        "`new_tokens.json` gives the old ids that spell each new token.",
+        "`new_tokens.json` lists the old ids that encode each new token.",
     )
     superwords_from: Count | None = Field(
         None,
@@ -112,7 +130,7 @@ class TrainBpe(Stage):
         for name, times in Counter(self.special_tokens).items():
             if times > 1:
                 raise SettingError("special_tokens", f"{name!r} is listed twice. Remove one.")
-            if len(name) == 1 and (name.isascii() or unspell(name)):
+            if len(name) == 1 and (name.isascii() or from_byte_level(name)):
                 raise SettingError(
                     "special_tokens",
                     f"{name!r} is the name of a single byte's token. Use one like '<|name|>'.",
@@ -147,6 +165,47 @@ class TrainBpe(Stage):
         return Estimate(disk=min(text_bytes / 5, 10**9) + 100 * self.vocab_size)
 
     def run(self, job: Job) -> TokenizerOutput:
-        from corpus_pipeline.stages.tokenizer.training import train
+        from corpus_pipeline.tokenizer.training.files import write_files
+        from corpus_pipeline.tokenizer.training.training import collector_paused, metrics_of, train
 
-        return TokenizerOutput(train(self, job), job.folder)
+        values = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        values["pattern"] = self.pattern and to_pattern(self.pattern)
+        settings = Settings(**values)
+        counted, base = job.input(self.input).stage, None
+        if self.base:
+            with collector_paused():
+                spec = read_spec(job.open(self.base, TokenizerOutput).file)
+                base = read_base(spec, keeps_pattern=not self.pattern)
+        elif isinstance(counted, CountWords):
+            pattern = to_pattern(counted.pattern)
+            settings = replace(settings, pattern=pattern, normalize=counted.normalize)
+        start = starting_point(settings, base)
+        count = partial(self._word_counts, job, start.normalize)
+        with job.progress(self.vocab_size - len(start.tokens), "merge"):
+            phases = train(settings, start, count, job.warn, min(job.workers, os.cpu_count() or 1))
+        with collector_paused():
+            write_files(phases, base, self.checkpoint_every, job.folder)
+        return TokenizerOutput(metrics_of(phases), job.folder)
+
+    def _word_counts(self, job: Job, normalize: str | None, pattern: Pattern) -> WordCounts:
+        from corpus_pipeline.pretokenize.word_counts import WordCounts
+
+        if isinstance(counted := job.input(self.input).stage, CountWords):
+            theirs = to_pattern(counted.pattern)
+            if (theirs, counted.normalize) != (pattern, normalize):
+                raise ConfigError(
+                    f"the base has pattern {pattern.name} and normalize {normalize or 'off'}, but "
+                    f"the words were counted with {theirs.name} and {counted.normalize or 'off'}. "
+                    f"Use input: {counted.input}, or set pattern here to replace the base's."
+                )
+            return WordCounts.load(job.open(self.input, WordCountsOutput).file)
+        name = {"regex": pattern.regex} if pattern.name in ("regex", "superwords") else pattern.name
+        settings = {"input": self.input, "pattern": name, "normalize": normalize}
+        try:
+            stage = CountWords.model_validate({"kind": "count_words", **settings})
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise ConfigError(
+                f"pattern: set one, since the base's is unusable: {problem}"
+            ) from None
+        return WordCounts.load(job.derive(stage, WordCountsOutput).file)

@@ -1,4 +1,4 @@
-"""The files that stand beside a trained tokenizer. Its training had one phase or more."""
+"""The files that a training writes."""
 
 import json
 from collections.abc import Sequence
@@ -7,24 +7,29 @@ from pathlib import Path
 from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.progress import advance
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.training.phases import Growth, old_spellings
+from corpus_pipeline.tokenizer.training.phases import Phase, old_encodings
 
 
-def write_checkpoints(phases: Sequence[Growth], every: int | None, folder: Path) -> list[int]:
-    """Gives their sizes: the multiples of `every` between the first size and the last."""
-    if not every:
-        return []
-    sizes = range((phases[0].first_size // every + 1) * every, phases[-1].size, every)
+def write_files(
+    phases: Sequence[Phase], base: ByteBpe | None, checkpoint_every: int | None, folder: Path
+) -> None:
+    """Write the tokenizer, its checkpoints, curve.json and, with a base, new_tokens.json."""
+    last, every = phases[-1], checkpoint_every or phases[-1].size
+    last.bpe.write(folder)
+    sizes = range((phases[0].first_size // every + 1) * every, last.size, every)
     for size in sizes:
         checkpoint = folder / "checkpoints" / str(size)
         checkpoint.mkdir(parents=True)
         _phase_at(phases, size).at(size).write(checkpoint)
-        advance(0)  # gives an interrupt its chance
-    return list(sizes)
+        advance(0)  # lets an interrupt through
+    _write_curve(phases, sizes, folder)
+    if base:
+        lines = (f'  "{i}": {json.dumps(ids)}' for i, ids in old_encodings(base, last.bpe).items())
+        write_text(folder / "new_tokens.json", "{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def write_curve(phases: Sequence[Growth], checkpoints: Sequence[int], folder: Path) -> None:
-    """Points stand at sizes of two significant digits, at checkpoints and at each phase's ends."""
+def _write_curve(phases: Sequence[Phase], checkpoints: Sequence[int], folder: Path) -> None:
+    """There are points at sizes of two significant digits, at checkpoints and where phases end."""
     first, last = phases[0].first_size, phases[-1].size
     rounded = (digits * 10**power for power in range(1, 6) for digits in range(10, 100))
     marked = {first, *checkpoints, *(phase.size for phase in phases)}
@@ -38,11 +43,5 @@ def write_curve(phases: Sequence[Growth], checkpoints: Sequence[int], folder: Pa
     write_json(folder / "curve.json", curve)
 
 
-def write_new_tokens(base: ByteBpe, grown: ByteBpe, folder: Path) -> None:
-    """One line for each new token: its id, and the base's ids that spell it."""
-    lines = (f'  "{i}": {json.dumps(ids)}' for i, ids in old_spellings(base, grown).items())
-    write_text(folder / "new_tokens.json", "{\n" + ",\n".join(lines) + "\n}\n")
-
-
-def _phase_at(phases: Sequence[Growth], size: int) -> Growth:
+def _phase_at(phases: Sequence[Phase], size: int) -> Phase:
     return next(phase for phase in phases if size <= phase.size)

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
-from corpus_pipeline.bpe.train.trainer import MergeRules
+from corpus_pipeline.bpe.train.token_traits import MergeRules
 
 
 def merged(word, pair, new):
@@ -17,17 +17,17 @@ def merged(word, pair, new):
 
 
 def learn_naively(words, tokens, vocab_size, rules=None):
-    """`words` are (ids, count). Gives the tokens, the merges, and the text's length after each."""
+    """`words` are (ids, count). Return the tokens, the merges, and the text's length after each."""
     rules, tokens, merges = rules or MergeRules(), list(tokens), []
     lengths = [sum(len(word) * count for word, count in words)]
 
     def allowed(pair, count):
-        spelling = tokens[pair[0]] + tokens[pair[1]]
+        token = tokens[pair[0]] + tokens[pair[1]]
         return (
             count >= rules.min_pair_count
-            and len(spelling) <= (rules.max_token_bytes or len(spelling))
-            and len(spelling.split()) <= (rules.max_token_words or len(spelling))
-            and spelling not in rules.taken
+            and len(token) <= (rules.max_token_bytes or len(token))
+            and len(token.split()) <= (rules.max_token_words or len(token))
+            and token not in rules.taken
         )
 
     while len(tokens) < vocab_size:

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpus_pipeline import progress
-from corpus_pipeline.bpe.train import pair_census, trainer
+from corpus_pipeline.bpe.train import pair_counting, trainer
 from corpus_pipeline.bpe.train.symbols import TokenSequences
-from corpus_pipeline.bpe.train.trainer import MergeRules, learn_merges
+from corpus_pipeline.bpe.train.token_traits import MergeRules
+from corpus_pipeline.bpe.train.trainer import learn_merges
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from tests.bpe.train.naive_training import learn_naively
@@ -63,11 +64,11 @@ def test_trainer_matches_the_naive_one(counted, vocab_size, rules):
 
 
 @pytest.mark.parametrize("first_seen", [False, True])
-@pytest.mark.parametrize("floor", [0, 30, 10**9])
-@pytest.mark.parametrize("square", [0, 600])
-def test_no_shortcut_changes_the_result(monkeypatch, square, floor, first_seen):
-    monkeypatch.setattr(pair_census, "_MAX_TOKENS_IN_A_SQUARE", square)
-    monkeypatch.setattr(trainer, "_first_floor", lambda *_: floor)
+@pytest.mark.parametrize("min_count", [0, 30, 10**9])
+@pytest.mark.parametrize("matrix", [0, 600])
+def test_no_shortcut_changes_the_result(monkeypatch, matrix, min_count, first_seen):
+    monkeypatch.setattr(pair_counting, "_MAX_TOKENS_FOR_MATRIX", matrix)
+    monkeypatch.setattr(trainer, "_guess_min_count", lambda *_: min_count)
     assert_agrees(random_words(1, 60, "abc", 30), 600, MergeRules(first_seen=first_seen))
 
 
@@ -92,7 +93,7 @@ def test_pair_counts_above_32_bits_neither_wrap_nor_round():
     assert learned.pair_counts.tolist() == [2**60 + 1, 2**60, 2**32 + 1, 7]
 
 
-def test_a_spelling_that_only_hashes_like_a_taken_one_is_learned():
+def test_a_token_that_only_hashes_like_a_taken_one_is_learned():
     lookalike = (int.from_bytes(b"ab") + 1_048_573).to_bytes(3)
     assert learn([("ab", 1)], 300, MergeRules(taken={lookalike})).tokens[256:] == [b"ab"]
 
@@ -102,7 +103,7 @@ def test_a_long_run_of_one_character_doubles_its_tokens():
     assert [len(token) for token in learned.tokens[256:]] == [2**n for n in range(1, 22)]
 
 
-def test_a_vocabulary_of_huge_tokens_is_refused_before_it_is_spelled(monkeypatch):
+def test_a_vocabulary_of_huge_tokens_is_refused_before_its_bytes_are_built(monkeypatch):
     monkeypatch.setattr(trainer, "MAX_VOCABULARY_BYTES", 1000)
     with pytest.raises(InputError, match="max_token_bytes"):
         learn([("a" * 1024, 1)], 300)

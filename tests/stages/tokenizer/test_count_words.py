@@ -41,18 +41,20 @@ def test_any_tree_gives_the_words_in_first_seen_order(
     assert {500: len(merged) > 20, 20_000: len(merged) > 2, 10**6: len(merged) == 1}[block_bytes]
 
 
-def test_a_pattern_that_cuts_words_apart_gets_its_floor_and_a_better_one(
+def test_a_pattern_that_splits_words_apart_gets_its_floor_and_a_better_one(
     run_stages, load_documents, capsys
 ):
     corpus = load_documents(["हिन्दी विकिपीडिया"])
     for pattern, floor in (("gpt2", "8.00"), ("cl100k", "5.00")):
         run_stages({"corpus": corpus, "bpe": training(vocab_size=260, pattern=pattern)})
-        assert f"below {floor} tokens per word. Use pattern: o200k." in warnings_of(capsys)
+        assert regex.search(
+            f"below {floor} tokens per word; .* pattern: o200k", warnings_of(capsys)
+        )
 
 
 def test_joiners_inside_words_call_for_indic(run_stages, load_documents, capsys):
     run_stages({"corpus": load_documents(["می\u200cخواهم بروم"]), "words": counting()})
-    assert "below 1.50 tokens per word. Use pattern: indic." in warnings_of(capsys)
+    assert regex.search("below 1.50 tokens per word; .* pattern: indic", warnings_of(capsys))
 
 
 @pytest.mark.parametrize(("corpus", "pattern"), [(HINDI, "o200k"), (ENGLISH, "gpt2")])

@@ -10,11 +10,11 @@ read = TypeAdapter(PatternSetting).validate_python
 
 
 @pytest.mark.parametrize("name", NAMED)
-def test_a_named_pattern_is_the_same_by_name_or_spelled_out(name):
+def test_a_named_pattern_is_the_same_by_name_or_written_out(name):
     assert to_pattern(read(name)) == to_pattern(read({"regex": NAMED[name]})) == Pattern.named(name)
 
 
-def test_marks_that_are_escaped_or_in_a_class_are_no_anchors():
+def test_signs_that_are_escaped_or_in_a_class_are_no_anchors():
     source = r"[$^]|\$|\p{^L}+|\p{L}+|a\z"
     assert to_pattern(read({"regex": source})) == Pattern("regex", source)
 

@@ -11,8 +11,8 @@ from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.pretokenize import shard_words
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
-from corpus_pipeline.tokenizer.training import phases as growth
-from corpus_pipeline.tokenizer.training.phases import untrained
+from corpus_pipeline.tokenizer.training import phases
+from corpus_pipeline.tokenizer.training.settings import untrained
 from tests.pretokenize.tricky_text import random_documents
 from tests.stages.trained import (
     ENGLISH,
@@ -20,7 +20,7 @@ from tests.stages.trained import (
     artifact,
     bpe_of,
     file_of,
-    grow_naively,
+    train_naively,
     training,
     warnings_of,
 )
@@ -38,7 +38,7 @@ def train(run_stages, load_documents):
     return run
 
 
-def library_model(documents, source, vocab_size, special_tokens=()):
+def bpe_trainer_model(documents, source, vocab_size, special_tokens=()):
     from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
 
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
@@ -64,21 +64,21 @@ def our_model(run):
 @needs_a_trainer
 @pytest.mark.parametrize("pattern", [*NAMED, "none", {"regex": r"\p{L}+"}])
 @pytest.mark.parametrize("vocab_size", [700, 50_000])
-def test_vocabulary_and_merges_equal_the_librarys(train, pattern, vocab_size):
+def test_vocabulary_and_merges_equal_bpe_trainers(train, pattern, vocab_size):
     source = pattern["regex"] if isinstance(pattern, dict) else NAMED.get(pattern)
     run = train(vocab_size=vocab_size, pattern=pattern, special_tokens=[END, "<pad>"])
-    assert our_model(run) == library_model(DOCUMENTS, source, vocab_size, [END, "<pad>"])
+    assert our_model(run) == bpe_trainer_model(DOCUMENTS, source, vocab_size, [END, "<pad>"])
 
 
 @pytest.mark.library
 @needs_a_trainer
-def test_a_real_corpus_gives_the_librarys_32000_tokens(run_stages, shared_data):
+def test_a_real_corpus_gives_bpe_trainers_32000_tokens(run_stages, shared_data):
     corpus = {"kind": "load", "path": str(shared_data / "corpora" / "hin.jsonl.zst")}
     text = {"kind": "export", "input": "corpus", "format": "jsonl"}
     run = run_stages({"corpus": corpus, "text": text, "bpe": training(vocab_size=32_000)})
     with (run.path / "text" / "corpus.jsonl").open("rb") as file:
         documents = [json.loads(line)["text"] for line in file]
-    assert our_model(run) == library_model(documents, NAMED["o200k"], 32_000)
+    assert our_model(run) == bpe_trainer_model(documents, NAMED["o200k"], 32_000)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_the_stage_matches_naive_training(train, pattern, settings, rules):
     documents = DOCUMENTS[:25] + DOCUMENTS[5:9]
     run = train(documents, vocab_size=400, pattern=pattern, special_tokens=[END], **settings)
     start = untrained([END], Pattern.named(pattern), None)
-    assert bpe_of(run) == grow_naively(start, documents, 400, **rules)
+    assert bpe_of(run) == train_naively(start, documents, 400, **rules)
 
 
 def test_textbook_bpe_gives_the_textbooks_pairs(run_stages, shared_data):
@@ -196,10 +196,12 @@ def test_shards_and_workers_change_nothing(run_stages, monkeypatch, tmp_path):
     stages = {"corpus": ENGLISH, "bpe": training(vocab_size=900, superwords_from=700)}
     whole = run_stages(stages, workers=1)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
-    monkeypatch.setattr(growth, "_BATCH_BYTES", 3000)
-    pieces = run_stages(stages, workers=2, cache_dir=tmp_path / "other")
+    monkeypatch.setattr(phases, "_BATCH_BYTES", 3000)
+    sharded = run_stages(stages, workers=2, cache_dir=tmp_path / "other")
     for name in ("tokenizer.json", "curve.json", "metrics.json"):
-        assert (whole.path / "bpe" / name).read_bytes() == (pieces.path / "bpe" / name).read_bytes()
+        assert (whole.path / "bpe" / name).read_bytes() == (
+            sharded.path / "bpe" / name
+        ).read_bytes()
 
 
 @pytest.mark.parametrize(

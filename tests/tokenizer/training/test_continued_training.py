@@ -1,4 +1,4 @@
-"""Training that goes on from a tokenizer: superwords and extension."""
+"""Training that continues from a tokenizer: superwords and extension."""
 
 import random
 from dataclasses import replace
@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 from corpus_pipeline.errors import ConfigError, PipelineError
-from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
+from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEX, Pattern
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
-from corpus_pipeline.tokenizer.training.phases import untrained
+from corpus_pipeline.tokenizer.training.settings import untrained
 from tests.stages.trained import (
     ENGLISH,
     HINDI,
@@ -20,7 +19,7 @@ from tests.stages.trained import (
     bpe_of,
     encode_naively,
     file_of,
-    grow_naively,
+    train_naively,
     training,
 )
 from tests.support import unavailable
@@ -66,9 +65,9 @@ def test_superwords_match_naive_training(run_stages, load_documents, seed, start
     documents = sentences(seed)
     settings = training(vocab_size=500, superwords_from=start, special_tokens=[END])
     run = run_stages({"corpus": load_documents(documents), "bpe": settings})
-    ordinary = grow_naively(untrained([END], Pattern.named("o200k"), None), documents, start)
+    ordinary = train_naively(untrained([END], Pattern.named("o200k"), None), documents, start)
     wider = replace(ordinary, pattern=PHRASES)
-    assert bpe_of(run) == grow_naively(wider, documents, 500, max_token_words=4)
+    assert bpe_of(run) == train_naively(wider, documents, 500, max_token_words=4)
     assert run.metrics["bpe"]["superwords"] > 50
 
 
@@ -82,9 +81,9 @@ def test_superwords_have_at_most_four_words_on_one_line(run_stages, load_documen
     assert not any(b"\n" in token.rstrip() for token in bpe.tokens)
     ids = library_ids(file_of(run), documents)
     assert sum(map(len, ids)) == run.metrics["bpe"]["tokens"]
-    pieces = [bpe.tokens[i].decode() for i in ids[0]]
-    assert pieces[-1] == "सीता ने सुना।\n"
-    assert all(piece[0] in " रस।" for piece in pieces)
+    tokens = [bpe.tokens[i].decode() for i in ids[0]]
+    assert tokens[-1] == "सीता ने सुना।\n"
+    assert all(token[0] in " रस।" for token in tokens)
 
 
 def test_a_checkpoint_before_superwords_is_an_ordinary_tokenizer(run_stages):
@@ -103,7 +102,7 @@ def test_a_checkpoint_before_superwords_is_an_ordinary_tokenizer(run_stages):
 BASES = {
     "gpt2": small_bpe("gpt2"),
     "regex": small_bpe(r"\S+|\s+"),
-    # The last token is one that no merge gives, so only a word that is taken whole has it.
+    # The last token is one that no merge makes, so only a word that is taken whole has it.
     "ignore_merges": handmade("a b", pattern="o200k", extra=[b" abc"], ignore_merges=True),
     "unreachable": handmade("a b", pattern="o200k", extra=[b"abc", b"aa"]),
     "two ways": handmade("b c", "a b", "ab c", "a bc", pattern="cl100k"),
@@ -118,7 +117,7 @@ def test_extension_matches_naive_training_and_every_new_token_is_reachable(exten
     run = extend(base, documents, vocab_size=400, **({"pattern": pattern} if pattern else {}))
     start = replace(base, pattern=Pattern.named(pattern)) if pattern else base
     bpe = bpe_of(run)
-    assert bpe == grow_naively(start, documents, 400)
+    assert bpe == train_naively(start, documents, 400)
     assert len(set(bpe.tokens)) == len(bpe.tokens) > len(base.tokens)
     assert sum(map(len, library_ids(file_of(run), documents))) == run.metrics["bpe"]["tokens"]
     new = dict(list(enumerate(bpe.tokens))[len(base.tokens) :])
@@ -174,16 +173,16 @@ def test_a_base_that_cannot_be_extended_as_asked_is_explained(extend, tmp_path):
         extend(lowering, ["text"], vocab_size=400)
 
 
-def test_a_base_that_cuts_in_several_steps_needs_a_new_pattern(extend, tmp_path):
+def test_a_base_that_splits_in_several_steps_needs_a_new_pattern(extend, tmp_path):
     base = small_bpe("gpt2")
-    cuts = [{"type": "Digits", "individual_digits": True}, base.to_spec()["pre_tokenizer"]]
-    pre_tokenizer = {"type": "Sequence", "pretokenizers": cuts}
+    steps = [{"type": "Digits", "individual_digits": True}, base.to_spec()["pre_tokenizer"]]
+    pre_tokenizer = {"type": "Sequence", "pretokenizers": steps}
     file = edited(written(base, tmp_path / "digits"), pre_tokenizer=pre_tokenizer)
     with pytest.raises(PipelineError, match=r"Digits, ByteLevel\)\. Set pattern"):
         extend(file, sentences(6), vocab_size=350)
     run = extend(file, sentences(6), vocab_size=350, pattern="qwen2")
     start = replace(base, pattern=Pattern.named("qwen2"))
-    assert bpe_of(run) == grow_naively(start, sentences(6), 350)
+    assert bpe_of(run) == train_naively(start, sentences(6), 350)
 
 
 @pytest.fixture
