@@ -57,6 +57,7 @@ class Identity:
     # its best guess as `sources`, and here a token that changes when any candidate file might
     # have. Unless the guess is in the cache, it runs and is then asked again.
     provisional: str | None = None
+    notes: Any = None  # a JSON value that the output repeats, such as skipped files; it is keyed
 
 
 @dataclass(frozen=True)

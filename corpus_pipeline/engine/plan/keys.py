@@ -34,11 +34,12 @@ class Recipe:
     sources: list[list[str]]  # name, digest
     inputs: list[list[str]]  # setting, content key, part
     printed: Any  # names that appear in the output but cannot change what later stages read
+    notes: str | None = None  # a digest
 
     @cached_property
     def content_key(self) -> str:
         """What later stages are keyed by."""
-        content = [self.settings, self.libraries, self.sources, self.inputs]
+        content = [self.settings, self.libraries, self.sources, self.inputs, self.notes]
         return digest_value([CACHE_FORMAT, self.kind, self.revision, *content])[:32]
 
     @cached_property
@@ -63,6 +64,7 @@ def recipe_for(
             for setting, reference in stage.references()
         ],
         printed=_printed(stage, config, earlier) if stage.prints_names else None,
+        notes=None if identity.notes is None else digest_value(identity.notes),
     )
 
 
