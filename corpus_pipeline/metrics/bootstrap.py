@@ -29,13 +29,13 @@ class Total(NamedTuple):
 
     value: int
     resampled: NDArray[np.int64]
-    groups: int  # how many add anything to it
+    groups: int  # how many groups have a sum above 0
 
 
 def group_sums(
     values: NDArray[np.int64], first: int, documents: int, seed: int
 ) -> NDArray[np.int64]:
-    """Add up values, one a document from position `first` of `documents`, into one a group."""
+    """Sum a value for each document into groups. `first` is the first one's position."""
     if documents <= GROUPS:
         groups = np.arange(first, first + len(values))
     else:
@@ -52,14 +52,14 @@ def resample(sums: NDArray[np.int64], seed: int) -> Total:
 
 @lru_cache(maxsize=4)
 def _times_drawn(groups: int, seed: int) -> NDArray[np.int64]:
-    """How often each resample (a row) draws each group."""
+    """Return how often each resample (a row) draws each group."""
     hashes = hash_positions(seed, _DRAWS_FROM, RESAMPLES * groups).reshape(RESAMPLES, groups)
     draws = (hashes % np.uint64(groups)).astype(np.int64)
     return np.stack([np.bincount(row, minlength=groups) for row in draws])
 
 
 def interval(above: Total, below: Total) -> tuple[float, float] | tuple[None, None]:
-    """The 95% interval of `above / below`."""
+    """Return the 95% interval of `above / below`."""
     if below.groups < MIN_DOCUMENTS:
         return None, None
     # A resample of nothing but empty documents has no ratio.

@@ -36,7 +36,7 @@ class _Run(Protocol):
 def token_probabilities(
     run: _Run | str | os.PathLike[str], stage: str | None = None, *, smoothing: float = 0.0
 ) -> NDArray[np.float64]:
-    """The share of each id among the tokens that a `count` stage saw.
+    """Return the share of each id among the tokens that a `count` stage saw.
 
     `run` is a `Run` or the path of a run directory. `stage` may be left out if the run has only
     one `count` stage, or if the path is that stage's folder. `smoothing` is added to every id's
@@ -66,19 +66,17 @@ def _counts_file(folder: Path, stage: str | None) -> Path:
 
 
 def _shares(counts: Counts | Shares) -> Shares:
-    shares: Shares = counts / counts.sum()
-    return shares
+    return counts / float(counts.sum())
 
 
 def _stable(value: float) -> float:
-    """Logarithms differ in their last bits between CPUs, and the bytes that we write must not."""
+    """Round away the last bits of a logarithm, which differ between CPUs."""
     return round(float(value), 10) + 0.0
 
 
-def _surprise(p: Shares, q: Shares) -> Shares:
-    """Each id's `p log(p / q)`, which is 0 where `p` is."""
-    terms: Shares = p * np.log(np.divide(p, q, out=np.ones_like(p), where=p > 0))
-    return terms
+def _kl_terms(p: Shares, q: Shares) -> Shares:
+    """Return each id's `p log(p / q)`, which is 0 where `p` is."""
+    return p * np.log(np.divide(p, q, out=np.ones_like(p), where=p > 0))
 
 
 def entropy(counts: Counts) -> float | None:
@@ -89,7 +87,7 @@ def entropy(counts: Counts) -> float | None:
 
 
 class Divergence(NamedTuple):
-    """Of one distribution from another. Undefined when either has no tokens."""
+    """How far one distribution lies from another. All are None when either has no tokens."""
 
     cross_entropy: float | None = None
     kl: float | None = None
@@ -105,7 +103,7 @@ def divergence(first: Counts, second: Counts) -> Divergence:
     p, q = _shares(first), _shares(second + UNSEEN_COUNT * unseen)
     return Divergence(
         cross_entropy=_stable(-(p[p > 0] * np.log(q[p > 0])).sum()),
-        kl=_stable(_surprise(p, q).sum()),
+        kl=_stable(_kl_terms(p, q).sum()),
         jensen_shannon=_stable(_jensen_shannon_terms(p, _shares(second)).sum()),
         unseen_share=int(first[unseen].sum()) / int(first.sum()),
     )
@@ -113,14 +111,13 @@ def divergence(first: Counts, second: Counts) -> Divergence:
 
 def _jensen_shannon_terms(p: Shares, q: Shares) -> Shares:
     middle = (p + q) / 2
-    return (_surprise(p, middle) + _surprise(q, middle)) / 2
+    return (_kl_terms(p, middle) + _kl_terms(q, middle)) / 2
 
 
 def _largest(values: Counts | Shares, limit: int) -> list[int]:
-    """The ids of the largest values above 0; of equal ones, the lowest."""
+    """Return the ids of the largest values above 0. A tie goes to the lowest id."""
     ids = np.flatnonzero(values > 0)
-    chosen: list[int] = ids[np.argsort(-values[ids], kind="stable")[:limit]].tolist()
-    return chosen
+    return [int(i) for i in ids[np.argsort(-values[ids], kind="stable")[:limit]]]
 
 
 def _named(token_id: int, vocabulary: Vocabulary | None) -> dict[str, Any]:
@@ -138,7 +135,7 @@ def top_tokens(counts: Counts, vocabulary: Vocabulary | None) -> list[dict[str, 
 def differing_tokens(
     first: Counts, second: Counts, vocabulary: Vocabulary | None
 ) -> list[dict[str, Any]]:
-    """The tokens that add most to the Jensen-Shannon divergence."""
+    """Return the tokens that add most to the Jensen-Shannon divergence."""
     if not (first.any() and second.any()):
         return []
     p, q = _shares(first), _shares(second)

@@ -1,9 +1,7 @@
-"""From tallies to the figures of an evaluation. docs/evaluation.md defines them."""
+"""From tallies to the metrics of an evaluation. docs/evaluation.md defines them."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.metrics.bootstrap import Total, interval, resample
 from corpus_pipeline.metrics.profiles import usage_profile, vocabulary_profile
-from corpus_pipeline.metrics.ranking import MAX_UNKNOWN
+from corpus_pipeline.metrics.ranking import Rank, rank
 from corpus_pipeline.metrics.tally import Tally
 from corpus_pipeline.metrics.token_table import TokenTable
 
@@ -21,7 +19,7 @@ Metrics = dict[str, float | None]
 
 
 def renyi_efficiency(counts: NDArray[np.int64]) -> float | None:
-    """Rényi entropy over the most that a vocabulary of `len(counts)` ids allows."""
+    """Return the Rényi entropy as a share of the highest that `len(counts)` ids allow."""
     total = int(counts.sum())
     if not total or len(counts) < 2:
         return None
@@ -32,62 +30,69 @@ def renyi_efficiency(counts: NDArray[np.int64]) -> float | None:
 
 
 def gini(costs: Sequence[int]) -> float | None:
-    """0 when all costs are equal, and near 1 when one of many holds nearly everything."""
+    """Return 0 when all costs are equal, and nearly 1 when one of many dwarfs the rest."""
     return _ratio(sum(abs(a - b) for a in costs for b in costs), 2 * len(costs) * sum(costs))
 
 
-@dataclass
 class Evaluation:
-    """Takes one tokenizer's tallies at a time, and keeps only what is small."""
+    """Takes one tokenizer's tallies at a time, and keeps only what is small.
 
-    seed: int
-    reference: str | None  # the corpus that premiums are against, if the corpora are parallel
-    metrics: Metrics = field(default_factory=dict)
-    failures: list[dict[str, Any]] = field(default_factory=list)
-    _pairs: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
-    _vocabularies: dict[str, dict[str, Any]] = field(default_factory=dict)
-    _tokens: dict[str, dict[str, Total]] = field(default_factory=dict)  # by corpus, then tokenizer
+    `reference` is the corpus that premiums are measured against, if the corpora are parallel.
+    """
 
-    def add(self, name: str, table: TokenTable, tallies: Mapping[str, Tally]) -> None:
-        tokens = {corpus: resample(tally.sums[0], self.seed) for corpus, tally in tallies.items()}
+    def __init__(self, seed: int, reference: str | None) -> None:
+        self._seed, self._reference = seed, reference
+        self.metrics: Metrics = {}
+        self.failures: list[dict[str, Any]] = []
+        self._pairs: dict[str, dict[str, dict[str, Any]]] = {}  # by tokenizer, then corpus
+        self._vocabularies: dict[str, dict[str, Any]] = {}
+        self._results: dict[str, list[tuple[Rank, str, Total]]] = {}  # by corpus
+
+    def add(
+        self, name: str, table: TokenTable, tallies: Mapping[str, Tally], samples: Mapping[str, Any]
+    ) -> None:
+        """Add a tokenizer, given its tally and its tokenized passage for each corpus."""
+        tokens = {corpus: resample(tally.sums[0], self._seed) for corpus, tally in tallies.items()}
         self._pairs[name] = {}
         for corpus, tally in tallies.items():
-            figures = _figures(table, tally, tokens[corpus], self.seed)
-            if self.reference:
-                figures |= _estimate("premium", tokens[corpus], tokens[self.reference])
+            figures = _figures(table, tally, tokens[corpus], self._seed)
+            if self._reference:
+                figures |= _estimate("premium", tokens[corpus], tokens[self._reference])
             self.metrics |= {f"{name}.{corpus}.{key}": value for key, value in figures.items()}
             self.failures += [{"tokenizer": name, "corpus": corpus, **e} for e in tally.examples]
-            self._pairs[name][corpus] = _profile(table, tally)
-            self._tokens.setdefault(corpus, {})[name] = tokens[corpus]
-        if self.reference:
+            # A report may be shared, so it names no source file.
+            failures = [{k: v for k, v in e.items() if k != "place"} for e in tally.examples]
+            shown = {"sample": samples[corpus], "failures": failures}
+            self._pairs[name][corpus] = usage_profile(tally.counts.by_id, table) | shown
+            result = rank([figures], table.vocabulary.size), name, tokens[corpus]
+            self._results.setdefault(corpus, []).append(result)
+        if self._reference:
             self.metrics[f"{name}.gini"] = gini([total.value for total in tokens.values()])
-        counts = np.sum([tally.counts for tally in tallies.values()], axis=0)
+        counts = np.sum([tally.counts.by_id for tally in tallies.values()], axis=0)
         self._vocabularies[name] = vocabulary_profile(table, counts)
 
     def profiles(self) -> dict[str, Any]:
-        """What the report draws. Each pair also gets the interval of its tokens over those of
-        the thriftiest tokenizer, in the same resamples: far tighter than either's own.
+        """Return what the report draws.
+
+        Each pair also gets the interval of its tokens over the best tokenizer's. Both are taken in
+        the same resamples, which makes it far tighter than either tokenizer's own interval.
         """
-        for corpus, totals in self._tokens.items():
-            best = min(totals, key=partial(self._rank, corpus))
-            for name, total in totals.items():
-                low, high = interval(total, totals[best])
-                if name != best and low is not None:
+        for corpus, results in self._results.items():
+            (_, best, fewest), *others = sorted(results, key=lambda result: result[0])
+            for _, name, total in others:
+                low, high = interval(total, fewest)
+                if low is not None:
                     against = {"tokenizer": best, "low": low, "high": high}
                     self._pairs[name][corpus]["against_best"] = against
         return {"vocabularies": self._vocabularies, "pairs": self._pairs}
 
-    def _rank(self, corpus: str, name: str) -> tuple[bool, int, int]:
-        blind = (self.metrics[f"{name}.{corpus}.unknown_tokens"] or 0) > MAX_UNKNOWN
-        return blind, self._tokens[corpus][name].value, self._vocabularies[name]["size"]
-
 
 def _figures(table: TokenTable, tally: Tally, tokens: Total, seed: int) -> Metrics:
     words, size = (resample(sums, seed) for sums in tally.sums[1:])
-    counts, unknown_id = tally.counts, table.vocabulary.unknown_id
+    counts, unknown_id = tally.counts.by_id, table.vocabulary.unknown_id
     unknown = 0 if unknown_id is None else int(counts[unknown_id])
     return {
-        "documents": tally.documents,
+        "documents": tally.counts.documents,
         "bytes": size.value,
         "words": words.value,
         "tokens": tokens.value,
@@ -100,12 +105,6 @@ def _figures(table: TokenTable, tally: Tally, tokens: Total, seed: int) -> Metri
         "unknown_tokens": _ratio(unknown, tokens.value),
         "round_trip_failures": tally.failures,
     }
-
-
-def _profile(table: TokenTable, tally: Tally) -> dict[str, Any]:
-    # A report may be shared, so it names no source file.
-    failures = [{k: v for k, v in example.items() if k != "place"} for example in tally.examples]
-    return usage_profile(tally.counts, table) | {"sample": tally.sample, "failures": failures}
 
 
 def _estimate(key: str, above: Total, below: Total) -> Metrics:

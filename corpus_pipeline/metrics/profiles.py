@@ -1,6 +1,5 @@
-"""What a report draws, cut down to a few kilobytes however large the vocabulary or corpus."""
+"""What a report draws, reduced to a few kilobytes however large the vocabulary or corpus."""
 
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -15,14 +14,14 @@ from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 LONGEST_LENGTH = 16  # characters; longer tokens are counted with these
 _LISTED = 24
 _SHOWN_CHARACTERS = 48
-_SAMPLE_CHARACTERS = 200
-_SAMPLE_AMONG = 100
+_PASSAGE_CHARACTERS = 200
+_PASSAGE_CANDIDATES = 100
 _SIZED_SHARDS = 32
 _RANKS = np.unique([round(1.3**step) for step in range(70)])
 
 
 def usage_profile(counts: NDArray[np.int64], table: TokenTable | None) -> dict[str, Any]:
-    """Counts at log-spaced ranks, and by length in characters, with 0 for partial characters."""
+    """Return counts at log-spaced ranks, and by length in characters (0 for a partial one)."""
     ordered = np.sort(counts[counts > 0])[::-1]
     ranks = np.r_[_RANKS[len(ordered) > _RANKS], len(ordered)][: len(ordered)]
     profile = {"ranks": ranks.tolist(), "rank_counts": ordered[ranks - 1].tolist()}
@@ -35,7 +34,7 @@ def usage_profile(counts: NDArray[np.int64], table: TokenTable | None) -> dict[s
 
 
 def vocabulary_profile(table: TokenTable, counts: NDArray[np.int64] | None) -> dict[str, Any]:
-    """The longest tokens and, given counts, the rarest in use: of equals, the highest ids."""
+    """Return the longest tokens and, given counts, the rarest in use, highest ids first."""
     ids = np.flatnonzero(table.ordinary)
     longest = ids[np.argsort(-table.characters[ids], kind="stable")]
     profile = {"size": table.vocabulary.size, "longest": _listed(table, longest, table.characters)}
@@ -56,53 +55,41 @@ def _listed(
     ]
 
 
-def choose_sample(corpus: Corpus) -> int:
-    """The position of a fairly long document near the start: likely prose, and not a heading."""
-    first = next((shard for shard in corpus.shards if shard.documents), None)
-    if first is None:
-        return 0
-    sizes = first.sizes()[:_SAMPLE_AMONG]
+def choose_passage(corpus: Corpus) -> int:
+    """Return the position of a fairly long early document, likely prose and not a heading."""
+    shards = (shard for shard in corpus.shards if shard.documents)
+    sizes = next((shard.sizes()[:_PASSAGE_CANDIDATES] for shard in shards), [0])
     return int(np.argsort(sizes, kind="stable")[len(sizes) * 3 // 4])
 
 
-def locate_document(corpus: Corpus, position: int) -> tuple[int | None, int]:
-    """The number of the shard that holds a document, if any does, and its index there."""
-    for number, shard in enumerate(corpus.shards):
+def passage_at(corpus: Corpus, position: int) -> str | None:
+    """Return the start of a document, up to the end of a word. An empty corpus has none."""
+    for shard in corpus.shards:
         if position < shard.documents:
-            return number, position
+            head = next(shard.texts().take(slice(position, None)).views())
+            text = str(head[: 4 * _PASSAGE_CHARACTERS], "utf-8", "ignore")
+            space = text.rfind(" ", _PASSAGE_CHARACTERS // 2, _PASSAGE_CHARACTERS)
+            at_space = space > 0 and len(text) > _PASSAGE_CHARACTERS
+            return text[: space if at_space else _PASSAGE_CHARACTERS]
         position -= shard.documents
-    return None, 0
+    return None
 
 
-def sample_corpus(encoder: Encoder, corpus: Corpus) -> dict[str, Any] | None:
-    shard, index = locate_document(corpus, choose_sample(corpus))
-    return None if shard is None else sample_tokens(encoder, corpus.shards[shard].texts(), index)
-
-
-def sample_tokens(encoder: Encoder, texts: Texts, index: int) -> dict[str, Any]:
-    """A document's head as its tokens spell it, and where in its UTF-8 each token ends."""
-    whole = texts.take(slice(index, index + 1))
-    head = Texts(whole.data, whole.starts, whole.starts + whole.head_sizes(4 * _SAMPLE_CHARACTERS))
-    [text] = head.strings()
-    if len(text) > _SAMPLE_CHARACTERS:
-        space = text.rfind(" ", _SAMPLE_CHARACTERS // 2, _SAMPLE_CHARACTERS)
-        text = text[: space if space > 0 else _SAMPLE_CHARACTERS]
-    ids = encoder.library.encode(Texts.of([text]))[0].tolist()
+def passage_profile(encoder: Encoder, passage: str | None) -> dict[str, Any] | None:
+    """Return the text of a passage's tokens, and the offset in its UTF-8 at which each ends."""
+    if passage is None:
+        return None
+    ids = encoder.library.encode(Texts.of([passage]))[0].tolist()
     tokens = [encoder.vocabulary.token_bytes(i) for i in ids]
-    spelled = b"".join(tokens)
-    if " " in text and b" " not in spelled:
-        return _decoded_sample(encoder, ids)
-    return {"text": spelled.decode(errors="replace"), "ends": list(accumulate(map(len, tokens)))}
-
-
-def _decoded_sample(encoder: Encoder, ids: Sequence[int]) -> dict[str, Any]:
-    """WordPiece's tokens hold no spaces; only its decoder knows where they go."""
-    sizes = (len(encoder.decode(ids[: n + 1]).encode()) for n in range(len(ids)))
-    return {"text": encoder.decode(ids), "ends": list(accumulate(sizes, max))}
+    joined = b"".join(tokens)
+    if " " in passage and b" " not in joined:  # only WordPiece's decoder knows where spaces go
+        sizes = (len(encoder.decode(ids[: n + 1]).encode()) for n in range(len(ids)))
+        return {"text": encoder.decode(ids), "ends": list(accumulate(sizes, max))}
+    return {"text": joined.decode(errors="replace"), "ends": list(accumulate(map(len, tokens)))}
 
 
 def length_profile(corpus: Corpus) -> dict[str, Any]:
-    """Documents by the bit length of their size, from a few evenly spaced shards at most."""
+    """Count documents by the bit length of their size, in a few evenly spaced shards."""
     step = -(-len(corpus.shards) // _SIZED_SHARDS) or 1
     counts = np.zeros(64, np.int64)
     for shard in corpus.shards[::step]:

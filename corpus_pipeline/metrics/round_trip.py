@@ -1,4 +1,4 @@
-"""Which documents do not come back from their tokens, and how they differ."""
+"""Which documents change when they are encoded and decoded, and how."""
 
 from collections.abc import Iterator
 from os.path import commonprefix
@@ -16,8 +16,10 @@ _PROBE = " a  é . क\n"
 
 
 class RoundTrip:
-    """The library's decoder is the judge. A byte-level one only joins its tokens' bytes, so
-    there a kernel clears the documents that those bytes spell, and the library sees the rest.
+    """Compares documents with what Hugging Face `tokenizers` decodes from their ids.
+
+    A byte-level decoder only joins its tokens' bytes. For such a tokenizer, a kernel finds the
+    documents that equal those bytes, and only the rest are decoded.
     """
 
     def __init__(self, encoder: Encoder) -> None:
@@ -27,30 +29,29 @@ class RoundTrip:
     def failures(
         self, texts: Texts, ids: NDArray[np.uint32], lengths: NDArray[np.int64]
     ) -> Iterator[tuple[int, str, str]]:
-        """The index, the text and the decoded text of each document that changes."""
-        borders = np.r_[0, np.cumsum(lengths)]
-        cleared = np.zeros(len(texts), np.bool_)
+        """Yield the index, the text and the decoded text of each document that changes."""
+        offsets = np.r_[0, np.cumsum(lengths)]
+        equal = np.zeros(len(texts), np.bool_)
         if table := self._table:
-            _mark_spelled(
+            _find_equal(
                 read_only(texts.data),
                 read_only(texts.starts),
                 read_only(texts.ends),
                 read_only(ids),
-                read_only(borders),
+                read_only(offsets),
                 read_only(table.data),
-                read_only(table.borders),
-                cleared,
+                read_only(table.offsets),
+                equal,
             )
-        doubtful = np.flatnonzero(~cleared)
+        doubtful = np.flatnonzero(~equal)
         for index, text in zip(doubtful.tolist(), texts.take(doubtful).strings(), strict=True):
-            decoded = self._encoder.decode(ids[borders[index] : borders[index + 1]])
+            decoded = self._encoder.decode(ids[offsets[index] : offsets[index + 1]])
             if decoded != text:
                 yield index, text, decoded
 
 
 def first_difference(text: str, decoded: str) -> dict[str, str]:
-    """Both texts around the place where they part, and the code points there: often the two
-    look alike."""
+    """Return both texts near their first difference, and the two code points there."""
     at = len(commonprefix([text, decoded]))  # noqa: RUF071 (by character is what we want)
     start = max(at - _CONTEXT, 0)
     if start and (space := text.find(" ", start, at)) >= 0:
@@ -64,32 +65,36 @@ def _joins_bytes(encoder: Encoder) -> bool:
     vocabulary = encoder.vocabulary
     if not vocabulary.byte_level:
         return False
-    # The decoder takes the characters of an added token for stand-ins too, and `é` is one.
+    # The decoder reads added tokens in the byte-level alphabet too, where `é` means one byte.
     ids = [*encoder.encode(Texts.of([_PROBE]))[0].tolist(), *sorted(vocabulary.added_ids)]
     return encoder.decode(ids).encode() == b"".join(map(vocabulary.token_bytes, ids))
 
 
 @lean_kernel
-def _mark_spelled(
+def _find_equal(
     data: NDArray[np.uint8],
     starts: NDArray[np.int64],
     ends: NDArray[np.int64],
     ids: NDArray[np.uint32],
-    borders: NDArray[np.int64],
+    offsets: NDArray[np.int64],
     token_data: NDArray[np.uint8],
-    token_borders: NDArray[np.int64],
-    spelled: NDArray[np.bool_],
+    token_offsets: NDArray[np.int64],
+    equal: NDArray[np.bool_],
 ) -> None:
-    """Mark each document whose tokens' bytes, end to end, are its text."""
+    """Set `equal[d]` if the bytes of document d's tokens, end to end, are its text.
+
+    `offsets` divides `ids` into documents, and `token_offsets` divides `token_data` into tokens.
+    While `differs` is 0, the tokens seen so far equal the document's bytes before `at`.
+    """
     for document in range(len(starts)):
         at, end, differs = starts[document], ends[document], 0
-        for token in ids[borders[document] : borders[document + 1]]:
-            first = token_borders[token]
-            size = token_borders[token + 1] - first
+        for token in ids[offsets[document] : offsets[document + 1]]:
+            first = token_offsets[token]
+            size = token_offsets[token + 1] - first
             if at + size > end:
                 differs = 1
                 break
             for i in range(size):
                 differs |= data[at + i] ^ token_data[first + i]
             at += size
-        spelled[document] = at == end and not differs
+        equal[document] = at == end and not differs

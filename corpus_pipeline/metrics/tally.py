@@ -1,18 +1,18 @@
 """The map and the reduce of an evaluation: one tokenizer over one corpus, a shard at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.shards import Corpus, Shard
+from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.metrics.bootstrap import GROUPS, group_sums
-from corpus_pipeline.metrics.profiles import locate_document, sample_tokens
 from corpus_pipeline.metrics.round_trip import RoundTrip, first_difference
+from corpus_pipeline.metrics.token_counts import TokenCounts
 from corpus_pipeline.metrics.whole_words import count_single_token_words
 from corpus_pipeline.pretokenize.text_stats import text_stats
 from corpus_pipeline.progress import advance
@@ -24,57 +24,40 @@ EXAMPLES = 3
 _round_trip = lru_cache(maxsize=2)(RoundTrip)
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     tokenizer: Path
     match_special_tokens: bool
     seed: int
     shard: Shard
     first: int  # the position of the shard's first document in the corpus
     documents: int  # in the whole corpus
-    sample: int | None  # the document of this shard to show cut into tokens
 
 
 @dataclass
 class Tally:
     """Sums over documents. Its size depends on the vocabulary, and not on the corpus."""
 
-    documents: int
-    counts: NDArray[np.int64]  # by id
-    sums: NDArray[np.int64]  # rows of tokens, words and bytes; a column a bootstrap group
+    counts: TokenCounts
+    sums: NDArray[np.int64]  # rows of tokens, words and bytes; a column for each bootstrap group
     single_token_words: int = 0
     failures: int = 0
     examples: list[dict[str, Any]] = field(default_factory=list)
-    sample: dict[str, Any] | None = None
 
     @classmethod
     def empty(cls, documents: int, vocab_size: int) -> "Tally":
-        sums = np.zeros((3, min(documents, GROUPS)), np.int64)
-        return cls(documents, np.zeros(vocab_size, np.int64), sums)
+        return cls(TokenCounts.empty(vocab_size), np.zeros((3, min(documents, GROUPS)), np.int64))
 
 
-def plan_tasks(
-    tokenizer: Path, corpus: Corpus, sample: int, *, match_special_tokens: bool, seed: int
-) -> list[Task]:
-    tasks, first, documents = [], 0, corpus.documents
-    sample_shard, index = locate_document(corpus, sample)
-    for number, shard in enumerate(corpus.shards):
-        shown = index if number == sample_shard else None
-        tasks.append(Task(tokenizer, match_special_tokens, seed, shard, first, documents, shown))
-        first += shard.documents
-    return tasks
-
-
-def tally_shard(task: Task, folder: Path) -> dict[str, Any]:
-    """Leave the arrays in `folder`. Of the text, only a few short excerpts are returned."""
+def tally_shard(task: Task, folder: Path) -> tuple[int, int, list[dict[str, Any]]]:
+    """Save a shard's arrays in `folder`, and return the rest of its tally."""
     encoder = open_encoder(task.tokenizer, match_special_tokens=task.match_special_tokens)
     texts, origins = task.shard.texts(), task.shard.origins()
     tally = Tally.empty(task.documents, encoder.vocabulary.size)
-    for part in _batches(texts.sizes):
+    for part in texts.batches(BATCH_BYTES):
         batch, first = texts.take(part), task.first + part.start
         place = origins.take(np.arange(part.start, part.stop)).place
         ids, lengths = encoder.encode(batch, place)
-        tally.counts += np.bincount(ids, minlength=len(tally.counts))
+        tally.counts += TokenCounts.of(encoder, batch, ids=ids)
         for row, values in enumerate((lengths, text_stats(batch)[1], batch.sizes)):
             tally.sums[row] += group_sums(values, first, task.documents, task.seed)
         tally.single_token_words += count_single_token_words(encoder, batch)
@@ -83,36 +66,19 @@ def tally_shard(task: Task, folder: Path) -> dict[str, Any]:
             if len(tally.examples) < EXAMPLES:
                 where = {"document": first + index + 1, "place": place(index)}
                 tally.examples.append(where | first_difference(text, decoded))
-        advance(0)  # gives an interrupt its chance
-    seen = np.flatnonzero(tally.counts)
-    np.savez(folder / "tally.npz", ids=seen, counts=tally.counts[seen], sums=tally.sums)
-    return {
-        "single_token_words": tally.single_token_words,
-        "failures": tally.failures,
-        "examples": tally.examples,
-        "sample": None if task.sample is None else sample_tokens(encoder, texts, task.sample),
-    }
+        advance(0)  # lets an interrupt stop the task
+    tally.counts.save(folder)
+    np.save(folder / "sums.npy", tally.sums)
+    return tally.single_token_words, tally.failures, tally.examples
 
 
 def add_up(parts: Iterable[tuple[Any, Path]], documents: int, vocab_size: int) -> Tally:
-    """Join what `tally_shard` returned and wrote for each shard of a corpus."""
+    """Join what `tally_shard` returned and saved for each shard of a corpus."""
     tally = Tally.empty(documents, vocab_size)
-    for value, folder in parts:
-        with np.load(folder / "tally.npz") as arrays:
-            tally.counts[arrays["ids"]] += arrays["counts"]
-            tally.sums += arrays["sums"]
-        tally.single_token_words += value["single_token_words"]
-        tally.failures += value["failures"]
-        tally.examples = (tally.examples + value["examples"])[:EXAMPLES]
-        tally.sample = tally.sample or value["sample"]
+    for (single_token_words, failures, examples), folder in parts:
+        tally.counts += TokenCounts.load(folder)
+        tally.sums += np.load(folder / "sums.npy")
+        tally.single_token_words += single_token_words
+        tally.failures += failures
+        tally.examples = (tally.examples + examples)[:EXAMPLES]
     return tally
-
-
-def _batches(sizes: NDArray[np.int64]) -> Iterator[slice]:
-    """Runs of documents of at most `BATCH_BYTES`, or one larger document."""
-    ends, first = np.cumsum(sizes), 0
-    while first < len(sizes):
-        limit = ends[first] - sizes[first] + BATCH_BYTES
-        last = max(int(np.searchsorted(ends, limit, "right")), first + 1)
-        yield slice(first, last)
-        first = last

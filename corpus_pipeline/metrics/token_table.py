@@ -1,4 +1,4 @@
-"""A vocabulary as arrays, so that a figure over all its tokens takes no Python step for each."""
+"""A vocabulary as arrays, so that metrics over all its tokens need no Python loop."""
 
 from functools import cached_property
 
@@ -9,13 +9,13 @@ from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 
 class TokenTable:
-    """Token `i` is `data[borders[i]:borders[i + 1]]`."""
+    """Token `i` is `data[offsets[i]:offsets[i + 1]]`."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self._tokens = list(map(vocabulary.token_bytes, range(vocabulary.size)))
         self.data = np.frombuffer(b"".join(self._tokens), np.uint8)
-        self.borders = np.cumsum([0, *map(len, self._tokens)])
+        self.offsets = np.cumsum([0, *map(len, self._tokens)])
 
     @cached_property
     def partial(self) -> NDArray[np.bool_]:
@@ -26,11 +26,11 @@ class TokenTable:
     def characters(self) -> NDArray[np.int64]:
         """How many characters start in each token."""
         started = np.r_[0, np.cumsum(self.data & 0xC0 != 0x80)]
-        return np.asarray(np.diff(started[self.borders]), np.int64)
+        return np.asarray(np.diff(started[self.offsets]), np.int64)
 
     @cached_property
     def ordinary(self) -> NDArray[np.bool_]:
         """Whether each id is a token, and not a special one."""
-        ordinary = np.diff(self.borders) > 0
+        ordinary = np.diff(self.offsets) > 0
         ordinary[list(self.vocabulary.special_ids)] = False
         return ordinary

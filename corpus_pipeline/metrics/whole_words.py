@@ -15,7 +15,7 @@ _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 
 
 def count_single_token_words(encoder: Encoder, texts: Texts) -> int:
-    """Words, cut as by `str.split`, that are one known token with their leading space."""
+    """Count the words, as `str.split` finds them, that are one known token after a space."""
     distinct = count_words(_split_at_spaces(texts), Pattern.named("none"))
     words = distinct.words if _supplies_spaces(encoder) else _with_spaces(distinct.words)
     ids, lengths = encoder.encode(words)
@@ -25,7 +25,7 @@ def count_single_token_words(encoder: Encoder, texts: Texts) -> int:
 
 
 def _supplies_spaces(encoder: Encoder) -> bool:
-    """SentencePiece marks a space before any text, and some files would mark ours as a second."""
+    """Whether the tokenizer adds a leading space itself, as SentencePiece does."""
     once, twice = (encoder.encode(Texts.of([text]))[0].tolist() for text in ("a", "a a"))
     return bool(once and twice == once * 2)
 
@@ -52,7 +52,11 @@ def _find_words(
     word_starts: NDArray[np.int64],
     word_ends: NDArray[np.int64],
 ) -> None:
-    """Every space closes a word, and an empty one is overwritten by the next."""
+    """Write the offsets of the whitespace-separated words of all documents, in order.
+
+    The first `words` entries are finished, non-empty words. Each space writes the text since the
+    last one into the next entry, and keeps it by counting it only if it is not empty.
+    """
     words = 0
     for document in range(len(starts)):
         start, end = starts[document], ends[document]

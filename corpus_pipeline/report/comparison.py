@@ -1,23 +1,21 @@
-"""Tokenizers against corpora, gathered from `evaluate` and `count`."""
+"""The scores of tokenizers on corpora, gathered from evaluations and from token counts."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import geometric_mean
 from typing import Any
 
-from corpus_pipeline.metrics.ranking import MAX_UNKNOWN
-from corpus_pipeline.report.formats import Column, Figures
+from corpus_pipeline.metrics.ranking import Figures, Rank, rank
+from corpus_pipeline.report.formats import Column
 from corpus_pipeline.report.summary import StageSummary, Summary
 
 TOKENS_PER_WORD = Column("tokens_per_word", "Tokens per word")
 BYTES_PER_TOKEN = Column("bytes_per_token", "Bytes per token")
-PREMIUM = Column("premium", "Premium")
 COLUMNS = (
     TOKENS_PER_WORD,
     BYTES_PER_TOKEN,
     Column("tokens", "Tokens"),
-    PREMIUM,
+    Column("premium", "Premium"),
     Column("single_token_words", "Single-token words", is_share=True),
     Column("utilisation", "Vocabulary used", is_share=True),
     Column("renyi_efficiency", "Rényi efficiency"),
@@ -38,25 +36,22 @@ class Score:
     """One tokenizer on one corpus, as measured by `stage`."""
 
     tokenizer: str
+    vocab_size: float | None
     corpus: str
-    stage: str
+    stage: StageSummary
     figures: Figures
-    profile: Mapping[str, Any] = field(default_factory=dict)
+    profile: Mapping[str, Any]
 
     def number(self, key: str) -> float:
         return self.figures.get(key) or 0
 
-    @property
-    def tokens(self) -> float:
-        return self.number("tokens")
+    @cached_property
+    def rank(self) -> Rank:
+        return rank([self.figures], self.vocab_size)
 
     @property
     def unspaced(self) -> bool:
         return self.number("bytes") > _UNSPACED_BYTES_PER_WORD * self.number("words")
-
-    @property
-    def blind(self) -> bool:
-        return self.number("unknown_tokens") > MAX_UNKNOWN
 
     @property
     def changes_text(self) -> bool:
@@ -79,7 +74,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Panel:
-    """The tokenizers on one corpus, the thriftiest first and those blind to it last."""
+    """The scores on one corpus, best first."""
 
     corpus: str
     scores: Sequence[Score]
@@ -90,79 +85,45 @@ class Panel:
 
     @property
     def columns(self) -> list[Column]:
-        known = {key for s in self.scores for key, value in s.figures.items() if value is not None}
-        return [column for column in COLUMNS if column.key in known]
+        return [c for c in COLUMNS if any(s.figures.get(c.key) is not None for s in self.scores)]
 
     def excess(self, score: Score) -> float | None:
-        """How many more tokens than the thriftiest, as a share."""
-        return score.tokens / self.best.tokens - 1 if self.best.tokens else None
+        """Return how many more tokens than the best tokenizer a score has, as a share."""
+        return score.rank.tokens / self.best.rank.tokens - 1 if self.best.rank.tokens else None
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A tokenizer over all corpora.
-
-    `cost` is the geometric mean of its token counts, so that each corpus weighs the same
-    whatever its size or script, and no third tokenizer can change the order of two.
-    """
+    """One tokenizer over all corpora."""
 
     tokenizer: str
-    vocab_size: float | None
-    cost: float
     scores: Sequence[Score]
 
-    @property
-    def unknown(self) -> float:
-        """Its largest share of unknown tokens on any corpus."""
-        return max(score.number("unknown_tokens") for score in self.scores)
-
-    @property
-    def blind(self) -> bool:
-        return any(score.blind for score in self.scores)
+    @cached_property
+    def rank(self) -> Rank:
+        return rank([score.figures for score in self.scores], self.scores[0].vocab_size)
 
     def total(self, key: str) -> float:
         return sum(score.number(key) for score in self.scores)
 
 
-@dataclass(frozen=True)
 class Comparison:
-    """The scores of one `evaluate` stage, or of all `count` stages, for which `stage` is None."""
+    """The scores of one evaluation, or of all token counts, for which `stage` is None."""
 
-    stage: StageSummary | None
-    scores: Mapping[tuple[str, str], Score]  # by tokenizer and corpus
-    vocab_sizes: Mapping[str, float | None]
-
-    @cached_property
-    def tokenizers(self) -> list[str]:
-        return list(dict.fromkeys(tokenizer for tokenizer, _ in self.scores))
-
-    @cached_property
-    def panels(self) -> list[Panel]:
+    def __init__(self, stage: StageSummary | None, scores: Iterable[Score]) -> None:
+        self.stage = stage
+        self.scores = {(score.tokenizer, score.corpus): score for score in scores}
+        tokenizers = list(dict.fromkeys(tokenizer for tokenizer, _ in self.scores))
         by_corpus: dict[str, list[Score]] = {corpus: [] for _, corpus in self.scores}
-        for score in sorted(self.scores.values(), key=lambda score: (score.blind, score.tokens)):
+        for score in sorted(self.scores.values(), key=lambda score: score.rank):
             by_corpus[score.corpus].append(score)
-        return [Panel(corpus, scores) for corpus, scores in by_corpus.items()]
-
-    @cached_property
-    def contests(self) -> list[Panel]:
-        """The corpora of text, not of ids, for which every tokenizer gave some tokens."""
-        entrants = len(self.tokenizers)
-        complete = [panel for panel in self.panels if len(panel.scores) == entrants]
-        return [panel for panel in complete if panel.best.number("bytes_per_token")]
-
-    @cached_property
-    def standings(self) -> list[Standing]:
-        """The thriftiest first and the blind last; of equals, the smaller vocabulary."""
-        found = []
-        for name in self.tokenizers if self.contests else ():
-            scores = [self.scores[name, panel.corpus] for panel in self.contests]
-            cost = geometric_mean(score.tokens for score in scores)
-            found.append(Standing(name, self.vocab_sizes.get(name), cost, scores))
-        return sorted(found, key=lambda s: (s.blind, s.cost, s.vocab_size or 0))
-
-    @cached_property
-    def ranking(self) -> list[str]:
-        return [standing.tokenizer for standing in self.standings] or self.tokenizers
+        self.panels = [Panel(corpus, scores) for corpus, scores in by_corpus.items()]
+        # Only text, as opposed to token files, that every tokenizer encoded can rank them.
+        complete = (panel for panel in self.panels if len(panel.scores) == len(tokenizers))
+        shared = [panel.corpus for panel in complete if panel.best.number("bytes_per_token")]
+        standings = (Standing(t, [self.scores[t, c] for c in shared]) for t in tokenizers if shared)
+        self.standings = sorted(standings, key=lambda standing: standing.rank)
+        self.ranking = [standing.tokenizer for standing in self.standings] or tokenizers
 
     @cached_property
     def featured(self) -> list[str]:
@@ -179,36 +140,23 @@ class Comparison:
 
     @property
     def reference(self) -> str | None:
+        """The corpus that premiums are measured against, if the corpora are parallel."""
         if self.stage and self.stage.settings.get("parallel"):
             return self.stage.input("reference") or self.stage.input("inputs")
         return None
 
 
 def comparisons(summary: Summary) -> list[Comparison]:
-    found = []
-    for stage in summary.of_kind("evaluate"):
-        sizes = {name: about["size"] for name, about in stage.profile["vocabularies"].items()}
-        found.append(Comparison(stage, _by_pair(_evaluated(stage)), sizes))
-    if counts := _by_pair(_counted(summary, stage) for stage in summary.of_kind("count")):
-        sizes = {score.tokenizer: score.figures.get("vocab_size") for score in counts.values()}
-        found.append(Comparison(None, counts, sizes))
-    return found
-
-
-def _by_pair(scores: Iterator[Score]) -> dict[tuple[str, str], Score]:
-    return {(score.tokenizer, score.corpus): score for score in scores}
+    found = [Comparison(stage, _evaluated(stage)) for stage in summary.offering("pairs")]
+    counts = [_counted(summary, stage) for stage in summary.returning("counts").values()]
+    return [*found, Comparison(None, counts)] if counts else found
 
 
 def _counted(summary: Summary, stage: StageSummary) -> Score:
     corpus = stage.input("input") or ""
     encoded_by = summary.stages.get(corpus, stage).input("tokenizer")
-    return Score(
-        stage.input("tokenizer") or encoded_by or stage.name,
-        corpus,
-        stage.name,
-        stage.metrics,
-        stage.profile,
-    )
+    name = stage.input("tokenizer") or encoded_by or stage.name
+    return Score(name, stage.metrics.get("vocab_size"), corpus, stage, stage.metrics, stage.profile)
 
 
 def _evaluated(stage: StageSummary) -> Iterator[Score]:
@@ -216,6 +164,7 @@ def _evaluated(stage: StageSummary) -> Iterator[Score]:
     for key, value in stage.metrics.items():
         pair, _, metric = key.rpartition(".")
         figures.setdefault(pair, {})[metric] = value
-    for tokenizer, by_corpus in stage.profile["pairs"].items():
+    for name, by_corpus in stage.profile["pairs"].items():
+        size = stage.profile["vocabularies"][name]["size"]
         for corpus, profile in by_corpus.items():
-            yield Score(tokenizer, corpus, stage.name, figures[f"{tokenizer}.{corpus}"], profile)
+            yield Score(name, size, corpus, stage, figures[f"{name}.{corpus}"], profile)

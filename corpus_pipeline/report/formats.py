@@ -1,11 +1,9 @@
 """How names, text and figures are written for people, in every kind of report."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
+from corpus_pipeline.metrics.ranking import Figures
 from corpus_pipeline.units import show_bytes, show_number
-
-Figures = Mapping[str, float | None]
 
 
 class Column(NamedTuple):
@@ -19,7 +17,7 @@ class Column(NamedTuple):
 
 
 def show_share(share: float | None) -> str:
-    """A percentage that reads 0% or 100% only when it is exactly that."""
+    """Format a percentage that reads 0% or 100% only when it is exactly that."""
     if share is None:
         return "n/a"
     if share in (0, 1):
@@ -30,7 +28,7 @@ def show_share(share: float | None) -> str:
 
 
 def show_metric(key: str, value: float | None) -> str:
-    """A size in bytes gets a unit, and a ratio three decimals, so that columns line up."""
+    """Format a size with its unit, and a ratio with three decimals so that columns line up."""
     if value is not None and key.rpartition(".")[2] == "bytes":
         return show_bytes(value)
     if isinstance(value, float) and (value == 0 or 0.01 <= abs(value) < 1000):
@@ -39,6 +37,6 @@ def show_metric(key: str, value: float | None) -> str:
 
 
 def show_headline(figures: Figures, limit: int = 4) -> str:
-    """`documents 1,204 · bytes 2.5 MB`; a stage with more than `limit` figures shows its first."""
+    """Format the first `limit` metrics, as in `documents 1,204 · bytes 2.5 MB`."""
     shown = [f"{key} {show_metric(key, value)}" for key, value in list(figures.items())[:limit]]
     return " · ".join(shown + ["…"] * (len(figures) > limit))

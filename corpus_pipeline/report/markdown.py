@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons
 from corpus_pipeline.report.formats import Column, show_headline, show_share
-from corpus_pipeline.report.recommendation import Answer, answers
+from corpus_pipeline.report.recommendation import Recommendation, recommendations
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.terminal import visible
 from corpus_pipeline.units import show_bytes, show_number
@@ -19,7 +19,7 @@ _MARKUP = re.compile(
 
 
 def escape(text: str) -> str:
-    """Text that renders as itself, on one line, in a paragraph, a list or a table."""
+    """Escape text so that it renders as itself, on one line, in a paragraph, list or table."""
     return _MARKUP.sub(r"\\\g<0>", visible(text))
 
 
@@ -32,7 +32,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield f"# {escape(summary.name)}"
     if summary.checks:
         yield f"**{summary.verdict}.**"
-    for answer in (given := answers(summary, found)):
+    for answer in (given := recommendations(summary, found)):
         yield from _answer(answer, one_of_many=len(given) > 1)
     if summary.checks:
         checks = sorted(summary.checks, key=lambda check: check["passed"])
@@ -64,11 +64,11 @@ def _table(
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _answer(answer: Answer, *, one_of_many: bool) -> Iterator[str]:
+def _answer(answer: Recommendation, *, one_of_many: bool) -> Iterator[str]:
     stage = answer.comparison.stage
     source = f" ({escape(stage.name)})" if stage and one_of_many else ""
-    if answer.contested or source:
-        yield f"## {'Use ' * answer.contested}{escape(answer.pick.tokenizer)}{source}"
+    if answer.is_choice or source:
+        yield f"## {'Use ' * answer.is_choice}{escape(answer.pick.tokenizer)}{source}"
     yield " ".join(map(escape, answer.reasons))
     yield from (f"**Caution:** {escape(caution)}" for caution in answer.cautions)
 
@@ -89,7 +89,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
 
 
 def _failures(comparison: Comparison) -> Iterator[str]:
-    """The first of each tokenizer: one that lowers case fails on every corpus in the same way."""
+    """Show one failure for each tokenizer, since one that lowercases fails alike everywhere."""
     rows: dict[str, list[str]] = {}
     for score in comparison.scores.values():
         for example in score.profile.get("failures", ()):
@@ -97,9 +97,7 @@ def _failures(comparison: Comparison) -> Iterator[str]:
             rows.setdefault(score.tokenizer, [score.tokenizer, score.corpus, *shown])
     if rows:
         yield "### Round-trip failures"
-        yield _table(
-            ("Tokenizer", "Corpus", "Text", "Comes back as", "First change"), rows.values()
-        )
+        yield _table(("Tokenizer", "Corpus", "Text", "Decoded", "First change"), rows.values())
 
 
 def _panel(panel: Panel) -> str:
@@ -144,11 +142,10 @@ def _stage(stage: StageSummary) -> Iterator[str]:
     yield f"### {escape(stage.name)} ({stage.kind})"
     if stage.shown_settings:
         yield _table(("Setting", "Value"), stage.shown_settings.items())
-    # An evaluation's metrics are in the comparison above, and can number thousands.
-    if stage.metrics and stage.kind != "evaluate":
+    if stage.shown_metrics:
         rows = [(key, show_number(value)) for key, value in stage.metrics.items()]
         yield _table(("Metric", "Value"), rows, numbers_from=1)
-    if stage.kind == "compare":
+    if "differences" in stage.profile:
         yield escape(stage.profile["differences"]["smoothing"])
     if stage.digests:
         yield _table(("File", "Digest"), stage.digests.items())

@@ -7,36 +7,38 @@ from corpus_pipeline.report.comparison import Comparison, Score, Standing
 from corpus_pipeline.report.formats import show_share
 from corpus_pipeline.report.lineage import trained_on
 from corpus_pipeline.report.summary import Summary
-from corpus_pipeline.units import counted, listed
+from corpus_pipeline.units import abridged, counted, listed
 
 _TIED = 1.005
-_CLOSE = 1.03  # a cost within this factor of the pick's is worth a smaller vocabulary
+_CLOSE = 1.03  # a smaller vocabulary is offered if its tokens are within this factor
 
 
 @dataclass(frozen=True)
-class Answer:
+class Recommendation:
     comparison: Comparison
     pick: Standing
     reasons: Sequence[str]
     cautions: Sequence[str]
 
     @property
-    def contested(self) -> bool:
+    def is_choice(self) -> bool:
         return len(self.comparison.standings) > 1
 
 
-def answers(summary: Summary, found: Sequence[Comparison]) -> list[Answer]:
-    """One for each evaluation. Counts speak only when nothing was evaluated."""
-    speaking = [comparison for comparison in found if comparison.stage] or found
-    return [_answer(summary, comparison) for comparison in speaking if comparison.standings]
+def recommendations(summary: Summary, found: Sequence[Comparison]) -> list[Recommendation]:
+    """Return one for each evaluation or, if there is none, one from the token counts."""
+    used = [comparison for comparison in found if comparison.stage] or found
+    return [_recommend(summary, comparison) for comparison in used if comparison.standings]
 
 
-def _answer(summary: Summary, comparison: Comparison) -> Answer:
+def _recommend(summary: Summary, comparison: Comparison) -> Recommendation:
     standings = comparison.standings
     pick, *others = standings
-    rivals = [standing for standing in others if not standing.blind]
+    rivals = [standing for standing in others if not standing.rank.loses_text]
     reasons = [
-        _lead(pick, others[0]) if rivals or (others and pick.blind) else _alone(pick, others),
+        _lead(pick, others[0])
+        if rivals or (others and pick.rank.loses_text)
+        else _alone(pick, others),
         *_near_tie(pick, rivals),
         *_against_loaded(summary, pick, rivals),
         *_other_winners(pick, rivals),
@@ -45,18 +47,18 @@ def _answer(summary: Summary, comparison: Comparison) -> Answer:
     ]
     cautions = [
         *_seen_in_training(summary, standings),
-        *_blind(standings),
-        *_losses(pick, rivals),
+        *_lost_text(standings),
+        *_changed_text(pick, rivals),
     ]
-    return Answer(comparison, pick, reasons, cautions)
+    return Recommendation(comparison, pick, reasons, cautions)
 
 
 def _rate(score: Score) -> str:
     return f"{score.show(score.measure)} {score.measure.label.lower()}"
 
 
-def _alone(pick: Standing, blind: Sequence[Standing]) -> str:
-    only = f"{pick.tokenizer} is the only one that covers the text. " if blind else ""
+def _alone(pick: Standing, lossy: Sequence[Standing]) -> str:
+    only = f"{pick.tokenizer} is the only one that covers the text. " if lossy else ""
     return only + _description(pick)
 
 
@@ -65,16 +67,17 @@ def _description(pick: Standing) -> str:
     if rest:
         ends = [f"{s.number('bytes_per_token'):.3f} on {s.corpus}" for s in (first, rest[-1])]
         return f"Bytes per token with {pick.tokenizer} run from {ends[0]} to {ends[1]}."
-    tokens = counted(first.tokens, "token")
+    tokens = counted(first.rank.tokens, "token")
     return f"{pick.tokenizer} encodes {first.corpus} in {tokens}: {_rate(first)}."
 
 
 def _against(one: Standing, other: Standing) -> str:
-    """`12.0% fewer tokens than gpt2`."""
-    if one.cost == other.cost:
+    """Compare two tokenizers, as in `12.0% fewer tokens than gpt2`."""
+    if one.rank.tokens == other.rank.tokens:
         return f"as many tokens as {other.tokenizer}"
-    direction = "fewer" if one.cost < other.cost else "more"
-    return f"{show_share(abs(1 - one.cost / other.cost))} {direction} tokens than {other.tokenizer}"
+    direction = "fewer" if one.rank.tokens < other.rank.tokens else "more"
+    difference = show_share(abs(1 - one.rank.tokens / other.rank.tokens))
+    return f"{difference} {direction} tokens than {other.tokenizer}"
 
 
 def _lead(pick: Standing, second: Standing) -> str:
@@ -84,7 +87,11 @@ def _lead(pick: Standing, second: Standing) -> str:
     [ours], [theirs] = pick.scores, second.scores
     claim += f" on {ours.corpus}: {_rate(ours)} against {theirs.show(ours.measure)}."
     paired = theirs.profile.get("against_best")
-    if not paired or paired["tokenizer"] != pick.tokenizer or pick.cost == second.cost:
+    if (
+        not paired
+        or paired["tokenizer"] != pick.tokenizer
+        or pick.rank.tokens == second.rank.tokens
+    ):
         return claim
     if paired["low"] <= 1:
         return f"{claim} A lead that small may be chance."
@@ -93,13 +100,13 @@ def _lead(pick: Standing, second: Standing) -> str:
 
 
 def _near_tie(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
-    if rivals and pick.cost < rivals[0].cost < _TIED * pick.cost:
+    if rivals and pick.rank.tokens < rivals[0].rank.tokens < _TIED * pick.rank.tokens:
         yield "In practice that is a tie."
 
 
 def _against_loaded(summary: Summary, pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
-    """What training one's own gains, unless the runner-up has shown that already."""
-    loaded = {stage.name for stage in summary.of_kind("load_tokenizer")}
+    """Say what a new tokenizer gains over existing ones, unless the runner-up is one."""
+    loaded = summary.loading("tokenizer")
     best = next((rival for rival in rivals if rival.tokenizer in loaded), None)
     if best and best is not rivals[0] and pick.tokenizer not in loaded:
         yield f"It needs {_against(pick, best)}, the best existing tokenizer here."
@@ -108,33 +115,32 @@ def _against_loaded(summary: Summary, pick: Standing, rivals: Sequence[Standing]
 def _other_winners(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
     wins: dict[str, list[str]] = {}
     for scores in zip(pick.scores, *(rival.scores for rival in rivals), strict=True):
-        best = min(scores, key=lambda score: score.tokens)
+        best = min(scores, key=lambda score: score.rank)
         if best.tokenizer != pick.tokenizer:
-            margin = show_share(1 - best.tokens / scores[0].tokens)
+            margin = show_share(1 - best.rank.tokens / scores[0].rank.tokens)
             wins.setdefault(best.tokenizer, []).append(f"{best.corpus} (by {margin})")
     if wins:
         ordered = sorted(wins.items(), key=lambda win: -len(win[1]))
-        named = [f"{name} on {listed(corpora)}" for name, corpora in ordered[:3]]
-        yield f"Others do better in places: {'; '.join(named + ['and more'] * (len(wins) > 3))}."
+        named = [f"{name} on {listed(corpora)}" for name, corpora in ordered]
+        yield f"Others do better in places: {'; '.join(abridged(named, 3))}."
     elif rivals and len(pick.scores) > 1:
         yield "No other does better on any corpus."
 
 
 def _smaller(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
-    size = pick.vocab_size or 0
-    close = [r for r in rivals if 0 < (r.vocab_size or 0) < size and r.cost <= _CLOSE * pick.cost]
-    if close:
-        small = min(close, key=lambda rival: rival.vocab_size or 0)
-        extra = show_share(small.cost / pick.cost - 1)
+    _, tokens, size = pick.rank
+    close = [r for r in rivals if r.rank.vocab_size < size and r.rank.tokens <= _CLOSE * tokens]
+    if small := min(close, key=lambda rival: rival.rank.vocab_size, default=None):
         yield (
-            f"For a smaller embedding table, take {small.tokenizer}: {small.vocab_size:,.0f} "
-            f"entries in place of {size:,.0f}, at {extra} more tokens."
+            f"For a smaller embedding table, take {small.tokenizer}: {small.rank.vocab_size:,.0f} "
+            f"rows in place of {size:,.0f}, at {show_share(small.rank.tokens / tokens - 1)} "
+            "more tokens."
         )
 
 
 def _fairest(comparison: Comparison) -> Iterator[str]:
-    sound = [standing.tokenizer for standing in comparison.standings if not standing.blind]
-    if len(gini := {name: value for name, value in comparison.gini.items() if name in sound}) > 1:
+    valid = [s.tokenizer for s in comparison.standings if not s.rank.loses_text]
+    if len(gini := {name: value for name, value in comparison.gini.items() if name in valid}) > 1:
         fairest = min(gini, key=lambda name: gini[name])
         yield f"{fairest} treats the languages most evenly (Gini {gini[fairest]:.3f})."
 
@@ -149,22 +155,22 @@ def _seen_in_training(summary: Summary, standings: Sequence[Standing]) -> Iterat
         )
 
 
-def _blind(standings: Sequence[Standing]) -> Iterator[str]:
-    if blind := [standing for standing in standings if standing.blind]:
-        worst = show_share(max(standing.unknown for standing in blind))
-        who = listed(standing.tokenizer for standing in blind)
-        rank = ", which is ranked last" if len(blind) == 1 else ", which are ranked last"
+def _lost_text(standings: Sequence[Standing]) -> Iterator[str]:
+    if lossy := [standing for standing in standings if standing.rank.loses_text]:
+        worst = show_share(max(s.number("unknown_tokens") for one in lossy for s in one.scores))
+        who = listed(standing.tokenizer for standing in lossy)
+        rank = ", which is ranked last" if len(lossy) == 1 else ", which are ranked last"
         yield (
-            f"Text is lost with {who}{rank * (len(blind) < len(standings))}: "
+            f"Text is lost with {who}{rank * (len(lossy) < len(standings))}: "
             f"up to {worst} of the tokens on a corpus are the unknown token."
         )
 
 
-def _losses(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
+def _changed_text(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
     if failures := pick.total("round_trip_failures"):
         caution = (
             f"{pick.tokenizer} changes the text of {failures:,.0f} of "
-            f"{counted(pick.total('documents'), 'document')} on the way to tokens and back."
+            f"{counted(pick.total('documents'), 'document')} when they are encoded and decoded."
         )
         if exact := next((r for r in rivals if not r.total("round_trip_failures")), None):
             caution += f" The best that changes none is {exact.tokenizer}, with "

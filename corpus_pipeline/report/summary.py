@@ -3,39 +3,31 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from corpus_pipeline.metrics.ranking import Figures
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.report.formats import Figures
 from corpus_pipeline.units import counted
 
 FORMAT_VERSION = 1
-
-
-def fold_digests(digests: Iterable[str]) -> str:
-    """One file's own digest, or the SHA-256 of many, sorted and joined by line feeds."""
-    ordered = sorted(digests)
-    if len(ordered) == 1:
-        return ordered[0]
-    return hashlib.sha256("\n".join(ordered).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class StageSummary:
     name: str
     kind: str
-    gives: str
+    returns: str  # the label of its output's type
+    parts: Sequence[str]
     inputs: Mapping[str, Sequence[str]]  # references, by the setting that holds them
     settings: Mapping[str, Any]
     metrics: Figures
     headline_globs: Sequence[str]
     warnings: Sequence[str]
     artifacts: Mapping[str, str]  # digests, by file name
-    source_files: int
-    source_digest: str | None
-    profile: Mapping[str, Any] = field(default_factory=dict)  # what is drawn: see profiles.py
+    source_digests: Sequence[str]
+    profile: dict[str, Any]  # what is drawn: its reported files by stem, and see metrics.profiles
 
     @property
     def references(self) -> list[str]:
@@ -43,8 +35,7 @@ class StageSummary:
 
     @property
     def outputs(self) -> list[str]:
-        parts = (".train", ".holdout") if self.kind == "split" else ("",)
-        return [self.name + part for part in parts]
+        return [f"{self.name}.{part}" for part in self.parts] or [self.name]
 
     def input(self, setting: str) -> str | None:
         return next(iter(self.inputs.get(setting, ())), None)
@@ -68,21 +59,31 @@ class StageSummary:
         }
 
     @property
+    def shown_metrics(self) -> Figures:
+        """Its metrics, unless they are in a comparison, where they can number thousands."""
+        return {} if "pairs" in self.profile else self.metrics
+
+    @property
+    def source_digest(self) -> str:
+        """One file's own digest, or the SHA-256 of many, sorted and joined by line feeds."""
+        joined = "\n".join(sorted(self.source_digests))
+        return hashlib.sha256(joined.encode()).hexdigest() if "\n" in joined else joined
+
+    @property
     def digests(self) -> dict[str, str]:
-        if self.source_digest is None:
-            return dict(self.artifacts)
-        label = "input file" if self.source_files == 1 else f"{self.source_files:,} input files"
-        return {label: self.source_digest, **self.artifacts}
+        files = len(self.source_digests)
+        label = "input file" if files == 1 else f"{files:,} input files"
+        return ({label: self.source_digest} if files else {}) | dict(self.artifacts)
 
     def to_json(self) -> dict[str, Any]:
-        sources = {"files": self.source_files, "digest": self.source_digest}
+        sources = {"files": len(self.source_digests), "digest": self.source_digest}
         return {
             "kind": self.kind,
             "inputs": self.inputs,
             "settings": self.settings,
             "metrics": self.metrics,
             "warnings": self.warnings,
-            "sources": sources if self.source_files else None,
+            "sources": sources if self.source_digests else None,
             "artifacts": self.artifacts,
         }
 
@@ -114,8 +115,21 @@ class Summary:
         graph = {name: list(map(stage_of, stage.references)) for name, stage in by_name.items()}
         return cls(name, checks, {name: by_name[name] for name in inputs_first(graph)})
 
-    def of_kind(self, *kinds: str) -> list[StageSummary]:
-        return [stage for stage in self.stages.values() if stage.kind in kinds]
+    def returning(self, label: str) -> dict[str, StageSummary]:
+        """Return the stages whose output has this type, such as `corpus`."""
+        return {name: stage for name, stage in self.stages.items() if stage.returns == label}
+
+    def loading(self, label: str) -> list[str]:
+        """Return the stages that bring such an output into the run, reading no other stage."""
+        return [name for name, stage in self.returning(label).items() if not stage.inputs]
+
+    def offering(self, key: str) -> list[StageSummary]:
+        """Return the stages whose profile holds this data, such as `curve`."""
+        return [stage for stage in self.stages.values() if key in stage.profile]
+
+    def merged(self, key: str) -> dict[str, Any]:
+        """Join the mappings that stages offer under one key."""
+        return {k: v for stage in self.offering(key) for k, v in stage.profile[key].items()}
 
     @property
     def failed(self) -> list[Mapping[str, Any]]:
@@ -129,7 +143,7 @@ class Summary:
 
     @property
     def warnings(self) -> dict[str, list[str]]:
-        """The stages that gave each warning; the members of a sweep tend to give the same."""
+        """The stages behind each distinct warning. The members of a sweep often share one."""
         stages: dict[str, list[str]] = {}
         for stage in self.stages.values():
             for warning in stage.warnings:
@@ -139,7 +153,7 @@ class Summary:
     @property
     def funnel(self) -> list[Flow]:
         flows: dict[str, Flow] = {}
-        for stage in filter(lambda stage: stage.gives == "corpus", self.stages.values()):
+        for stage in self.returning("corpus").values():
             known = all(name in flows for name in stage.references)
             before = sum(flows[name].bytes for name in stage.references) if known else 0
             for name in stage.outputs:
@@ -164,7 +178,7 @@ class Summary:
 
 
 def inputs_first(graph: Mapping[str, Sequence[str]]) -> list[str]:
-    """The nodes in their given order, except that inputs move ahead of what reads them."""
+    """Return the nodes in their given order, but with inputs ahead of what reads them."""
     done: dict[str, None] = {}
     stack = list(reversed(list(graph)))
     while stack:

@@ -12,12 +12,12 @@ from corpus_pipeline.metrics.evaluation import gini, renyi_efficiency
 from corpus_pipeline.metrics.round_trip import RoundTrip, first_difference
 from corpus_pipeline.metrics.whole_words import count_single_token_words
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
-from tests.metrics.tiny_tokenizers import byte_bpe, space_marking, word_piece
+from tests.metrics.tiny_tokenizers import byte_bpe, space_prepending, word_piece
 
 SPACES = [chr(code) for code in range(sys.maxunicode) if chr(code).isspace()]
-PIECES = ["a", "b", "ab", "A", " ", " ", "é", "e\u0301", "क", "\u200b", "\0", "<|e|>", "…"]
+FRAGMENTS = ["a", "b", "ab", "A", " ", " ", "é", "e\u0301", "क", "\u200b", "\0", "<|e|>", "…"]
 DOCUMENTS = st.lists(
-    st.lists(st.sampled_from(PIECES) | st.sampled_from(SPACES), max_size=12).map("".join),
+    st.lists(st.sampled_from(FRAGMENTS) | st.sampled_from(SPACES), max_size=12).map("".join),
     max_size=4,
 )
 
@@ -28,8 +28,8 @@ def encoders(tmp_path_factory):
     merges = [(b" ", b"a"), (b" a", b"b")]
     byte_bpe(root / "bytes", *merges, special=["<|e|>"])
     byte_bpe(root / "nfc", *merges, normalize="nfc")
-    word_piece(root / "pieces", "a", "b", "##b", "é")
-    space_marking(root / "marks")
+    word_piece(root / "wordpiece", "a", "b", "##b", "é")
+    space_prepending(root / "prepends")
     byte_bpe(root / "undecoded", *merges)
     file = root / "undecoded" / "tokenizer.json"
     file.write_text(json.dumps(json.loads(file.read_bytes()) | {"decoder": None}))
@@ -54,16 +54,16 @@ def test_every_kind_of_space_ends_a_word(encoders):
 
 @pytest.mark.library
 def test_an_unknown_word_is_not_a_single_token_word(encoders):
-    assert count_single_token_words(encoders["pieces"], Texts.of(["a zzz ab B"])) == 2
+    assert count_single_token_words(encoders["wordpiece"], Texts.of(["a zzz ab B"])) == 2
 
 
 @pytest.mark.library
-def test_a_tokenizer_that_marks_its_own_space_is_not_given_a_second(encoders):
-    assert count_single_token_words(encoders["marks"], Texts.of(["a b ab"])) == 2
+def test_a_tokenizer_that_prepends_its_own_space_is_not_given_a_second(encoders):
+    assert count_single_token_words(encoders["prepends"], Texts.of(["a b ab"])) == 2
 
 
 @pytest.mark.library
-@pytest.mark.parametrize("name", ["bytes", "nfc", "pieces", "undecoded"])
+@pytest.mark.parametrize("name", ["bytes", "nfc", "wordpiece", "undecoded"])
 @given(documents=DOCUMENTS)
 def test_round_trip_failures_match_decoding_each_document(encoders, name, documents):
     encoder, texts = encoders[name], Texts.of(documents)

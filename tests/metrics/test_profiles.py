@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
 
+from corpus_pipeline.corpus.shards import Corpus, Origins, write_shard
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.metrics.profiles import sample_tokens, usage_profile, vocabulary_profile
+from corpus_pipeline.metrics.curves import last_doubling
+from corpus_pipeline.metrics.profiles import (
+    passage_at,
+    passage_profile,
+    usage_profile,
+    vocabulary_profile,
+)
 from corpus_pipeline.metrics.token_table import TokenTable
-from corpus_pipeline.report.figures.plots import last_doubling
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
-from tests.report.made_up import stage
 
 
 @pytest.fixture
@@ -33,8 +38,10 @@ def test_a_huge_vocabulary_is_drawn_with_few_points():
     assert (usage["ranks"][-1], usage["rank_counts"][-1]) == (250_000, 1)
 
 
-def test_a_passage_is_short_and_ends_with_a_word(encoder):
-    sample = sample_tokens(encoder, Texts.of(["abc éé " * 1000]), 0)
+def test_a_passage_is_short_and_ends_with_a_word(encoder, tmp_path):
+    origins = Origins(["a.txt"], np.zeros(1, int), np.ones(1, int))
+    shard = write_shard(tmp_path / "text", Texts.of(["abc éé " * 1000]), origins)
+    sample = passage_profile(encoder, passage_at(Corpus([shard, shard]), 1))
     assert sample["text"] == "abc éé " * 28 + "abc"
     assert sample["ends"][:4] == [3, 4, 6, 8]
 
@@ -42,12 +49,10 @@ def test_a_passage_is_short_and_ends_with_a_word(encoder):
 @pytest.mark.library
 def test_a_word_piece_passage_has_its_spaces(tmp_path):
     word_piece(tmp_path / "bert", "a", "##b")
-    sample = sample_tokens(
-        open_encoder(tmp_path / "bert" / "tokenizer.json"), Texts.of(["ab A"]), 0
-    )
+    sample = passage_profile(open_encoder(tmp_path / "bert" / "tokenizer.json"), "ab A")
     assert sample == {"text": "ab a", "ends": [1, 2, 4]}
 
 
 def test_what_the_second_half_of_a_vocabulary_saved():
     curve = {"vocab_size": [256, 400, 600, 1000], "tokens": [900, 500, 300, 100]}
-    assert last_doubling(stage("bpe", "train_bpe", profile={"curve": curve})) == 0.75
+    assert last_doubling(curve) == 0.75

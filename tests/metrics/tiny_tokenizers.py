@@ -19,7 +19,7 @@ def byte_bpe(folder, *merges, special=(), normalize=None):
 
 
 def word_piece(folder, *pieces):
-    """Like BERT's: it lowers case, and a word that it cannot spell is `[UNK]`."""
+    """Like BERT's: it lowercases, and a word outside its vocabulary is `[UNK]`."""
     model = {
         "type": "WordPiece",
         "unk_token": "[UNK]",
@@ -37,15 +37,15 @@ def word_piece(folder, *pieces):
     )
 
 
-def space_marking(folder):
+def space_prepending(folder):
     """Like Llama 2's: it puts `▁` before any text. `▁a` and `▁b` are its only merges."""
     vocab = {piece: i for i, piece in enumerate(["▁", "a", "b", "▁a", "▁b"])}
     model = {"type": "BPE", "vocab": vocab, "merges": [["▁", "a"], ["▁", "b"]]}
-    marks = [
+    steps = [
         {"type": "Prepend", "prepend": "▁"},
         {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
     ]
-    return _write(folder, model, normalizer={"type": "Sequence", "normalizers": marks})
+    return _write(folder, model, normalizer={"type": "Sequence", "normalizers": steps})
 
 
 def _write(folder, model, **parts):

@@ -2,14 +2,19 @@
 
 from corpus_pipeline.report.summary import StageSummary, Summary
 
-GIVES = {"load": "corpus", "split": "corpus", "sample": "corpus", "train_bpe": "tokenizer"}
+RETURNS = dict.fromkeys(["load", "split", "sample", "mix"], "corpus") | {
+    "train_bpe": "tokenizer",
+    "load_tokenizer": "tokenizer",
+    "count": "counts",
+}
 
 
 def stage(name, kind, metrics=None, *, settings=None, warnings=(), profile=None, **inputs):
     inputs = {key: [value] if isinstance(value, str) else value for key, value in inputs.items()}
+    parts = ("train", "holdout") if kind == "split" else ()
     return StageSummary(
-        name, kind, GIVES.get(kind, "metrics"), inputs, settings or {}, metrics or {},
-        ("*",), warnings, {}, 0, None, profile or {},
+        name, kind, RETURNS.get(kind, "metrics"), parts, inputs, settings or {}, metrics or {},
+        ("*",), warnings, {}, [], profile or {},
     )  # fmt: skip
 
 

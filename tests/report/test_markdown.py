@@ -8,10 +8,10 @@ from corpus_pipeline.terminal import visible
 from tests.report.made_up import evaluation, stage, summary
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-PIECES = [*"\\`*_[]()<>|&~$#!-+.:=1a क\n\r\u202e", "<b>", "&amp;", "](x)", "http://", "www."]
+FRAGMENTS = [*"\\`*_[]()<>|&~$#!-+.:=1a क\n\r\u202e", "<b>", "&amp;", "](x)", "http://", "www."]
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
 def test_any_text_stays_text_in_a_table(text):
     blocks = PARSER.parse(f"| a | b |\n| --- | --- |\n| {escape(text)} | end |")
     cell, end = [block.children for block in blocks if block.type == "inline"][2:]
@@ -24,14 +24,14 @@ def test_the_answer_and_failed_checks_come_first():
     checks = [{"passed": True, "message": "fine"}, {"passed": False, "message": "too low"}]
     scores = evaluation({"a": {"x": 200}, "b": {"x": 150}})
     text = render_markdown(summary(stage("x", "load"), scores, checks=checks))
-    marks = [
+    texts = [
         "1 of 2 checks failed",
         "## Use b",
         "| FAILED | too low",
         "| passed | fine",
         "| b | 1.5",
     ]
-    places = [text.index(mark) for mark in marks]
+    places = [text.index(part) for part in texts]
     assert places == sorted(places)
 
 

@@ -12,17 +12,11 @@ LEFT, RIGHT, TOP, BOTTOM = 52, 404, 10, 208
 class Series(NamedTuple):
     name: str
     colour: int
-    points: Sequence[tuple[float, float]]
-
-
-class Line(NamedTuple):
-    name: str
-    colour: int
-    points: Sequence[tuple[str, str]]
+    points: Sequence[tuple[float, float]]  # in a `Chart`, positions in the drawing
 
 
 def short(value: float) -> str:
-    """`32k`, `1.5M`."""
+    """Format a number as `32k` or `1.5M`."""
     for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if value >= size:
             return f"{value / size:.3g}{suffix}"
@@ -35,12 +29,12 @@ def percent(value: float) -> str:
 
 @dataclass(frozen=True)
 class Axis:
-    title: str = ""  # the chart's own title names the upright axis
+    title: str = ""  # the chart's own title names the vertical axis
     log: bool = False
     label: Callable[[float], str] = short
 
     def ticks(self, values: Sequence[float]) -> list[float]:
-        """Round values that span these: powers of ten, or even steps from zero."""
+        """Return round ticks that span the values: powers of ten, or even steps from zero."""
         low, high = min(values), max(values)
         if self.log:
             first = math.floor(math.log10(low))
@@ -50,22 +44,22 @@ class Axis:
         step = next(n * power for n in (1, 2, 4, 5, 10) if high / (n * power) <= 6)
         return [step * n for n in range(math.ceil(high / step) + 1)]
 
-    def placer(self, ticks: Sequence[float], start: int, end: int) -> Callable[[float], str]:
+    def placer(self, ticks: Sequence[float], start: int, end: int) -> Callable[[float], float]:
         scale = math.log if self.log else float
         low, span = scale(ticks[0]), scale(ticks[-1]) - scale(ticks[0])
-        return lambda value: f"{start + (end - start) * (scale(value) - low) / span:.1f}"
+        return lambda value: round(start + (end - start) * (scale(value) - low) / span, 1)
 
 
 @dataclass(frozen=True)
 class Chart:
     x_title: str
-    x_ticks: Sequence[tuple[str, str]]  # position and label
-    y_ticks: Sequence[tuple[str, str]]
-    lines: Sequence[Line]
+    x_ticks: Sequence[tuple[float, str]]  # position and label
+    y_ticks: Sequence[tuple[float, str]]
+    lines: Sequence[Series]
 
 
 def line_chart(series: Sequence[Series], x: Axis, y: Axis) -> Chart | None:
-    """None when there is nothing to draw."""
+    """Scale the series to the axes. Returns None when there is nothing to draw."""
     points = [point for one in series for point in one.points]
     if not points:
         return None
@@ -75,9 +69,5 @@ def line_chart(series: Sequence[Series], x: Axis, y: Axis) -> Chart | None:
         x.title,
         [(across(tick), x.label(tick)) for tick in x_ticks],
         [(up(tick), y.label(tick)) for tick in y_ticks],
-        [
-            Line(one.name, one.colour, [(across(a), up(b)) for a, b in one.points])
-            for one in series
-            if one.points
-        ],
+        [s._replace(points=[(across(a), up(b)) for a, b in s.points]) for s in series if s.points],
     )

@@ -1,4 +1,4 @@
-"""Text coloured by token, cut only where a browser can cut it without spoiling its shapes.
+"""Text coloured by token, divided into spans only where that cannot change the glyphs.
 
 A token may end inside a syllable or inside a character. A span that ended there would break a
 conjunct or strand a vowel sign, so such a cluster stays whole and gets a stripe for each token.

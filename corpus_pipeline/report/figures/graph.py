@@ -92,7 +92,7 @@ def _fold_families(summary: Summary) -> dict[str, str]:
 
 
 def _columns(reads: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """Each box stands after its inputs, and as near to its first reader as it can."""
+    """Place each box after its inputs, and as near to its first reader as possible."""
     column: dict[str, int] = {}
     for box in inputs_first(reads):
         column[box] = max((column[name] + 1 for name in reads[box]), default=0)
@@ -105,7 +105,7 @@ def _columns(reads: Mapping[str, Sequence[str]]) -> dict[str, int]:
 def _rows(
     feeds: Mapping[_Slot, Sequence[_Slot]], column: Mapping[str, int]
 ) -> tuple[dict[_Slot, int], int]:
-    """Each slot's middle, level with what feeds it where there is room; and the height in all."""
+    """Return each slot's middle, level with its inputs where there is room, and the height."""
     middle: dict[_Slot, int] = {}
     height = 0
     for at in sorted({at for _, at in feeds}):

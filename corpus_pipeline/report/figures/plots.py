@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
 from corpus_pipeline.metrics.profiles import LONGEST_LENGTH
 from corpus_pipeline.report.comparison import Comparison, Panel, Score
 from corpus_pipeline.report.figures.charts import Axis, Chart, Series, line_chart, percent, short
@@ -30,7 +28,7 @@ class Matrix(NamedTuple):
 
 
 def featured_scores(comparison: Comparison, panel: Panel) -> Iterator[tuple[int, Score]]:
-    """Each with its tokenizer's colour, which is the same for every corpus."""
+    """Yield the scores to draw, each with a colour that is the same for every corpus."""
     for score in panel.scores:
         if score.tokenizer in comparison.featured:
             yield comparison.featured.index(score.tokenizer), score
@@ -39,7 +37,7 @@ def featured_scores(comparison: Comparison, panel: Panel) -> Iterator[tuple[int,
 def rank_chart(comparison: Comparison, panel: Panel) -> Chart | None:
     series = []
     for colour, score in featured_scores(comparison, panel):
-        shares = [count / score.tokens for count in score.profile.get("rank_counts", ())]
+        shares = [count / score.rank.tokens for count in score.profile.get("rank_counts", ())]
         points = list(zip(score.profile.get("ranks", ()), shares, strict=True))
         series.append(Series(score.tokenizer, colour, points))
     return line_chart(series, Axis("Rank of token", log=True), Axis(log=True, label=_small_share))
@@ -51,9 +49,9 @@ def _small_share(share: float) -> str:
 
 def length_chart(comparison: Comparison, panel: Panel) -> Chart | None:
     series = [
-        Series(s.tokenizer, colour, [(n, c / s.tokens) for n, c in enumerate(counts)])
+        Series(s.tokenizer, colour, [(n, c / s.rank.tokens) for n, c in enumerate(counts)])
         for colour, s in featured_scores(comparison, panel)
-        if s.tokens and (counts := s.profile.get("length_counts"))
+        if s.rank.tokens and (counts := s.profile.get("length_counts"))
     ]
     ends = {0.0: "partial", LONGEST_LENGTH: f"{LONGEST_LENGTH}+"}
     x = Axis("Characters in a token", label=lambda length: ends.get(length, short(length)))
@@ -63,7 +61,7 @@ def length_chart(comparison: Comparison, panel: Panel) -> Chart | None:
 def compression_charts(summary: Summary) -> list[Chart]:
     """Trainings that differ only in where they stop share a curve, so the longest is drawn."""
     longest: dict[str, StageSummary] = {}
-    trained = [stage for stage in summary.stages.values() if stage.profile.get("curve")]
+    trained = summary.offering("curve")
     for stage in sorted(trained, key=lambda stage: stage.metrics.get("vocab_size") or 0):
         recipe = {**stage.settings, **stage.inputs, "vocab_size": 0, "checkpoint_every": 0}
         longest[json.dumps(recipe, sort_keys=True)] = stage
@@ -71,18 +69,10 @@ def compression_charts(summary: Summary) -> list[Chart]:
     return _few_at_a_time({s.name: _curve(s) for s in drawn}, Axis("Vocabulary size"), Axis())
 
 
-def last_doubling(stage: StageSummary) -> float | None:
-    """The share of tokens that a training saved between half its vocabulary and all of it."""
-    sizes, tokens = (stage.profile["curve"][key] for key in ("vocab_size", "tokens"))
-    if not sizes or sizes[-1] / 2 < sizes[0] or not tokens[-1]:
-        return None
-    return float(1 - tokens[-1] / np.interp(sizes[-1] / 2, sizes, tokens))
-
-
 def token_length_charts(summary: Summary) -> list[Chart]:
-    """For each set of token files, the share of documents that fit in a given length."""
+    """Chart, for each set of token files, the share of documents that fit in a given length."""
     curves = {}
-    for stage in summary.of_kind("tokenize"):
+    for stage in summary.offering("document_lengths"):
         bins = stage.profile["document_lengths"]
         total = sum(bins["documents"])
         fitting = zip(bins["max_tokens"], accumulate(bins["documents"]), strict=True)
@@ -138,12 +128,13 @@ def _heat(ratio: float) -> str:
 
 
 def _matrix(comparison: Comparison, cell: Callable[[Panel, Score], Cell]) -> Matrix:
-    """The longer side runs down the page."""
+    """Tabulate tokenizers against corpora, with the longer side running down the page."""
     names, corpora = comparison.ranking, [panel.corpus for panel in comparison.panels]
     cells = {
-        (s.tokenizer, p.corpus): Cell(f"({cell(p, s).text})", "blind") if s.blind else cell(p, s)
+        (s.tokenizer, p.corpus): Cell(f"({shown.text})", "lossy") if s.rank.loses_text else shown
         for p in comparison.panels
         for s in p.scores
+        if (shown := cell(p, s))
     }
     grid = [[cells.get((name, corpus), Cell("")) for corpus in corpora] for name in names]
     if len(names) >= len(corpora):

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 class Compare(Stage):
     """Measure how far token distributions lie apart, in nats.
 
-    For each ordered pair of inputs it gives `A.B.cross_entropy`, `A.B.kl`, `A.B.jensen_shannon`
-    and `A.B.unseen_share`. For the first two, an id that A has and B lacks counts as half an
-    occurrence in B. `differences.json` lists the tokens that differ most.
+    For each ordered pair of inputs the metrics are `A.B.cross_entropy`, `A.B.kl`,
+    `A.B.jensen_shannon` and `A.B.unseen_share`. For the first two, an id that A has and B lacks
+    counts as half an occurrence in B. `differences.json` lists the tokens that differ most.
     """
 
     output_type = Output
@@ -45,7 +45,6 @@ class Compare(Stage):
             yield "inputs", "there is nothing to compare one count with. Name at least two."
 
     def run(self, job: Job) -> Output:
-
         from corpus_pipeline.metrics import distributions as measure
 
         outputs = {name: job.open(name, CountsOutput) for name in self.inputs}
@@ -67,7 +66,7 @@ class Compare(Stage):
 
 
 def _shared_vocabulary(job: Job, outputs: Mapping[str, CountsOutput]) -> Vocabulary | None:
-    """The one vocabulary of all inputs that have a tokenizer."""
+    """Return the one vocabulary of all inputs that have a tokenizer."""
     known = [(name, output.tokenizer) for name, output in outputs.items() if output.tokenizer]
     if len(known) < len(outputs):
         job.warn("an input has no tokenizer, so nothing shows that the ids mean the same.")
@@ -90,7 +89,7 @@ def _shared_vocabulary(job: Job, outputs: Mapping[str, CountsOutput]) -> Vocabul
 def _aligned(
     counts: Mapping[str, NDArray[np.int64]], vocabulary: Vocabulary | None
 ) -> dict[str, NDArray[np.int64]]:
-    """Counts that were made with no tokenizer end at their highest id."""
+    """Pad the counts to one length. Those made with no tokenizer end at their highest id."""
     import numpy as np
 
     longest = max(counts, key=lambda name: len(counts[name]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from itertools import islice
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
@@ -19,7 +19,6 @@ from corpus_pipeline.units import counted, listed
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
-    from corpus_pipeline.metrics.tally import Task
 
 _ONE_A_LINE = "Load plain text with `document_per: line`"
 
@@ -67,9 +66,10 @@ class Evaluate(Stage):
 
     def run(self, job: Job) -> Output:
         from corpus_pipeline.metrics.evaluation import Evaluation
-        from corpus_pipeline.metrics.tally import add_up, tally_shard
+        from corpus_pipeline.metrics.profiles import choose_passage, passage_at, passage_profile
+        from corpus_pipeline.metrics.tally import Task, add_up, tally_shard
         from corpus_pipeline.metrics.token_table import TokenTable
-        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+        from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
         corpora = {name: job.corpus(name) for name in self.inputs}
         files = {name: job.open(name, TokenizerOutput).file for name in self.tokenizers}
@@ -78,41 +78,34 @@ class Evaluate(Stage):
             _check_parallel(job, corpora, reference)
         _warn_of_few_documents(job, corpora)
 
-        tasks = self._tasks(job, corpora, reference)
+        passages = {
+            name: passage_at(corpus, choose_passage(corpora[reference or name]))
+            for name, corpus in corpora.items()
+        }
+        match = self.special_tokens_in_text == "match"
+        tasks = [  # one tokenizer after another, so that a worker holds few of a sweep's at a time
+            Task(file, match, self.seed, shard, end - shard.documents, corpus.documents)
+            for file in files.values()
+            for corpus in corpora.values()
+            for shard, end in zip(
+                corpus.shards, accumulate(s.documents for s in corpus.shards), strict=True
+            )
+        ]
         evaluation = Evaluation(self.seed, reference)
         with closing(job.map(tally_shard, tasks, [task.shard.bytes for task in tasks])) as parts:
             for tokenizer, file in files.items():
-                table = TokenTable(Vocabulary.read(file))
-                size = table.vocabulary.size
+                encoder = open_encoder(file, match_special_tokens=match)
+                size = encoder.vocabulary.size
                 tallies = {
                     name: add_up(islice(parts, len(corpus.shards)), corpus.documents, size)
                     for name, corpus in corpora.items()
                 }
-                evaluation.add(tokenizer, table, tallies)
+                samples = {name: passage_profile(encoder, text) for name, text in passages.items()}
+                evaluation.add(tokenizer, TokenTable(encoder.vocabulary), tallies, samples)
         write_json(job.folder / "round_trip_failures.json", evaluation.failures)
         profiles = json.dumps(evaluation.profiles(), ensure_ascii=False, separators=(",", ":"))
         write_text(job.folder / "profiles.json", profiles + "\n")
         return Output(evaluation.metrics)
-
-    def _tasks(self, job: Job, corpora: Mapping[str, Corpus], reference: str | None) -> list[Task]:
-        """One tokenizer after another, so that a worker holds few of a sweep's at a time."""
-        from corpus_pipeline.metrics.profiles import choose_sample
-        from corpus_pipeline.metrics.tally import plan_tasks
-
-        samples = {name: choose_sample(corpora[reference or name]) for name in corpora}
-        match = self.special_tokens_in_text == "match"
-        return [
-            task
-            for tokenizer in dict.fromkeys(self.tokenizers)
-            for name, corpus in corpora.items()
-            for task in plan_tasks(
-                job.open(tokenizer, TokenizerOutput).file,
-                corpus,
-                samples[name],
-                match_special_tokens=match,
-                seed=self.seed,
-            )
-        ]
 
 
 def _check_parallel(job: Job, corpora: Mapping[str, Corpus], reference: str) -> None:
@@ -128,7 +121,7 @@ def _check_parallel(job: Job, corpora: Mapping[str, Corpus], reference: str) -> 
             f"but {listed(odd)}. {_ONE_A_LINE}, give each language the same lines in the same "
             "order, and look in each load stage's dropped.jsonl. Or remove `parallel`."
         )
-    # A blank or dropped line in each of two files leaves their counts equal and their rows askew.
+    # A blank or dropped line in each of two files leaves them equally long but misaligned.
     if len({_first_lines(corpus) for corpus in corpora.values()}) > 1:
         job.warn(
             "the corpora have equally many documents, but not on the same lines of their files. "
@@ -137,7 +130,7 @@ def _check_parallel(job: Job, corpora: Mapping[str, Corpus], reference: str) -> 
 
 
 def _first_lines(corpus: Corpus) -> tuple[int, ...]:
-    """The lines on which the documents begin, as far as a quick look goes."""
+    """Return the lines of their files on which the first 100,000 documents begin."""
     lines = (line for shard in corpus.shards for line in shard.origins().lines.tolist())
     return tuple(islice(lines, 100_000))
 

@@ -1,30 +1,25 @@
 """The `report` stage."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from corpus_pipeline.files import read_json, write_json, write_text
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.report.summary import StageSummary, Summary, fold_digests
+from corpus_pipeline.report.comparison import Score, comparisons
+from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.stages.base import Job, Result, Stage
 from corpus_pipeline.stages.fields import Ref, TextList
-from corpus_pipeline.stages.outputs import (
-    CorpusOutput,
-    CountsOutput,
-    FilesOutput,
-    Output,
-    TokenizerOutput,
-)
+from corpus_pipeline.stages.outputs import CountsOutput, FilesOutput, Output, TokenizerOutput
 
 
 class Report(Stage):
     """Describe the run for people and for programs, after its checks.
 
     Writes `report.html`, `report.md` and `report.json`. They hold no times, versions or paths, so
-    a rerun gives the same bytes. The first two quote short passages of the measured text.
+    a rerun writes the same bytes. The first two quote short passages of the measured text.
     """
 
     output_type = FilesOutput
@@ -46,95 +41,77 @@ class Report(Stage):
         from corpus_pipeline.report.html import render_page
         from corpus_pipeline.report.markdown import render_markdown
 
-        results = {stage_of(reference): job.input(reference) for reference in self.inputs or ()}
-        checks = [asdict(check) for check in job.checks]
-        summary = Summary.of(job.run_name, checks, map(_summarize, results, results.values()))
+        stages = [_summarize(job.input(reference)) for reference in self.inputs or ()]
+        summary = Summary.of(job.run_name, [asdict(check) for check in job.checks], stages)
+        _add_profiles(job, summary)
         write_json(job.folder / "report.json", summary.to_json())
         write_text(job.folder / "report.md", render_markdown(summary))
-        stages = dict(summary.stages)
-        for name, profile in _profiles(job, summary, results):
-            stages[name] = replace(stages[name], profile={**stages[name].profile, **profile})
-        write_text(job.folder / "report.html", render_page(replace(summary, stages=stages)))
+        write_text(job.folder / "report.html", render_page(summary))
         return FilesOutput({"stages": len(summary.stages)})
 
 
-def _summarize(name: str, result: Result) -> StageSummary:
+def _summarize(result: Result) -> StageSummary:
     inputs: dict[str, list[str]] = {}
     for setting, reference in result.stage.references():
         inputs.setdefault(setting, []).append(reference)
-    sources = [source.digest for source in result.sources]
+    files = [result.storage.folder / name for name in result.stage.reported_files]
+    stored = {file.stem: read_json(file) for file in files if file.exists()}
     return StageSummary(
-        name=name,
+        name=result.name,
         kind=result.stage.kind,
-        gives=result.stage.output_type.label,
+        returns=result.stage.output_type.label,
+        parts=result.stage.parts,
         inputs=inputs,
         settings=result.settings,
         metrics=result.metrics,
         headline_globs=result.stage.headline,
         warnings=result.warnings,
         artifacts=dict(sorted(result.digests.items())),
-        source_files=len(sources),
-        source_digest=fold_digests(sources) if sources else None,
-        profile=_stored_profile(result),
+        source_digests=[source.digest for source in result.sources],
+        profile=dict(stored.pop("profiles", {}), **stored),
     )
 
 
-def _stored_profile(result: Result) -> dict[str, Any]:
-    files = [result.storage.folder / name for name in result.stage.reported_files]
-    stored = {file.stem: read_json(file) for file in files if file.exists()}
-    return dict(stored.pop("profiles", {}), **stored)
-
-
-def _profiles(
-    job: Job, summary: Summary, results: dict[str, Result]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """What the page draws of each stage and no stage has stored; only as much as it shows."""
+def _add_profiles(job: Job, summary: Summary) -> None:
+    """Measure what the page draws and no stage has stored, but only as much as it shows."""
     from corpus_pipeline.metrics.profiles import length_profile, vocabulary_profile
     from corpus_pipeline.metrics.token_table import TokenTable
-    from corpus_pipeline.report.comparison import comparisons
-    from corpus_pipeline.report.html import vocabularies_to_list
+    from corpus_pipeline.report.html import listed_tokenizers
 
+    for stage in summary.returning("corpus").values():
+        stage.profile["lengths"] = {ref: length_profile(job.corpus(ref)) for ref in stage.outputs}
     found = comparisons(summary)
-    for name, stage in summary.stages.items():
-        if stage.gives == CorpusOutput.label:
-            yield name, {"lengths": {ref: length_profile(job.corpus(ref)) for ref in stage.outputs}}
-    measured = {name for c in found for name in (c.tokenizers if c.stage else c.featured)}
-    for name in set(vocabularies_to_list(summary, found)) - measured:
-        table = TokenTable(job.open(name, TokenizerOutput).vocabulary())
-        yield name, {"vocabularies": {name: vocabulary_profile(table, None)}}
     for counts in (comparison for comparison in found if not comparison.stage):
-        for tokenizer in counts.featured:
-            own = [score.stage for score in counts.scores.values() if score.tokenizer == tokenizer]
-            yield from _count_profiles(job, summary, tokenizer, [results[name] for name in own])
+        for name in counts.featured:
+            own = [score for score in counts.scores.values() if score.tokenizer == name]
+            _add_count_profiles(job, summary, own)
+    unmeasured = set(listed_tokenizers(summary, found)) - set(summary.merged("vocabularies"))
+    for name in unmeasured.intersection(summary.returning("tokenizer")):
+        table = TokenTable(job.open(name, TokenizerOutput).vocabulary())
+        summary.stages[name].profile["vocabularies"] = {name: vocabulary_profile(table, None)}
 
 
-def _count_profiles(
-    job: Job, summary: Summary, tokenizer: str, results: list[Result]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """For `count` stages of one tokenizer, what `evaluate` would have stored."""
+def _add_count_profiles(job: Job, summary: Summary, scores: Sequence[Score]) -> None:
+    """Add to the counts of one tokenizer what `evaluate` would have stored."""
     import numpy as np
 
-    from corpus_pipeline.metrics.profiles import sample_corpus, usage_profile, vocabulary_profile
+    from corpus_pipeline.metrics import profiles
     from corpus_pipeline.metrics.token_table import TokenTable
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
+    name, outputs = scores[0].tokenizer, [job.open(s.stage.name, CountsOutput) for s in scores]
     # A count keeps a copy of tokenizer.json, but not of a SentencePiece model beside it.
-    described = (
-        tokenizer in summary.stages and summary.stages[tokenizer].gives == TokenizerOutput.label
-    )
-    counted = {result.name: job.open(result.name, CountsOutput) for result in results}
-    used = job.open(tokenizer, TokenizerOutput) if described else counted[results[0].name].tokenizer
-    if used is None:
-        yield from ((name, usage_profile(output.counts, None)) for name, output in counted.items())
-        return
-    table = TokenTable(open_encoder(used.file).vocabulary)
-    total = np.zeros(table.vocabulary.size, np.int64)
-    for result in results:
-        total += (counts := counted[result.name].counts)
-        yield result.name, usage_profile(counts, table)
-        stage = summary.stages[result.name]
-        if (source := stage.input("input")) in [flow.name for flow in summary.funnel]:
-            match = stage.settings.get("special_tokens_in_text") == "match"
-            encoder = open_encoder(used.file, match_special_tokens=match)
-            yield result.name, {"sample": sample_corpus(encoder, job.corpus(str(source)))}
-    yield results[0].name, {"vocabularies": {tokenizer: vocabulary_profile(table, total)}}
+    described = name in summary.returning("tokenizer")
+    tokenizer = job.open(name, TokenizerOutput) if described else outputs[0].tokenizer
+    table = TokenTable(open_encoder(tokenizer.file).vocabulary) if tokenizer else None
+    for score, output in zip(scores, outputs, strict=True):
+        score.stage.profile.update(profiles.usage_profile(output.counts, table))
+        if tokenizer and stage_of(score.corpus) in summary.returning("corpus"):
+            match = score.stage.settings.get("special_tokens_in_text") == "match"
+            encoder = open_encoder(tokenizer.file, match_special_tokens=match)
+            corpus = job.corpus(score.corpus)
+            passage = profiles.passage_at(corpus, profiles.choose_passage(corpus))
+            score.stage.profile["sample"] = profiles.passage_profile(encoder, passage)
+    if table and name not in summary.merged("vocabularies"):
+        total = np.sum([output.counts for output in outputs], axis=0)
+        scores[0].stage.profile["vocabularies"] = {name: profiles.vocabulary_profile(table, total)}

@@ -13,7 +13,7 @@ from tests.support import unavailable
 
 @pytest.fixture
 def evaluate(run_stages, load_documents):
-    """Corpora are lists of documents or whole stages. Gives the run."""
+    """Corpora are lists of documents or whole stages. Returns the run."""
 
     def run(tokenizers, corpora, *, cache_dir=None, workers=None, **settings):
         loads = {

@@ -132,7 +132,7 @@ def test_the_page_has_every_section_with_a_failed_check_first(views):
         "Comparison scores",
         "Counts",
         "How token use differs drift",
-        "Compression as the vocabulary grows",
+        "Compression by vocabulary size",
         "Longest and rarest tokens",
         "Where the text went",
         "Stages",

@@ -2,13 +2,13 @@ import pytest
 
 from corpus_pipeline.report.comparison import comparisons
 from corpus_pipeline.report.lineage import trained_on
-from corpus_pipeline.report.recommendation import answers
+from corpus_pipeline.report.recommendation import recommendations
 from tests.report.made_up import evaluation, stage, summary
 
 
 def answer(*stages):
     run = summary(*stages)
-    [found] = answers(run, comparisons(run))
+    [found] = recommendations(run, comparisons(run))
     return found
 
 
@@ -36,11 +36,11 @@ def test_the_lead_is_judged_on_the_same_documents(low, said):
 
 
 def test_a_tokenizer_cannot_win_by_not_knowing_the_text():
-    tokens = {"blind": {"x": 100}, "sound": {"x": 300}}
-    found = answer(evaluation(tokens, unknown_tokens={"blind": 0.4}))
-    assert found.reasons[0].startswith("sound is the only one that covers the text.")
-    assert "blind, which is ranked last: up to 40.0%" in found.cautions[0]
-    assert found.comparison.panels[0].best.tokenizer == "sound"
+    tokens = {"lossy": {"x": 100}, "whole": {"x": 300}}
+    found = answer(evaluation(tokens, unknown_tokens={"lossy": 0.4}))
+    assert found.reasons[0].startswith("whole is the only one that covers the text.")
+    assert "lossy, which is ranked last: up to 40.0%" in found.cautions[0]
+    assert found.comparison.panels[0].best.tokenizer == "whole"
 
 
 def test_a_winner_that_changes_text_comes_with_the_best_that_does_not():
@@ -54,7 +54,7 @@ def test_a_winner_that_changes_text_comes_with_the_best_that_does_not():
 def test_the_smallest_vocabulary_that_comes_close_is_offered():
     tokens = {"l": {"x": 100}, "m": {"x": 101}, "s": {"x": 102}, "xs": {"x": 120}}
     found = answer(evaluation(tokens, sizes={"l": 8000, "m": 4000, "s": 2000, "xs": 1000}))
-    assert "take s: 2,000 entries in place of 8,000" in found.reasons[1]
+    assert "take s: 2,000 rows in place of 8,000" in found.reasons[1]
 
 
 def test_a_tie_goes_to_the_smaller_vocabulary():
@@ -67,7 +67,7 @@ def test_counts_of_different_corpora_are_not_ranked():
         stage("one", "count", {"tokens": 5, "bytes_per_token": 2}, tokenizer="a", input="x"),
         stage("two", "count", {"tokens": 9, "bytes_per_token": 2}, tokenizer="b", input="y"),
     )
-    assert answers(run, comparisons(run)) == []
+    assert recommendations(run, comparisons(run)) == []
 
 
 def test_training_text_is_traced_through_splits_and_samples():
