@@ -1,1 +1,10 @@
-"""Readers, and the stored form of a corpus."""
+"""Documents: how they are read, stored and selected. Data passes through in this order.
+
+sources/, formats/, loading/   find the files, parse them, and store what they hold
+texts                          a batch of documents in memory, as bytes and offsets
+shards, index                  a stored corpus, and the list of its shards in a cache entry
+edits                          dropping, shortening or rewriting the documents of one shard
+cleaning                       the edits that `clean` makes
+sampling, selections           drawing documents up to a budget, without copying text
+writers                        JSON Lines, Parquet and plain text
+"""

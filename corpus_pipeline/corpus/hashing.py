@@ -1,16 +1,10 @@
-"""The one source of random choices: hashes that no library upgrade can change."""
+"""The only source of random choices: hashes that no dependency upgrade can change."""
 
 import hashlib
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-
-
-def _mix(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
 
 
 def hash_texts(seed: int, texts: Iterable[bytes | memoryview]) -> NDArray[np.uint64]:
@@ -30,4 +24,7 @@ def hash_positions(seed: int, first: int, count: int) -> NDArray[np.uint64]:
     No two positions share a value, so sorting by it is a random order without ties.
     """
     steps = np.arange(first + 1, first + count + 1, dtype=np.uint64)
-    return _mix(steps * np.uint64(0x9E3779B97F4A7C15) + hash_texts(seed, [b""])[0])
+    x = steps * np.uint64(0x9E3779B97F4A7C15) + hash_texts(seed, [b""])[0]
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(x ^ (x >> np.uint64(31)))

@@ -1,4 +1,4 @@
-"""A corpus in a cache entry: a list of shards, whose paths hold wherever the cache is moved."""
+"""A corpus in a cache entry: a list of shards, whose paths stay valid if the cache moves."""
 
 import json
 from collections.abc import Mapping

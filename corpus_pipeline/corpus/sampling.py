@@ -37,7 +37,7 @@ class Draw:
 
 
 def draw(sizes: Callable[[], Iterable[Sizes]], budget: int, seed: int) -> Draw:
-    """`sizes()` gives the documents' sizes in batches, and is called twice. `budget` is above 0."""
+    """`sizes()` yields the documents' sizes in batches, and is called twice. `budget` is over 0."""
     totals = np.zeros(1 << _BUCKET_BITS, np.int64)
     for _, buckets, batch in _hashed(sizes(), seed):
         totals += np.bincount(buckets, batch, len(totals)).astype(np.int64)

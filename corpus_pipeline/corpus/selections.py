@@ -10,7 +10,7 @@ from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
 def select_heads(shard: Shard, path: Path, which: Sizes, limits: Sizes) -> Shard:
-    """Documents `which`, each cut between characters at its limit. One cut to nothing goes."""
+    """Documents `which`, each truncated to its limit. One that is cut to nothing is left out."""
     sizes = shard.sizes()[which]
     kept = np.minimum(sizes, limits)
     if len(cut := np.flatnonzero(kept < sizes)):
@@ -19,9 +19,19 @@ def select_heads(shard: Shard, path: Path, which: Sizes, limits: Sizes) -> Shard
     return shard.select(path, which[remains], kept[remains])
 
 
+def select_head(
+    shard: Shard, path: Path, max_bytes: int, max_documents: int | None = None
+) -> Shard:
+    """The shard's first documents, with the last one truncated to fit `max_bytes`."""
+    sizes = shard.sizes()[:max_documents]
+    room = max_bytes - (np.cumsum(sizes) - sizes)
+    which = np.flatnonzero(room > 0)
+    return select_heads(shard, path, which, room[which])
+
+
 def sampled(corpus: Corpus, budget: int, seed: int, folder: Path) -> Iterator[Shard]:
     """One shard for each of the corpus's, holding its share of a random `budget` bytes."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True)
     chosen = draw(lambda: (shard.sizes() for shard in corpus.shards), budget, seed)
     position = 0
     for index, shard in enumerate(corpus.shards):
@@ -29,26 +39,19 @@ def sampled(corpus: Corpus, budget: int, seed: int, folder: Path) -> Iterator[Sh
         position += shard.documents
 
 
-def filled(corpus: Corpus, budget: int, seed: int, folder: Path, *, repeat: bool) -> list[Shard]:
-    """A sample. With `repeat`, the whole corpus as often as it fits comes before the sample."""
-    folder.mkdir(exist_ok=True)
-    rounds, rest = divmod(budget, corpus.bytes) if repeat and corpus.bytes else (0, budget)
-    shards = list(sampled(corpus, corpus.bytes, seed, folder / "all")) * rounds if rounds else []
-    if rest:
-        shards += sampled(corpus, rest, seed, folder / "rest")
-    return [shard for shard in shards if shard.documents]
+def filled(corpus: Corpus, budget: int, seed: int, folder: Path, *, repeat: bool) -> Corpus:
+    """A sample. With `repeat`, as many whole passes over the corpus as fit come before it."""
+    passes, rest = divmod(budget, corpus.bytes) if repeat and corpus.bytes else (0, budget)
+    shards = list(sampled(corpus, corpus.bytes, seed, folder / "all")) * passes if passes else []
+    return Corpus([*shards, *(sampled(corpus, rest, seed, folder / "rest") if rest else ())])
 
 
-def head(corpus: Corpus, documents: int | None, budget: int | None, folder: Path) -> list[Shard]:
+def head(corpus: Corpus, documents: int | None, budget: int | None, folder: Path) -> Corpus:
     """The corpus's first so many documents and bytes."""
     shards = []
     documents, budget = documents or corpus.documents, budget or corpus.bytes + 1
     for index, shard in enumerate(corpus.shards):
-        if documents <= 0 or budget <= 0:
-            break
-        sizes = shard.sizes()[:documents]
-        room = budget - (np.cumsum(sizes) - sizes)
-        which = np.flatnonzero(room > 0)
-        shards.append(select_heads(shard, folder / f"{index}.npy", which, room[which]))
+        if documents > 0 and budget > 0:
+            shards.append(select_head(shard, folder / f"{index}.npy", budget, documents))
         documents, budget = documents - shard.documents, budget - shard.bytes
-    return [shard for shard in shards if shard.documents]
+    return Corpus(shards)

@@ -46,44 +46,38 @@ class Shard:
     lines_before: int = 0
 
     def _rows(self) -> NDArray[np.void]:
-        rows: NDArray[np.void] = np.load(self.stem.with_suffix(".npy"))
-        return rows
+        return np.asarray(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"))
 
-    def _chosen(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The stored documents in this shard, and the bytes kept of each."""
+    def _selected(self) -> NDArray[np.int64]:
+        """Two rows: the stored documents that are in this shard, and the bytes kept of each."""
         if self.selection is None:
-            return np.arange(self.documents), np.diff(self._rows()["end"], prepend=0)
-        documents, kept = np.load(self.selection).astype(np.int64)
-        return documents, kept
+            return np.stack([np.arange(self.documents), np.diff(self._rows()["end"], prepend=0)])
+        return np.asarray(np.load(self.selection), np.int64)
 
     def sizes(self) -> NDArray[np.int64]:
-        return self._chosen()[1]
+        return np.asarray(self._selected()[1])
 
     def texts(self) -> Texts:
-        documents, kept = self._chosen()
-        borders = np.r_[0, self._rows()["end"]]
+        documents, kept = self._selected()
+        offsets = np.r_[0, self._rows()["end"]]
         with self.stem.with_suffix(".utf8").open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if borders[-1] else b""
-        starts = borders[documents]
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if offsets[-1] else b""
+        starts = offsets[documents]
         return Texts(np.frombuffer(data, np.uint8), starts, starts + kept)
 
     def origins(self) -> Origins:
-        rows = self._rows()[self._chosen()[0]]
+        rows, documents = self._rows(), self._selected()[0]
         names = read_json(self.stem.with_suffix(".json"))
-        return Origins(names, rows["file"], rows["line"] + self.lines_before)
+        return Origins(names, rows["file"][documents], rows["line"][documents] + self.lines_before)
 
     def select(self, path: Path, which: NDArray[np.integer], kept: NDArray[np.int64]) -> "Shard":
-        """Keep the first `kept[i]` bytes of document `which[i]`; the choice goes to `path`."""
-        whole = (len(which), int(kept.sum())) == (self.documents, self.bytes)
-        if whole and self.selection is None:
+        """Keep the first `kept[i]` bytes of document `which[i]`, and save that choice as `path`."""
+        selected = self._selected()
+        selection = np.stack([selected[0][which], kept])
+        if self.selection is None and np.array_equal(selection, selected):
             return self
-        self.write_selection(path, which, kept)
+        np.save(path, selection.astype("<u4"))
         return replace(self, documents=len(which), bytes=int(kept.sum()), selection=path)
-
-    def write_selection(
-        self, path: Path, which: NDArray[np.integer], kept: NDArray[np.int64]
-    ) -> None:
-        np.save(path, np.stack([self._chosen()[0][which], kept]).astype("<u4"))
 
 
 def write_shard(stem: Path, texts: Texts, origins: Origins) -> Shard:

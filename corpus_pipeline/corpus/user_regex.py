@@ -39,7 +39,7 @@ def compile_regex(source: str) -> regex.Pattern[str]:
 
 
 def _unrolled_size(source: str) -> int:
-    """About how many items the compiler makes: it writes out `x{n}` n times, so nests multiply."""
+    """About how many items the compiler makes: it unrolls `x{n}`, so nested repeats multiply."""
     import regex
 
     groups, last = [0], 0

@@ -1,13 +1,12 @@
 """Shards as JSON Lines, Parquet or plain text. Each function is one worker's task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from pydantic_core import to_json  # over four times as fast as `json` on long documents
 
 from corpus_pipeline.corpus.shards import Shard
-from corpus_pipeline.corpus.texts import Texts
 
 PART = "part"  # the name of what a task writes into its folder
 PARQUET_FILE_BYTES = 128_000_000
@@ -34,19 +33,6 @@ def first_holding(shard: Shard, *, needles: Sequence[bytes]) -> str | None:
     return None
 
 
-def parquet_groups(shards: Sequence[Shard]) -> list[list[Shard]]:
-    """The shards of each file. A corpus without documents still gets one file."""
-    groups: list[list[Shard]] = [[]]
-    size = 0
-    for shard in shards:
-        if size and size + shard.bytes > PARQUET_FILE_BYTES:
-            groups.append([])
-            size = 0
-        groups[-1].append(shard)
-        size += shard.bytes
-    return groups
-
-
 def write_parquet(shards: Sequence[Shard], folder: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -54,12 +40,9 @@ def write_parquet(shards: Sequence[Shard], folder: Path) -> None:
     schema = pa.schema([("text", pa.string())])
     options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
     with pq.ParquetWriter(folder / PART, schema, **options) as writer:
-        for texts in (group for shard in shards for group in _row_groups(shard.texts())):
+        wholes = (shard.texts() for shard in shards)
+        for texts in (whole.take(at) for whole in wholes for at in whole.batches(ROW_GROUP_BYTES)):
             offsets = pa.py_buffer(np.r_[0, np.cumsum(texts.sizes)])
             data = pa.py_buffer(b"".join(texts.runs()))
             column = pa.LargeStringArray.from_buffers(len(texts), offsets, data)
             writer.write_table(pa.table([column.cast(pa.string())], schema=schema))
-
-
-def _row_groups(texts: Texts) -> Iterator[Texts]:
-    return map(texts.take, texts.batches(ROW_GROUP_BYTES))

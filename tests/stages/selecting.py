@@ -1,4 +1,4 @@
-"""Reading what a corpus stage gave."""
+"""Reading what a corpus stage returned."""
 
 import json
 

@@ -20,7 +20,7 @@ WhenShort = Annotated[
     Literal["warn", "keep", "error", "repeat"],
     Field(
         description="With too little text: `warn` keeps all there is and warns, `keep` does so "
-        "quietly, `error` stops, and `repeat` goes round again."
+        "quietly, `error` stops, and `repeat` makes further passes over it."
     ),
 ]
 
@@ -30,7 +30,6 @@ def fill_budget(
 ) -> Corpus:
     """`label` names the corpus in messages."""
     from corpus_pipeline.corpus.selections import filled
-    from corpus_pipeline.corpus.shards import Corpus
 
     if corpus.bytes < budget:
         facts = f"{label} has {_exactly(corpus.bytes)}, less than the {_exactly(budget)} wanted"
@@ -40,7 +39,7 @@ def fill_budget(
             raise InputError(f"{facts}, and the limit is {MAX_REPEATS:,} repeats. Lower bytes.")
         if when_short == "warn":
             job.warn(f"{facts}, so all of it is kept. Set when_short: keep to accept that.")
-    return Corpus(filled(corpus, budget, seed, folder, repeat=when_short == "repeat"))
+    return filled(corpus, budget, seed, folder, repeat=when_short == "repeat")
 
 
 def budget_estimate(text_bytes: float, budget: int | None, when_short: str) -> Estimate:

@@ -17,7 +17,7 @@ class Mix(Stage):
     """Join corpora so that each has its share of the bytes.
 
     Each source is sampled as `sample` would, and they follow one another in the order of
-    `weights`; `shuffle` in `tokenize` interleaves them. For each source the metrics give
+    `weights`; `shuffle` in `tokenize` interleaves them. Each source has the metrics
     `wanted_bytes`, `bytes` and `repeats`, the passes made over it.
     """
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from corpus_pipeline.batching import batched
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
 from corpus_pipeline.stages.fields import Ref
@@ -47,10 +48,10 @@ class Export(Stage):
     )
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
-        product = inputs[self.input].output_type
-        if self.format not in _FORMATS[product]:
-            choices = "{}, {} or {}".format(*_FORMATS[product])
-            yield "format", f"'{self.input}' gives a {product.label}, which exports as {choices}."
+        output = inputs[self.input].output_type
+        if self.format not in _FORMATS[output]:
+            choices = "{}, {} or {}".format(*_FORMATS[output])
+            yield "format", f"'{self.input}' is a {output.label}, which exports as {choices}."
 
     def libraries(self) -> tuple[str, ...]:
         return ("pyarrow",) if self.format == "parquet" else ()
@@ -86,9 +87,9 @@ def _as_jsonl(job: Job, corpus: Corpus) -> None:
 
 
 def _as_parquet(job: Job, corpus: Corpus) -> None:
-    from corpus_pipeline.corpus.writers import PART, parquet_groups, write_parquet
+    from corpus_pipeline.corpus.writers import PARQUET_FILE_BYTES, PART, write_parquet
 
-    groups = parquet_groups(corpus.shards)
+    groups = list(batched(corpus.shards, lambda shard: shard.bytes, PARQUET_FILE_BYTES)) or [[]]
     sizes = [sum(shard.bytes for shard in group) for group in groups]
     for index, part in enumerate(job.map(write_parquet, groups, sizes)):
         # A copy, since a part that is recorded as finished must still be there after a crash.

@@ -31,7 +31,7 @@ def test_a_short_corpus_is_kept(apply, when_short, warnings):
     assert len(run.manifest["stages"]["out"]["warnings"]) == warnings
 
 
-def test_repeat_goes_round_again(apply):
+def test_repeat_makes_further_passes(apply):
     rest = documents_of(apply(DOCUMENTS, "sample", bytes=100), "out")
     run = apply(DOCUMENTS, "sample", bytes=2 * TOTAL + 100, when_short="repeat")
     assert documents_of(run, "out") == DOCUMENTS * 2 + rest

@@ -1,0 +1,92 @@
+"""What a stage does to the documents of one shard, and how that is stored."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.corpus.shards import Origins, Shard, write_shard
+from corpus_pipeline.corpus.texts import Texts
+
+DROPPED_FILE = "dropped.jsonl"
+_ROWS_PER_WRITE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Each array has one item for each of the shard's documents. The default changes nothing."""
+
+    drop: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # the first reason counts
+    texts: Texts | None = None  # the new text
+    sizes: NDArray[np.int64] | None = None  # the bytes to keep of each document
+    parts: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # named outputs
+    counts: Mapping[str, int] = field(default_factory=dict)  # metrics, summed over the shards
+
+
+def store_edit(task: tuple[Callable[[Shard], Edit], Shard], folder: Path) -> dict[str, Any]:
+    """Edit a shard, and write the result into `folder`. `open_edited` reads the value returned."""
+    make_edit, shard = task
+    edit = make_edit(shard)
+    if edit.texts is not None:
+        shard = write_shard(folder / "text", edit.texts, shard.origins())
+    sizes = shard.sizes() if edit.sizes is None else edit.sizes
+    kept, reasons, counts = np.ones(len(sizes), bool), np.zeros(len(sizes), np.intp), {"dropped": 0}
+    for number, (reason, mask) in enumerate(edit.drop.items()):
+        counts[f"dropped.{reason}"] = int(np.count_nonzero(mask & kept))
+        reasons[mask & kept] = number
+        kept &= ~mask
+    counts["dropped"] = sum(counts.values())
+    with (folder / DROPPED_FILE).open("wb") as file:
+        if counts["dropped"]:
+            file.writelines(_json_lines(shard.origins().take(~kept), reasons[~kept], [*edit.drop]))
+    parts = {}
+    for name, mask in (edit.parts or {"": kept}).items():
+        which = np.flatnonzero(mask & kept)
+        part = shard.select(folder / f"kept-{name}.npy", which, sizes[which])
+        parts[name] = part.documents, part.bytes, part.selection is not None
+    return {
+        "parts": parts,
+        "rewritten": edit.texts is not None,
+        "counts": {**counts, **edit.counts},
+    }
+
+
+def open_edited(
+    shard: Shard, stored: Mapping[str, Any], folder: Path
+) -> Iterator[tuple[str, Shard]]:
+    """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
+    if stored["rewritten"]:
+        shard = replace(shard, stem=folder / "text", lines_before=0)
+    for name, (documents, size, selected) in stored["parts"].items():
+        selection = folder / f"kept-{name}.npy" if selected else None
+        yield name, replace(shard, documents=documents, bytes=size, selection=selection)
+
+
+def _json_lines(
+    origins: Origins, reasons: NDArray[np.intp], names: Sequence[str]
+) -> Iterator[bytes]:
+    """The rows of dropped.jsonl, with no Python call for each.
+
+    A row is laid out in fixed-width columns (up to the line number, its digits, the rest) that are
+    padded with zero bytes. JSON holds no zero byte, so deleting them all leaves the text.
+    """
+    heads = _padded('{"file": %s, "line": ', origins.names)
+    tails = _padded(', "reason": %s}\n', names)
+    powers = 10 ** np.arange(len(str(origins.lines.max())))[::-1]
+    for first in range(0, len(reasons), _ROWS_PER_WRITE):
+        rows = slice(first, first + _ROWS_PER_WRITE)
+        leading = origins.lines[rows, None] // powers
+        digits = np.where((leading > 0) | (powers == 1), leading % 10 + ord("0"), 0).astype(
+            np.uint8
+        )
+        table = np.hstack([heads[origins.files[rows]], digits, tails[reasons[rows]]])
+        yield table.tobytes().replace(b"\0", b"")
+
+
+def _padded(template: str, strings: Sequence[str]) -> NDArray[np.uint8]:
+    rows = [template % json.dumps(string, ensure_ascii=False) for string in strings]
+    return np.array([row.encode(errors="backslashreplace") for row in rows])[:, None].view(np.uint8)

@@ -1,0 +1,94 @@
+"""The base classes of stages that turn one corpus into another."""
+
+from __future__ import annotations
+
+import shutil
+from abc import abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.stages.base import Job, Stage
+from corpus_pipeline.stages.fields import CorpusRef
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
+
+if TYPE_CHECKING:
+    from corpus_pipeline.corpus.edits import Edit
+    from corpus_pipeline.corpus.shards import Corpus, Shard
+
+
+class CorpusStage(Stage):
+    """Reads the corpus `input`, and adds its size to the metrics."""
+
+    output_type = CorpusOutput
+    headline = ("documents", "bytes", "dropped")
+
+    input: CorpusRef
+
+    @abstractmethod
+    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+        """Make the output from the whole input."""
+
+    def run(self, job: Job) -> CorpusOutput:
+        corpus = job.corpus(self.input)
+        output = self.process(job, corpus)
+        self.review(job, corpus, output)
+        sizes = {"input_documents": corpus.documents, "input_bytes": corpus.bytes}
+        return replace(output, metrics=output.metrics | sizes)
+
+    def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
+        """Warn about the finished output, or refuse it."""
+        if (dropped := output.metrics["dropped"]) and not output.metrics["documents"]:
+            raise InputError(f"all {dropped:,} documents were dropped. Check the settings.")
+
+
+class ShardStage(CorpusStage):
+    """A stage that is its settings and `edit`.
+
+    This class runs `edit` on every shard in parallel, resumes after a crash, stores the
+    selections or the new text, writes `dropped.jsonl` and adds up the metrics.
+    """
+
+    drops: ClassVar[bool] = True  # whether it writes dropped.jsonl
+
+    @abstractmethod
+    def edit(self, shard: Shard) -> Edit:
+        """Decide what becomes of each document. It may run in another process."""
+
+    def enough(self, documents: int, size: int) -> bool:
+        """Whether an output of this many documents and bytes makes the other shards unnecessary."""
+        return False
+
+    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+        return self.apply(job, corpus, [self.edit] * len(corpus.shards))
+
+    def apply(
+        self, job: Job, corpus: Corpus, edits: Sequence[Callable[[Shard], Edit]]
+    ) -> CorpusOutput:
+        """One pass over the corpus, with a function for each shard."""
+        from corpus_pipeline.corpus.edits import DROPPED_FILE, open_edited, store_edit
+        from corpus_pipeline.corpus.shards import Corpus
+
+        tasks = list(zip(edits, corpus.shards, strict=True))
+        shards, counts, documents, size = defaultdict(list), Counter[str](), 0, 0
+        results = job.map(store_edit, tasks, corpus.shard_bytes, keep=True)
+        for shard, (stored, folder) in zip(corpus.shards, results, strict=True):
+            counts.update(stored["counts"])
+            for name, edited in open_edited(shard, stored, folder):
+                shards[name].append(edited)
+                documents, size = documents + edited.documents, size + edited.bytes
+            if self.drops:
+                with (
+                    (folder / DROPPED_FILE).open("rb") as rows,
+                    (job.folder / DROPPED_FILE).open("ab") as listing,
+                ):
+                    shutil.copyfileobj(rows, listing, 2**20)
+            if self.enough(documents, size):
+                break
+        parts = {name: Corpus(shards[name]) for name in self.parts or [""]}
+        metrics: Metrics = {"documents": documents, "bytes": size, "dropped": 0, **counts}
+        for name in self.parts:
+            metrics |= {f"{name}.{key}": value for key, value in size_metrics(parts[name]).items()}
+        return CorpusOutput(metrics, parts)
