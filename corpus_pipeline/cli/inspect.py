@@ -58,7 +58,7 @@ def command(
         return
     if _is_other_stage(place):
         raise InputError(
-            f"{path}: this stage gave neither token files nor a tokenizer. Read its metrics.json, "
+            f"{path}: this stage wrote neither token files nor a tokenizer. Read its metrics.json, "
             "or inspect the run directory above it."
         )
     if not asks_for_tokens and _is_tokenizer(path, place):
@@ -104,11 +104,11 @@ def _is_tokenizer(name: str, place: Path) -> bool:
         )
     if place.exists() or place.suffix == ".json":
         return True
-    # `data/tokns` is far more likely a slip than a repository on the Hub.
+    # `data/tokns` is far more likely a typo than a repository on the Hub.
     if "/" in name and place.parent.is_dir():
         return False
-    slip = get_close_matches(name, [file.stem for file in Path().glob("*.bin")])
-    return is_hub_name(name.partition("@")[0]) and not slip
+    typo = get_close_matches(name, [file.stem for file in Path().glob("*.bin")])
+    return is_hub_name(name.partition("@")[0]) and not typo
 
 
 def _decoder(tokenizer: str | None, skip_special_tokens: bool) -> Callable[[Any], str] | None:

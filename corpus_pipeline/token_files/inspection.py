@@ -5,7 +5,7 @@ read, unless ids are checked against a vocabulary's size.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
 from corpus_pipeline.token_files.scanning import blocks, invalid_ids, locate
 
 LISTED_POSITIONS = 1000
-_UNFINISHED_CHARS = 16  # a decoder may spell the end of a text otherwise once more ids follow
+_UNFINISHED_CHARS = 16  # a decoder may change the end of a text once more ids follow
 
 
 @dataclass(frozen=True)
@@ -36,50 +36,40 @@ class View:
 
 
 def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> dict[str, Any]:
-    facts, samples, first = [], [], 0
+    """Return the files' totals, and the sequences that `view` selects."""
+    formats, dtypes, documents, extremes, samples = set(), set(), [], [], []
+    sequences, tokens, multimodal = 0, 0, False
     for file in files:
         dataset = open_tokens(file, format)
         dataset.check()
-        facts.append(_facts(dataset))
-        start = view.start_index - first
+        start = view.start_index - sequences
         for number in range(max(start, 0), min(start + view.num_samples, len(dataset))):
-            samples.append({"index": first + number, **_sample(dataset, number, view)})
-        first += len(dataset)
-    if view.start_index and view.start_index >= first:
-        known = (
-            f"the sequences are numbered 0 to {first - 1}" if first else "there are no sequences"
+            samples.append({"index": sequences + number, **_sample(dataset, number, view)})
+        formats.add(dataset.format)
+        dtypes.add(dataset.ids.dtype.name)
+        documents.append(dataset.documents)
+        extremes += [int(dataset.lengths.min()), int(dataset.lengths.max())] if dataset else []
+        multimodal |= dataset.modes is not None
+        sequences += len(dataset)
+        tokens += len(dataset.ids)
+    if view.start_index and view.start_index >= sequences:
+        known = f"the sequences are numbered 0 to {sequences - 1}"
+        raise ConfigError(
+            f"--start-index is {view.start_index}, but "
+            f"{known if sequences else 'there are no sequences'}."
         )
-        raise ConfigError(f"--start-index is {view.start_index}, but {known}.")
-    return {**_summed(facts), "samples": samples}
-
-
-def _facts(dataset: TokenDataset) -> dict[str, Any]:
     return {
-        "format": dataset.format,
-        "dtype": dataset.ids.dtype.name,
-        "multimodal": dataset.modes is not None,
-        "sequences": len(dataset),
-        "documents": dataset.documents,
-        "tokens": len(dataset.ids),
-        "extremes": [int(dataset.lengths.min()), int(dataset.lengths.max())] if dataset else [],
-    }
-
-
-def _summed(facts: list[dict[str, Any]]) -> dict[str, Any]:
-    column = {key: [each[key] for each in facts] for key in facts[0]}
-    sequences, tokens = sum(column["sequences"]), sum(column["tokens"])
-    extremes = [length for pair in column["extremes"] for length in pair]
-    return {
-        "format": ", ".join(sorted(set(column["format"]))),
-        "files": len(facts),
-        "dtype": ", ".join(sorted(set(column["dtype"]))),
-        "multimodal": any(column["multimodal"]),
+        "format": ", ".join(sorted(formats)),
+        "files": len(files),
+        "dtype": ", ".join(sorted(dtypes)),
+        "multimodal": multimodal,
         "sequences": sequences,
-        "documents": None if None in column["documents"] else sum(column["documents"]),
+        "documents": None if None in documents else sum(filter(None, documents)),
         "tokens": tokens,
         "min_length": min(extremes, default=None),
         "max_length": max(extremes, default=None),
         "mean_length": tokens / sequences if sequences else None,
+        "samples": samples,
     }
 
 
@@ -102,12 +92,12 @@ def _sample(dataset: TokenDataset, number: int, view: View) -> dict[str, Any]:
 
 
 def _json_number(value: float) -> float | None:
-    """Megatron can store floats, and JSON has no NaN."""
+    """Replace NaN and infinity, which Megatron's float files can hold and JSON cannot."""
     return value if math.isfinite(value) else None
 
 
 def _positions(ids: NDArray[Any], token_id: int) -> tuple[int, list[int]]:
-    """How often an id occurs, and the first places where it does."""
+    """Return how often an id occurs, and its first positions."""
     count = 0
     listed: list[int] = []
     for first, block in blocks(ids):
@@ -118,7 +108,7 @@ def _positions(ids: NDArray[Any], token_id: int) -> tuple[int, list[int]]:
 
 
 def _decode_head(ids: NDArray[Any], decode: Callable[[NDArray[Any]], str], chars: int) -> str:
-    """All the text, or more than `chars` of it: a sequence can be a whole file of many GB."""
+    """Decode only a little over `chars` characters, since a sequence can be many GB long."""
     if ids.dtype.kind == "f":
         raise InputError(f"it holds {ids.dtype} values, not ids. Leave out --tokenizer.")
     taken = chars + _UNFINISHED_CHARS
@@ -128,9 +118,10 @@ def _decode_head(ids: NDArray[Any], decode: Callable[[NDArray[Any]], str], chars
 
 
 def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int) -> dict[str, Any]:
-    """Read every id, and count those that such a vocabulary lacks."""
+    """Read every id, and count those that lie outside a vocabulary of this size."""
     outside, first_outside, highest = 0, None, []
-    for dataset, first, ids in _all_blocks(files, format):
+    datasets = (open_tokens(file, format) for file in files)
+    for dataset, (first, ids) in ((d, block) for d in datasets for block in blocks(d.ids)):
         highest.append(ids.max().item())
         if ids.dtype.kind == "f" or ids.min() < 0 or highest[-1] >= vocab_size:
             wrong = invalid_ids(ids, vocab_size)
@@ -151,12 +142,3 @@ def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int
         "ids_outside": outside,
         "first_outside": first_outside,
     }
-
-
-def _all_blocks(
-    files: Sequence[Path], format: TokenFormat | None
-) -> Iterator[tuple[TokenDataset, int, NDArray[Any]]]:
-    for file in files:
-        dataset = open_tokens(file, format)
-        for first, ids in blocks(dataset.ids):
-            yield dataset, first, ids

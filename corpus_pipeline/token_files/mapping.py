@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 
 def map_file(path: Path) -> NDArray[np.uint8]:
-    """A file's bytes, read-only. Pages are read when they are touched."""
+    """Map a file's bytes, read-only. Pages are read when they are touched."""
     with path.open("rb") as file:
         empty = os.fstat(file.fileno()).st_size == 0
         data = b"" if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -18,7 +18,7 @@ def map_file(path: Path) -> NDArray[np.uint8]:
 
 
 def create_file(path: Path, header: bytes, size: int) -> None:
-    """A file of its final size, so that tasks can fill it in any order."""
+    """Create a file at its final size, so that tasks can fill it in any order."""
     with path.open("wb") as file:
         file.write(header)
         file.truncate(size)

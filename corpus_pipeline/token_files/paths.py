@@ -1,4 +1,4 @@
-"""From what a user names to the files of token datasets."""
+"""Finding the token files that a path names."""
 
 import glob
 from pathlib import Path
@@ -13,7 +13,7 @@ def index_of(ids_file: Path) -> Path:
 
 
 def find_datasets(path: Path) -> list[Path]:
-    """The `.bin` of each dataset that a prefix, a file, a folder or a glob names, sorted."""
+    """Return the `.bin` of each dataset that a prefix, a file, a folder or a glob names, sorted."""
     # A prefix may hold dots (`wiki.hi_text_document`), so suffixes are appended to it.
     files = [file for suffix in SUFFIXES if (file := Path(f"{path}{suffix}")).is_file()]
     if path.is_file() and path.suffix in SUFFIXES:

@@ -20,7 +20,7 @@ from corpus_pipeline.token_files.paths import find_datasets, index_of
 class TokenDataset(Sequence[NDArray[Any]]):
     """Item `i` is sequence `i`, as a read-only view of the file.
 
-    nanoGPT and llm.c files mark no sequences, so each is one long sequence.
+    nanoGPT and llm.c files record no sequence boundaries, so each is one long sequence.
     """
 
     def __init__(self, path: Path, format: str, ids: NDArray[Any], index: Index | None) -> None:
@@ -30,19 +30,19 @@ class TokenDataset(Sequence[NDArray[Any]]):
         self.lengths: NDArray[np.integer] = (
             index.lengths if index else np.array([len(ids)] if len(ids) else [], np.int64)
         )
-        # Document `d` holds the sequences from `document_borders[d]` up to the next border.
-        self.document_borders = index.borders if index else None
+        # Document `d` holds the sequences from `document_borders[d]` up to the next boundary.
+        self.document_borders = index.boundaries if index else None
         self.modes = index.modes if index else None  # of each sequence, in a multimodal set
         self._index = index
 
     @property
     def indexed(self) -> bool:
-        """Whether the format marks sequences."""
+        """Whether the format records where sequences end."""
         return self._index is not None
 
     @property
     def documents(self) -> int | None:
-        """How many documents there are, in a format that marks them."""
+        """How many documents there are, in a format that records them."""
         return None if self.document_borders is None else len(self.document_borders) - 1
 
     def check(self) -> None:
@@ -83,7 +83,7 @@ class TokenDataset(Sequence[NDArray[Any]]):
 def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None) -> TokenDataset:
     """Open a dataset by its prefix, its `.bin`, its `.idx`, or a folder that holds only it.
 
-    Megatron, fairseq and llm.c files are recognised. A nanoGPT file has nothing to know it by,
+    Megatron, fairseq and llm.c files are recognised. A nanoGPT file has no header or index,
     and needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
     """
     if format not in (None, *get_args(TokenFormat)):
@@ -97,17 +97,12 @@ def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None)
             f"{others[-1].name}. Name one."
         )
     data = map_file(file)
-    match format or _recognise(file, data):
-        case "megatron":
-            return _open_indexed(file, data)
-        case "llmc":
-            return TokenDataset(file, "llmc", llmc.read_ids(file, data), None)
-        case _:
-            return TokenDataset(file, "nanogpt", _bare_ids(file, data), None)
-
-
-def _recognise(file: Path, data: NDArray[np.uint8]) -> TokenFormat:
-    return "llmc" if llmc.id_bytes_of(data) and not index_of(file).exists() else "megatron"
+    looks_like_llmc = llmc.id_bytes_of(data) and not index_of(file).exists()
+    if format == "llmc" or (format is None and looks_like_llmc):
+        return TokenDataset(file, "llmc", llmc.read_ids(file, data), None)
+    if format == "nanogpt":
+        return TokenDataset(file, "nanogpt", _bare_ids(file, data), None)
+    return _open_indexed(file, data)
 
 
 def _open_indexed(file: Path, data: NDArray[np.uint8]) -> TokenDataset:
@@ -126,7 +121,7 @@ def _open_indexed(file: Path, data: NDArray[np.uint8]) -> TokenDataset:
             f"{index.bin_bytes:,} ({index.bin_bytes // index.dtype.itemsize:,} tokens of "
             f"{index.dtype}). It {cause}, or the two belong to different datasets."
         )
-    format = "fairseq" if index.borders is None else "megatron"
+    format = "fairseq" if index.boundaries is None else "megatron"
     return TokenDataset(file, format, data.view(index.dtype), index)
 
 

@@ -1,4 +1,4 @@
-"""Going through arrays that may be far larger than memory."""
+"""Scanning arrays that may be far larger than memory."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,20 +10,20 @@ _BLOCK = 1 << 20
 
 
 def blocks(array: NDArray[Any], within: range | None = None) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Views that are short enough to compute on, each with the position where it starts."""
+    """Yield (start, view) for consecutive blocks that are small enough to compute on."""
     within = range(len(array)) if within is None else within
     for first in within[::_BLOCK]:
         yield first, array[first : min(first + _BLOCK, within.stop)]
 
 
 def invalid_ids(ids: NDArray[Any], vocab_size: int) -> NDArray[np.intp]:
-    """The positions of values that are not ids of such a vocabulary."""
+    """Return the positions of the values that are not ids in a vocabulary of this size."""
     fits = (ids >= 0) & (ids < vocab_size)
     return np.flatnonzero(~(fits & (ids == np.floor(ids)) if ids.dtype.kind == "f" else fits))
 
 
 def locate(lengths: NDArray[np.integer], token: int) -> tuple[int, int]:
-    """The sequence that holds a dataset's token, and the token's position in it."""
+    """Return the sequence that holds a dataset's token, and the token's position in it."""
     for first, block in blocks(lengths):
         ends = np.cumsum(block, dtype=np.int64)
         if token < ends[-1]:

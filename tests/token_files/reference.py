@@ -16,17 +16,17 @@ def pack(kind, values):
 
 def indexed_bytes(documents, kind="H", *, fairseq=False, modes=None):
     """The .bin and the .idx for documents, each a list of sequences."""
-    lengths, offsets, borders, data = [], [], [0], b""
+    lengths, offsets, boundaries, data = [], [], [0], b""
     for document in documents:
         for sequence in document:
             lengths.append(len(sequence))
             offsets.append(len(data))
             data += pack(kind, sequence)
-        borders.append(len(lengths))
+        boundaries.append(len(lengths))
     index = b"MMIDIDX\0\0" + struct.pack("<QBQ", 1, CODES[kind], len(lengths))
-    index += b"" if fairseq else pack("Q", [len(borders)])
+    index += b"" if fairseq else pack("Q", [len(boundaries)])
     index += pack("i", lengths) + pack("q", offsets)
-    index += b"" if fairseq else pack("q", borders) + pack("b", modes or [])
+    index += b"" if fairseq else pack("q", boundaries) + pack("b", modes or [])
     return data, index
 
 

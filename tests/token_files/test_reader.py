@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.token_files import scanning
 from corpus_pipeline.token_files.formats import megatron
 from corpus_pipeline.token_files.reader import open_tokens
 from tests.token_files.reference import CODES, llmc_bytes, pack, write_indexed
@@ -144,7 +145,7 @@ def test_a_file_cut_at_any_byte_is_refused(prefix, suffix):
     ],
 )
 def test_a_damaged_index_says_what_disagrees(prefix, monkeypatch, offset, written, message):
-    monkeypatch.setattr(megatron, "_CHECKED_AT_ONCE", 2)
+    monkeypatch.setattr(scanning, "_BLOCK", 2)
     with prefix.with_suffix(".idx").open("r+b") as file:
         file.seek(offset)
         file.write(written)
@@ -161,7 +162,7 @@ def test_the_ids_of_another_set_are_refused(prefix):
 @pytest.mark.parametrize(
     ("content", "format", "message"),
     [
-        (llmc_bytes([1, 2, 3])[:-2], None, "gives 3 tokens.* but it has 1,028"),
+        (llmc_bytes([1, 2, 3])[:-2], None, "declares 3 tokens.* but it has 1,028"),
         (llmc_bytes([1])[:100], None, "cut off inside its header"),
         (llmc_bytes([1]), "nanogpt", "format as llmc"),
         (bytes(2000), "llmc", "not an llm.c file"),

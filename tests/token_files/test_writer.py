@@ -1,4 +1,4 @@
-"""Planning, shuffling and writing, on pieces of every shape, against the obvious way."""
+"""Planning, shuffling and writing, on segments of every shape, against the obvious way."""
 
 import tempfile
 from itertools import count
@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from corpus_pipeline.corpus.hashing import hash_positions
 from corpus_pipeline.token_files.write import shuffle
 from corpus_pipeline.token_files.write.layout import plan_documents, plan_stream
-from corpus_pipeline.token_files.write.segments import IDS, Segment, finish_piece, gather
-from corpus_pipeline.token_files.write.writer import prepare, write_span
+from corpus_pipeline.token_files.write.segments import IDS, Segment, finish_segment, gather
+from corpus_pipeline.token_files.write.writer import Target, create_files, write_span
 from tests.token_files.reference import indexed_bytes, llmc_bytes, pack
 
 document_lists = st.lists(st.lists(st.integers(0, 65535), max_size=6), max_size=5)
@@ -28,18 +28,21 @@ def cut(items, size):
     return [items[at : at + size] for at in range(0, len(items), size)]
 
 
-def make_piece(documents, folder, keys=None):
+def make_segment(documents, folder, keys=None):
     folder.mkdir()
     (folder / IDS).write_bytes(pack("H", joined(documents)))
-    return Segment(folder, finish_piece(folder, np.array(list(map(len, documents)), int), keys))
+    return Segment(folder, finish_segment(folder, np.array(list(map(len, documents)), int), keys))
 
 
 def written(shards, plan, format, pack_to=None):
     """Each file's .bin and .idx, after every task has run twice, the last one first."""
     with tempfile.TemporaryDirectory() as name:
-        pieces = [make_piece(each, Path(name, str(i))) for i, each in enumerate(shards)]
-        plans = {Path(name, f"{i}.bin"): file for i, file in enumerate(plan(pieces))}
-        tasks = joined(prepare(*item, format, "uint16", pack_to) for item in plans.items())
+        segments = [make_segment(each, Path(name, str(i))) for i, each in enumerate(shards)]
+        plans = {Path(name, f"{i}.bin"): file for i, file in enumerate(plan(segments))}
+        tasks = []
+        for path, file in plans.items():
+            create_files(target := Target(path, format, "uint16", file.size, pack_to))
+            tasks += [(target, span) for span in file.spans]
         for task in tasks[::-1] + tasks:
             write_span(task)
         if format != "megatron":
@@ -56,14 +59,16 @@ def test_files_take_whole_documents_until_they_are_full(shards, limit):
             files.append([])
         files[-1].append(document)
     expected = [indexed_bytes([[ids] if ids else [] for ids in file]) for file in files]
-    assert written(shards, lambda pieces: plan_documents(pieces, limit), "megatron") == expected
+    assert written(shards, lambda segments: plan_documents(segments, limit), "megatron") == expected
 
 
 @given(shard_lists, st.integers(1, 9), st.none() | st.integers(9, 25))
-def test_packed_sequences_cross_pieces_and_never_files(shards, length, limit):
+def test_packed_sequences_cross_segments_and_never_files(shards, length, limit):
     packed = [ids for ids in cut(joined(joined(shards)), length) if len(ids) == length]
     files = cut(packed, (limit or 1000) // length) or [[]]
-    found = written(shards, lambda pieces: plan_stream(pieces, limit, length), "megatron", length)
+    found = written(
+        shards, lambda segments: plan_stream(segments, limit, length), "megatron", length
+    )
     assert found == [indexed_bytes([[ids] for ids in file]) for file in files]
 
 
@@ -72,8 +77,8 @@ def test_packed_sequences_cross_pieces_and_never_files(shards, length, limit):
 def test_flat_files_are_cut_at_the_very_token(shards, limit):
     files = cut(joined(joined(shards)), limit or 1000) or [[]]
 
-    def plan(pieces):
-        return plan_stream(pieces, limit, None)
+    def plan(segments):
+        return plan_stream(segments, limit, None)
 
     assert written(shards, plan, "llmc") == [llmc_bytes(ids) for ids in files]
     assert written(shards, plan, "nanogpt") == [pack("H", ids) for ids in files]
@@ -83,31 +88,31 @@ def test_flat_files_are_cut_at_the_very_token(shards, limit):
 @given(st.lists(document_lists, max_size=11), st.sampled_from([2, 3, 256]))
 def test_shuffling_in_rounds_equals_one_sort(shards, group):
     def run(tasks):
-        assert all(len(task.pieces) <= group for task in tasks)
+        assert all(len(task.segments) <= group for task in tasks)
         for task in tasks:
             (folder := next(folders)).mkdir()
             yield Segment(folder, shuffle.collect(task, folder))
 
     with tempfile.TemporaryDirectory() as name, mock.patch.object(shuffle, "MAX_GROUP", group):
         folders = (Path(name, str(i)) for i in count())
-        pieces, first = [], 0
+        segments, first = [], 0
         for documents in shards:
             keys = hash_positions(1, first, len(documents))
             ordered = [documents[i] for i in np.argsort(keys)]
-            pieces.append(make_piece(ordered, next(folders), np.sort(keys)))
+            segments.append(make_segment(ordered, next(folders), np.sort(keys)))
             first += len(documents)
         found = [
             ids.tolist()
-            for piece in shuffle.shuffle(pieces, "uint16", run)
-            for ids in np.split(piece.ids("uint16"), piece.borders())[1:-1]
+            for segment in shuffle.shuffle(segments, "uint16", run)
+            for ids in np.split(segment.ids("uint16"), segment.offsets())[1:-1]
         ]
     assert found == [joined(shards)[i] for i in np.argsort(hash_positions(1, 0, first))]
 
 
 @given(document_lists, st.sampled_from([-1, 0, 9]), st.sampled_from([-1, 0, 65535]))
-def test_gather_marks_the_documents_that_have_tokens(documents, bos, eod):
+def test_gather_adds_bos_and_eod_to_documents_that_have_tokens(documents, bos, eod):
     lengths = np.array(list(map(len, documents)), int)
     ids, starts = np.array(joined(documents), np.uint32), np.cumsum(lengths) - lengths
     found = gather(ids, starts[::-1], np.minimum(lengths, 4)[::-1], "uint16", bos, eod)
-    marked = joined([bos, *document[:4], eod] for document in documents[::-1] if document)
-    assert found.tolist() == [i for i in marked if i >= 0]
+    expected = joined([bos, *document[:4], eod] for document in documents[::-1] if document)
+    assert found.tolist() == [i for i in expected if i >= 0]

@@ -34,7 +34,7 @@ class LoadTokens(Stage):
     )
 
     def datasets(self) -> list[Path]:
-        """The `.bin` files, each once."""
+        """Return the `.bin` files, each once."""
         return list(dict.fromkeys(file for path in self.path for file in find_datasets(Path(path))))
 
     def identify(self, probe: Probe) -> Identity:
@@ -49,27 +49,16 @@ class LoadTokens(Stage):
         from corpus_pipeline.token_files.reader import open_tokens
 
         files = self.datasets()
-        documents: list[int | None] = []
-        sequences: list[int | None] = []
-        tokens = 0
+        metrics: Metrics = {"files": len(files), "documents": 0, "sequences": 0, "tokens": 0}
         for file in files:
             dataset = open_tokens(file, self.format)
             dataset.check()
-            documents.append(dataset.documents)
-            sequences.append(len(dataset) if dataset.indexed else None)
-            tokens += len(dataset.ids)
-        metrics: Metrics = {
-            "files": len(files),
-            "documents": _total(documents),
-            "sequences": _total(sequences),
-            "tokens": tokens,
-        }
+            sequences = len(dataset) if dataset.indexed else None
+            sizes = dataset.documents, sequences, len(dataset.ids)
+            for name, size in zip(("documents", "sequences", "tokens"), sizes, strict=True):
+                total = metrics[name]  # null unless every file's format records it
+                metrics[name] = None if total is None or size is None else total + size
         return TokensOutput(metrics, None, files, self.format)
 
     def open(self, storage: Storage, metrics: Metrics) -> TokensOutput:
         return TokensOutput(metrics, None, self.datasets(), self.format)
-
-
-def _total(counts: list[int | None]) -> int | None:
-    """None, unless every file's format tells."""
-    return None if None in counts else sum(filter(None, counts))

@@ -28,7 +28,7 @@ from corpus_pipeline.token_files.formats.id_types import (
     id_type,
 )
 from corpus_pipeline.token_files.paths import find_datasets
-from corpus_pipeline.token_files.write.bos_eod import mark_id, untrained_mark
+from corpus_pipeline.token_files.write.bos_eod import check_before_training, token_id
 
 if TYPE_CHECKING:
     from corpus_pipeline.token_files.write.encoding import EncodingSettings
@@ -80,12 +80,12 @@ class Tokenize(Stage):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        marks = bool(self.bos) + bool(self.eod)
-        if self.max_document_tokens and self.max_document_tokens <= marks:
+        extra_tokens = bool(self.bos) + bool(self.eod)
+        if self.max_document_tokens and self.max_document_tokens <= extra_tokens:
             raise SettingError(
                 "max_document_tokens",
                 f"{self.max_document_tokens} leaves no room for text, since bos and eod count "
-                f"towards it. Set at least {marks + 1}.",
+                f"towards it. Set at least {extra_tokens + 1}.",
             )
         if self.tokens_per_file and self.tokens_per_file < (self.pack_to or 1):
             raise SettingError(
@@ -104,7 +104,7 @@ class Tokenize(Stage):
         return self
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
-        """What a tokenizer that is yet to be trained will lack."""
+        """Check the settings against a tokenizer that is yet to be trained."""
         trainer = inputs[self.tokenizer]
         if trainer.kind != "train_bpe":
             return
@@ -113,10 +113,11 @@ class Tokenize(Stage):
             id_type(self.format, self.dtype, settings["vocab_size"])
         except ValueError as error:
             yield "format" if self.dtype == "auto" else "dtype", str(error)
-        for setting, token in (("bos", self.bos), ("eod", self.eod)):
-            if token and not settings.get("base"):
-                problem = untrained_mark(token, settings["special_tokens"] or [], self.tokenizer)
-                yield from [(setting, problem)] if problem else []
+        specials = settings["special_tokens"] or []
+        tokens = {} if settings.get("base") else {"bos": self.bos, "eod": self.eod}
+        for setting, token in tokens.items():
+            if token and (problem := check_before_training(token, specials, self.tokenizer)):
+                yield setting, problem
 
     def uses_seed(self) -> bool:
         return self.shuffle
@@ -133,15 +134,15 @@ class Tokenize(Stage):
         from corpus_pipeline.token_files.write.encoding import encode_shard, length_histogram
         from corpus_pipeline.token_files.write.segments import Segment, Size
 
-        recipe, vocab_size = self._recipe(job)
+        settings, vocab_size = self._encoding_settings(job)
         corpus = job.corpus(self.input)
         firsts = accumulate((shard.documents for shard in corpus.shards), initial=0)
-        tasks = [(recipe, *task) for task in zip(corpus.shards, firsts, strict=False)]
+        tasks = [(settings, *task) for task in zip(corpus.shards, firsts, strict=False)]
         parts = list(job.map(encode_shard, tasks, corpus.shard_bytes))
-        pieces = [Segment(part.folder, Size(*part.value["size"])) for part in parts]
-        encoded = sum(piece.size.tokens for piece in pieces)
-        files = self._plan(job, _shuffled(job, pieces, recipe) if self.shuffle else pieces, encoded)
-        self._write(job, files, recipe)
+        segments = [Segment(part.folder, Size(*part.value["size"])) for part in parts]
+        encoded = sum(segment.size.tokens for segment in segments)
+        files = self._plan(job, _shuffled(job, segments, settings) if self.shuffle else segments)
+        self._write(job, files, settings)
 
         bins = zip(*(part.value["length_bins"] for part in parts), strict=True)
         write_json(job.folder / "document_lengths.json", length_histogram(list(map(sum, bins))))
@@ -149,7 +150,7 @@ class Tokenize(Stage):
         indexed = self.format == "megatron" or self.pack_to
         metrics: Metrics = {
             "documents": corpus.documents,
-            "empty_documents": corpus.documents - sum(piece.size.sequences for piece in pieces),
+            "empty_documents": corpus.documents - sum(each.size.sequences for each in segments),
             "bytes": corpus.bytes,
             "tokens": tokens,
             "sequences": sum(file.size.sequences for file in files) if indexed else None,
@@ -164,8 +165,8 @@ class Tokenize(Stage):
     def open(self, storage: Storage, metrics: Metrics) -> TokensOutput:
         return replace(TokensOutput.open(storage, metrics), format=self.format)
 
-    def _recipe(self, job: Job) -> tuple[EncodingSettings, int]:
-        """Settle all that can be wrong with the settings before any text is encoded."""
+    def _encoding_settings(self, job: Job) -> tuple[EncodingSettings, int]:
+        """Check the settings against the tokenizer, before any text is encoded."""
         from corpus_pipeline.token_files.write.encoding import EncodingSettings
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
@@ -176,19 +177,19 @@ class Tokenize(Stage):
             dtype = id_type(self.format, self.dtype, vocabulary.size)
         except ValueError as error:
             raise ConfigError(str(error)) from None
-        bos, eod = mark_id("bos", self.bos, vocabulary), mark_id("eod", self.eod, vocabulary)
+        bos, eod = token_id("bos", self.bos, vocabulary), token_id("eod", self.eod, vocabulary)
         if not (self.bos or self.eod) and (self.format != "megatron" or self.pack_to):
             job.warn("nothing in these files shows where a document ends. Set eod or bos.")
         elif self.format == "llmc" and not self.bos:
             job.warn("eod follows each document. For llm.c's own layout, give that token as bos.")
         seed = self.seed if self.shuffle else None
-        return EncodingSettings(
-            file, match, dtype, bos, eod, self.max_document_tokens, seed
-        ), vocabulary.size
+        limit = self.max_document_tokens
+        return EncodingSettings(file, match, dtype, bos, eod, limit, seed), vocabulary.size
 
-    def _plan(self, job: Job, pieces: list[Segment], encoded: int) -> list[FilePlan]:
+    def _plan(self, job: Job, segments: list[Segment]) -> list[FilePlan]:
         from corpus_pipeline.token_files.write.layout import plan_documents, plan_stream
 
+        encoded = sum(segment.size.tokens for segment in segments)
         if self.pack_to and encoded < self.pack_to:
             raise InputError(
                 f"the corpus has {encoded:,} tokens, too few for one sequence of "
@@ -199,9 +200,9 @@ class Tokenize(Stage):
             limit = MAX_INT32
             job.warn(f"an llm.c file holds {limit:,} tokens at most, so there are several.")
         if self.format == "megatron" and not self.pack_to:
-            plans = plan_documents(pieces, limit)
+            plans = plan_documents(segments, limit)
         else:
-            plans = plan_stream(pieces, limit, self.pack_to)
+            plans = plan_stream(segments, limit, self.pack_to)
         files = list(islice(plans, MAX_FILES + 1))
         if len(files) > MAX_FILES:
             raise ConfigError(
@@ -215,14 +216,16 @@ class Tokenize(Stage):
             )
         return files
 
-    def _write(self, job: Job, files: list[FilePlan], recipe: EncodingSettings) -> None:
-        from corpus_pipeline.token_files.write.writer import prepare, write_span
+    def _write(self, job: Job, files: list[FilePlan], settings: EncodingSettings) -> None:
+        from corpus_pipeline.token_files.write.writer import Target, create_files, write_span
 
         numbered = self.tokens_per_file or len(files) > 1
         tasks = []
         for number, plan in enumerate(files):
             path = job.folder / (f"tokens-{number:05}.bin" if numbered else "tokens.bin")
-            tasks += prepare(path, plan, self.format, recipe.dtype, self.pack_to)
+            target = Target(path, self.format, settings.dtype, plan.size, self.pack_to)
+            create_files(target)
+            tasks += [(target, span) for span in plan.spans]
         sizes = [len(span.tokens) * target.id_bytes for target, span in tasks]
         list(job.each(write_span, tasks, sizes))
 
@@ -248,14 +251,14 @@ class Tokenize(Stage):
         return losses
 
 
-def _shuffled(job: Job, pieces: list[Segment], recipe: EncodingSettings) -> list[Segment]:
+def _shuffled(job: Job, segments: list[Segment], settings: EncodingSettings) -> list[Segment]:
     from corpus_pipeline.token_files.write.segments import Segment, Size
     from corpus_pipeline.token_files.write.shuffle import collect, shuffle
 
-    size = sum(piece.size.tokens for piece in pieces) * (2 if recipe.dtype == "uint16" else 4)
+    size = sum(each.size.tokens for each in segments) * (2 if settings.dtype == "uint16" else 4)
 
     def run(tasks: list[Collect]) -> list[Segment]:
         parts = job.map(collect, tasks, [size // len(tasks)] * len(tasks))
         return [Segment(part.folder, Size(*part.value)) for part in parts]
 
-    return shuffle(pieces, recipe.dtype, run)
+    return shuffle(segments, settings.dtype, run)

@@ -1,4 +1,7 @@
-"""The names, limits and id types of the token formats. Config checks use it: no numpy here."""
+"""The names, limits and id types of the token formats.
+
+Config validation imports this module, so it must not import numpy.
+"""
 
 from typing import Literal
 
@@ -8,15 +11,13 @@ IdType = Literal["uint16", "int32"]
 UINT16_IDS = 2**16
 MAX_INT32 = 2**31 - 1  # bounds a Megatron sequence and an llm.c file, in tokens
 MAX_FILES = 100_000  # their numbers have five digits
-_MEGATRON_NARROW_BELOW = 65_500
+_LARGEST_UINT16_VOCABULARY = {"megatron": 65_499, "llmc": UINT16_IDS}  # by each tool's own rule
 
 
 def id_type(format: TokenFormat, asked: IdType | Literal["auto"], vocab_size: int) -> IdType:
-    """The type in which ids are stored. Raises ValueError rather than let an id wrap."""
-    if asked == "auto" and format == "megatron":
-        return "uint16" if vocab_size < _MEGATRON_NARROW_BELOW else "int32"
-    if asked == "auto" and format == "llmc":
-        return "uint16" if vocab_size <= UINT16_IDS else "int32"
+    """Return the type in which ids are stored. Raises ValueError rather than let an id wrap."""
+    if asked == "auto" and format != "nanogpt":
+        return "uint16" if vocab_size <= _LARGEST_UINT16_VOCABULARY[format] else "int32"
     if asked == "int32":
         return asked
     if vocab_size > UINT16_IDS:

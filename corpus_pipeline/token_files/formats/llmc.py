@@ -19,7 +19,7 @@ def header(id_bytes: int, tokens: int) -> bytes:
 
 
 def id_bytes_of(data: NDArray[np.uint8]) -> int | None:
-    """The width of the ids that a file's magic number announces, if it has one."""
+    """Return the bytes per id that the file's magic number stands for, or None if it has none."""
     magic = int.from_bytes(data[:4].tobytes(), "little")
     return next((size for size, (known, _) in _BY_ID_BYTES.items() if known == magic), None)
 
@@ -40,7 +40,7 @@ def read_ids(path: Path, data: NDArray[np.uint8]) -> NDArray[Any]:
         raise InputError(f"{path}: the header has version {version}, where llm.c writes {known}.")
     if len(data) != (size := HEADER_BYTES + tokens * id_bytes):
         raise InputError(
-            f"{path}: the header gives {tokens:,} tokens, which make a file of {size:,} bytes, "
+            f"{path}: the header declares {tokens:,} tokens, which make a file of {size:,} bytes, "
             f"but it has {len(data):,}. Copy or build it again."
         )
     return data[HEADER_BYTES:].view(f"<u{id_bytes}")

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.token_files.mapping import create_file, map_file, write_at
+from corpus_pipeline.token_files.scanning import blocks
 
 _MAGIC = b"MMIDIDX\0\0"
 _OLD_MAGIC = b"TNTIDX\0\0"
 _FAIRSEQ_HEADER = struct.Struct("<9sQBQ")  # magic, version, dtype code, sequences
-_HEADER = struct.Struct("<9sQBQQ")  # and document borders
+_HEADER = struct.Struct("<9sQBQQ")  # and document boundaries
 _DTYPES = ("u1", "i1", "<i2", "<i4", "<i8", "<f8", "<f4", "<u2", "<u4", "<u8")  # codes from 1
-_CHECKED_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,19 @@ class Index:
     dtype: np.dtype[Any]
     lengths: NDArray[np.int32]
     offsets: NDArray[np.int64]
-    borders: NDArray[np.int64] | None  # fairseq has none
+    boundaries: NDArray[np.int64] | None  # fairseq has none
     modes: NDArray[np.int8] | None
 
     @property
     def bin_bytes(self) -> int:
-        """Where the last sequence ends."""
+        """The size that the `.bin` must have."""
         if not len(self.lengths):
             return 0
         return int(self.offsets[-1]) + int(self.lengths[-1]) * self.dtype.itemsize
 
 
 def create_index(path: Path, dtype: np.dtype[Any], sequences: int, documents: int) -> None:
-    """Write the header and the first border, which is 0; `fill_index` writes the rest."""
+    """Write the header and the first boundary, which is 0; `fill_index` writes the rest."""
     code = [np.dtype(name) for name in _DTYPES].index(dtype) + 1
     header = _HEADER.pack(_MAGIC, 1, code, sequences, documents + 1)
     create_file(path, header, _HEADER.size + 12 * sequences + 8 * (documents + 1))
@@ -57,15 +57,15 @@ def fill_index(
     first_byte: int,
     id_bytes: int,
 ) -> None:
-    """Enter a run of documents in an index of so many sequences. An empty one has no sequence."""
+    """Write the entries for consecutive documents. An empty document has no sequence."""
     lengths = document_tokens[document_tokens > 0]
     offsets = first_byte + (np.cumsum(lengths) - lengths) * id_bytes
-    borders = first_sequence + np.cumsum(document_tokens > 0)
+    boundaries = first_sequence + np.cumsum(document_tokens > 0)
     write_at(
         path,
         (_HEADER.size + 4 * first_sequence, lengths.astype("<i4")),
         (_HEADER.size + 4 * sequences + 8 * first_sequence, offsets.astype("<i8")),
-        (_HEADER.size + 12 * sequences + 8 * (first_document + 1), borders.astype("<i8")),
+        (_HEADER.size + 12 * sequences + 8 * (first_document + 1), boundaries.astype("<i8")),
     )
 
 
@@ -78,25 +78,19 @@ def read_index(path: Path) -> Index:
         return Index(dtype, lengths.view("<i4"), offsets.view("<i8"), None, None)
     if len(data) < _HEADER.size:
         raise _cut_in_header(path, len(data))
-    border_count = _HEADER.unpack_from(data.data)[-1]
-    size = _HEADER.size + 12 * sequences + 8 * border_count
+    boundary_count = _HEADER.unpack_from(data.data)[-1]
+    size = _HEADER.size + 12 * sequences + 8 * boundary_count
     if len(data) not in (size, size + sequences):
         cause = "is cut off" if len(data) < size else "has bytes that its header does not explain"
         raise InputError(
-            f"{path}: the index {cause}. Its header gives {sequences:,} sequences and "
-            f"{border_count:,} document borders, which take {size:,} bytes, but it has "
+            f"{path}: the index {cause}. Its header declares {sequences:,} sequences and "
+            f"{boundary_count:,} document boundaries, which take {size:,} bytes, but it has "
             f"{len(data):,}. Copy or build it again."
         )
-    lengths, offsets, borders, modes = np.split(
-        data[_HEADER.size :], [4 * sequences, 12 * sequences, size - _HEADER.size]
-    )
-    return Index(
-        dtype,
-        lengths.view("<i4"),
-        offsets.view("<i8"),
-        borders.view("<i8"),
-        modes.view("i1") if len(modes) else None,
-    )
+    ends = [4 * sequences, 12 * sequences, size - _HEADER.size]
+    lengths, offsets, boundaries, rest = np.split(data[_HEADER.size :], ends)
+    modes = rest.view("i1") if len(rest) else None
+    return Index(dtype, lengths.view("<i4"), offsets.view("<i8"), boundaries.view("<i8"), modes)
 
 
 def _read_header(path: Path, head: bytes) -> tuple[np.dtype[Any], int]:
@@ -129,18 +123,17 @@ def _cut_in_header(path: Path, size: int) -> InputError:
 
 def check_index(path: Path, index: Index) -> None:
     """Read the whole index, a block at a time, and refuse one that contradicts itself."""
-    if problem := _sequence_problem(index) or _border_problem(index):
+    if problem := _sequence_problem(index) or _boundary_problem(index):
         raise InputError(f"{path}: the index is damaged: {problem}. Copy or build it again.")
 
 
 def _sequence_problem(index: Index) -> str | None:
     end = 0
-    for first in range(0, len(index.lengths), _CHECKED_AT_ONCE):
-        block = slice(first, first + _CHECKED_AT_ONCE)
-        lengths, offsets = index.lengths[block].astype(np.int64), index.offsets[block]
+    for first, lengths in blocks(index.lengths):
+        offsets = index.offsets[first : first + len(lengths)]
         if lengths.min() < 0:
             return f"sequence {first + lengths.argmin()} has length {lengths.min():,}"
-        starts = np.cumsum(np.r_[end, lengths * index.dtype.itemsize])
+        starts = np.cumsum(np.r_[end, lengths.astype(np.int64) * index.dtype.itemsize])
         if len(wrong := np.flatnonzero(starts[:-1] != offsets)):
             return (
                 f"sequence {first + wrong[0]} has offset {offsets[wrong[0]]:,}, but the lengths "
@@ -150,19 +143,18 @@ def _sequence_problem(index: Index) -> str | None:
     return None
 
 
-def _border_problem(index: Index) -> str | None:
-    borders, sequences = index.borders, len(index.lengths)
-    if borders is None:
+def _boundary_problem(index: Index) -> str | None:
+    boundaries, sequences = index.boundaries, len(index.lengths)
+    if boundaries is None:
         return None
-    if not len(borders):
-        return "it has no document borders"
-    if (borders[0], borders[-1]) != (0, sequences):
+    if not len(boundaries):
+        return "it has no document boundaries"
+    if (boundaries[0], boundaries[-1]) != (0, sequences):
         return (
-            f"its documents run from sequence {borders[0]:,} to {borders[-1]:,}, "
+            f"its documents run from sequence {boundaries[0]:,} to {boundaries[-1]:,}, "
             f"not from 0 to {sequences:,}"
         )
-    for first in range(0, len(borders), _CHECKED_AT_ONCE):
-        block = borders[first : first + _CHECKED_AT_ONCE + 1]
-        if len(wrong := np.flatnonzero(block[1:] < block[:-1])):
+    for first, ends in blocks(boundaries[1:]):
+        if len(wrong := np.flatnonzero(ends < boundaries[first : first + len(ends)])):
             return f"document {first + wrong[0]} ends before it starts"
     return None

@@ -1,4 +1,4 @@
-"""The tokens that mark a document's start and end: `bos` and `eod`."""
+"""Looking up the BOS and EOD tokens, which go before and after each document."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.units import listed
 
 if TYPE_CHECKING:
     from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 NO_TOKEN = -1
-_LISTED = 6
 
 
-def mark_id(setting: str, token: str | None, vocabulary: Vocabulary) -> int:
+def token_id(setting: str, token: str | None, vocabulary: Vocabulary) -> int:
+    """Return the id of the token that a setting names, or raise ConfigError."""
     if token is None:
         return NO_TOKEN
     found = vocabulary.id_of(token)
@@ -31,14 +32,12 @@ def mark_id(setting: str, token: str | None, vocabulary: Vocabulary) -> int:
     return found
 
 
-def untrained_mark(token: str, special_tokens: Sequence[str], trainer: str) -> str | None:
-    """Why a tokenizer cannot be relied on to have this token, before it is trained."""
-    if token in special_tokens:
+def check_before_training(token: str, special_tokens: Sequence[str], trainer: str) -> str | None:
+    """Return an error message, unless the tokenizer is sure to have this token once trained."""
+    if token in special_tokens or (len(token) == 1 and token.isascii() and not token.isdigit()):
         return None
     if _is_number(token):
         return f"{token} is a number. Give the token's text instead.{_hint(token, special_tokens)}"
-    if len(token) == 1 and token.isascii():
-        return None
     remedy = did_you_mean(token, special_tokens) or " Add it there."
     return f"{token!r} is not among the special_tokens of '{trainer}'.{remedy}"
 
@@ -50,6 +49,5 @@ def _is_number(token: str) -> bool:
 def _hint(token: str, specials: Sequence[str]) -> str:
     if not specials:
         return " The tokenizer has no special tokens; special_tokens in its stage adds them."
-    more = f" and {len(specials) - _LISTED:,} more" if len(specials) > _LISTED else ""
-    listed = ", ".join(map(repr, specials[:_LISTED]))
-    return did_you_mean(token, specials) or f" Its special tokens are {listed}{more}."
+    names = listed(map(repr, specials), 6)
+    return did_you_mean(token, specials) or f" Its special tokens are {names}."

@@ -1,8 +1,6 @@
-"""The first step of tokenizing a corpus: each shard of text becomes a piece."""
+"""The first step of tokenizing a corpus: each shard of text becomes a segment."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from math import isqrt
 from pathlib import Path
 from typing import Any
@@ -15,12 +13,12 @@ from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.token_files.formats.id_types import MAX_INT32
 from corpus_pipeline.token_files.write.bos_eod import NO_TOKEN
-from corpus_pipeline.token_files.write.segments import IDS, finish_piece, gather
+from corpus_pipeline.token_files.write.segments import IDS, finish_segment, gather
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
 # A batch's ids stay in the CPU's cache, and in memory that the allocator reuses.
 _BATCH_BYTES = 4 << 20
-# Two bins to each doubling; bin `i` holds the lengths from edge `i` up to the next.
+# There are two bins to each doubling. Bin `i` holds the lengths from edge `i` up to the next.
 LENGTH_EDGES = [0, *sorted({isqrt(2**power) for power in range(63)})]
 
 
@@ -37,20 +35,20 @@ class EncodingSettings:
     shuffle_seed: int | None = None
 
     @property
-    def marks(self) -> int:
+    def extra_tokens(self) -> int:
         return (self.bos != NO_TOKEN) + (self.eod != NO_TOKEN)
 
 
 def encode_shard(task: tuple[EncodingSettings, Shard, int], folder: Path) -> dict[str, Any]:
-    """Write the piece for a shard, given the position of its first document in the corpus."""
-    recipe, shard, first_document = task
+    """Write the segment for a shard, given the position of its first document in the corpus."""
+    settings, shard, first_document = task
     keys, order = None, np.arange(shard.documents)
-    if recipe.shuffle_seed is not None:
-        keys = hash_positions(recipe.shuffle_seed, first_document, shard.documents)
+    if settings.shuffle_seed is not None:
+        keys = hash_positions(settings.shuffle_seed, first_document, shard.documents)
         order = np.argsort(keys)
         keys = keys[order]
-    full, kept = _write_ids(recipe, shard, order, folder / IDS)
-    lengths = kept + recipe.marks * (kept > 0)
+    full, kept = _write_ids(settings, shard, order, folder / IDS)
+    lengths = kept + settings.extra_tokens * (kept > 0)
     if lengths.max(initial=0) > MAX_INT32:
         raise InputError(
             f"{shard.origins().place(order[lengths.argmax()])}: the document has "
@@ -58,7 +56,7 @@ def encode_shard(task: tuple[EncodingSettings, Shard, int], folder: Path) -> dic
         )
     bins = np.searchsorted(LENGTH_EDGES, lengths, side="right") - 1
     return {
-        "size": finish_piece(folder, lengths, keys),
+        "size": finish_segment(folder, lengths, keys),
         "cut_documents": int(np.count_nonzero(kept < full)),
         "cut_tokens": int((full - kept).sum()),
         "longest": int(lengths.max(initial=0)),
@@ -67,33 +65,28 @@ def encode_shard(task: tuple[EncodingSettings, Shard, int], folder: Path) -> dic
 
 
 def _write_ids(
-    recipe: EncodingSettings, shard: Shard, order: NDArray[np.intp], path: Path
+    settings: EncodingSettings, shard: Shard, order: NDArray[np.intp], path: Path
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Gives the tokens in each document's text, and how many of them were kept."""
-    encoder = open_encoder(recipe.tokenizer, match_special_tokens=recipe.match_special_tokens)
+    """Return the number of tokens in each document's text, and how many of them were kept."""
+    encoder = open_encoder(settings.tokenizer, match_special_tokens=settings.match_special_tokens)
     texts = shard.texts().take(order)
-    room = (recipe.max_document_tokens or np.iinfo(np.int64).max) - recipe.marks
+    room = (settings.max_document_tokens or np.iinfo(np.int64).max) - settings.extra_tokens
     full = np.zeros(len(texts), np.int64)
     with path.open("wb") as file:
-        for batch in _batches(texts.sizes):
+        for batch in texts.batches(_BATCH_BYTES):
 
             def place(document: int, first: int = batch.start) -> str:
                 return shard.origins().place(order[first + document])
 
             ids, lengths = encoder.encode(texts.take(batch), place)
             starts, kept = np.cumsum(lengths) - lengths, np.minimum(lengths, room)
-            file.write(gather(ids, starts, kept, recipe.dtype, recipe.bos, recipe.eod).data)
+            file.write(gather(ids, starts, kept, settings.dtype, settings.bos, settings.eod).data)
             full[batch] = lengths
     return full, np.minimum(full, room)
 
 
-def _batches(sizes: NDArray[np.int64]) -> Iterator[slice]:
-    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _BATCH_BYTES, prepend=-1))
-    return (slice(first, last) for first, last in pairwise([*starts.tolist(), len(sizes)]))
-
-
 def length_histogram(bins: list[int]) -> dict[str, list[int]]:
-    """The bins from the first to the last that hold a document."""
+    """Return the histogram of document lengths, without the empty bins at either end."""
     used = np.flatnonzero(bins).tolist()
     shown = range(used[0], used[-1] + 1) if used else range(0)
     return {

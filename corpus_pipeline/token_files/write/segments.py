@@ -1,7 +1,7 @@
-"""Pieces: runs of finished documents, each in a task's folder, on their way into token files.
+"""Segments: runs of encoded documents, each in a task's folder, on their way into token files.
 
-A piece is the ids end to end in their final type, and each document's length in tokens.
-In a shuffled corpus it also has each document's random key, and is sorted by it.
+A segment holds the ids end to end in their final type, and the offset at which each document
+starts. In a shuffled corpus it also holds each document's random key, and is sorted by that key.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from corpus_pipeline.compiled.jit import kernel, read_only
 from corpus_pipeline.token_files.mapping import map_file
 from corpus_pipeline.token_files.write.bos_eod import NO_TOKEN
 
-IDS, BORDERS, KEYS = "ids.bin", "borders.bin", "keys.bin"
+IDS, OFFSETS, KEYS = "ids.bin", "offsets.bin", "keys.bin"
 
 
 class Size(NamedTuple):
@@ -32,17 +32,19 @@ class Segment:
     def ids(self, dtype: str) -> NDArray[Any]:
         return map_file(self.folder / IDS).view(dtype)
 
-    def borders(self) -> NDArray[np.int64]:
-        """Document `i` is `ids[borders[i]:borders[i + 1]]`."""
-        return map_file(self.folder / BORDERS).view(np.int64)
+    def offsets(self) -> NDArray[np.int64]:
+        """Document `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+        return map_file(self.folder / OFFSETS).view(np.int64)
 
     def keys(self) -> NDArray[np.uint64]:
         return map_file(self.folder / KEYS).view(np.uint64)
 
 
-def finish_piece(folder: Path, lengths: NDArray[np.int64], keys: NDArray[np.uint64] | None) -> Size:
-    """Describe the ids that a task wrote."""
-    (folder / BORDERS).write_bytes(np.cumsum(np.r_[0, lengths]).data)
+def finish_segment(
+    folder: Path, lengths: NDArray[np.int64], keys: NDArray[np.uint64] | None
+) -> Size:
+    """Write the offsets and keys that go with the ids in `folder`."""
+    (folder / OFFSETS).write_bytes(np.cumsum(np.r_[0, lengths]).data)
     if keys is not None:
         (folder / KEYS).write_bytes(keys.data)
     return Size(len(lengths), int(np.count_nonzero(lengths)), int(lengths.sum()))
@@ -56,12 +58,12 @@ def gather(
     bos: int = NO_TOKEN,
     eod: int = NO_TOKEN,
 ) -> NDArray[Any]:
-    """`bos`, `ids[start:start + length]` and `eod` for each document that is not empty.
+    """Concatenate `bos`, `ids[start:start + length]` and `eod` for each non-empty document.
 
-    One pass selects, marks and narrows. Every id must fit `dtype`.
+    The result has type `dtype`, which every id must fit.
     """
-    marks = (bos != NO_TOKEN) + (eod != NO_TOKEN)
-    gathered = np.empty(lengths.sum() + marks * np.count_nonzero(lengths), dtype)
+    extra_tokens = (bos != NO_TOKEN) + (eod != NO_TOKEN)
+    gathered = np.empty(lengths.sum() + extra_tokens * np.count_nonzero(lengths), dtype)
     _gather(read_only(ids), read_only(starts), read_only(lengths), bos, eod, gathered)
     return gathered
 
@@ -75,6 +77,7 @@ def _gather(
     eod: int,
     gathered: NDArray[Any],
 ) -> None:
+    """Fill `gathered`, which has exactly the room needed. `gathered[:at]` is always final."""
     at = 0
     for document in range(len(starts)):
         start, length = starts[document], lengths[document]

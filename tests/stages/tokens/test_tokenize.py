@@ -28,7 +28,7 @@ STREAM = [i for ids in IDS for i in [*ids, EOD]]
 
 @pytest.fixture
 def tokenize(run_stages, load_documents, tmp_path):
-    """Run the stage on a corpus; give its folder, its metrics and its warnings."""
+    """Run the stage on a corpus, and return its folder, its metrics and its warnings."""
 
     def run(texts=TEXTS, tokenizer=None, *, copies=1, workers=None, cache_dir=None, **settings):
         stages = {
@@ -66,7 +66,7 @@ def test_a_special_tokens_string_is_matched_only_on_request(tokenize):
     assert sequences(tokenize(["a</s>b"], special_tokens_in_text="match")[0]) == [[97, EOD, 98]]
 
 
-def test_a_document_with_no_tokens_has_a_border_and_no_eod(tokenize, tmp_path):
+def test_a_document_with_no_tokens_has_a_boundary_and_no_eod(tokenize, tmp_path):
     words = word_tokenizer(tmp_path / "words", 10)
     folder, metrics, _ = tokenize(["w1 w2", " ", "w3"], words, eod="</s>")
     assert (folder / "tokens.idx").read_bytes() == indexed_bytes([[[1, 2, 9]], [], [[3, 9]]])[1]
@@ -105,7 +105,7 @@ def test_no_id_wraps(tokenize, tmp_path):
             tokenize(["w1"], words, **narrow)
 
 
-def test_a_cut_document_keeps_its_marks_and_the_cut_is_reported(tokenize):
+def test_a_cut_document_keeps_bos_and_eod_and_the_cut_is_reported(tokenize):
     folder, metrics, log = tokenize(bos="<s>", eod="</s>", max_document_tokens=6)
     assert sequences(folder) == [[BOS, *ids[:4], EOD] for ids in IDS]
     cut = sum(len(ids[4:]) for ids in IDS)
@@ -173,7 +173,7 @@ def test_the_heap_does_not_grow_with_the_corpus(tokenize):
     ("settings", "message"),
     [
         ({"eod": "</S>"}, "eod: the tokenizer has no token '</S>'. Did you mean '</s>'"),
-        ({"bos": "[BEGIN]"}, "Its special tokens are '<s>', '</s>'"),
+        ({"bos": "[BEGIN]"}, "Its special tokens are '<s>' and '</s>'"),
         ({"eod": "257"}, "Id 257 is '</s>'"),
         ({"eod": "2"}, "2 is a number"),
         ({"eod": "</s>", "max_document_tokens": 1}, "no room for text"),
