@@ -10,7 +10,7 @@ from benchmarks.contenders.timing import report, timed
 def ours(path):
     import corpus_pipeline
     from corpus_pipeline.corpus.formats.json_lines import read_lines_compiled
-    from corpus_pipeline.corpus.sources.files import ReadOptions
+    from corpus_pipeline.corpus.formats.options import ReadOptions
 
     def load(file):
         return corpus_pipeline.run({"stages": {"corpus": {"kind": "load", "path": file}}})

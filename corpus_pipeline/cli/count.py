@@ -47,8 +47,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Count the tokens, documents and bytes in some files."""
-    from corpus_pipeline.cli.counting import count_files
-    from corpus_pipeline.corpus.sources.files import ReadOptions
+    from corpus_pipeline.cli.counting import Stream, count_files
+    from corpus_pipeline.corpus.formats.options import ReadOptions
     from corpus_pipeline.corpus.sources.listing import list_files
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
@@ -62,7 +62,7 @@ def command(
             add_special_tokens=add_special_tokens,
         )
         options = ReadOptions(text_field, skip_bad_records=skip_bad_records)
-        result = count_files(files, options, encoder, budget, seed)
+        result = count_files(Stream(files, options), encoder, budget, seed)
     except InputError as error:
         raise InputError(_in_flags(str(error))) from None
     if as_json:

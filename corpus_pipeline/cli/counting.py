@@ -2,84 +2,123 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
-from corpus_pipeline.corpus.loading.streaming import Stream, Visit
-from corpus_pipeline.corpus.loading.units import plan_pieces
+from corpus_pipeline import progress
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.loading.driver import Losses, Totals, UnitResult, read_unit
+from corpus_pipeline.corpus.loading.reading import Documents, ReadTask
+from corpus_pipeline.corpus.loading.units import plan_units
 from corpus_pipeline.corpus.sampling import draw
-from corpus_pipeline.corpus.sources.files import ReadOptions, SourceFile
+from corpus_pipeline.corpus.sources.files import SourceFile
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import ThreadExecutor
-from corpus_pipeline.errors import InputError
+from corpus_pipeline.metrics.token_counts import TokenCounts
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 from corpus_pipeline.units import counted
 
 log = logging.getLogger(__name__)
 
+Consumer = Callable[[int, Documents], Any]  # takes the index of a unit, and one of its batches
+
+
+class Stream:
+    """Runs the reader driver over some files on all cores, and stores nothing."""
+
+    def __init__(self, files: Sequence[SourceFile], options: ReadOptions) -> None:
+        self.units, self._options = list(plan_units(files, options)), options
+
+    def map(self, label: str, consume: Consumer) -> list[Any]:
+        """Return what `consume` returns for each batch, in order, and fill `totals`."""
+        self.totals, threads, stopped = Totals("pass --skip-bad-records"), ThreadExecutor(), False
+        likely_bytes = sum(unit.likely_bytes for unit in self.units) or 1
+
+        def step(amount: int) -> None:
+            if stopped:
+                raise InterruptedError
+            advance(amount)
+
+        def read(index: int) -> UnitResult:
+            # One thread reads a long compressed file, but all can work on its batches.
+            helpers = round(threads.workers * self.units[index].likely_bytes / likely_bytes)
+            with progress.listening(step):
+                return read_unit(
+                    ReadTask(self.units[index], self._options),
+                    lambda batch: (consume(index, batch), Losses.of(batch.drops, batch.cuts)),
+                    ThreadExecutor(helpers).map if helpers > 1 else map,
+                )
+
+        values = []
+        with (
+            progress_bar(label, sum(unit.size for unit in self.units) or None) as advance,
+            closing(threads.map(read, range(len(self.units)))) as results,
+        ):
+            try:
+                for unit, result in zip(self.units, results, strict=True):
+                    for value, losses in self.totals.values(unit, result):
+                        self.totals.add(unit, losses)
+                        values.append(value)
+            finally:
+                stopped = True
+        return values
+
+    def place(self, index: int, batch: Documents, document: int) -> str:
+        """Name a document for a message. In the middle of a file, this rereads the lines before."""
+        earlier = self.units[index - (self.units[index].window or 0) : index]
+        lines = sum(read_unit(ReadTask(unit, self._options), len).line_ends for unit in earlier)
+        names = [file.shown for file in self.units[index].files]
+        origins = replace(batch.origins, names=names, lines=batch.origins.lines + lines)
+        return origins.place(document)
+
 
 def count_files(
-    files: Sequence[SourceFile],
-    options: ReadOptions,
-    encoder: Encoder,
-    budget: int | None,
-    seed: int,
+    stream: Stream, encoder: Encoder, budget: int | None, seed: int
 ) -> dict[str, float | None]:
-    pieces = list(plan_pieces(files, options))
-    stream = Stream(pieces, options, ThreadExecutor(), "pass --skip-bad-records")
-    on_disk = sum(piece.size for piece in pieces) or None
-    choose = None
-    whole: dict[str, int] = {}
-    if budget:
-        with progress_bar("sample", on_disk) as advance:
-            choose, whole = _sampler(stream, budget, seed, advance)
+    sample, whole = _sampler(stream, budget, seed) if budget else (None, {})
+    total, lock = TokenCounts.empty(), Lock()
 
-    def count(visit: Visit) -> tuple[int, int, int]:
-        visit = choose(visit) if choose else visit
-        tokens = encoder.count(visit.texts, visit.place).sum() if len(visit.texts) else 0
-        return int(tokens), len(visit.texts), int(visit.texts.sizes.sum())
+    def count(index: int, batch: Documents) -> None:
+        nonlocal total
+        batch = sample(index, batch) if sample else batch
+        counts = TokenCounts.of(encoder, batch.texts, partial(stream.place, index, batch))
+        with lock:  # a long file has too many batches to keep the counts of each
+            total += counts
 
-    with progress_bar("count", on_disk) as advance:
-        totals = map(sum, zip((0, 0, 0), *stream.visit(count, advance), strict=True))
-    tokens, documents, size = totals
-    if dropped := stream.dropped.total():
-        if not documents and not whole.get("input_documents"):
-            raise InputError(f"{stream.first_drop}. Every record was dropped.")
-        log.warning("dropped %s. The first is %s.", counted(dropped, "record"), stream.first_drop)
-    return {
-        "tokens": tokens,
-        "documents": documents,
-        "bytes": size,
-        "bytes_per_token": size / tokens if tokens else None,
-        **whole,
-        "cut": stream.cuts,
-        "dropped": dropped,
-        **{f"dropped.{reason}": number for reason, number in sorted(stream.dropped.items())},
-    }
+    stream.map("count", count)
+    totals = stream.totals
+    totals.require_documents(whole.get("input_documents", total.documents))
+    if dropped := totals.dropped.total():
+        log.warning("dropped %s. The first is %s.", counted(dropped, "record"), totals.first_drop)
+    figures = {"tokens": total.tokens, "documents": total.documents, "bytes": total.bytes}
+    return {**figures, "bytes_per_token": total.bytes_per_token, **whole, **totals.metrics()}
 
 
-def _sampler(
-    stream: Stream, budget: int, seed: int, advance: Callable[[int], None]
-) -> tuple[Callable[[Visit], Visit], dict[str, int]]:
+def _sampler(stream: Stream, budget: int, seed: int) -> tuple[Consumer, dict[str, int]]:
     """A first pass learns the documents' sizes, and so which of them `sample` would draw."""
-    seen = list(stream.visit(lambda v: (v.piece, v.texts.sizes.astype(np.uint32)), advance))
-    counts = [0] * len(stream.pieces)
-    for piece, sizes in seen:
-        counts[piece] += len(sizes)
+    seen = stream.map("sample", lambda i, batch: (i, batch.texts.sizes.astype(np.uint32)))
+    counts = [0] * len(stream.units)
+    for index, sizes in seen:
+        counts[index] += len(sizes)
     firsts = [0, *accumulate(counts)]
     total = sum(int(sizes.sum()) for _, sizes in seen)
     if total < budget:
         log.warning("the text has only %s, so all of it is counted.", counted(total, "byte"))
     chosen = draw(lambda: (sizes.astype(np.int64) for _, sizes in seen), budget, seed)
 
-    def choose(visit: Visit) -> Visit:
-        which, limits = chosen.kept(firsts[visit.piece] + visit.first, visit.texts.sizes)
-        texts = visit.texts.take(which)
+    def sample(index: int, batch: Documents) -> Documents:
+        which, limits = chosen.kept(firsts[index] + batch.first, batch.texts.sizes)
+        texts = batch.texts.take(which)
         kept = texts.head_sizes(limits)
         remains = (kept > 0) | (texts.sizes == 0)
         heads = Texts(texts.data, texts.starts, texts.starts + kept).take(remains)
-        return visit._replace(texts=heads, place=lambda i: visit.place(which[remains][i]))
+        return batch._replace(texts=heads, origins=batch.origins.take(which[remains]))
 
-    return choose, {"input_documents": firsts[-1], "input_bytes": total}
+    return sample, {"input_documents": firsts[-1], "input_bytes": total}

@@ -10,12 +10,10 @@ import lzma
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_pipeline.corpus.loading.streaming import Stream
-from corpus_pipeline.corpus.loading.units import plan_pieces
-from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.cli.counting import Stream
+from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.listing import list_files
 from corpus_pipeline.corpus.sources.streams import zstd
-from corpus_pipeline.engine.executors.local import ThreadExecutor
 
 COMPRESSORS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
 
@@ -66,11 +64,13 @@ WRITERS = {
 
 
 def stream_of(path, format=None, **options):
-    options = ReadOptions(**options)
-    pieces = list(plan_pieces(list_files([str(path)], (), format), options))
-    return Stream(pieces, options, ThreadExecutor(2), "skip")
+    return Stream(list_files([str(path)], (), format), ReadOptions(**options))
+
+
+def texts_of(stream):
+    batches = stream.map("test", lambda _, batch: batch.texts.strings())
+    return [text for batch in batches for text in batch]
 
 
 def read(path, **options):
-    batches = stream_of(path, **options).visit(lambda v: v.texts.strings(), lambda _: None)
-    return [text for batch in batches for text in batch]
+    return texts_of(stream_of(path, **options))

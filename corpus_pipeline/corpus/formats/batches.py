@@ -1,4 +1,4 @@
-"""What a reader gives: documents, their lines, and the records that it could not use."""
+"""What a parser returns: documents, their lines, and the records that it could not use."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -14,18 +14,23 @@ from corpus_pipeline.corpus.texts import Texts
 KERNEL_BYTES = 2 << 20
 
 
-class Bad(NamedTuple):
+class BadRecord(NamedTuple):
     """What is wrong with a record."""
 
     reason: str  # names its metric
     problem: str
-    remedy: str = "Mend the record"
+    remedy: str = "Fix the record"
 
 
 class Drop(NamedTuple):
+    """A `BadRecord` and where it was."""
+
     position: int  # how many of the batch's documents come before it
     line: int
-    bad: Bad
+    reason: str
+    problem: str
+    remedy: str
+    file: int = 0  # among the files of its unit
 
 
 class Batch(NamedTuple):
@@ -33,27 +38,24 @@ class Batch(NamedTuple):
     lines: NDArray[np.int64]
     drops: Sequence[Drop] = ()
     line_ends: int = 0  # in the block that it was read from
-    cut: bool = False  # its first document is the rest of one that was too large
+    cut: bool = False  # its first document continues one that was too large
 
 
-def invalid_encoding(encoding: str) -> Bad:
-    return Bad(
-        "invalid_encoding",
-        f"the text is not valid {encoding.upper()}",
-        "Set encoding to the one that the file was saved in",
-    )
+def invalid_encoding(encoding: str) -> BadRecord:
+    remedy = "Set encoding to the one that the file was saved in"
+    return BadRecord("invalid_encoding", f"the text is not valid {encoding.upper()}", remedy)
 
 
-def collect(records: Iterable[tuple[int, bytes | Bad]], skip: bool) -> Iterator[Batch]:
-    """Batches of about a block from (line, record) pairs. Unless `skip`, a bad one is the last."""
+def collect(records: Iterable[tuple[int, bytes | BadRecord]], skip: bool) -> Iterator[Batch]:
+    """Batch (line, record) pairs by the block. Unless `skip`, stop at the first bad record."""
     documents: list[bytes] = []
     lines: list[int] = []
     drops: list[Drop] = []
     size = 0
     try:
         for line, record in records:
-            if isinstance(record, Bad):
-                drops.append(Drop(len(documents), line, record))
+            if isinstance(record, BadRecord):
+                drops.append(Drop(len(documents), line, *record))
                 if not skip:
                     break
             else:
@@ -61,31 +63,32 @@ def collect(records: Iterable[tuple[int, bytes | Bad]], skip: bool) -> Iterator[
                 lines.append(line)
             size += len(record) + 64  # the objects' own size, which bounds a run of empty ones
             if size >= blocks.BLOCK_BYTES:
-                yield Batch(_joined(documents), np.array(lines, np.int64), drops)
+                yield _batch(documents, lines, drops)
                 documents, lines, drops, size = [], [], [], 0
     except Unreadable:  # what came before it may hold an earlier error, or fill the budget
-        yield Batch(_joined(documents), np.array(lines, np.int64), drops)
+        yield _batch(documents, lines, drops)
         raise
-    yield Batch(_joined(documents), np.array(lines, np.int64), drops)
+    yield _batch(documents, lines, drops)
 
 
-def _joined(documents: Sequence[bytes]) -> Texts:
+def _batch(documents: list[bytes], lines: list[int], drops: list[Drop]) -> Batch:
     sizes = np.fromiter(map(len, documents), np.int64, len(documents))
     ends = sizes.cumsum()
-    return Texts(np.frombuffer(b"".join(documents), np.uint8), ends - sizes, ends)
+    texts = Texts(np.frombuffer(b"".join(documents), np.uint8), ends - sizes, ends)
+    return Batch(texts, np.array(lines, np.int64), drops)
 
 
-def without(batch: Batch, bad: dict[int, tuple[int, Bad]]) -> Batch:
-    """Drop some documents of a batch; `bad` gives each one's line and fault by its index."""
+def without(batch: Batch, bad: dict[int, BadRecord]) -> Batch:
+    """Drop the documents at these indices from a batch."""
     if not bad:
         return batch
     kept = np.delete(np.arange(len(batch.texts)), list(bad))
-    drops = [Drop(index - gone, *bad[index]) for gone, index in enumerate(sorted(bad))]
+    drops = [Drop(i - gone, int(batch.lines[i]), *bad[i]) for gone, i in enumerate(sorted(bad))]
     return batch._replace(texts=batch.texts.take(kept), lines=batch.lines[kept], drops=drops)
 
 
 def invalid_documents(texts: Texts, skip: bool) -> Iterator[tuple[int, int]]:
-    """(index, offset in `texts.data`) of each document that is not UTF-8, or of the first."""
+    """Yield each invalid document's index and the offset of its error; unless `skip`, only one."""
     for index, view in enumerate(texts.views()):
         try:
             str(view, "utf-8")

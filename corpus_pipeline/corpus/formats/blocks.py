@@ -1,8 +1,8 @@
-"""Cutting a file of lines into blocks that hold whole records.
+"""Splitting a file of lines into blocks that hold whole records.
 
-The file is a row of windows of BLOCK_BYTES. Each window after the first is cut at its first border
-between records, failing that at its first line end, and failing that not at all. A cut depends on
-its window alone, so a reader that jumps to one window finds the same block as one that streams.
+The file is a row of windows of BLOCK_BYTES. Each window after the first is split at its first
+record boundary, failing that at its first line end, and failing that not at all. A split depends
+on its window alone, so a reader that seeks to one window finds the same block as one that streams.
 """
 
 import re
@@ -14,15 +14,15 @@ from corpus_pipeline.corpus.sources.streams import Unreadable, without_bom
 
 BLOCK_BYTES = 16 << 20
 MAX_RECORD_BYTES = 128 << 20
-_GLANCE_BYTES = 1 << 16
+_PEEK_BYTES = 1 << 16
 
-# The offset just after the first border in some bytes, or 0. More bytes do not move a border.
-Border = Callable[[bytes], int]
+# Returns the offset just after the first boundary in some bytes, or 0. More bytes never move it.
+Boundary = Callable[[bytes], int]
 
 
 class Block(NamedTuple):
     data: bytes
-    mid_document: bool  # it begins at a line end that is no border
+    mid_document: bool  # it begins at a line end inside a document
 
 
 class LongLine(Unreadable):
@@ -43,7 +43,7 @@ def line_end(window: bytes) -> int:
     return window.find(b"\n") + 1
 
 
-def no_border(window: bytes) -> int:
+def no_boundary(window: bytes) -> int:
     return 0
 
 
@@ -52,15 +52,15 @@ def blank_line(window: bytes) -> int:
     return match.end() if match else 0
 
 
-def after_separator(separator: bytes, any_newline: bool) -> Border:
+def after_separator(separator: bytes, any_newline: bool) -> Boundary:
     source = re.escape(separator)
     if any_newline:
         source = source.replace(re.escape(b"\n"), rb"(?:\r\n|\n|\r(?=[^\n]))")
     pattern = re.compile(source)
 
-    def border(window: bytes) -> int:
+    def boundary(window: bytes) -> int:
         # Whether a match counts when an earlier one overlaps it (`==` in `===`) depends on what
-        # came before the window, so only one that stands clear will do.
+        # came before the window, so only a match that nothing overlaps is safe.
         position, clear_from = 0, 2 * len(separator)
         while match := pattern.search(window, position):
             if match.start() >= clear_from:
@@ -68,20 +68,21 @@ def after_separator(separator: bytes, any_newline: bool) -> Border:
             position, clear_from = match.start() + 1, max(clear_from, match.end())
         return 0
 
-    return border
+    return boundary
 
 
-def _cut(window: bytes, border: Border) -> tuple[int, bool]:
-    offset = border(window)
+def _split(window: bytes, boundary: Boundary) -> tuple[int, bool]:
+    """Return where to split a window (0 for nowhere), and whether that is inside a document."""
+    offset = boundary(window)
     return (offset, False) if offset else (line_end(window), True)
 
 
-def stream_blocks(chunks: Iterable[bytes], border: Border) -> Iterator[Block]:
+def stream_blocks(chunks: Iterable[bytes], boundary: Boundary) -> Iterator[Block]:
     """All the blocks of a file; an empty file has one."""
     windows = _windows(chunks)
     held, mid_document = [without_bom(next(windows))], False
     for window in windows:
-        offset, forced = _cut(window, border)
+        offset, forced = _split(window, boundary)
         if offset:
             yield from _checked(Block(b"".join([*held, window[:offset]]), mid_document))
             held, mid_document = [window[offset:]], forced
@@ -95,25 +96,25 @@ def stream_blocks(chunks: Iterable[bytes], border: Border) -> Iterator[Block]:
         yield from _checked(Block(data, mid_document))
 
 
-def window_block(stream: BinaryIO, window: int, border: Border) -> Iterator[Block]:
+def window_block(stream: BinaryIO, window: int, boundary: Boundary) -> Iterator[Block]:
     """The block that begins in one window of a plain file, if any does."""
 
-    def cut_in(index: int) -> tuple[int | None, bool]:
-        for size in (min(_GLANCE_BYTES, BLOCK_BYTES), BLOCK_BYTES):
+    def split_in(index: int) -> tuple[int | None, bool]:
+        for size in (min(_PEEK_BYTES, BLOCK_BYTES), BLOCK_BYTES):
             stream.seek(index * BLOCK_BYTES)
             head = stream.read(size)
-            offset, forced = _cut(head, border)
-            if offset and (not forced or border is no_border):
+            offset, forced = _split(head, boundary)
+            if offset and (not forced or boundary is no_boundary):
                 break
         if not offset and len(head) < BLOCK_BYTES:
             return index * BLOCK_BYTES + len(head), True  # the end of the file
         return (index * BLOCK_BYTES + offset if offset else None), forced
 
-    start, mid_document = cut_in(window) if window else (0, False)
+    start, mid_document = split_in(window) if window else (0, False)
     if start is None:
         return
     for index in count(window + 1):
-        stop, _ = cut_in(index)
+        stop, _ = split_in(index)
         if stop is not None or (index - window) * BLOCK_BYTES > MAX_RECORD_BYTES + BLOCK_BYTES:
             break
     stream.seek(start)
@@ -134,7 +135,7 @@ def _windows(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _checked(block: Block) -> Iterator[Block]:
-    """Only a line that covers whole windows can be too long, and it runs through the middle."""
+    """Refuse a line past the limit. It fills most of its block, so it covers the middle."""
     data = block.data
     if len(data) > MAX_RECORD_BYTES:
         start = data.rfind(b"\n", 0, len(data) // 2) + 1

@@ -1,28 +1,24 @@
-"""Parquet and Arrow. Only the text's column is decoded; a row's number stands for its line."""
+"""Parquet and Arrow. Only the text's column is decoded; a row's number serves as its line."""
 
-import io
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.batches import (
-    Bad,
-    Batch,
-    invalid_documents,
-    without,
-)
-from corpus_pipeline.corpus.formats.json_records import listed, null_text
-from corpus_pipeline.corpus.sources.files import ReadOptions
-from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable
+from corpus_pipeline.corpus.formats.batches import BadRecord, Batch, invalid_documents, without
+from corpus_pipeline.corpus.formats.json_records import null_text, quoted_names
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.sources.files import SourceFile
+from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable, raw_chunks
 from corpus_pipeline.corpus.texts import Texts
 
 _TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
-_NOT_UTF8 = Bad("invalid_encoding", "the text is not valid UTF-8")
+_NOT_UTF8 = BadRecord("invalid_encoding", "the text is not valid UTF-8")
 
 
 @contextmanager
@@ -44,7 +40,21 @@ def row_group_bytes(stream: BinaryIO) -> list[int]:
         return [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
 
 
-def read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -> Iterator[Batch]:
+def read_columnar(
+    stream: BinaryIO, file: SourceFile, groups: range | None, options: ReadOptions
+) -> Iterator[Batch]:
+    if file.compression:  # both formats need to seek
+        with tempfile.TemporaryFile() as plain:
+            plain.writelines(raw_chunks(stream, file))
+            plain.seek(0)
+            yield from read_columnar(cast(BinaryIO, plain), file._replace(name=""), groups, options)
+    elif file.format == "parquet":
+        yield from _read_parquet(stream, groups, options)
+    else:
+        yield from _read_arrow(stream, options)
+
+
+def _read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -> Iterator[Batch]:
     with _as_format("Parquet"):
         # With a buffer, a huge row group is read a page at a time.
         file = pq.ParquetFile(stream, buffer_size=8 * CHUNK_BYTES, pre_buffer=False)
@@ -62,11 +72,11 @@ def read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -
                 row += table.num_rows
 
 
-def read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
+def _read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
     """Both the file format (Feather 2) and the stream format, which `datasets` saves."""
     with _as_format("Arrow"):
         is_file = stream.read(6) == b"ARROW1"
-        stream.seek(0, io.SEEK_SET)
+        stream.seek(0)
         reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
         path = _path(reader.schema, options.text_field)
         row = 1
@@ -82,7 +92,7 @@ def _path(schema: Any, field: str) -> list[str]:
         if not pa.types.is_struct(kind) or kind.get_field_index(name) < 0:
             names = kind.names if pa.types.is_struct(kind) else schema.names
             raise Unreadable(
-                f"there is no {field!r} column (there are {listed(names)}). Set text_field."
+                f"there is no {field!r} column (there are {quoted_names(names)}). Set text_field."
             )
         kind = kind.field(name).type
     values = kind.value_type if pa.types.is_dictionary(kind) else kind
@@ -106,14 +116,14 @@ def _batches(column: Any, first_row: int, options: ReadOptions) -> Iterator[Batc
     """The column in slices of about a block."""
     if not len(column):
         return
-    _, offsets, data = column.buffers()
-    borders = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
+    _, offset_buffer, data = column.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(column) + 1, 8 * column.offset)
     whole = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
     start = 0
     while start < len(column):
-        stop = min(int(np.searchsorted(borders, borders[start] + blocks.BLOCK_BYTES)), len(column))
-        own = borders[start : stop + 1] - borders[start]
-        texts = Texts(whole[borders[start] : borders[stop]], own[:-1], own[1:])
+        stop = min(int(np.searchsorted(offsets, offsets[start] + blocks.BLOCK_BYTES)), len(column))
+        own = offsets[start : stop + 1] - offsets[start]
+        texts = Texts(whole[offsets[start] : offsets[stop]], own[:-1], own[1:])
         if texts.sizes[-1] > blocks.MAX_RECORD_BYTES:
             raise Unreadable(blocks.too_large("text"), first_row + stop - 1)
         yield _checked(column[start:stop], texts, first_row + start, options)
@@ -129,5 +139,4 @@ def _checked(column: Any, texts: Texts, first_row: int, options: ReadOptions) ->
     if column.null_count:
         nulls = np.flatnonzero(column.is_null().to_numpy(zero_copy_only=False))
         bad |= dict.fromkeys(nulls.tolist(), null_text(options.text_field))
-    batch = Batch(texts, np.arange(first_row, first_row + len(texts)))
-    return without(batch, {index: (first_row + index, fault) for index, fault in bad.items()})
+    return without(Batch(texts, np.arange(first_row, first_row + len(texts))), bad)

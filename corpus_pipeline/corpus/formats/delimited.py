@@ -8,9 +8,9 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.batches import Bad, invalid_encoding
-from corpus_pipeline.corpus.formats.json_records import listed
-from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.corpus.formats.batches import BadRecord, invalid_encoding
+from corpus_pipeline.corpus.formats.json_records import quoted_names
+from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.streams import Unreadable
 
 HEADER_LINES = 30  # how far down a header is looked for
@@ -26,7 +26,7 @@ class _Header(NamedTuple):
 
 def delimited_records(
     chunks: Iterator[bytes], usual_delimiter: str, options: ReadOptions
-) -> Iterator[tuple[int, bytes | Bad]]:
+) -> Iterator[tuple[int, bytes | BadRecord]]:
     csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_RECORD_BYTES + 1))
     lines = _lines(chunks)
     head = list(islice(lines, HEADER_LINES))
@@ -34,7 +34,7 @@ def delimited_records(
         return
     header = _find_header(head, usual_delimiter, options.text_field)
     for line, row in _rows(chain(head[header.line :], lines), header):
-        if isinstance(row, Bad):
+        if isinstance(row, BadRecord):
             yield line, row
         elif any(map(str.strip, row)) or len(row) == header.columns == 1:
             yield line, _document(row, header, options)
@@ -58,7 +58,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _find_header(head: list[str], usual_delimiter: str, field: str) -> _Header:
-    """The first line with a cell that names the text's column. What is above it is a title."""
+    """Find the first line with a cell that names the text's column. Lines above it are a title."""
     delimiters = dict.fromkeys([usual_delimiter, ",", ";", "\t", "|"])
     for number, line in enumerate(head, 1):
         for delimiter in delimiters:
@@ -73,13 +73,13 @@ def _find_header(head: list[str], usual_delimiter: str, field: str) -> _Header:
     first = next(line for line in head if line.strip())
     names = max((_cells(first, delimiter) for delimiter in delimiters), key=len)
     raise Unreadable(
-        f"no column is called {field!r} (the first row has {listed(names)}). "
+        f"no column is called {field!r} (the first row has {quoted_names(names)}). "
         "Set text_field, or add a header row.",
         head.index(first) + 1,
     )
 
 
-def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str] | Bad]]:
+def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str] | BadRecord]]:
     """Rows with their first lines. After a stray quote, reading resumes on the next line."""
     again: deque[str] = deque()
     used: list[str] = []
@@ -109,18 +109,18 @@ def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str
                 yield number, used[0].rstrip("\r\n").split("\t")
             else:
                 problem = f"a quoted cell is not closed where it should be ({error})"
-                yield number, Bad("broken_row", problem, "Double each quote inside a quoted cell")
+                yield number, BadRecord("broken_row", problem, "Double each quote inside a cell")
             again.extendleft(reversed(used[1:]))
             used.clear()
             number += 1
 
 
-def _document(row: list[str], header: _Header, options: ReadOptions) -> bytes | Bad:
+def _document(row: list[str], header: _Header, options: ReadOptions) -> bytes | BadRecord:
     if any(map(str.strip, row[header.columns :])):
         problem = f"the row has {len(row)} cells and the header has {header.columns}"
-        return Bad("broken_row", problem, f"Put quotes around text that holds {header.delimiter!r}")
+        return BadRecord("broken_row", problem, f"Quote text that holds {header.delimiter!r}")
     if len(row) <= header.column:
-        return Bad("missing_text", f"the row ends before the {options.text_field!r} column")
+        return BadRecord("missing_text", f"the row ends before the {options.text_field!r} column")
     try:
         return row[header.column].encode()
     except UnicodeEncodeError:

@@ -1,9 +1,14 @@
 """The compiled reader of JSON Lines: one pass that checks a line and copies out its text.
 
-It accepts only what `json_records.parse_line` accepts, with the same text. Whatever is wrong or
-unusual (a repeated key, deep nesting) it leaves to that function, which also words the errors.
-Every string is decoded to the end of the output, and only the text's moves that end forward.
-The output never gets ahead of the input, so 64 spare bytes let every copy be a wide one.
+It accepts only what `json_records.parse_line` accepts, with the same text. It leaves a line that is
+invalid or unusual (a repeated key, deep nesting) to that function, which also writes the errors.
+
+On one thread it is 2.4 to 6 times as fast as pyarrow's JSON reader and 4 to 12 times as fast as
+orjson (`python -m benchmarks parsing`). Unlike both, it accepts the NaN that Python writes.
+
+Throughout, `at` is the read offset in `data` and `to` is the write offset in `out`. Every string is
+decoded at `to`, but only the text advances it, so the next string overwrites any other. `to` never
+passes `at`, so 64 spare bytes in `out` let every copy be a wide one.
 """
 
 import numpy as np
@@ -41,13 +46,13 @@ _NOT_HEX = 1 << 16
 
 
 def _hex_pairs() -> NDArray[np.uint32]:
-    """What two hex digits spell, by their two bytes as a little-endian number."""
+    """The value of two hex digits, indexed by their bytes as a little-endian number."""
     digits = np.full(256, _NOT_HEX, np.uint32)
     digits[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
     return (digits << 4 | digits[:, None]).ravel().astype(np.uint32)
 
 
-def _utf8_forms() -> NDArray[np.uint32]:
+def _utf8_table() -> NDArray[np.uint32]:
     """Each 16-bit code point's UTF-8, with its length as the top byte; 0 for a surrogate."""
     point = np.arange(1 << 16, dtype=np.uint32)
     last = 0x80 | point & 0x3F
@@ -57,7 +62,7 @@ def _utf8_forms() -> NDArray[np.uint32]:
     return np.select(ranges, [point | 1 << 24, two, three]).astype(np.uint32)
 
 
-_HEX_PAIRS, _UTF8_FORMS = _hex_pairs(), _utf8_forms()
+_HEX_PAIRS, _UTF8_TABLE = _hex_pairs(), _utf8_table()
 
 
 @lean_kernel
@@ -88,7 +93,11 @@ def extract_texts(data: Bytes, field: Bytes, dots: Integers, out: Bytes, rows: I
 def _record(
     data: Bytes, at: int, field: Bytes, dots: Integers, out: Bytes, to: int
 ) -> tuple[int, int]:
-    """Where the line ends, and where its text does. Each turn reads one key or one value."""
+    """Parse one record. Return the offsets of the line's end (or _FAILED) and of the text's end.
+
+    Each iteration reads one key or one value. `on_path` is true while the next value is the text
+    or an object that leads to it.
+    """
     keys = len(dots) - 1
     depth = objects = 0  # bit `d` of `objects` says whether level `d` is an object
     path_depth = found = 0  # open objects on the way to the text; keys of the path seen so far
@@ -145,7 +154,7 @@ def _record(
 
 @inline
 def _string(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
-    """Decode from just after an opening quote. Gives where the input and the output go on."""
+    """Decode from just after an opening quote. Return the new `at` and `to`."""
     while True:
         if at + 96 <= len(data):
             special = bytes_equal(data, at, _QUOTE) | bytes_equal(data, at, _BACKSLASH)
@@ -181,22 +190,22 @@ def _string(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
 
 @inline
 def _code_points(
-    data: Bytes, at: int, start: int, marks: int, out: Bytes, to: int
+    data: Bytes, at: int, start: int, escapes: int, out: Bytes, to: int
 ) -> tuple[int, int]:
-    """Decode the `\\uXXXX` at each marked offset from `start`, until a mark is something else.
+    """Decode the `\\uXXXX` at `start` plus each set bit of `escapes`, until one is anything else.
 
     Text between them is copied without a test, since a branch for each space is mispredicted.
     """
-    while marks:
-        escape = start + trailing_zeros(marks)
+    while escapes:
+        escape = start + trailing_zeros(escapes)
         word = load_8_bytes(data, escape)
         point = _hex(word)
-        form = get(_UTF8_FORMS, point & 0xFFFF)
+        form = get(_UTF8_TABLE, point & 0xFFFF)
         if word & 0xFFFF != _BACKSLASH_U or point >= _NOT_HEX or not form or escape - at > 32:
             break
         copy_32_bytes(out, to, data, at)
-        to = _put_form(out, to + escape - at, form)
-        at, marks = escape + 6, marks & marks - 1
+        to = _put_utf8(out, to + escape - at, form)
+        at, escapes = escape + 6, escapes & escapes - 1
     return at, to
 
 
@@ -206,8 +215,8 @@ def _code_point(data: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int]:
     point = _escaped_point(data, at)
     if point >= _NOT_HEX:
         return _FAILED, to
-    if get(_UTF8_FORMS, point):
-        return at + 6, _put_form(out, to, get(_UTF8_FORMS, point))
+    if get(_UTF8_TABLE, point):
+        return at + 6, _put_utf8(out, to, get(_UTF8_TABLE, point))
     low = _escaped_point(data, at + 6)
     if point >= 0xDC00 or not 0xDC00 <= low < 0xE000:
         return _FAILED, to
@@ -226,7 +235,7 @@ def _escaped_point(data: Bytes, at: int) -> int:
 
 
 @inline
-def _put_form(out: Bytes, to: int, form: int) -> int:
+def _put_utf8(out: Bytes, to: int, form: int) -> int:
     put(out, to, form)  # LLVM joins the four into one store
     put(out, to + 1, form >> 8)
     put(out, to + 2, form >> 16)
@@ -236,13 +245,13 @@ def _put_form(out: Bytes, to: int, form: int) -> int:
 
 @inline
 def _hex(word: int) -> int:
-    """The number that bytes 2 to 5 spell, or at least _NOT_HEX."""
+    """The number in hex digits 2 to 5 of a word, or at least _NOT_HEX."""
     return get(_HEX_PAIRS, word >> 16 & 0xFFFF) << 8 | get(_HEX_PAIRS, word >> 32 & 0xFFFF)
 
 
 @inline
 def _scalar(data: Bytes, at: int) -> int:
-    """Pass a number or a word, among them the three that Python adds to JSON."""
+    """Skip a number or a literal, including Python's NaN, Infinity and -Infinity."""
     word = load_8_bytes(data, at) if at + 8 <= len(data) else 0
     if word & 0xFFFFFFFF == _TRUE or word & 0xFFFFFFFF == _NULL:
         return at + 4

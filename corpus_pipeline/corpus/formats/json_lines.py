@@ -1,20 +1,15 @@
-"""JSON Lines, read plainly or by compiled code, with the same result."""
+"""JSON Lines, parsed by `json` or by the compiled kernel, with the same result."""
 
 import numpy as np
 
-from corpus_pipeline.corpus.formats.batches import (
-    Bad,
-    Batch,
-    collect,
-    invalid_documents,
-    without,
-)
+from corpus_pipeline.corpus.formats.batches import Batch, collect, invalid_documents, without
 from corpus_pipeline.corpus.formats.json_records import parse_line
-from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.texts import Texts
 
 
 def read_lines(data: bytes, options: ReadOptions) -> list[Batch]:
+    """The reference parser, which also serves files too small to repay loading the kernel."""
     lines = data.split(b"\n")
     parsed = enumerate((parse_line(line, options) for line in lines), 1)
     records = ((number, record) for number, record in parsed if record is not None)
@@ -23,6 +18,7 @@ def read_lines(data: bytes, options: ReadOptions) -> list[Batch]:
 
 
 def read_lines_compiled(data: bytes, options: ReadOptions) -> Batch:
+    """Run the kernel, then pass each line that it left undecided to `parse_line`."""
     from corpus_pipeline.corpus.formats import json_kernel as kernel
     from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
 
@@ -40,7 +36,7 @@ def read_lines_compiled(data: bytes, options: ReadOptions) -> Batch:
         invalid = invalid_documents(texts.take(decided), options.skip_bad_records)
         verdicts[decided[[index for index, _ in invalid]]] = kernel.UNDECIDED
 
-    bad: dict[int, Bad] = {}
+    bad = {}
     for line in np.flatnonzero(verdicts == kernel.UNDECIDED).tolist():
         stop = line_starts[line + 1] - 1 if line < line_ends else len(data)
         record = parse_line(data[line_starts[line] : stop], options)
@@ -56,6 +52,6 @@ def read_lines_compiled(data: bytes, options: ReadOptions) -> Batch:
                 break
     texts.data.flags.writeable = False
     kept = np.flatnonzero(verdicts != kernel.BLANK)
-    places = np.searchsorted(kept, list(bad)).tolist()
-    faults = {place: (line + 1, bad[line]) for place, line in zip(places, bad, strict=True)}
-    return without(Batch(texts.take(kept), kept + 1, (), line_ends), faults)
+    indices = np.searchsorted(kept, list(bad)).tolist()
+    batch = Batch(texts.take(kept), kept + 1, (), line_ends)
+    return without(batch, dict(zip(indices, bad.values(), strict=True)))

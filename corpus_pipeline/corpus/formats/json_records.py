@@ -3,11 +3,12 @@
 import json
 from typing import Any
 
-from corpus_pipeline.corpus.formats.batches import Bad, invalid_encoding
-from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.corpus.formats.batches import BadRecord, invalid_encoding
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.units import abridged
 
 MAX_DEPTH = 200
-TOO_DEEP = Bad("too_deep", f"the record nests deeper than {MAX_DEPTH} levels, which is the limit")
+TOO_DEEP = BadRecord("too_deep", f"the record nests deeper than {MAX_DEPTH} levels, the limit")
 
 # No number is ever used, and `int` refuses long ones.
 DECODER = json.JSONDecoder(parse_int=float)
@@ -15,64 +16,62 @@ _MISSING = object()
 _TYPE_NAMES = {dict: "an object", list: "a list", float: "a number", bool: "true or false"}
 
 
-def parse_line(line: bytes, options: ReadOptions) -> bytes | Bad | None:
+def parse_line(line: bytes, options: ReadOptions) -> bytes | BadRecord | None:
     """The document on a line of JSON Lines, or None for a blank line."""
     # Files that were joined with `cat` keep their byte order marks.
     source = line.decode(errors="surrogateescape").removeprefix("\ufeff")
     try:
         record = DECODER.decode(source)
     except json.JSONDecodeError as error:
-        return broken(error) if source.strip() else None
+        return invalid_json(error) if source.strip() else None
     except RecursionError:
         return TOO_DEEP
     return document_of(record, source, options)
 
 
-def broken(error: json.JSONDecodeError) -> Bad:
+def invalid_json(error: json.JSONDecodeError) -> BadRecord:
     near = error.doc[error.pos : error.pos + 24]
     where = f"at {near!r}" if near.strip() else "at its end"
     problem = f"the record is not valid JSON ({error.msg.removesuffix(' at')} {where})"
     if error.pos < 4 and error.doc.strip() in ("[", "{"):
-        return Bad("broken_json", problem, "For JSON that spans lines, set format: json")
+        return BadRecord("broken_json", problem, "For JSON that spans lines, set format: json")
     if error.doc[error.pos - 1 : error.pos + 1] == "\r{":
-        return Bad("broken_json", problem, "Its lines end in CR alone: set format: json")
-    return Bad("broken_json", problem)
+        return BadRecord("broken_json", problem, "Its lines end in CR alone: set format: json")
+    return BadRecord("broken_json", problem)
 
 
-def document_of(record: Any, source: str, options: ReadOptions) -> bytes | Bad:
+def document_of(record: Any, source: str, options: ReadOptions) -> bytes | BadRecord:
     """`source` is the record's JSON, with a lone surrogate for each byte that was not UTF-8."""
     if _too_deep(record):
         return TOO_DEEP
     if not isinstance(record, dict):
         kind = "null" if record is None else _TYPE_NAMES.get(type(record), "a string")
-        remedy = "For one JSON array, set format: json" if kind == "a list" else "Mend the record"
-        return Bad("not_an_object", f"the record is {kind}, not an object", remedy)
+        remedy = "For one JSON array, set format: json" if kind == "a list" else "Fix the record"
+        return BadRecord("not_an_object", f"the record is {kind}, not an object", remedy)
     field = options.text_field
     text = record[field] if field in record else _nested(record, field)
     if text is _MISSING:
-        names = listed(list(record))
-        problem = f"the record has no {field!r} field (it has {names})"
-        return Bad("missing_text", problem, "Set text_field")
+        problem = f"the record has no {field!r} field (it has {quoted_names(list(record))})"
+        return BadRecord("missing_text", problem, "Set text_field")
     if text is None:
         return null_text(field)
     if not isinstance(text, str):
         problem = f"the {field!r} field is {_TYPE_NAMES[type(text)]}, not a string"
-        return Bad("not_a_string", problem, "Set text_field")
+        return BadRecord("not_a_string", problem, "Set text_field")
     try:
         return text.encode()
     except UnicodeEncodeError as error:
         if text[error.start] in source:
             return invalid_encoding(options.encoding)
-        return Bad("lone_surrogate", f"the text has the lone surrogate {text[error.start]!a}")
+        return BadRecord("lone_surrogate", f"the text has the lone surrogate {text[error.start]!a}")
 
 
-def null_text(field: str) -> Bad:
-    return Bad("null_text", f"the {field!r} field is null")
+def null_text(field: str) -> BadRecord:
+    return BadRecord("null_text", f"the {field!r} field is null")
 
 
-def listed(names: list[str]) -> str:
-    shown = [repr(name[:40]) for name in names[:12]] + ["..."] * (len(names) > 12)
-    return ", ".join(shown) or "none"
+def quoted_names(names: list[str]) -> str:
+    return ", ".join(abridged((repr(name[:40]) for name in names), 12)) or "none"
 
 
 def _nested(value: Any, path: str) -> Any:

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.batches import Bad
-from corpus_pipeline.corpus.formats.json_records import DECODER, TOO_DEEP, broken, document_of
-from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.corpus.formats.batches import BadRecord
+from corpus_pipeline.corpus.formats.json_records import DECODER, TOO_DEEP, document_of, invalid_json
+from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
-_CANNOT_SKIP = "Mend the file: where JSON spans lines, the next record cannot be found."
+_CANNOT_SKIP = "Fix the file: where JSON spans lines, the next record cannot be found."
 
 
 def holds_lines(head: bytes) -> bool:
-    """Whether a .json file that begins so is JSON Lines, as many are."""
+    """Whether a .json file with this head is JSON Lines, as many are."""
     first, _, rest = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
     if b"\r{" in first or not first.startswith(b"{") or first.rstrip().endswith((b"{", b"[", b",")):
         return False
@@ -26,7 +26,7 @@ def holds_lines(head: bytes) -> bool:
 
 def json_records(
     chunks: Iterator[bytes], options: ReadOptions
-) -> Iterator[tuple[int, bytes | Bad]]:
+) -> Iterator[tuple[int, bytes | BadRecord]]:
     cursor = _Cursor(codecs.iterdecode(chunks, "utf-8", "surrogateescape"))
     while cursor.peek():
         for line, record, source in _array(cursor) if cursor.take("[") else [cursor.value()]:
@@ -45,7 +45,7 @@ def _array(cursor: "_Cursor") -> Iterator[tuple[int, Any, str]]:
 
 
 class _Cursor:
-    """A place in a stream of text, of which only the record in hand is held."""
+    """A position in a stream of text. Only the current record is held in memory."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self.chunks, self.text, self.at, self.line = chunks, "", 0, 1
@@ -88,7 +88,7 @@ class _Cursor:
             except RecursionError:
                 raise Unreadable(f"{TOO_DEEP.problem}. {_CANNOT_SKIP}", self.line) from None
             except json.JSONDecodeError as error:
-                self._read_on_after(error)
+                self._read_more_or_fail(error)
                 continue
             # A number that ends near the end of what is held may go on.
             if type(value) is not float or end + 3 < len(self.text) or not self._read_more():
@@ -96,11 +96,10 @@ class _Cursor:
                 self._move(end)
                 return line, value, source
 
-    def _read_on_after(self, error: json.JSONDecodeError) -> None:
+    def _read_more_or_fail(self, error: json.JSONDecodeError) -> None:
         ran_out = error.msg.startswith("Unterminated") or error.pos + CHUNK_BYTES > len(self.text)
         if ran_out and len(self.text) - self.at > blocks.MAX_RECORD_BYTES:
             raise Unreadable(blocks.too_large("record"), self.line) from None
         if not (ran_out and self._read_more()):
             self._move(error.pos)
-            problem = broken(error).problem
-            raise Unreadable(f"{problem}. {_CANNOT_SKIP}", self.line) from None
+            raise Unreadable(f"{invalid_json(error).problem}. {_CANNOT_SKIP}", self.line) from None

@@ -15,7 +15,8 @@ from corpus_pipeline.corpus.formats.batches import (
     invalid_encoding,
     without,
 )
-from corpus_pipeline.corpus.sources.files import ReadOptions, SourceFile, stamp_of
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.sources.files import SourceFile, stamp_of
 from corpus_pipeline.corpus.sources.streams import without_bom
 from corpus_pipeline.corpus.texts import Texts
 
@@ -23,41 +24,44 @@ _ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
 _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 
 
-def text_border(options: ReadOptions) -> blocks.Border:
+def text_boundary(options: ReadOptions) -> blocks.Boundary:
     if options.separator:
         return blocks.after_separator(_separator(options), options.newlines == "lf")
-    borders = {"file": blocks.no_border, "line": blocks.line_end, "paragraph": blocks.blank_line}
-    return borders[options.document_per]
+    boundaries = {
+        "file": blocks.no_boundary,
+        "line": blocks.line_end,
+        "paragraph": blocks.blank_line,
+    }
+    return boundaries[options.document_per]
 
 
 def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
     data = _with_lf(block.data) if options.newlines == "lf" else block.data
     array = np.frombuffer(data, np.uint8)
     valid, line_count = _scan(data)
-    if options.document_per == "file" and not options.separator:
-        texts = Texts(array, np.zeros(1, np.int64), np.array([len(data)], np.int64))
-        batch = Batch(texts, np.ones(1, np.int64), (), line_count)
+    if options.whole_files:
+        texts, lines = Texts(array, _ZERO, np.array([len(data)], np.int64)), _ONE.copy()
     else:
         line_ends = np.flatnonzero(array == 10)
         texts = _documents(data, line_ends, options)
-        batch = Batch(texts, np.searchsorted(line_ends, texts.starts) + 1, (), line_count)
+        lines = np.searchsorted(line_ends, texts.starts) + 1
     bad = {}
     for index, offset in () if valid else invalid_documents(texts, options.skip_bad_records):
-        line = int(batch.lines[index]) + data.count(b"\n", texts.starts[index], offset)
-        bad[index] = line, invalid_encoding(options.encoding)
+        lines[index] += data.count(b"\n", texts.starts[index], offset)
+        bad[index] = invalid_encoding(options.encoding)
     if len(data) >= KERNEL_BYTES and len(texts) > 1:
         from corpus_pipeline.corpus.formats.utf8_kernel import packed
 
-        batch = batch._replace(texts=packed(texts))
-    return without(batch._replace(cut=block.mid_document and len(texts) > 0), bad)
+        texts = packed(texts)
+    return without(Batch(texts, lines, (), line_count, block.mid_document and len(texts) > 0), bad)
 
 
 def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
-    """A short cut for a small, sound file that is one document; None for any other.
+    """A fast path for a small, valid file that is one document. Returns None for any other.
 
-    It makes a third of the calls, which is what counts in a folder of 100,000 files.
+    It makes a third of the system calls, which dominate in a folder of 100,000 files.
     """
-    whole = options.document_per == "file" and not options.separator and options.encoding == "utf-8"
+    whole = options.whole_files and options.encoding == "utf-8"
     if not whole or file.format != "text" or file.size > 1 << 16 or file.compression or file.remote:
         return None
     try:
@@ -106,21 +110,21 @@ def _documents(data: bytes, line_ends: NDArray[np.int64], options: ReadOptions) 
         gap_starts, gap_ends = line_ends, line_ends + 1
     array = np.frombuffer(data, np.uint8)
     parts = Texts(array, np.append(0, gap_ends), np.append(gap_starts, len(data)))
-    filled = _filled(parts, data)
+    not_blank = _not_blank(parts, data)
     if options.document_per != "paragraph":
-        return parts.take(filled)
-    steps = np.diff(filled.astype(np.int8), prepend=0, append=0)
+        return parts.take(not_blank)
+    steps = np.diff(not_blank.astype(np.int8), prepend=0, append=0)
     return Texts(array, parts.starts[steps[:-1] == 1], parts.ends[steps[1:] == -1])
 
 
-def _filled(parts: Texts, data: bytes) -> NDArray[np.bool_]:
+def _not_blank(parts: Texts, data: bytes) -> NDArray[np.bool_]:
     """Which parts hold more than ASCII white space."""
-    filled = parts.sizes > 0
-    which = np.flatnonzero(filled)
+    not_blank = parts.sizes > 0
+    which = np.flatnonzero(not_blank)
     starts, ends = parts.starts[which], parts.ends[which]
     doubtful = np.ones(len(which), np.bool_)
     for places in (starts, ends - 1, (starts + ends) // 2):
         doubtful &= _IS_SPACE[parts.data[places]]
     spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
-    filled[which[doubtful]] = [not data[start:end].isspace() for start, end in spans]
-    return filled
+    not_blank[which[doubtful]] = [not data[start:end].isspace() for start, end in spans]
+    return not_blank

@@ -7,9 +7,9 @@ from corpus_pipeline.compiled.intrinsics import bytes_at_least, bytes_equal, cop
 from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 
-# A step looks at 64 bytes and judges the last 61, whose three forerunners it thus has in view.
+# A step loads 64 bytes and checks the last 61, since each depends on the three before it.
 _STEP = 61
-_JUDGED = -8
+_CHECKED = -8  # a mask without the lowest three bits
 
 
 def scan_text(data: bytes) -> tuple[bool, int]:
@@ -18,7 +18,7 @@ def scan_text(data: bytes) -> tuple[bool, int]:
     # Padded copies cover what the steps leave out: the first three bytes, and the last few.
     head, tail = (b" " * _STEP + data[:3]).ljust(64), data[done:].ljust(64 + _STEP)
     scans = [_scan(np.frombuffer(part, np.uint8)) for part in (head, data, tail)]
-    return not any(faults for faults, _ in scans), sum(line_ends for _, line_ends in scans)
+    return not any(errors for errors, _ in scans), sum(line_ends for _, line_ends in scans)
 
 
 def packed(texts: Texts) -> Texts:
@@ -37,6 +37,7 @@ def _pack(
     ends: NDArray[np.int64],
     out: NDArray[np.uint8],
 ) -> None:
+    """Copy document `i` from `data[starts[i]:]` into `out`, so that it ends at `ends[i]`."""
     to = 0
     for i in range(len(starts)):
         copy(out, to, data, starts[i], ends[i] - to)
@@ -45,24 +46,29 @@ def _pack(
 
 @lean_kernel
 def _scan(data: NDArray[np.uint8]) -> tuple[int, int]:
-    """A byte must be a continuation byte exactly if a lead byte before it asks for one."""
-    faults = line_ends = 0
+    """Return a mask that is 0 for valid UTF-8, and the number of line feeds.
+
+    Each mask has one bit for each of 64 bytes. A lead byte of an n-byte character expects n - 1
+    continuation bytes, so shifting the lead bytes' masks must yield exactly the continuation bytes'
+    mask. The remaining tests rule out overlong forms, surrogates and values past U+10FFFF.
+    """
+    errors = line_ends = 0
     for at in range(0, len(data) - 63, _STEP):
-        line_ends += count_ones(bytes_equal(data, at, 10) & _JUDGED)
+        line_ends += count_ones(bytes_equal(data, at, 10) & _CHECKED)
         high = bytes_at_least(data, at, 0x80)
         if not high:
             continue
-        lead, of_4 = bytes_at_least(data, at, 0xC0), bytes_at_least(data, at, 0xF0)
-        asked = lead << 1 | bytes_at_least(data, at, 0xE0) << 2 | of_4 << 3
-        wrong = asked ^ (high & ~lead)
+        lead, lead_4 = bytes_at_least(data, at, 0xC0), bytes_at_least(data, at, 0xF0)
+        expected = lead << 1 | bytes_at_least(data, at, 0xE0) << 2 | lead_4 << 3
+        wrong = expected ^ (high & ~lead)
         from_a0 = bytes_at_least(data, at, 0xA0)
         wrong |= lead & ~bytes_at_least(data, at, 0xC2)  # overlong
         wrong |= bytes_equal(data, at, 0xE0) << 1 & ~from_a0  # overlong
         wrong |= bytes_equal(data, at, 0xED) << 1 & from_a0  # a surrogate
-        if of_4:
+        if lead_4:
             from_90 = bytes_at_least(data, at, 0x90)
             wrong |= bytes_equal(data, at, 0xF0) << 1 & ~from_90  # overlong
             wrong |= bytes_equal(data, at, 0xF4) << 1 & from_90  # past U+10FFFF
             wrong |= bytes_at_least(data, at, 0xF5)
-        faults |= wrong & _JUDGED
-    return faults, line_ends
+        errors |= wrong & _CHECKED
+    return errors, line_ends

@@ -1,0 +1,6 @@
+"""From a list of files to documents, in parallel and in source order.
+
+`units` divides the files into units of work. `reading` reads one unit with the parser for its
+format. `driver` passes each unit's documents to a consumer, and adds up the units' results in
+order. For `load` the consumer is `storing`, which writes shards; the `count` command has its own.
+"""

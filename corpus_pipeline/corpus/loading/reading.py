@@ -1,10 +1,9 @@
-"""Reading a piece, whatever the format of its files."""
+"""Reading one unit, whatever the format of its files."""
 
-import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -14,181 +13,161 @@ from corpus_pipeline.corpus.formats.batches import KERNEL_BYTES, Batch, Drop, co
 from corpus_pipeline.corpus.formats.delimited import delimited_records
 from corpus_pipeline.corpus.formats.json_lines import read_lines, read_lines_compiled
 from corpus_pipeline.corpus.formats.json_values import holds_lines, json_records
-from corpus_pipeline.corpus.formats.plain_text import read_small_file, read_text, text_border
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.formats.plain_text import read_small_file, read_text, text_boundary
 from corpus_pipeline.corpus.loading.units import ReadUnit
 from corpus_pipeline.corpus.shards import Origins
-from corpus_pipeline.corpus.sources.files import COLUMNAR, ReadOptions, SourceFile
-from corpus_pipeline.corpus.sources.streams import (
-    CHUNK_BYTES,
-    Unreadable,
-    opened,
-    raw_chunks,
-    utf8_chunks,
-    without_bom,
-)
+from corpus_pipeline.corpus.sources import streams
+from corpus_pipeline.corpus.sources.files import COLUMNAR, SourceFile
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.errors import InputError
 
 
-class Fault(NamedTuple):
-    """What stopped the reading of a piece. In a window, lines count from the window's block."""
+class ReadTask(NamedTuple):
+    unit: ReadUnit
+    options: ReadOptions
+    max_bytes: int | None = None  # stop after the batch that reaches this much text
+
+
+class ReadError(NamedTuple):
+    """What stopped a unit. In a window, lines count from the start of the window's block."""
 
     file: int
-    line: int
+    line: int  # 0 for an error of the whole file
     message: str
     skippable: bool
 
-    def error(self, piece: ReadUnit, lines_before: int, how_to_skip: str) -> InputError:
-        line = f":{self.line + lines_before}" if self.line else ""
-        ending = f", or {how_to_skip}." if self.skippable else ""
-        return InputError(f"{piece.files[self.file].shown}{line}: {self.message}{ending}")
-
 
 class Documents(NamedTuple):
-    """About a block of documents, from one file or from several."""
+    """About one block of documents, from one file or from several."""
 
+    first: int  # how many of the unit's documents come before these
     texts: Texts
     origins: Origins
-    drops: Sequence[tuple[int, Drop]]  # with the index of the file
-    cuts: Sequence[int]  # the documents that are the rest of one that was too large
+    drops: Sequence[Drop]
+    cuts: Sequence[int]  # the documents that continue one that was too large
 
 
-class PieceReader:
-    """Iterate over it for the documents. Afterwards, its attributes say how the reading ended.
+class UnitReader:
+    """Iterate over it for the documents. Afterwards, its attributes say how the reading ended."""
 
-    Only the caller knows how many lines precede a window, so a fault is kept and not raised.
-    """
-
-    def __init__(self, piece: ReadUnit, options: ReadOptions, max_bytes: int | None = None) -> None:
-        self.piece, self.options, self.max_bytes = piece, options, max_bytes
-        self._large = piece.likely_bytes >= KERNEL_BYTES
-        self.fault: Fault | None = None
-        self.line_ends = 0
-        self.files_read = 0
-        self.extent: int | None = None  # how far the last of those was read; None for all of it
+    def __init__(self, task: ReadTask) -> None:
+        self.unit, self.options, self.max_bytes = task
+        self._large = self.unit.likely_bytes >= KERNEL_BYTES
+        self._reported_bytes = 0
+        self.error: ReadError | None = None
+        self.line_ends = self.files_read = 0
+        self.extent: int | None = None
 
     def __iter__(self) -> Iterator[Documents]:
         held: list[tuple[int, Batch]] = []
-        size = 0
+        first = size = 0
         for file, batch in self._batches():
             held.append((file, batch))
             size += len(batch.texts.data) + 64 * (len(batch.texts) + len(batch.drops))
             if size >= blocks.BLOCK_BYTES // 2:
-                yield self._merged(held)
-                held, size = [], 0
+                yield (documents := self._merged(first, held))
+                held, first, size = [], first + len(documents.texts), 0
         if held:
-            yield self._merged(held)
+            yield self._merged(first, held)
+        self._report_progress(self.unit.size)
 
     def _batches(self) -> Iterator[tuple[int, Batch]]:
+        """Yield each batch with the index of its file."""
         wanted = self.max_bytes
-        for index, file in enumerate(self.piece.files):
-            self.files_read, self.line_ends, told = index + 1, 0, 0
-            alone = wanted is not None or len(self.piece.files) == 1
+        for index, file in enumerate(self.unit.files):
+            self.files_read, self.line_ends = index + 1, 0
+            alone = wanted is not None or len(self.unit.files) == 1
             if not alone and (batch := read_small_file(file, self.options)):
                 yield index, batch
                 continue
-            with opened(file) as stream, closing(self._read(stream, file, index)) as batches:
+            streamed = self.unit.size == file.size and file.format not in COLUMNAR
+            with streams.opened(file) as stream, closing(self._read(stream, index)) as batches:
                 for batch in batches:
                     yield index, batch
-                    told += self._tell_progress(stream, file, told)
+                    self._report_progress(stream.tell() if streamed else 0)
                     if wanted is not None and (wanted := wanted - batch.texts.sizes.sum()) <= 0:
                         self.extent = self._extent(stream, file)
                         return
-                if self.piece.window is not None:
+                if self.unit.window is not None:
                     self.extent = self._extent(stream, file)
-            if self.fault:
+            if self.error:
                 return
 
-    def _tell_progress(self, stream: BinaryIO, file: SourceFile, told: int) -> int:
-        """Within a piece that is one long stream. Other pieces count when they are done."""
-        streamed = self.piece.size == file.size and file.format not in COLUMNAR
-        progress.advance(amount := stream.tell() - told if streamed else 0)
-        return amount
+    def _report_progress(self, position: int) -> None:
+        progress.advance(step := max(position - self._reported_bytes, 0))
+        self._reported_bytes += step
 
     def _extent(self, stream: BinaryIO, file: SourceFile) -> int | None:
         if file.format in COLUMNAR or file.remote:
             return None
-        # To place a cut, the whole of its window may have been searched.
-        extent = stream.tell() + blocks.BLOCK_BYTES * (self.piece.window is not None)
+        # Finding the end of a window's block may have searched all of the next window.
+        extent = stream.tell() + blocks.BLOCK_BYTES * (self.unit.window is not None)
         return extent if extent < file.size else None
 
-    def _read(self, stream: BinaryIO, file: SourceFile, index: int) -> Generator[Batch]:
+    def _read(self, stream: BinaryIO, index: int) -> Generator[Batch]:
+        """Yield one file's batches, up to its first error."""
         try:
-            for batch in self._parsed(stream, file):
+            for batch in self._parsed(stream, self.unit.files[index]):
                 if batch.drops and not self.options.skip_bad_records:
-                    position, line, bad = batch.drops[0]
-                    self.fault = Fault(index, line, f"{bad.problem}. {bad.remedy}", True)
-                    yield Batch(batch.texts.take(slice(position)), batch.lines[:position])
+                    drop = batch.drops[0]
+                    self.error = ReadError(index, drop.line, f"{drop.problem}. {drop.remedy}", True)
+                    before = slice(drop.position)
+                    yield Batch(batch.texts.take(before), batch.lines[before])
                     return
                 yield batch
-        except Unreadable as error:
+        except streams.Unreadable as error:
             line = self.line_ends + 1 if isinstance(error, blocks.LongLine) else error.line
-            self.fault = Fault(index, line, str(error), False)
+            self.error = ReadError(index, line, str(error), False)
 
     def _parsed(self, stream: BinaryIO, file: SourceFile) -> Iterator[Batch]:
-        options, window, format = self.options, self.piece.window, file.format
+        options, window, format = self.options, self.unit.window, file.format
         if format in COLUMNAR:
-            return self._columnar(stream, file)
-        border = text_border(options) if format == "text" else blocks.line_end
+            from corpus_pipeline.corpus.formats.columnar import read_columnar
+
+            return read_columnar(stream, file, self.unit.row_groups, options)
+        boundary = text_boundary(options) if format == "text" else blocks.line_end
         if window is not None:
-            return self._by_blocks(blocks.window_block(stream, window, border), format == "text")
-        chunks = utf8_chunks(stream, file, options.encoding)
+            return self._by_blocks(blocks.window_block(stream, window, boundary), format == "text")
+        chunks = streams.utf8_chunks(stream, file, options.encoding)
         if format in ("csv", "tsv"):
             records = delimited_records(chunks, "," if format == "csv" else "\t", options)
             return collect(records, options.skip_bad_records)
         if format == "json":
             head = b""
-            while len(head) < CHUNK_BYTES and (chunk := next(chunks, None)) is not None:
+            while len(head) < streams.CHUNK_BYTES and (chunk := next(chunks, None)) is not None:
                 head += chunk
             chunks = chain([head], chunks)
-            if not holds_lines(without_bom(head[:CHUNK_BYTES])):
+            if not holds_lines(streams.without_bom(head[: streams.CHUNK_BYTES])):
                 return collect(json_records(chunks, options), options.skip_bad_records)
-        return self._by_blocks(blocks.stream_blocks(chunks, border), format == "text")
+        return self._by_blocks(blocks.stream_blocks(chunks, boundary), format == "text")
 
     def _by_blocks(self, parts: Iterator[blocks.Block], is_text: bool) -> Iterator[Batch]:
-        options = self.options
         for block in parts:
             before = self.line_ends
             if is_text:
-                batches = [read_text(block, options)]
+                batches = [read_text(block, self.options)]
             elif self._large or len(block.data) >= KERNEL_BYTES:
-                batches = [read_lines_compiled(block.data, options)]
+                batches = [read_lines_compiled(block.data, self.options)]
             else:
-                batches = read_lines(block.data, options)
+                batches = read_lines(block.data, self.options)
             for batch in batches:
                 self.line_ends += batch.line_ends
-                if before:
-                    drops = [drop._replace(line=drop.line + before) for drop in batch.drops]
-                    batch = batch._replace(lines=batch.lines + before, drops=drops)
-                yield batch
+                drops = [drop._replace(line=drop.line + before) for drop in batch.drops]
+                yield batch._replace(lines=batch.lines + before, drops=drops)
 
-    def _columnar(self, stream: BinaryIO, file: SourceFile) -> Iterator[Batch]:
-        from corpus_pipeline.corpus.formats.columnar import read_arrow, read_parquet
-
-        if file.compression:  # both formats need to seek
-            with tempfile.TemporaryFile() as plain:
-                plain.writelines(raw_chunks(stream, file))
-                plain.seek(0)
-                yield from self._columnar(cast(BinaryIO, plain), file._replace(name=""))
-        elif file.format == "parquet":
-            yield from read_parquet(stream, self.piece.row_groups, self.options)
-        else:
-            yield from read_arrow(stream, self.options)
-
-    def _merged(self, held: list[tuple[int, Batch]]) -> Documents:
+    def _merged(self, first: int, held: list[tuple[int, Batch]]) -> Documents:
         files, batches = zip(*held, strict=True)
         counts = [len(batch.texts) for batch in batches]
-        firsts = np.cumsum([0, *counts]).tolist()
+        starts = np.cumsum([0, *counts]).tolist()
         drops = [
-            (file, drop._replace(position=first + drop.position))
-            for file, batch, first in zip(files, batches, firsts, strict=False)
+            drop._replace(position=start + drop.position, file=file)
+            for file, batch, start in zip(files, batches, starts, strict=False)
             for drop in batch.drops
         ]
-        cuts = [first for batch, first in zip(batches, firsts, strict=False) if batch.cut]
-        names = [file.name for file in self.piece.files]
+        cuts = [start for batch, start in zip(batches, starts, strict=False) if batch.cut]
         lines = np.concatenate([batch.lines for batch in batches])
-        origins = Origins(names, np.repeat(files, counts), lines)
-        return Documents(_concatenated([batch.texts for batch in batches]), origins, drops, cuts)
+        origins = Origins([file.name for file in self.unit.files], np.repeat(files, counts), lines)
+        return Documents(first, _concatenated([b.texts for b in batches]), origins, drops, cuts)
 
 
 def _concatenated(parts: Sequence[Texts]) -> Texts:

@@ -1,15 +1,17 @@
-"""Units of work of about one block each, whose borders depend on the data alone."""
+"""Units of work of about one block each, whose boundaries depend on the data alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.corpus.formats.json_values import holds_lines
-from corpus_pipeline.corpus.sources.files import ReadOptions, SourceFile
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.sources.files import SourceFile
 from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable, opened
 
-MAX_FILES = 2000  # in one piece
-_EXPANSION = 4  # a guess at what compression saves
+MAX_FILES = 2000  # in one unit
+_EXPANSION = 4  # a typical compression ratio
 
 
 class ReadUnit(NamedTuple):
@@ -31,8 +33,8 @@ def _likely_bytes(file: SourceFile) -> int:
     return file.size * (_EXPANSION if file.compression or file.format == "parquet" else 1)
 
 
-def plan_pieces(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[ReadUnit]:
-    """Lazily, since a large Parquet or JSON file has to be looked into."""
+def plan_units(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[ReadUnit]:
+    """Yield units lazily, since planning opens each large Parquet or JSON file."""
     group: list[SourceFile] = []
     size = 0
     for file in files:
@@ -42,10 +44,7 @@ def plan_pieces(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[R
             yield _whole(group)
             group, size = [], 0
         if cost > blocks.BLOCK_BYTES:
-            try:
-                yield from _parts(file, options) or [_whole([file])]
-            except Unreadable:  # reading it will say so, after any error in an earlier file
-                yield _whole([file])
+            yield from _parts(file, options) or [_whole([file])]
         else:
             group.append(file)
             size += cost
@@ -58,18 +57,16 @@ def _whole(files: list[SourceFile]) -> ReadUnit:
 
 
 def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
-    """The pieces of a large file; none if it can be read only from its start."""
-    if file.compression:
-        return []
-    if file.format == "parquet":
-        return _row_groups(file)
-    if file.remote or options.encoding != "utf-8":
-        return []
-    if file.format == "json":
+    """The units of a large file; none if it can be read only from its start."""
+    seekable = not (file.compression or file.remote) and options.encoding == "utf-8"
+    with suppress(Unreadable):  # reading will report it, after any error in an earlier file
+        if file.format == "parquet" and not file.compression:
+            return _row_groups(file)
+    if seekable and file.format == "json":
         with opened(file) as stream:
             if holds_lines(stream.read(CHUNK_BYTES)):
                 file = file._replace(format="jsonl")
-    if file.format not in ("text", "jsonl"):
+    if not seekable or file.format not in ("text", "jsonl"):
         return []
     return [
         ReadUnit([file], min(blocks.BLOCK_BYTES, file.size - start), window=index)
@@ -82,14 +79,12 @@ def _row_groups(file: SourceFile) -> list[ReadUnit]:
 
     with opened(file) as stream:
         sizes = row_group_bytes(stream)
-    # Each piece parses the footer anew, which takes long where there are thousands of groups.
+    # Each unit parses the footer anew, which takes long where there are thousands of groups.
     enough = blocks.BLOCK_BYTES * (1 + len(sizes) // 500)
-    pieces, first, size, total = [], 0, 0, max(sum(sizes), 1)
+    units, first, size, total = [], 0, 0, max(sum(sizes), 1)
     for stop, group_size in enumerate(sizes, 1):
         size += group_size
         if size >= enough or stop == len(sizes):
-            pieces.append(
-                ReadUnit([file], file.size * size // total, row_groups=range(first, stop))
-            )
+            units.append(ReadUnit([file], file.size * size // total, None, range(first, stop)))
             first, size = stop, 0
-    return pieces
+    return units

@@ -21,12 +21,12 @@ else:
 
 CHUNK_BYTES = 1 << 20
 
-# Bytes that an encoding refuses become a lone surrogate, and so spoil only their own record.
-codecs.register_error("corpus_pipeline.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
+# Bytes that cannot be decoded become a lone surrogate, so that only their own record is invalid.
+codecs.register_error("corpus_pipeline.flag", lambda error: ("\udcff", getattr(error, "end", 0)))
 
 
 class Unreadable(Exception):
-    """A fault that no `on_bad_record` can skip. `line` is 0 for one of the whole file."""
+    """An error that `on_bad_record` cannot skip. `line` is 0 if it concerns the whole file."""
 
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
@@ -72,13 +72,15 @@ def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> Iterator[b
 def without_bom(head: bytes) -> bytes:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         name = "utf-32" if head.startswith(codecs.BOM_UTF32_LE) else "utf-16"
-        raise Unreadable(f"the file begins with the mark of {name}. Set encoding: {name}.", 1)
+        raise Unreadable(
+            f"the file begins with the byte order mark of {name}. Set encoding: {name}.", 1
+        )
     return head.removeprefix(codecs.BOM_UTF8)
 
 
 def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     try:
-        for text in codecs.iterdecode(chunks, encoding, "corpus_pipeline.mark"):
+        for text in codecs.iterdecode(chunks, encoding, "corpus_pipeline.flag"):
             yield text.encode(errors="surrogatepass")
     except UnicodeError as error:
         raise Unreadable(f"the file is not {encoding} ({error}). Check encoding.") from None
@@ -96,7 +98,7 @@ def _decompressor(compression: str) -> Any:
 
 
 def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
-    """Every member of an archive. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
+    """Every member or frame. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
     small = (chunk[i : i + 2**17] for chunk in chunks for i in range(0, len(chunk), 2**17))
     member = _decompressor(compression)
     for data in chain(small, [b""]):

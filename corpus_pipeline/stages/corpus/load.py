@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from corpus_pipeline.corpus.sources.files import COLUMNAR, Format, ReadOptions, SourceFile
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.sources.files import COLUMNAR, Format, SourceFile
 from corpus_pipeline.corpus.sources.listing import list_files
 from corpus_pipeline.corpus.sources.urls import without_credentials
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
 from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, Unkeyed
-from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
+from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
-    from corpus_pipeline.corpus.loading.storing import Assembly
+    from corpus_pipeline.corpus.loading.storing import CorpusBuilder
     from corpus_pipeline.corpus.loading.units import ReadUnit
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz", ".parquet")
@@ -45,7 +46,7 @@ class Load(Stage):
         [], description="Globs for files and folders to leave out, matched at any depth."
     )
     format: Format | None = Field(None, description="By default, each file's suffix decides.")
-    encoding: Text = Field("utf-8", description="How the files' bytes spell text.")
+    encoding: Text = Field("utf-8", description="The files' character encoding.")
     text_field: Text = Field(
         "text", description="The field or column that holds the text; `a.b` looks inside `a`."
     )
@@ -68,7 +69,7 @@ class Load(Stage):
 
     @field_validator("encoding")
     @classmethod
-    def _usual_spelling(cls, name: str) -> str:
+    def _canonical_encoding(cls, name: str) -> str:
         try:
             "a".encode(name).decode(name, "replace")
         except (LookupError, ValueError):
@@ -112,7 +113,7 @@ class Load(Stage):
         return unused + (["shuffle_files", "seed"] if len(files) == 1 else [])
 
     def _topic(self, files: list[SourceFile]) -> str:
-        """Under which the last run noted how far it had to read to fill `max_bytes`."""
+        """The key under which a run remembers how far it had to read to fill `max_bytes`."""
         unused = self._unused(files)
         settings = {key: value for key, value in self.keyed_settings().items() if key not in unused}
         return _digest(settings, [(file.name, file.size) for file in files])
@@ -123,70 +124,62 @@ class Load(Stage):
         return Estimate(disk=size, text={"": size})
 
     def run(self, job: Job) -> CorpusOutput:
-        from corpus_pipeline.corpus.loading.storing import Assembly
+        from corpus_pipeline.corpus.loading.storing import CorpusBuilder
         from corpus_pipeline.corpus.shards import Corpus
 
         listing = job.folder / "dropped.jsonl"
         with listing.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            read = Assembly(file, self.max_bytes)
+            read = CorpusBuilder(file, self.max_bytes)
             self._read(job, read)
+        totals = read.totals
         if self.max_bytes:
-            job.remember(self._topic(job.found), (len(read.files), read.extent, read.full))
-        self._judge(job, read)
-        metrics: Metrics = {
-            "files": len(read.files),
-            "cut": read.cuts,
-            "dropped": read.dropped.total(),
-            **{f"dropped.{reason}": count for reason, count in sorted(read.dropped.items())},
-        }
-        return CorpusOutput.of(Corpus(read.shards), metrics)
-
-    def _read(self, job: Job, read: Assembly) -> None:
-        """With a budget, read in rounds that are just large enough to fill what is left of it."""
-        from corpus_pipeline.corpus.loading.storing import StoreTask, store_piece
-        from corpus_pipeline.corpus.loading.units import plan_pieces
-
-        options = ReadOptions(
-            self.text_field,
-            self.encoding,
-            self.on_bad_record == "skip",
-            self.document_per,
-            self.separator,
-            self.newlines,
+            job.remember(self._topic(job.found), (len(totals.files), totals.extent, read.full))
+        self._check(job, read)
+        return CorpusOutput.of(
+            Corpus(read.shards), {"files": len(totals.files), **totals.metrics()}
         )
-        plan = plan_pieces(job.found, options)
-        while not read.full and (pieces := list(_enough(plan, read.wanted))):
-            tasks = [StoreTask(piece, options, read.wanted) for piece in pieces]
-            sizes = [piece.size for piece in pieces]
-            with closing(job.map(store_piece, tasks, sizes, keep=True)) as parts:
-                for piece, part in zip(pieces, parts, strict=True):
-                    read.add(piece, part.value, part.folder)
+
+    def _read(self, job: Job, read: CorpusBuilder) -> None:
+        """With a budget, read in rounds that are just large enough to fill what is left of it."""
+        from corpus_pipeline.corpus.loading.driver import UnitResult
+        from corpus_pipeline.corpus.loading.reading import ReadTask
+        from corpus_pipeline.corpus.loading.storing import store_unit
+        from corpus_pipeline.corpus.loading.units import plan_units
+
+        shared = self.model_dump(include=set(ReadOptions._fields))
+        options = ReadOptions(**shared, skip_bad_records=self.on_bad_record == "skip")
+        plan = plan_units(job.found, options)
+        while not read.full and (units := list(_enough(plan, read.bytes_left))):
+            tasks = [ReadTask(unit, options, read.bytes_left) for unit in units]
+            sizes = [unit.size for unit in units]
+            with closing(job.map(store_unit, tasks, sizes, keep=True)) as parts:
+                for unit, part in zip(units, parts, strict=True):
+                    read.add(unit, UnitResult(*part.value), part.folder)
                     if read.full:
                         break
 
-    def _judge(self, job: Job, read: Assembly) -> None:
-        dropped = read.dropped.total()
+    def _check(self, job: Job, read: CorpusBuilder) -> None:
+        totals = read.totals
         if not read.shards:
             if read.full:
                 raise InputError(f"max_bytes: {self.max_bytes} leaves no text. Raise it.")
-            if dropped:
-                raise InputError(f"{read.first_drop}. Every record was dropped.")
+            totals.require_documents(0)
             raise InputError(f"{job.found[0].shown}: there are no documents. Check the path.")
-        if dropped:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in read.dropped.items())
+        if totals.dropped:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in totals.dropped.items())
             job.warn(f"Dropped bad records ({reasons}); dropped.jsonl lists them.")
-        if read.cuts:
+        if totals.cuts:
             job.warn(
                 f"Text of over 16 MiB is too large for one document, and was cut at line ends "
-                f"(cuts: {read.cuts:,}). Set document_per or separator to choose the borders."
+                f"(cuts: {totals.cuts:,}). Set document_per or separator to choose the boundaries."
             )
 
 
-def _enough(pieces: Iterable[ReadUnit], wanted: int | None) -> Iterator[ReadUnit]:
+def _enough(units: Iterable[ReadUnit], wanted: int | None) -> Iterator[ReadUnit]:
     likely = 0
-    for piece in pieces:
-        yield piece
-        likely += piece.likely_bytes
+    for unit in units:
+        yield unit
+        likely += unit.likely_bytes
         if wanted is not None and likely >= wanted:
             return
 

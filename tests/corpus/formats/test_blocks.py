@@ -6,8 +6,8 @@ import random
 import pytest
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.plain_text import read_text, text_border
-from corpus_pipeline.corpus.sources.files import ReadOptions
+from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.formats.plain_text import read_text, text_boundary
 
 SPLITS = [
     {"document_per": "file"},
@@ -23,17 +23,17 @@ SPLITS = [
 @pytest.mark.parametrize("split", SPLITS, ids=str)
 def test_jumping_to_windows_equals_streaming_and_loses_nothing(monkeypatch, split, newlines):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 40)
-    monkeypatch.setattr(blocks, "_GLANCE_BYTES", 9)
+    monkeypatch.setattr(blocks, "_PEEK_BYTES", 9)
     options, rng = ReadOptions(**split, newlines=newlines), random.Random(0)
-    border, uncut = text_border(options), 0
+    boundary, uncut = text_boundary(options), 0
     for _ in range(300):
         parts = ["क", "a", " ", "=", "\n", "\r\n", "\r", "b" * 50]
         data = "".join(
             rng.choices(parts, [3, 3, 1, 5, 6, 3, 1, 0.2], k=rng.randrange(1, 90))
         ).encode()
-        streamed = list(blocks.stream_blocks([data[:7], data[7:]], border))
+        streamed = list(blocks.stream_blocks([data[:7], data[7:]], boundary))
         windows = range(-(-len(data) // 40))
-        jumped = [b for w in windows for b in blocks.window_block(io.BytesIO(data), w, border)]
+        jumped = [b for w in windows for b in blocks.window_block(io.BytesIO(data), w, boundary)]
         assert jumped == [block for block in streamed if block.data]
         assert b"".join(block.data for block in streamed) == data
         if not any(block.mid_document for block in streamed):

@@ -9,7 +9,7 @@ import pytest
 from corpus_pipeline.corpus.formats import blocks, plain_text
 from corpus_pipeline.corpus.loading import reading
 from corpus_pipeline.errors import InputError
-from tests.corpus.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of
+from tests.corpus.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of, texts_of
 
 DOCUMENTS = ["नमस्ते, दुनिया", "one\u2028two\x85three; four"]
 A, B = DOCUMENTS
@@ -75,11 +75,11 @@ def test_an_archive_that_expands_enormously_is_read_to_its_end(save, suffix):
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
-@pytest.mark.parametrize("harm", ["cut", "empty", "second cut", "second damaged", "not packed"])
-def test_a_damaged_archive_is_an_error_even_when_skipping(save, suffix, harm):
+@pytest.mark.parametrize("damage", ["cut", "empty", "second cut", "second damaged", "not packed"])
+def test_a_damaged_archive_is_an_error_even_when_skipping(save, suffix, damage):
     data = CLEAN["a.jsonl"].encode()
     whole = COMPRESSORS[suffix](data)
-    harmed = {
+    damaged = {
         "cut": whole[:-3],
         "empty": b"",
         "second cut": whole + whole[:12],
@@ -87,7 +87,7 @@ def test_a_damaged_archive_is_an_error_even_when_skipping(save, suffix, harm):
         "not packed": data,
     }
     with pytest.raises(InputError, match=f"a.jsonl.{suffix}: .*(cut off|damaged)"):
-        read(save(f"a.jsonl.{suffix}", harmed[harm]), skip_bad_records=True)
+        read(save(f"a.jsonl.{suffix}", damaged[damage]), skip_bad_records=True)
 
 
 @pytest.mark.parametrize("suffix", ["json", "parquet", "arrow", "feather"])
@@ -153,7 +153,7 @@ def test_small_files_read_together_as_they_do_alone(save, newlines):
     stream = stream_of("data")
     save("data/2.txt", "a\rbc")
     with pytest.raises(InputError, match=r"2\.txt: the file changed"):
-        list(stream.visit(lambda visit: None, lambda _: None))
+        texts_of(stream)
     save("data/2.txt", b"a\n\xff")
     with pytest.raises(InputError, match=r"2\.txt:2: the text is not valid UTF-8"):
         read("data")
@@ -192,11 +192,11 @@ BAD = [
 @pytest.mark.parametrize(("name", "data", "reason", "words"), BAD, ids=range(len(BAD)))
 def test_a_bad_record_stops_the_run_or_costs_only_itself(save, name, data, reason, words):
     path = save(name, data)
-    with pytest.raises(InputError, match=f"^{name}:3: .*{re.escape(words)}.*, or skip.$"):
+    with pytest.raises(InputError, match=f"^{name}:3: .*{re.escape(words)}.*, or pass --skip"):
         read(path, document_per="line")
     stream = stream_of(path, document_per="line", skip_bad_records=True)
-    assert list(stream.visit(lambda visit: visit.texts.strings(), lambda _: None)) == [["a", "b"]]
-    assert stream.dropped == {reason: 1}
+    assert texts_of(stream) == ["a", "b"]
+    assert stream.totals.dropped == {reason: 1}
 
 
 @pytest.mark.parametrize(("name", "write"), [("a.parquet", parquet), ("a.arrow", arrow)])

@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 
 from corpus_pipeline.corpus.formats import json_lines
+from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
-from corpus_pipeline.corpus.sources.files import ReadOptions
 
 CHARACTERS = 'ab  "\\/\n\t\b\0\x7fé\u07ff\u0800क\u093f\ud7ff\ue000\uffff😀\U0010ffff'
 KEYS = ["text", "a", "a.text", "पाठ", "", "tex", "texts"]
@@ -56,7 +56,7 @@ def outcome(batch):
 
 
 @pytest.mark.parametrize("field", ["text", "a.text", "पाठ", "a.a.text"])
-def test_compiled_json_lines_agree_with_json_on_sound_and_damaged_lines(field):
+def test_compiled_json_lines_agree_with_json_on_valid_and_damaged_lines(field):
     rng, options = random.Random(field), ReadOptions(field, skip_bad_records=True)
     for count in [1] * 300 + [2000]:
         lines = [line(rng, field) for _ in range(count)]
@@ -67,7 +67,7 @@ def test_compiled_json_lines_agree_with_json_on_sound_and_damaged_lines(field):
 
 
 @pytest.mark.parametrize("field", ["text", "a.text", "पाठ"])
-def test_sound_lines_never_leave_compiled_code(field, monkeypatch):
+def test_valid_lines_never_leave_compiled_code(field, monkeypatch):
     rng = random.Random(0)
     data = b"\r\n".join(line(rng, field) for _ in range(500)) + b"\n" * 8
     monkeypatch.setattr(json_lines, "parse_line", None)
@@ -81,7 +81,7 @@ def test_every_code_point_is_decoded(ascii):
     assert json_lines.read_lines_compiled(data, ReadOptions()).texts.strings() == [every]
 
 
-def test_utf8_check_agrees_with_decode_at_every_border_of_a_step():
+def test_utf8_check_agrees_with_decode_at_every_boundary_of_a_step():
     edges = b"\n\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5\xff"
     rng = random.Random(0)
     for first, second, rest in product(edges, edges, [b"", b"\x80", b"\xbf\x80", b"\x80\n"]):

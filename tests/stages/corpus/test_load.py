@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.loading import reading, storing
+from corpus_pipeline.corpus.loading import driver, reading
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError
 from tests.corpus.saving import COMPRESSORS, WRITERS, jsonl
@@ -44,7 +44,7 @@ def cached(run):
 
 
 @pytest.mark.parametrize("suffix", [*WRITERS, "txt"])
-def test_load_then_export_gives_the_documents_back(run_stages, small_blocks, monkeypatch, suffix):
+def test_load_then_export_returns_the_same_documents(run_stages, small_blocks, monkeypatch, suffix):
     rng, expected = random.Random(suffix), []
     monkeypatch.setattr(reading, "KERNEL_BYTES", 500)
     os.mkdir("data")
@@ -73,7 +73,7 @@ def with_bad_lines(*numbers):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-def test_the_first_error_in_source_order_is_the_one_told(load, small_blocks, workers):
+def test_the_first_error_in_source_order_is_the_one_reported(load, small_blocks, workers):
     files = {"a.jsonl": with_bad_lines(), "b.jsonl": with_bad_lines(157, 290), "c.jsonl": b"?"}
     with pytest.raises(InputError, match=r"^data/b.jsonl:157: .*, or on_bad_record: skip.$"):
         load(files, workers)
@@ -118,7 +118,7 @@ def test_a_text_too_large_for_one_document_is_cut_at_line_ends(load, small_block
 
 
 def test_a_file_that_changes_after_its_digest_is_an_error(load, monkeypatch, tmp_path):
-    path, real = tmp_path / "data" / "a.txt", storing.PieceReader
+    path, real = tmp_path / "data" / "a.txt", driver.UnitReader
 
     def edit_then_read(*task):
         before = path.stat()
@@ -127,7 +127,7 @@ def test_a_file_that_changes_after_its_digest_is_an_error(load, monkeypatch, tmp
         return real(*task)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="changed while"):
-        patch.setattr(storing, "PieceReader", edit_then_read)
+        patch.setattr(driver, "UnitReader", edit_then_read)
         load({"a.txt": b"one"})
     assert documents_of(load({"a.txt": b"one"}), "corpus") == ["one"]
 
@@ -141,7 +141,7 @@ def test_keys_ignore_the_folder_and_settings_that_cannot_matter(load, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz", "parquet", "csv"])
 @pytest.mark.parametrize("budget", [4, 1400, 10**6])
-def test_max_bytes_gives_the_head_cut_between_characters(load, small_blocks, suffix, budget):
+def test_max_bytes_keeps_the_head_cut_between_characters(load, small_blocks, suffix, budget):
     documents = [f"कख{i:03}" for i in range(200)]
     data = WRITERS[suffix.removesuffix(".gz")](documents)
     data = gzip.compress(data) if suffix.endswith("gz") else data
