@@ -18,7 +18,6 @@ from corpus_pipeline.corpus.loading.reading import Documents, ReadTask
 from corpus_pipeline.corpus.loading.units import plan_units
 from corpus_pipeline.corpus.sampling import draw
 from corpus_pipeline.corpus.sources.files import SourceFile
-from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import ThreadExecutor
 from corpus_pipeline.metrics.token_counts import TokenCounts
@@ -115,10 +114,8 @@ def _sampler(stream: Stream, budget: int, seed: int) -> tuple[Consumer, dict[str
 
     def sample(index: int, batch: Documents) -> Documents:
         which, limits = chosen.kept(firsts[index] + batch.first, batch.texts.sizes)
-        texts = batch.texts.take(which)
-        kept = texts.head_sizes(limits)
-        remains = (kept > 0) | (texts.sizes == 0)
-        heads = Texts(texts.data, texts.starts, texts.starts + kept).take(remains)
-        return batch._replace(texts=heads, origins=batch.origins.take(which[remains]))
+        heads = batch.texts.take(which).heads(limits)
+        remains = (heads.sizes > 0) | (batch.texts.sizes[which] == 0)
+        return batch._replace(texts=heads.take(remains), origins=batch.origins.take(which[remains]))
 
     return sample, {"input_documents": firsts[-1], "input_bytes": total}

@@ -72,10 +72,7 @@ def collect(records: Iterable[tuple[int, bytes | BadRecord]], skip: bool) -> Ite
 
 
 def _batch(documents: list[bytes], lines: list[int], drops: list[Drop]) -> Batch:
-    sizes = np.fromiter(map(len, documents), np.int64, len(documents))
-    ends = sizes.cumsum()
-    texts = Texts(np.frombuffer(b"".join(documents), np.uint8), ends - sizes, ends)
-    return Batch(texts, np.array(lines, np.int64), drops)
+    return Batch(Texts.of_bytes(documents), np.array(lines, np.int64), drops)
 
 
 def without(batch: Batch, bad: dict[int, BadRecord]) -> Batch:

@@ -5,13 +5,11 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
-
 from corpus_pipeline.corpus.formats.batches import Drop
 from corpus_pipeline.corpus.loading.driver import Losses, Totals, UnitResult, read_unit
 from corpus_pipeline.corpus.loading.reading import Documents, ReadTask
 from corpus_pipeline.corpus.loading.units import ReadUnit
-from corpus_pipeline.corpus.selections import select_heads
+from corpus_pipeline.corpus.selections import select_head
 from corpus_pipeline.corpus.shards import Shard, write_shard
 from corpus_pipeline.files import read_json, write_json
 
@@ -67,8 +65,5 @@ class CorpusBuilder:
         if shard.bytes < self.bytes_left:
             self.bytes_left -= shard.bytes
             return shard
-        sizes = shard.sizes()
-        room = self.bytes_left - (np.cumsum(sizes) - sizes)
-        which = np.flatnonzero(room > 0)
-        self.bytes_left = 0
-        return select_heads(shard, shard.stem.with_name("head.npy"), which, room[which])
+        kept, self.bytes_left = self.bytes_left, 0
+        return select_head(shard, shard.stem.with_name("head.npy"), kept)
