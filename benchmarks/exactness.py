@@ -1,4 +1,4 @@
-"""The compiled encoder's ids against the installed library's, on more text than a test can take.
+"""The compiled encoder's ids against those of `tokenizers`, on more text than a test can take.
 
 Run it once under each version of `tokenizers`.
 """
@@ -14,8 +14,8 @@ from benchmarks.contenders.timing import read_documents
 from benchmarks.tables import print_table
 from benchmarks.tokenizer_files import GPT2, imported, published, trained
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.tokenizer.encoders.compiled import FastEncoder
-from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, HuggingFaceEncoder
 from corpus_pipeline.tokenizer.spec import read_spec
 
 # Inside a word, before and after a capital, in punctuation, after an apostrophe, after spaces,
@@ -24,7 +24,7 @@ CONTEXTS = "a{0}A{0}a!!{0} I'{0}  {0}1{0}\u0301{0}\n"
 
 
 def tokenizers(corpus):
-    """A file for each shape: between them they have every pattern and every preparing step."""
+    """A file of each kind: between them they have every pattern and every preparing step."""
     files = {
         "GPT-2": published(GPT2),
         "Pythia": published("EleutherAI/pythia-70m"),
@@ -42,15 +42,15 @@ def tokenizers(corpus):
 
 
 def every_code_point():
-    """Sixteen to a document, so that one which is left to the library takes few others along."""
+    """Sixteen to a document, so that one that is deferred takes few others along."""
     lines = (CONTEXTS.format(chr(code)) for code in range(0x110000) if not 0xD800 <= code < 0xE000)
     return list(iter(lambda: "".join(islice(lines, 16)), ""))
 
 
-def verdict(fast, library, batched):
+def verdict(compiled, reference, batched):
     tokens = 0
     for texts in batched:
-        ours, theirs = fast.encode(texts), library.encode(texts)
+        ours, theirs = compiled.encode(texts), reference.encode(texts)
         if not all(map(np.array_equal, ours, theirs)):
             return None
         tokens += len(ours[0])
@@ -64,7 +64,7 @@ def run(bench):
     rows = []
     for label, file in tokenizers(bench.corpora[0]).items():
         spec = read_spec(file)
-        encoders = FastEncoder(spec, False, False), LibraryEncoder(spec)
+        encoders = CompiledEncoder(spec, False, False), HuggingFaceEncoder(spec)
         verdicts = {name: verdict(*encoders, batched) for name, batched in sources.items()}
         bench.problems += [f"{label} differs on {name}" for name, ok in verdicts.items() if not ok]
         rows.append([label, *(found or "DIFFERENT" for found in verdicts.values())])

@@ -1,7 +1,7 @@
-"""A small cache in front of the word table, which answers for most running words.
+"""A direct-mapped cache in front of the word table, which answers for most words of running text.
 
 An entry is half a cache line: a word of up to 23 bytes, its size, a 32-bit value and a tally of its
-hits. A word has one place, and takes it from whatever was there. A look-up so touches one line, and
+hits. A word has one slot, and evicts whatever was there. A look-up therefore touches one line, and
 takes under half the instructions that the table needs.
 """
 
@@ -26,7 +26,7 @@ from corpus_pipeline.pretokenize.scanner import PreTokens, word_span
 from corpus_pipeline.pretokenize.word_table import LOW_HALF, Cells, WordTable, add_count
 
 Values = NDArray[np.uint32]
-Find = Callable[[PreTokens, Values], Values]  # the values of the words whose numbers it gets
+Find = Callable[[PreTokens, Values], Values]  # returns the values of the words with these numbers
 
 _BITS = 17  # of an entry's number
 _BATCH = 256
@@ -45,47 +45,48 @@ class RecentWords:
         self._views = self._entries, self._entries.view(np.uint8)
         self._unflushed = 0  # no tally is above this
         self._values = self._missed = np.empty(0, np.uint32)
-        self._is_stale = True
+        self._needs_zeroing = True
 
     def clear(self) -> None:
-        """The work waits until the next use, which may never come."""
-        self._is_stale = True
+        """Forget every word. The memory is zeroed only at the next use, which may never come."""
+        self._needs_zeroing = True
 
     def values(self, words: PreTokens, find: Find) -> Values:
-        """Each word's value. The next call reuses the array."""
-        missed = self._recall(words)
-        self._remember(words, missed, find(words, missed), _NO_RECORDS)
-        return self._values[: len(words.borders) - 1]
+        """Return each word's value, calling `find` for misses. The next call reuses the array."""
+        missed = self._look_up(words)
+        self._insert(words, missed, find(words, missed), _NO_RECORDS)
+        return self._values[: len(words.offsets) - 1]
 
     def count(self, words: PreTokens, find_rows: Find, table: WordTable) -> None:
         """Count the words in the table, which has all the counts only after `flush`."""
-        self._unflushed += len(words.borders)
+        self._unflushed += len(words.offsets)
         if self._unflushed > LOW_HALF:
             self.flush(table)
-            self._unflushed = len(words.borders)
-        missed = self._recall(words)
-        rows = find_rows(words, missed)
-        self._remember(words, missed, rows, table.records)
+            self._unflushed = len(words.offsets)
+        missed = self._look_up(words)
+        rows = find_rows(words, missed)  # this may replace `table.records`
+        self._insert(words, missed, rows, table.records)
 
     def flush(self, table: WordTable) -> None:
-        if not self._is_stale:
+        if not self._needs_zeroing:
             _flush(self._entries, table.records)
 
-    def _recall(self, words: PreTokens) -> Values:
-        if self._is_stale:
+    def _look_up(self, words: PreTokens) -> Values:
+        if self._needs_zeroing:
             self._entries.fill(0)
-            self._is_stale = False
-        if len(self._values) < len(words.borders):
-            self._values, self._missed = np.empty((2, 2 * len(words.borders)), np.uint32)
-        misses = _recall(*self._views, words.text, words.borders, self._values, self._missed)
+            self._needs_zeroing = False
+        if len(self._values) < len(words.offsets):
+            self._values, self._missed = np.empty((2, 2 * len(words.offsets)), np.uint32)
+        misses = _look_up(*self._views, words.text, words.offsets, self._values, self._missed)
         return self._missed[:misses]
 
-    def _remember(self, words: PreTokens, missed: Values, found: Values, records: Cells) -> None:
-        _remember(*self._views, words.text, words.borders, self._values, missed, found, records)
+    def _insert(self, words: PreTokens, missed: Values, found: Values, records: Cells) -> None:
+        _insert(*self._views, words.text, words.offsets, self._values, missed, found, records)
 
 
 @inline
 def _entry(text: Bytes, start: int, size: int) -> int:
+    """Return the index of a word's entry, from a hash of its first 24 bytes."""
     masks = 4 * (size & 31)
     mixed = (load_8_bytes(text, start) & get(_KEEP, masks)) * _MIX
     mixed = (mixed + (load_8_bytes(text, start + 8) & get(_KEEP, masks + 1))) * _MIX
@@ -94,30 +95,34 @@ def _entry(text: Bytes, start: int, size: int) -> int:
 
 
 @lean_kernel
-def _recall(
+def _look_up(
     entries: Values,
     entry_bytes: Bytes,
     text: Bytes,
-    borders: Values,
+    offsets: Values,
     values: Values,
     missed: Values,
 ) -> int:
-    """Two short loops overlap more of their work than one long one. Gives the number missed."""
-    misses, count = 0, len(borders) - 1
+    """Fill `values` for the cached words and tally them. List the others in `missed`.
+
+    Returns the number of misses. A batch is hashed and prefetched first and compared afterwards,
+    because two short loops overlap more of their work than one long one.
+    """
+    misses, count = 0, len(offsets) - 1
     for first in range(0, count, _BATCH):
         last = min(first + _BATCH, count)
-        start = get(borders, first)
+        start = get(offsets, first)
         for word in range(first, last):
             keep_rolled()
-            end = get(borders, word + 1)
+            end = get(offsets, word + 1)
             entry = _entry(text, start, end - start)
             put(values, word, entry)
             prefetch(entries, entry)
             start = end
-        start = get(borders, first)
+        start = get(offsets, first)
         for word in range(first, last):
             keep_rolled()
-            end, entry = get(borders, word + 1), get(values, word)
+            end, entry = get(offsets, word + 1), get(values, word)
             alike = trailing_zeros(differing_bytes(entries, entry, text, start))
             if alike >= end - start and get(entry_bytes, 4 * entry + _MAX_BYTES) == end - start:
                 put(values, word, get(entries, entry + _VALUE))
@@ -130,25 +135,29 @@ def _recall(
 
 
 @lean_kernel
-def _remember(
+def _insert(
     entries: Values,
     entry_bytes: Bytes,
     text: Bytes,
-    borders: Values,
+    offsets: Values,
     values: Values,
     missed: Values,
     found: Values,
     records: Cells,
 ) -> None:
-    """With `records`, values are rows: the misses are counted, and so are the tallies that go."""
+    """Copy the values `found` for the missed words into `values` and into the cache.
+
+    When counting, the values are rows of `records`. A word's true count is then always its
+    record's count plus its entry's tally, so misses and evicted tallies go to the records.
+    """
     for i in range(len(missed)):
         keep_rolled()
-        start, size = word_span(borders, get(missed, i))
+        start, size = word_span(offsets, get(missed, i))
         entry = _entry(text, start, size)
         put(values, get(missed, i), get(found, i))
         if len(records):
             add_count(records, get(found, i), 1)
-            _hand_over(entries, entry, records)
+            _move_tally(entries, entry, records)
         if size <= _MAX_BYTES:
             copy_32_bytes(entries, entry, text, start)
             put(entry_bytes, 4 * entry + _MAX_BYTES, size)
@@ -157,14 +166,15 @@ def _remember(
 
 
 @inline
-def _hand_over(entries: Values, entry: int, records: Cells) -> None:
-    """An empty entry adds 0 to row 0, which no word has."""
+def _move_tally(entries: Values, entry: int, records: Cells) -> None:
+    """Move an entry's tally to its record. An empty entry adds 0 to row 0, which no word has."""
     add_count(records, get(entries, entry + _VALUE), get(entries, entry + _TALLY))
     put(entries, entry + _TALLY, 0)
 
 
 @lean_kernel
 def _flush(entries: Values, records: Cells) -> None:
+    """Move every tally to its record."""
     for entry in range(0, _FIELDS << _BITS, _FIELDS):
         if get(entries, entry + _TALLY):
-            _hand_over(entries, entry, records)
+            _move_tally(entries, entry, records)

@@ -1,11 +1,11 @@
-"""A hash table of words, which training and encoding share.
+"""A hash table of words (pre-tokens), which training and encoding share.
 
 Records lie end to end in the order in which their words were first seen, so the frequent words
 share a few pages. A record is a run of int64 cells, and its "row" is the index of the first:
 
     count | size in bytes, and a link above it in the high half | the word's bytes ...
 
-A slot holds a word's 32-bit hash above its row, or 0. PreTokens are equal only if their bytes are.
+A slot holds a word's 32-bit hash above its row, or 0. Words are equal only if their bytes are.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ from corpus_pipeline.compiled.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
+from corpus_pipeline.compiled.jit import Item, inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, word_span
@@ -51,13 +51,13 @@ class WordTable:
         self.end = FIRST_ROW  # the row that the next new word gets
 
     def rows(self, words: PreTokens, which: Rows | None = None) -> Rows:
-        """The rows of all the words, or of some. A new word gets a record with a count of 0."""
+        """Return the rows of the words numbered in `which`, or of all. New words count 0."""
         if which is None:
-            which = np.arange(len(words.borders) - 1, dtype=np.uint32)
-        self._reserve(len(which), int(words.borders[-1]))
+            which = np.arange(len(words.offsets) - 1, dtype=np.uint32)
+        self._reserve(len(which), int(words.offsets[-1]))
         rows = np.empty_like(which)
         self.words, self.end = _find_rows(
-            self.slots, self.records, self.words, self.end, words.text, words.borders, which, rows
+            self.slots, self.records, self.words, self.end, words.text, words.offsets, which, rows
         )
         return rows
 
@@ -66,21 +66,18 @@ class WordTable:
         self.words, self.end = 0, FIRST_ROW
 
     def contents(self) -> tuple[Texts, Cells]:
-        """The words in the order in which they were first seen, and their counts."""
+        """Return the words in the order in which they were first seen, and their counts."""
         data = np.empty(8 * (self.end - WORD * self.words) + PADDING, np.uint8)
-        borders, counts = np.zeros(self.words + 1, np.int64), np.empty(self.words, np.int64)
-        _unpack(self.records, data, borders, counts)
-        return Texts(read_only(data[: borders[-1]]), borders[:-1], borders[1:]), counts
+        offsets, counts = np.zeros(self.words + 1, np.int64), np.empty(self.words, np.int64)
+        _unpack(self.records, data, offsets, counts)
+        return Texts(read_only(data[: offsets[-1]]), offsets[:-1], offsets[1:]), counts
 
     def _reserve(self, words: int, text_bytes: int) -> None:
         """Make room for all the words to be new."""
         cells = self.end + (WORD + 1) * words + text_bytes // 8 + PADDING
         if cells > LOW_HALF:
             raise MemoryError("the distinct words take more than 32 GiB")
-        if cells > len(self.records):
-            records = np.empty(max(cells, 4 * len(self.records)), np.int64)
-            records[: self.end] = self.records[: self.end]
-            self.records = records
+        self.records = with_room(self.records, self.end, cells)
         needed = max(_SLOTS_PER_WORD * self.words, self.words + words) * 5 // 4
         if needed >= len(self.slots):
             # The pages of `np.zeros` would fault twice: when first read, and when first written.
@@ -89,13 +86,24 @@ class WordTable:
             self.slots = slots
 
 
+def with_room(array: NDArray[Item], used: int, needed: int) -> NDArray[Item]:
+    """Return the array if it has `needed` items, or else a longer one with its first `used`."""
+    if needed <= len(array):
+        return array
+    longer = np.empty(max(needed, 4 * len(array)), array.dtype)
+    longer[:used] = array[:used]
+    return longer
+
+
 @inline
 def word_size(records: Cells, row: int) -> int:
+    """Return the size in bytes of the word at `row`."""
     return get(records, row + SIZE_AND_LINK) & LOW_HALF
 
 
 @inline
 def link(records: Cells, row: int) -> int:
+    """Return the 32 bits that the table's user keeps with the word at `row`."""
     return get(records, row + SIZE_AND_LINK) >> 32 & LOW_HALF
 
 
@@ -106,12 +114,13 @@ def set_link(records: Cells, row: int, value: int) -> None:
 
 @inline
 def next_row(row: int, size: int) -> int:
+    """Return the row after a record whose word has `size` bytes."""
     return row + WORD + (size + 7 >> 3)
 
 
 @inline
 def _hash(text: Bytes, start: int, size: int) -> int:
-    """32 bits. A word of up to 32 bytes takes no branch that depends on its size."""
+    """Return a 32-bit hash. Up to 32 bytes take no branch that depends on their number."""
     mixed = size
     while True:
         keep = 32 - min(size, 32)
@@ -129,6 +138,7 @@ def _hash(text: Bytes, start: int, size: int) -> int:
 
 @inline
 def _holds(records: Cells, row: int, text: Bytes, start: int, size: int) -> bool:
+    """Return whether the word at `row` is `text[start:start + size]`."""
     if word_size(records, row) != size:
         return False
     cell = row + WORD
@@ -146,26 +156,28 @@ def _find_rows(
     words: int,
     end: int,
     text: Bytes,
-    borders: Rows,
+    offsets: Rows,
     which: Rows,
     rows: Rows,
 ) -> tuple[int, int]:
-    """Look a batch up in three passes, each of which prefetches what the next one reads.
+    """Fill `rows` for the words numbered in `which`, and add the new ones by linear probing.
 
-    `rows` holds the hashes until the last pass. Gives the table's new `words` and `end`.
+    The caller has made room for all to be new. A batch takes three passes, each of which prefetches
+    what the next one reads, and `rows` holds the hashes until the last. Returns the table's new
+    `words` and `end`.
     """
     mask, count = len(slots) - 1, len(which)
     for first in range(0, count, _BATCH):
         last = min(first + _BATCH, count)
         for i in range(first, last):
-            hashed = _hash(text, *word_span(borders, get(which, i)))
+            hashed = _hash(text, *word_span(offsets, get(which, i)))
             put(rows, i, hashed)
             prefetch(slots, hashed & mask)
         for i in range(first, last):
             keep_rolled()
             prefetch(records, (get(slots, get(rows, i) & mask) & LOW_HALF) + WORD)
         for i in range(first, last):
-            start, size = word_span(borders, get(which, i))
+            start, size = word_span(offsets, get(which, i))
             hashed = place = get(rows, i)
             while True:
                 slot = get(slots, place & mask)
@@ -184,6 +196,7 @@ def _find_rows(
 
 @inline
 def _write_record(records: Cells, row: int, text: Bytes, start: int, size: int) -> None:
+    """Write a record with a count of 0. Up to 31 bytes after it are overwritten too."""
     put(records, row + COUNT, 0)
     put(records, row + SIZE_AND_LINK, size)
     for done in range(0, size, 32):
@@ -193,6 +206,7 @@ def _write_record(records: Cells, row: int, text: Bytes, start: int, size: int) 
 
 @lean_kernel
 def _move_slots(old: Cells, new: Cells) -> None:
+    """Rehash into a larger, empty table. Slots hold their hashes, so no word is read."""
     mask = len(new) - 1
     for i in range(len(old)):
         slot = get(old, i)
@@ -209,7 +223,8 @@ def add_count(records: Cells, row: int, count: int) -> None:
 
 
 @lean_kernel
-def _unpack(records: Cells, data: Bytes, borders: Cells, counts: Cells) -> None:
+def _unpack(records: Cells, data: Bytes, offsets: Cells, counts: Cells) -> None:
+    """Copy the first `len(counts)` records' words end to end into `data`, with their counts."""
     row, at = FIRST_ROW, 0
     for i in range(len(counts)):
         size = word_size(records, row)
@@ -217,6 +232,6 @@ def _unpack(records: Cells, data: Bytes, borders: Cells, counts: Cells) -> None:
             keep_rolled()
             copy_32_bytes(data, at + done, records, row + WORD + (done >> 3))
         at += size
-        put(borders, i + 1, at)
+        put(offsets, i + 1, at)
         put(counts, i, get(records, row + COUNT))
         row = next_row(row, size)

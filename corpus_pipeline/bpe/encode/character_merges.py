@@ -33,13 +33,13 @@ class CharacterMerges(NamedTuple):
 
 
 def no_character_merges() -> CharacterMerges:
-    """Every character starts out as single bytes."""
+    """Return tables under which every character starts out as single bytes."""
     ranks = np.zeros(1 << 16, np.uint32)
     return CharacterMerges(np.zeros(CHARACTERS, np.int64), ranks, ranks)
 
 
 def character_merges(merges: Integers, byte_ids: Integers, tokens: Texts) -> CharacterMerges:
-    """`merges` is as for `merge_ranks`, and `tokens` holds each id's bytes."""
+    """Build the tables. `merges` is as for `merge_ranks`, and `tokens` holds each id's bytes."""
     data = np.r_[tokens.data, 0].astype(np.int64)
     first, last, sizes = data[tokens.starts], data[tokens.ends - 1], tokens.sizes
     is_head = (first >= 0xC0) & (sizes < 2 + (first >= 0xE0))
@@ -54,10 +54,10 @@ def character_merges(merges: Integers, byte_ids: Integers, tokens: Texts) -> Cha
 
 
 @inline
-def spell(
+def initial_symbols(
     text: Bytes, at: int, end: int, byte_ids: Ids, characters: CharacterMerges, ids: Ids
 ) -> int:
-    """Write the ids that a word starts out as, and give their number.
+    """Write the ids that a word starts out as before `merge_words`, and return their number.
 
     The bytes on either side of the word are read too. At worst they forbid a shortcut.
     """
@@ -82,17 +82,19 @@ def spell(
 
 
 def _lowest(keys: Integers, ranks: Integers, size: int) -> Integers:
+    """Return the lowest rank for each key below `size`, or NO_RANK."""
     lowest = np.full(size, NO_RANK)
     np.minimum.at(lowest, keys, ranks)
     return lowest
 
 
 def _merged(merges: Integers, byte_ids: Integers) -> Integers:
+    """Compute `CharacterMerges.merged`, by merging the bytes (a, b, c) of every character."""
     pairs = np.r_[merges[:, 0] << ID_BITS | merges[:, 1], -1]
     order = np.argsort(pairs, kind="stable")
 
     def merge(left: Integers, right: Integers) -> tuple[Integers, Integers]:
-        """The rank and the id made, or NO_RANK and NO_ID."""
+        """Return the rank and the merged id, or NO_RANK and NO_ID."""
         wanted = left << ID_BITS | right
         rank = order[np.searchsorted(pairs[order], wanted, side="right") - 1]
         found = pairs[rank] == wanted

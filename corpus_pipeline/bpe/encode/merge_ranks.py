@@ -24,14 +24,14 @@ _MAX_EVICTIONS = 200
 
 class MergeRanks(NamedTuple):
     slots: NDArray[np.int64]
-    made: NDArray[np.uint32]  # by rank, the id that the merge gives
+    made: NDArray[np.uint32]  # by rank, the id that the merge produces
     byte_ids: NDArray[np.uint32]  # NO_ID for a byte that the vocabulary lacks
 
 
 def merge_ranks(merges: NDArray[np.int64], byte_ids: NDArray[np.int64]) -> MergeRanks:
-    """`merges` has a row (left id, right id, id made) for each rank.
+    """Build the table. `merges` has a row (left id, right id, merged id) for each rank.
 
-    A pair that is listed twice has its later rank, as in `tokenizers`.
+    A pair that is listed twice has its later rank, as in Hugging Face `tokenizers`.
     """
     pairs, from_end = np.unique(merges[::-1, 0] << ID_BITS | merges[::-1, 1], return_index=True)
     ranks = len(merges) - 1 - from_end
@@ -42,7 +42,10 @@ def merge_ranks(merges: NDArray[np.int64], byte_ids: NDArray[np.int64]) -> Merge
 
 
 def _place(entries: NDArray[np.int64], size: int) -> NDArray[np.int64] | None:
-    """All the entries try a slot at once. Those that lose it, or are evicted, try their other."""
+    """Insert all the entries, or return None if they do not fit in `size` slots.
+
+    All try a slot at once. Those that lose it, or are evicted, try their other slot next.
+    """
     slots = np.full(size, _EMPTY)
     places = _slot(entries >> _RANK_BITS, _FIRST_MIX, size)
     for _ in range(_MAX_EVICTIONS):
@@ -59,12 +62,13 @@ def _place(entries: NDArray[np.int64], size: int) -> NDArray[np.int64] | None:
 
 @inline
 def _slot(pair: Pairs, mix: int, size: int) -> Pairs:
+    """Hash a pair, or an array of them, by multiplying with `mix`."""
     return pair * mix >> 38 & size - 1
 
 
 @inline
 def rank_of(slots: NDArray[np.int64], left: int, right: int) -> int:
-    """The pair's rank, or NO_RANK. Another pair's entry leaves high bits set."""
+    """Return the pair's rank, or NO_RANK. After the xor, another pair's entry has high bits set."""
     pair = left << ID_BITS | right
     first = get(slots, _slot(pair, _FIRST_MIX, len(slots))) ^ pair << _RANK_BITS
     second = get(slots, _slot(pair, _SECOND_MIX, len(slots))) ^ pair << _RANK_BITS

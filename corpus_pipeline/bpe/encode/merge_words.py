@@ -12,15 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, spell
+from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, initial_symbols
 from corpus_pipeline.bpe.encode.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
-from corpus_pipeline.compiled.intrinsics import (
-    get,
-    keep_rolled,
-    leading_zeros,
-    least_of_32,
-    put,
-)
+from corpus_pipeline.compiled.intrinsics import get, keep_rolled, leading_zeros, least_of_32, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.word_table import WORD, Cells, next_row, set_link, word_size
@@ -42,7 +36,7 @@ class Positions(NamedTuple):
 
 
 class MergeBuffers(NamedTuple):
-    spelled: Ids  # the word that is being read
+    initial: Ids  # the initial symbols of the current word
     tree: Positions  # for a long word
     lanes: Positions  # for the short words of each width
     waiting: Ids  # for each width, how many lanes are taken
@@ -70,7 +64,7 @@ def merge_words(
 ) -> int:
     """Append to `pool` each word's number of ids and then its ids, and link its record to them.
 
-    Takes the rows from `row` to `end`, and gives the new `used`. Words wait for others of their
+    Takes the rows from `row` to `end`, and returns the new `used`. Words wait for others of their
     width, which makes the loops over their keys predictable.
     """
     flushed = 0
@@ -78,16 +72,18 @@ def merge_words(
         if row < end:
             at, size, this = 8 * (row + WORD), word_size(records, row), row
             row = next_row(row, size)
-            count = spell(record_bytes, at, at + size, ranks.byte_ids, characters, work.spelled)
+            count = initial_symbols(
+                record_bytes, at, at + size, ranks.byte_ids, characters, work.initial
+            )
             kind = 64 - leading_zeros(count + 1 >> 5)
             if kind >= _WIDTHS:
                 start = _first_leaf(count + 2)
-                _lay_out(work.spelled, count, ranks, work.tree, start, count + 2)
+                _lay_out(work.initial, count, ranks, work.tree, start, count + 2)
                 _merge_long(ranks, work.tree, start, count + 2)
                 used = _collect(work.tree.symbols, start, records, this, pool, used)
                 continue
             lane = get(work.waiting, kind)
-            _lay_out(work.spelled, count, ranks, work.lanes, _lane_start(kind, lane), 32 << kind)
+            _lay_out(work.initial, count, ranks, work.lanes, _lane_start(kind, lane), 32 << kind)
             put(work.rows, kind * _LANES + lane, this)
             put(work.waiting, kind, lane + 1)
             if lane + 1 < _LANES:
@@ -104,6 +100,7 @@ def merge_words(
 
 @inline
 def _lane_start(kind: int, lane: int) -> int:
+    """Return the first position of a lane of width `32 << kind`. Each is aligned to its width."""
     return (_LANES + lane) * (32 << kind) - 32 * _LANES
 
 
@@ -111,7 +108,7 @@ def _lane_start(kind: int, lane: int) -> int:
 def _lay_out(
     ids: Ids, count: int, ranks: MergeRanks, work: Positions, start: int, width: int
 ) -> None:
-    """Put a word between two edges, the first of them at `start`."""
+    """Write a word's symbols and keys between two edges, the first of them at `start`."""
     _clear(work.keys, start, start + width)
     put(work.symbols, start, _EDGE)
     put(work.symbols, start + 1, _ONE_POSITION | get(ids, 0))
@@ -125,6 +122,7 @@ def _lay_out(
 
 @inline
 def _clear(keys: Ids, start: int, end: int) -> None:
+    """Mark the positions from `start` to `end`, rounded up to 32, as having no merge."""
     for block in range(start, end, 32):
         keep_rolled()
         for i in range(32):
@@ -133,7 +131,7 @@ def _clear(keys: Ids, start: int, end: int) -> None:
 
 @inline
 def _merge(ranks: MergeRanks, work: Positions, at: int, rank: int) -> tuple[int, int]:
-    """Gives the other two positions whose keys change."""
+    """Merge the pair that starts at `at`, and return the two other positions whose keys change."""
     symbols, made = work.symbols, get(ranks.made, rank)
     gone = at + (get(symbols, at) >> ID_BITS)
     right = gone + (get(symbols, gone) >> ID_BITS)
@@ -151,7 +149,10 @@ def _merge(ranks: MergeRanks, work: Positions, at: int, rank: int) -> tuple[int,
 def _merge_short(
     ranks: MergeRanks, work: Positions, unfinished: Ids, kind: int, lanes: int
 ) -> None:
-    """Each round first finds every word's next merge, and then makes them all."""
+    """Finish the words in the first `lanes` lanes of one width.
+
+    Each round first finds every unfinished word's next merge, and then makes them all.
+    """
     width = 32 << kind
     for lane in range(lanes):
         keep_rolled()
@@ -175,7 +176,11 @@ def _merge_short(
 
 @inline
 def _first_leaf(positions: int) -> int:
-    """Above the leaves, which are the word, key `i` is the least of the 32 from `32 * (i + 1)`."""
+    """Return where a long word starts in its tree of keys.
+
+    The word's positions are the leaves. Above them, key `i` is the least of the 32 keys from
+    `32 * (i + 1)`, with its own low byte.
+    """
     first, leaves = 0, 32
     while leaves < positions:
         first, leaves = first + leaves, 32 * leaves
@@ -184,6 +189,7 @@ def _first_leaf(positions: int) -> int:
 
 @inline
 def _merge_long(ranks: MergeRanks, work: Positions, start: int, positions: int) -> None:
+    """Build the tree over the word at `start`, then follow the least key down for each merge."""
     keys = work.keys
     _clear(keys, 0, start)
     for block in range(start, start + positions, 32):
@@ -215,7 +221,10 @@ def _refresh(keys: Ids, at: int) -> None:
 
 @inline
 def _collect(symbols: Cells, start: int, records: Cells, row: int, pool: Ids, used: int) -> int:
-    """A byte that the vocabulary lacks is left out."""
+    """Append the finished word at `start` to `pool`, link `row` to it and return the new `used`.
+
+    A byte that the vocabulary lacks is left out.
+    """
     at, filled = start + 1, used + 1
     while get(symbols, at) != _EDGE:
         symbol = get(symbols, at)

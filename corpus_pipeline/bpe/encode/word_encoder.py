@@ -22,6 +22,7 @@ from corpus_pipeline.pretokenize.word_table import (
     WordTable,
     link,
     next_row,
+    with_room,
     word_size,
 )
 
@@ -44,37 +45,36 @@ class WordEncoder:
     ) -> None:
         self._characters = characters or no_character_merges()
         self._ranks, self._whole_words, self._whole_ids = ranks, whole_words, whole_ids
-        self._workspace = MergeBuffers.for_words(WINDOW_BYTES + PADDING)
+        self._buffers = MergeBuffers.for_words(WINDOW_BYTES + PADDING)
         self._table = WordTable()
         self._recent_rows, self._recent_links = RecentWords(), RecentWords()
         self._pool = np.empty(2 * len(whole_ids) + MAX_TABLE_BYTES, np.uint32)
         self._used = 0  # of the pool
-        self._start_again()
+        self._reset()
 
-    def encode(self, windows: Iterable[PreTokens], last_ids: Ids, ids: Ids) -> Cells:
-        """Write each document's ids, then its entry in `last_ids` unless that is NO_ID.
+    def encode(self, windows: Iterable[PreTokens], trailing_ids: Ids, ids: Ids) -> Cells:
+        """Write each document's ids, then its entry in `trailing_ids` unless that is NO_ID.
 
-        `ids` needs padding. Gives the borders of the documents in it.
+        `ids` needs padding. Returns the documents' offsets in it.
         """
-        borders = np.zeros(len(last_ids) + 1, np.int64)
+        offsets = np.zeros(len(trailing_ids) + 1, np.int64)
         done = written = 0
         for words in windows:
             links, ends = self._recent_links.values(words, self._links), words.document_ends
-            written = _write_ids(
-                self._pool, links, ends, last_ids[done:], borders[done + 1 :], ids, written
-            )
+            documents = ends, trailing_ids[done:], offsets[done + 1 :]
+            written = _write_ids(self._pool, links, *documents, ids, written)
             done += len(ends)
             if self._is_full():
-                self._start_again()
-        return borders
+                self._reset()
+        return offsets
 
     def count(self, windows: Iterable[PreTokens], counts: Cells) -> None:
-        """Add to each id's count."""
+        """Add the occurrences of each id to `counts`."""
         for words in windows:
             self._recent_rows.count(words, self._rows, self._table)
             if self._is_full():
                 self._move_counts(counts)
-                self._start_again()
+                self._reset()
         self._move_counts(counts)
 
     def _move_counts(self, counts: Cells) -> None:
@@ -86,17 +86,15 @@ class WordEncoder:
         return (self._table.records[rows + SIZE_AND_LINK] >> 32).astype(np.uint32)
 
     def _rows(self, words: PreTokens, which: Rows) -> Rows:
-        """Some words' rows, each with its ids ready."""
+        """Return the rows of the words numbered in `which`, after merging the new ones."""
         table, first = self._table, self._table.end
         rows = table.rows(words, which)
         # A record's cell holds at most eight bytes, and so stands for at most eight ids.
-        needed = self._used + 8 * (table.end - first) + PADDING
-        if needed > len(self._pool):
-            pool = np.empty(max(needed, 4 * len(self._pool)), np.uint32)
-            pool[: self._used] = self._pool[: self._used]
-            self._pool = pool
+        self._pool = with_room(
+            self._pool, self._used, self._used + 8 * (table.end - first) + PADDING
+        )
         fits = len(words.text) <= WINDOW_BYTES + PADDING
-        work = self._workspace if fits else MergeBuffers.for_words(len(words.text))
+        work = self._buffers if fits else MergeBuffers.for_words(len(words.text))
         records = table.records, table.records.view(np.uint8)
         self._used = merge_words(
             *records, first, table.end, self._ranks, self._characters, work, self._pool, self._used
@@ -106,10 +104,10 @@ class WordEncoder:
     def _is_full(self) -> bool:
         return 8 * (self._table.end - self._end_of_whole) > MAX_TABLE_BYTES
 
-    def _start_again(self) -> None:
-        self._table.clear()
-        self._recent_rows.clear()
-        self._recent_links.clear()
+    def _reset(self) -> None:
+        """Forget every word but the whole ones."""
+        for words_seen in (self._table, self._recent_rows, self._recent_links):
+            words_seen.clear()
         self._used = 0
         for words in scan(self._whole_words, Pattern.named("none")):
             rows = self._table.rows(words)
@@ -125,11 +123,16 @@ def _write_ids(
     pool: Ids,
     links: Rows,
     document_ends: Rows,
-    last_ids: Ids,
-    borders: Cells,
+    trailing_ids: Ids,
+    offsets: Cells,
     ids: Ids,
     written: int,
 ) -> int:
+    """Copy each word's ids from the pool to `ids[written:]`, and return the new `written`.
+
+    After a document's last word comes its trailing id, and its end goes into `offsets`. Words after
+    the last entry of `document_ends` belong to a document that the next window continues.
+    """
     first = 0
     for document in range(len(document_ends) + 1):
         ends_here = document < len(document_ends)
@@ -143,9 +146,9 @@ def _write_ids(
             written += count
         first = end
         if ends_here:
-            put(ids, written, get(last_ids, document))
-            written += get(last_ids, document) != NO_ID
-            put(borders, document, written)
+            put(ids, written, get(trailing_ids, document))
+            written += get(trailing_ids, document) != NO_ID
+            put(offsets, document, written)
     return written
 
 

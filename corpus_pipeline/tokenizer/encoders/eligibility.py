@@ -16,7 +16,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.boundaries import GPT2_AFTER_DIGITS, PatternRules
 from corpus_pipeline.pretokenize.character_classes import CODE_POINTS, NUMBER, class_table, having
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.tokenizer.byte_alphabet import spell
+from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe, check_model, normal_form, pattern_of
 from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, steps
 
@@ -26,25 +26,26 @@ _IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 
 
 @dataclass(frozen=True)
-class Shape:
-    size: int  # the highest id plus one
+class EncodingPlan:
+    """A tokenizer's steps, in the form in which the compiled encoder runs them."""
+
     form: str | None  # nfc, nfd, nfkc or nfkd
     prefix_space: bool
     pattern: Pattern
     rules: PatternRules | None  # in place of the pattern's own
     word_encoder: Callable[[], WordEncoder]  # makes one for a thread
-    first_ids: list[int]  # what the post-processor puts before a document
-    last_ids: list[int]
-    # The library encodes the documents that hold one of these: bytes that the vocabulary lacks,
-    # and strings on which the library's own versions disagree.
+    prefix_ids: list[int]  # what the post-processor puts before a document
+    suffix_ids: list[int]
+    # The reference encodes the documents that contain one of these: bytes that the vocabulary
+    # lacks, and strings on which the versions of `tokenizers` disagree.
     exceptions: list[bytes]
 
 
-def shape_of(spec: Spec, add_special_tokens: bool) -> Shape:
-    """Raises NotByteBpe with the reason why the library has to do the encoding."""
+def plan_encoding(spec: Spec, add_special_tokens: bool) -> EncodingPlan:
+    """Raises NotByteBpe with the reason why the compiled encoder cannot run the tokenizer."""
     model, added = spec["model"], spec["added_tokens"]
     check_model(model)
-    prefix_space, pattern, rules = _cutting(spec)
+    prefix_space, pattern, rules = _pre_tokenizer(spec)
     form, vocab = normal_form(spec), model["vocab"]
     size = max(chain(vocab.values(), (token["id"] for token in added))) + 1
     if size > NO_ID or len(model["merges"]) > NO_RANK:
@@ -53,25 +54,23 @@ def shape_of(spec: Spec, add_special_tokens: bool) -> Shape:
         raise NotByteBpe("two of its tokens share an id")
     if sum(len(token["content"].encode()) for token in added) > MAX_ADDED_BYTES:
         raise NotByteBpe(f"its added tokens take over {MAX_ADDED_BYTES:,} bytes")
-    tokens, odd_pieces = _tokens(vocab, size)
-    exceptions = [piece.encode() for piece in odd_pieces] if model.get("ignore_merges") else []
+    tokens, not_bytes = _tokens(vocab, size)
+    exceptions = [name.encode() for name in not_bytes] if model.get("ignore_merges") else []
     if rules is GPT2_AFTER_DIGITS:
         newer = having(r"\p{N}") & (class_table("gpt2") != NUMBER)
         exceptions += [chr(code).encode() for code in np.flatnonzero(newer)]
     whole_ids = np.flatnonzero(tokens.sizes if model.get("ignore_merges") else []).astype(np.uint32)
-    first, last = _around(spec.get("post_processor")) if add_special_tokens else ([], [])
-    if not all(0 <= i < size for i in first + last):
-        raise NotByteBpe("its post-processor adds an id that is not in its vocabulary")
+    first, last = _template_ids(spec.get("post_processor")) if add_special_tokens else ([], [])
     merges = _merges(model)
-    byte_ids = np.array([vocab.get(spell(bytes([byte])), NO_ID) for byte in range(256)])
+    byte_ids = np.array([vocab.get(to_byte_level(bytes([byte])), NO_ID) for byte in range(256)])
     exceptions += [bytes([byte]) for byte in _IN_UTF8 if byte_ids[byte] == NO_ID]
     tables = merge_ranks(merges, byte_ids), tokens.take(whole_ids), whole_ids
     word_encoder = partial(WordEncoder, *tables, character_merges(merges, byte_ids, tokens))
-    return Shape(size, form, prefix_space, pattern, rules, word_encoder, first, last, exceptions)
+    return EncodingPlan(form, prefix_space, pattern, rules, word_encoder, first, last, exceptions)
 
 
-def _cutting(spec: Spec) -> tuple[bool, Pattern, PatternRules | None]:
-    """Whether a space is put before the text, and how the text is cut."""
+def _pre_tokenizer(spec: Spec) -> tuple[bool, Pattern, PatternRules | None]:
+    """Return whether a space is put before the text, and how the text is split."""
     match steps(spec.get("pre_tokenizer")):
         case [{"type": "ByteLevel", "add_prefix_space": True} as only]:
             return True, Pattern.named("gpt2" if only.get("use_regex", True) else "none"), None
@@ -86,31 +85,31 @@ def _cutting(spec: Spec) -> tuple[bool, Pattern, PatternRules | None]:
 
 
 def _tokens(vocab: dict[str, int], size: int) -> tuple[Texts, list[str]]:
-    """Each id's bytes, and the pieces that do not spell bytes. Those get none."""
-    pieces, ids = list(vocab), np.fromiter(vocab.values(), np.int64, len(vocab))
-    sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    """Return each id's bytes, and the tokens outside the byte-level alphabet, which have none."""
+    names, ids = list(vocab), np.fromiter(vocab.values(), np.int64, len(vocab))
+    sizes = np.fromiter(map(len, names), np.int64, len(names))
     byte_of = np.full(CODE_POINTS, -1, np.int16)
-    byte_of[list(map(ord, spell(bytes(range(256)))))] = range(256)
-    data = byte_of[np.frombuffer("".join(pieces).encode("utf-32-le"), "<u4")]
+    byte_of[list(map(ord, to_byte_level(bytes(range(256)))))] = range(256)
+    data = byte_of[np.frombuffer("".join(names).encode("utf-32-le"), "<u4")]
     odd = np.unique(np.searchsorted(sizes.cumsum(), np.flatnonzero(data < 0), side="right"))
     starts, ends = np.zeros((2, size), np.int64)
     starts[ids], ends[ids] = sizes.cumsum() - sizes, sizes.cumsum()
     ends[ids[odd]] = starts[ids[odd]]
-    return Texts(data.astype(np.uint8), starts, ends), [pieces[i] for i in odd]
+    return Texts(data.astype(np.uint8), starts, ends), [names[i] for i in odd]
 
 
 def _merges(model: dict[str, Any]) -> NDArray[np.int64]:
     vocab, pairs = model["vocab"], merge_pairs(model)
-    pieces = chain.from_iterable((left, right, left + right) for left, right in pairs)
+    names = chain.from_iterable((left, right, left + right) for left, right in pairs)
     try:
-        merges = np.fromiter(map(vocab.__getitem__, pieces), np.int64, 3 * len(pairs))
+        merges = np.fromiter(map(vocab.__getitem__, names), np.int64, 3 * len(pairs))
     except KeyError as error:
         raise NotByteBpe(f"a merge needs {error}, which is not in its vocabulary") from None
     return merges.reshape(-1, 3)
 
 
-def _around(post_processor: dict[str, Any] | None) -> tuple[list[int], list[int]]:
-    """The ids before a document, and those after it."""
+def _template_ids(post_processor: dict[str, Any] | None) -> tuple[list[int], list[int]]:
+    """Return the ids that go before a document, and those that go after it."""
     match [step for step in steps(post_processor) if step["type"] != "ByteLevel"]:
         case []:
             return [], []

@@ -1,4 +1,4 @@
-"""The adapter to the `tokenizers` library, whose versions 0.23 and 1.0 share almost no calls."""
+"""The adapter to Hugging Face `tokenizers`, whose versions 0.23 and 1.0 share almost no calls."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -20,13 +20,18 @@ _OLD = VERSION.startswith("0.")
 # Larger batches are no faster, and 0.23 holds over a hundred bytes for each token of one.
 BATCH_BYTES = 1_000_000
 BATCH_DOCUMENTS = 2_000
+EXCERPTS, EXCERPT_BYTES = 4, 400  # of a batch, for checking another encoder
 
-Place = Callable[[int], str]
-Encoded = tuple[NDArray[np.uint32], NDArray[np.int64]]
+Place = Callable[[int], str] | None  # names a document of a batch in messages
+Encoded = tuple[NDArray[np.uint32], NDArray[np.int64]]  # all ids, and how many each document has
+
+
+def name_of(index: int, place: Place) -> str:
+    return place(index) if place else f"document {index + 1}"
 
 
 class _Failure(Exception):
-    """The library raised an error or panicked."""
+    """`tokenizers` raised an error or panicked."""
 
 
 def _guarded(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -46,8 +51,8 @@ def _load(text: str) -> Any:
     return tokenizer if _OLD else tokenizer.compile()
 
 
-class LibraryEncoder:
-    """Encodes in batches on the library's own threads. `name` stands for the file in messages."""
+class HuggingFaceEncoder:
+    """Encodes in batches on the threads of `tokenizers`. Messages call the file `name`."""
 
     def __init__(
         self,
@@ -70,8 +75,8 @@ class LibraryEncoder:
         else:
             self._options["encode_special_tokens"] = not match_special_tokens
 
-    def batches(self, texts: Texts, place: Place | None = None) -> Iterator[Encoded]:
-        """The ids and lengths of about a megabyte of documents at a time, in order."""
+    def batches(self, texts: Texts, place: Place = None) -> Iterator[Encoded]:
+        """Yield the ids and lengths of about a megabyte of documents at a time, in order."""
         ends, first = np.cumsum(texts.sizes), 0
         while first < len(texts):
             fitting = int(np.searchsorted(ends, ends[first] + BATCH_BYTES))
@@ -80,15 +85,31 @@ class LibraryEncoder:
             try:
                 encoded = _guarded(self._encode, documents)
             except _Failure as failure:
-                raise self._blame(documents, first, place, failure) from None
+                self._locate_failure(documents, first, place)
+                raise InputError(f"tokenizers {VERSION} fails on a batch: {failure}.") from None
             yield encoded
-            advance(0)  # gives an interrupt its chance
+            advance(0)  # lets an interrupt stop the work
             first = last
 
-    def encode(self, texts: Texts, place: Place | None = None) -> Encoded:
+    def encode(self, texts: Texts, place: Place = None) -> Encoded:
         nothing = np.empty(0, np.uint32), np.empty(0, np.int64)
         ids, lengths = zip(nothing, *self.batches(texts, place), strict=True)
         return np.concatenate(ids), np.concatenate(lengths)
+
+    def count(self, texts: Texts, counts: NDArray[np.int64], place: Place = None) -> None:
+        for ids, _ in self.batches(texts, place):
+            counts += np.bincount(ids, minlength=len(counts))
+
+    def check(self, encode: Callable[[Texts], Encoded], texts: Texts, place: Place) -> None:
+        """Compare another encoder's ids on a few documents' beginnings, from first to last."""
+        for index in sorted({i * (len(texts) - 1) // (EXCERPTS - 1) for i in range(EXCERPTS)}):
+            head = texts.take(slice(index, index + 1)).heads(EXCERPT_BYTES)
+            if not np.array_equal(encode(head)[0], self.encode(head)[0]):
+                raise InputError(
+                    f"{name_of(index, place)}: the compiled encoder and tokenizers {VERSION} "
+                    f"produce different ids for {head.strings()[0]!r}. "
+                    "This is a bug in corpus-pipeline; please report it."
+                )
 
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = False) -> str:
         try:
@@ -98,10 +119,8 @@ class LibraryEncoder:
         return text
 
     def _encode(self, documents: list[str]) -> Encoded:
-        if _OLD:
-            encodings = self._tokenizer.encode_batch_fast(documents, **self._options)
-        else:
-            encodings = self._tokenizer.encode_batch(documents, **self._options)
+        encode = self._tokenizer.encode_batch_fast if _OLD else self._tokenizer.encode_batch
+        encodings = encode(documents, **self._options)
         lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
         total = int(lengths.sum())
         # An array for each document costs as much as a list of about a dozen ids.
@@ -110,9 +129,7 @@ class LibraryEncoder:
         arrays = [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
         return np.concatenate(arrays, dtype=np.uint32, casting="unsafe"), lengths
 
-    def _blame(
-        self, documents: list[str], first: int, place: Place | None, failure: _Failure
-    ) -> InputError:
+    def _locate_failure(self, documents: list[str], first: int, place: Place) -> None:
         """A batch fails as a whole, so try its documents one at a time."""
         for index, document in enumerate(documents, first):
             try:
@@ -124,9 +141,11 @@ class LibraryEncoder:
                     if size > 100_000
                     else "Remove the document, or use another tokenizer."
                 )
-                return InputError(
-                    f"{place(index) if place else f'document {index + 1}'}: tokenizers {VERSION} "
+                raise InputError(
+                    f"{name_of(index, place)}: tokenizers {VERSION} "
                     f"fails on this document of {show_bytes(size)}, which begins "
                     f"{document[:30]!r}: {own}. {remedy}"
-                )
-        return InputError(f"tokenizers {VERSION} fails on a batch of documents: {failure}.")
+                ) from None
+
+
+LibraryEncoder = HuggingFaceEncoder

@@ -1,8 +1,9 @@
 """SentencePiece models, which sentencepiece itself encodes.
 
-No tokenizer.json gives its ids on all text: the library applies the model's normalisation rules a
-grapheme at a time, and so leaves a Tamil vowel sign typed in two parts unjoined. The converted
-file serves for the vocabulary, for decoding and for other tools, and the model stays beside it.
+No tokenizer.json has the same ids on all text: Hugging Face `tokenizers` applies the model's
+normalization rules a grapheme at a time, and so does not compose a Tamil vowel sign typed in two
+parts. The converted file serves for the vocabulary, for decoding and for other tools, and the model
+stays beside it. A "piece" is SentencePiece's word for a token.
 """
 
 import base64
@@ -14,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder
 from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY
-from corpus_pipeline.tokenizer.spec import Spec, added_token, write_spec
+from corpus_pipeline.tokenizer.formats.json_v2 import split_step
+from corpus_pipeline.tokenizer.spec import Spec, added_token, new_spec, write_spec
 
 try:
     import sentencepiece
@@ -30,7 +32,7 @@ except ImportError:
 _Piece = ModelProto.SentencePiece
 
 
-class SentencePieceEncoder(LibraryEncoder):
+class SentencePieceEncoder(HuggingFaceEncoder):
     """A model does not say what goes around a document, so `add_special_tokens` adds nothing."""
 
     def __init__(self, spec: Spec, model: Path, *, match_special_tokens: bool) -> None:
@@ -67,6 +69,7 @@ def _damaged(file: Path) -> InputError:
 
 
 def import_sentencepiece(file: Path, folder: Path) -> Spec:
+    """Write the model's tokenizer.json into `folder`, with a copy of the model."""
     processor = _processor(file)
     try:
         model = ModelProto.FromString(file.read_bytes())
@@ -78,7 +81,7 @@ def import_sentencepiece(file: Path, folder: Path) -> Spec:
     if problem := _unsupported(model):
         raise InputError(f"{file}: this SentencePiece model {problem}, which is not supported.")
     spec = _to_spec(model, processor.unk_id())
-    LibraryEncoder(spec, str(file))
+    HuggingFaceEncoder(spec, str(file))
     ids = {role: getattr(processor, f"{role}_id")() for role in ("bos", "eos", "unk", "pad")}
     roles = {f"{role}_token": model.pieces[i].piece for role, i in ids.items() if i >= 0}
     write_spec(spec, folder, roles)
@@ -95,7 +98,7 @@ def _unsupported(model: Any) -> str | None:
 
 
 def _any_of(strings: list[str]) -> str:
-    """A regex, in any dialect, that prefers the longest."""
+    """Return a regex, valid in any dialect, that matches the longest of the strings."""
     escaped = (re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", s) for s in sorted(strings, key=len))
     return "|".join(reversed(list(escaped)))
 
@@ -107,25 +110,18 @@ def _replace(kind: str, pattern: str, content: str) -> dict[str, Any]:
 def _to_spec(model: Any, unknown_id: int) -> Spec:
     special = (_Piece.CONTROL, _Piece.UNKNOWN)
     whole = [piece.piece for piece in model.pieces if piece.type == _Piece.USER_DEFINED]
-    split = {"pattern": {"Regex": _any_of(whole)}, "behavior": "Isolated", "invert": False}
     decoders = [_replace("String", "▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     if model.normalizer_spec.add_dummy_prefix:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            added_token(piece.piece, i)
-            for i, piece in enumerate(model.pieces)
-            if piece.type in special
+    return new_spec(
+        added_tokens=[
+            added_token(p.piece, i) for i, p in enumerate(model.pieces) if p.type in special
         ],
-        "normalizer": {"type": "Sequence", "normalizers": _normalizers(model.normalizer_spec)},
-        "pre_tokenizer": {"type": "Split", **split} if whole else None,
-        "post_processor": None,
-        "decoder": {"type": "Sequence", "decoders": decoders},
-        "model": _model(model, unknown_id, ignore_merges=bool(whole)),
-    }
+        normalizer={"type": "Sequence", "normalizers": _normalizers(model.normalizer_spec)},
+        pre_tokenizer=split_step({"Regex": _any_of(whole)}, "Isolated") if whole else None,
+        decoder={"type": "Sequence", "decoders": decoders},
+        model=_model(model, unknown_id, ignore_merges=bool(whole)),
+    )
 
 
 def _normalizers(rules: Any) -> list[dict[str, Any]]:

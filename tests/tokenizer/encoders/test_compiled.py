@@ -12,10 +12,11 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize import scanner
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.encoders.compiled import FastEncoder, open_fast
-from corpus_pipeline.tokenizer.encoders.huggingface import LibraryEncoder
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.spec import added_token, read_spec
+from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 from tests.pretokenize.tricky_text import documents, random_documents
 
 pytestmark = pytest.mark.library
@@ -55,38 +56,38 @@ def make(pattern=GPT2, added=(), **settings):
     return spec
 
 
-def fast_for(spec, match=False, add=False):
-    return open_fast(spec, match_special_tokens=match, add_special_tokens=add)
+def compiled_for(spec, match=False, add=False):
+    return CompiledEncoder(spec, match_special_tokens=match, add_special_tokens=add)
 
 
 def assert_agrees(spec, strings, match=False, add=False):
-    fast, texts = fast_for(spec, match, add), Texts.of(strings)
-    assert isinstance(fast, FastEncoder), fast
-    library = LibraryEncoder(spec, match_special_tokens=match, add_special_tokens=add)
-    (ids, lengths), (expected, expected_lengths) = fast.encode(texts), library.encode(texts)
+    compiled, texts = compiled_for(spec, match, add), Texts.of(strings)
+    reference = HuggingFaceEncoder(spec, match_special_tokens=match, add_special_tokens=add)
+    (ids, lengths), (expected, expected_lengths) = compiled.encode(texts), reference.encode(texts)
     assert (ids.dtype, lengths.dtype) == (np.uint32, np.int64)
     assert lengths.tolist() == expected_lengths.tolist()
     assert np.array_equal(ids, expected)
     for _ in range(2):  # a second call must not carry the first one's counts
-        counts = fast.count(texts)
+        counts = np.zeros(Vocabulary(spec).size, np.int64)
+        compiled.count(texts, counts)
         assert np.array_equal(counts, np.bincount(expected, minlength=len(counts)))
 
 
 @pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: pattern.name)
-def test_ids_are_the_librarys_under_each_pattern(pattern):
+def test_ids_are_the_references_under_each_pattern(pattern):
     assert_agrees(make(pattern), random_documents(500))
 
 
 @cache
 def o200k_encoders():
     spec = make(Pattern.named("o200k"), normalize="nfc")
-    return fast_for(spec), LibraryEncoder(spec)
+    return compiled_for(spec), HuggingFaceEncoder(spec)
 
 
 @given(documents)
-def test_ids_are_the_librarys_on_any_text(strings):
-    fast, library = (encoder.encode(Texts.of(strings)) for encoder in o200k_encoders())
-    assert [array.tolist() for array in fast] == [array.tolist() for array in library]
+def test_ids_are_the_references_on_any_text(strings):
+    compiled, reference = (encoder.encode(Texts.of(strings)) for encoder in o200k_encoders())
+    assert [array.tolist() for array in compiled] == [array.tolist() for array in reference]
 
 
 def test_words_of_every_size_merge_alike():
@@ -121,7 +122,7 @@ def test_ignore_merges_takes_a_word_that_is_a_token_whole(pattern):
 
 
 @pytest.mark.parametrize("form", ["nfc", "nfd", "nfkc", "nfkd"])
-def test_normal_forms_are_the_librarys(form):
+def test_normal_forms_are_the_references(form):
     assert_agrees(make(normalize=form), random_documents(500, extra=UNSTABLE * 5))
 
 
@@ -134,7 +135,7 @@ def test_a_digit_splitter_comes_before_the_pattern():
 
 @pytest.mark.parametrize("match", [False, True])
 @pytest.mark.parametrize("prefix_space", [False, True])
-def test_added_tokens_are_found_as_the_library_finds_them(match, prefix_space):
+def test_added_tokens_are_found_as_the_reference_finds_them(match, prefix_space):
     added = {
         "<s>": "special",
         "s>a": "",
@@ -154,7 +155,7 @@ def test_added_tokens_are_found_as_the_library_finds_them(match, prefix_space):
     assert_agrees(spec, random_documents(700, extra=[*added, "é!", "\u0338"] * 3), match)
 
 
-def test_a_byte_that_the_vocabulary_lacks_is_treated_as_the_library_treats_it():
+def test_a_byte_that_the_vocabulary_lacks_is_treated_as_the_reference_treats_it():
     spec = make()
     del spec["model"]["vocab"]["#"]
     assert_agrees(spec, ["#", "!#!", "##'#.#", "#" * 300, "!#" * 300, "a"])
@@ -185,23 +186,23 @@ def test_a_full_table_starts_again_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(word_encoder, "MAX_TABLE_BYTES", 4000)
     spec, strings = make(ignore_merges=True), random_documents(300)
     assert_agrees(spec, strings)
-    fast = fast_for(spec)
-    fast.encode(Texts.of(strings))
-    assert fast._idle[0]._table.words < len(spec["model"]["vocab"]) + 4000 // 24
+    compiled = compiled_for(spec)
+    compiled.encode(Texts.of(strings))
+    assert compiled._idle[0]._table.words < len(spec["model"]["vocab"]) + 4000 // 24
 
 
 def test_threads_share_an_encoder():
-    fast, library = o200k_encoders()
+    compiled, reference = o200k_encoders()
     batches = [Texts.of(random_documents(200, seed)) for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
-        for texts, (ids, _) in zip(batches, pool.map(fast.encode, batches), strict=True):
-            assert np.array_equal(ids, library.encode(texts)[0])
+        for texts, (ids, _) in zip(batches, pool.map(compiled.encode, batches), strict=True):
+            assert np.array_equal(ids, reference.encode(texts)[0])
 
 
 def test_a_run_of_a_million_bytes_merges_to_the_end():
     tokens = [bytes([byte]) for byte in range(256)] + [b"aa", b"aaaa"]
     spec = ByteBpe(tokens, [(97, 97), (256, 256)], {}, GPT2).to_spec()
-    ids, _ = fast_for(spec).encode(Texts.of(["a" * 1_200_003]))
+    ids, _ = compiled_for(spec).encode(Texts.of(["a" * 1_200_003]))
     assert ids.tolist() == [257] * 300_000 + [256, 97]
 
 
@@ -214,8 +215,9 @@ def test_a_run_of_a_million_bytes_merges_to_the_end():
         ({"pre_tokenizer": make(Pattern.of_regex("a+"))["pre_tokenizer"]}, "pattern"),
     ],
 )
-def test_other_tokenizers_are_left_to_the_library_with_the_reason(change, reason):
-    assert reason in fast_for(make() | change)
+def test_other_tokenizers_are_left_to_the_reference_with_the_reason(change, reason):
+    with pytest.raises(NotByteBpe, match=reason):
+        compiled_for(make() | change)
 
 
 @pytest.mark.hub

@@ -2,7 +2,6 @@ import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +9,7 @@ import pytest
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.tokenizer.encoders import compiled as fast
-from corpus_pipeline.tokenizer.encoders import huggingface as library
+from corpus_pipeline.tokenizer.encoders import compiled, huggingface
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
 from tests.tokenizer.samples import (
@@ -32,13 +30,13 @@ pytestmark = pytest.mark.library
 
 @pytest.fixture
 def file(tmp_path):
-    """A tokenizer that only the library can run."""
+    """A tokenizer that only the reference can run."""
     return edited(written(small_bpe(), tmp_path), normalizer={"type": "Lowercase"})
 
 
 @pytest.mark.parametrize("limit", ["BATCH_BYTES", "BATCH_DOCUMENTS"])
 def test_batches_change_neither_ids_nor_counts(file, limit, monkeypatch):
-    monkeypatch.setattr(library, limit, 2)
+    monkeypatch.setattr(huggingface, limit, 2)
     encoder, texts = open_encoder(file), Texts.of(DOCUMENTS)
     ids, lengths = encoder.encode(texts)
     assert (ids.dtype, lengths.dtype) == (np.uint32, np.int64)
@@ -67,7 +65,7 @@ def test_stored_truncation_padding_and_dropout_are_off(file):
     assert our_ids(file) == expected
 
 
-def test_added_tokens_have_the_ids_that_the_library_gives_and_not_the_files(tmp_path):
+def test_added_tokens_have_the_ids_that_the_reference_gives_and_not_the_files(tmp_path):
     added = [added_token("<x>", 900), added_token("a", 5), added_token("<y>", 300)]
     file = edited(written(handmade(), tmp_path), added_tokens=added)
     vocabulary = open_encoder(file).vocabulary
@@ -84,14 +82,14 @@ def test_a_file_is_loaded_once_until_it_changes(file):
     assert open_encoder(file) is not first
 
 
-def test_the_log_says_why_the_library_runs(file, caplog):
+def test_the_log_says_why_the_reference_runs(file, caplog):
     with caplog.at_level(logging.INFO):
         open_encoder(file).count(Texts.of(["a"]))
-    assert f"library {library.VERSION}, because it rewrites text with Lowercase" in caplog.text
+    assert "Hugging Face tokenizers, because it rewrites text with Lowercase" in caplog.text
 
 
-def test_the_document_that_the_library_fails_on_is_named(file, monkeypatch):
-    monkeypatch.setattr(library, "BATCH_DOCUMENTS", 2)
+def test_the_document_that_the_reference_fails_on_is_named(file, monkeypatch):
+    monkeypatch.setattr(huggingface, "BATCH_DOCUMENTS", 2)
     model = {"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "?"}
     edited(file, model=model, pre_tokenizer=None, added_tokens=[], decoder=None)
     with pytest.raises(InputError, match=r"^data:3: tokenizers .* fails .* begins 'b'"):
@@ -106,11 +104,14 @@ def test_a_regex_that_gives_up_names_its_document(tmp_path):
         our_ids(written(bpe, tmp_path), ["fine", "a" * size])
 
 
-def test_a_compiled_encoder_that_disagrees_with_the_library_is_caught(file, monkeypatch):
-    wrong = SimpleNamespace(encode=lambda texts: (np.array([1], np.uint32), np.array([1])))
-    monkeypatch.setattr(fast, "open_fast", lambda spec, **options: wrong)
+def test_every_run_catches_a_compiled_encoder_that_disagrees(tmp_path, monkeypatch):
+    file, texts = written(small_bpe(), tmp_path), Texts.of(DOCUMENTS)
+    for _ in range(5):
+        open_encoder(file).count(texts)
+    wrong = np.array([1], np.uint32), np.array([1])
+    monkeypatch.setattr(compiled.CompiledEncoder, "encode", lambda *_: wrong)
     with pytest.raises(InputError, match=r"^data:0: the compiled encoder .* different ids"):
-        open_encoder(file).count(Texts.of(DOCUMENTS), lambda i: f"data:{i}")
+        open_encoder(file).count(texts, lambda i: f"data:{i}")
 
 
 @pytest.mark.parametrize("wrong", [317, -1])
@@ -126,6 +127,6 @@ def test_an_id_that_only_the_post_processor_has_is_refused(file):
 
 
 @pytest.mark.parametrize("fields", [{"normalizer": "NFC"}, {"pre_tokenizer": {"type": "Split"}}])
-def test_a_malformed_component_gets_the_librarys_message(file, fields):
+def test_a_malformed_component_gets_the_references_message(file, fields):
     with pytest.raises(InputError, match=r"tokenizer\.json: tokenizers .* cannot load it"):
         open_encoder(edited(file, **fields)).count(Texts.of(["a"]))

@@ -1,4 +1,4 @@
-"""Find the rare stretches of text that need more than scanning and merging."""
+"""Find the rare spans of text that need more than pre-tokenizing and merging."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -30,33 +30,30 @@ class StringFinder:
     """Finds strings that do not overlap: the leftmost first, and of those the longest."""
 
     def __init__(self, strings: Sequence[bytes]) -> None:
-        nodes = {b"": 0}
-        for string in strings:
-            for size in range(1, len(string) + 1):
-                nodes.setdefault(string[:size], len(nodes))
+        prefixes = {string[:size] for string in strings for size in range(len(string) + 1)}
+        nodes = {prefix: node for node, prefix in enumerate(sorted(prefixes))}
         self._trie = np.zeros((len(nodes), 256), np.int32)
-        self._found = np.full(len(nodes), _NO_STRING)
+        self._string_at = np.full(len(nodes), _NO_STRING)
         for prefix, node in list(nodes.items())[1:]:
             self._trie[nodes[prefix[:-1]], prefix[-1]] = node
-        for index, string in enumerate(strings):
-            self._found[nodes[string]] = index
+        self._string_at[[nodes[string] for string in strings]] = range(len(strings))
         longer = [string for string in strings if len(string) > 1]
         whole = {string[0] for string in strings if len(string) == 1}
         groups = {string[0] for string in longer}, {string[1] for string in longer}, whole
-        self._openings = [np.fromiter(group, np.uint8) for group in groups]
+        self._start_bytes = [np.fromiter(group, np.uint8) for group in groups]
 
     def find(self, texts: Texts) -> Spans:
-        return _spans(_find_strings, texts, *self._openings, self._trie, self._found)
+        return _spans(_find_strings, texts, *self._start_bytes, self._trie, self._string_at)
 
 
-def unsettled_spans(texts: Texts, form: str) -> Spans:
-    """Stretches that a normal form may change, each by itself. It changes nothing outside them."""
-    return _spans(_find_unsettled, texts, _stability(form))
+def unnormalized_spans(texts: Texts, form: str) -> Spans:
+    """Find spans that a normal form may change, each by itself. It changes nothing else."""
+    return _spans(_find_unnormalized, texts, _quick_check(form))
 
 
 @cache
-def _stability(form: str) -> Bytes:
-    """Unicode's quick check. A character's answer never changes once it is assigned."""
+def _quick_check(form: str) -> Bytes:
+    """Tabulate Unicode's quick check. A character's answer never changes once it is assigned."""
     table = np.full(CODE_POINTS, _INERT, np.uint8)
     table[having(r"\P{ccc=0}")] = _SAFE_ALONE
     table[having(rf"[\P{{{form}_QC=Y}}\p{{Cn}}]")] = _UNSAFE
@@ -64,7 +61,7 @@ def _stability(form: str) -> Bytes:
 
 
 def _spans(find: Callable[..., int], texts: Texts, *tables: NDArray[Any]) -> Spans:
-    """A kernel counts all its spans, and writes as many as there is room for."""
+    """Run a kernel that counts all its spans and writes as many as there is room for."""
     source = read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
     spans = np.empty((int(texts.sizes.sum()) // 32, 4), np.int64)
     while (count := find(*source, *tables, spans)) > len(spans):
@@ -73,7 +70,8 @@ def _spans(find: Callable[..., int], texts: Texts, *tables: NDArray[Any]) -> Spa
 
 
 @inline
-def _note(spans: Spans, count: int, document: int, start: int, end: int, which: int) -> int:
+def _append(spans: Spans, count: int, document: int, start: int, end: int, which: int) -> int:
+    """Write span number `count` if there is room, and return the new count."""
     if count < len(spans):
         put(spans, 4 * count, document)
         put(spans, 4 * count + 1, start)
@@ -84,7 +82,7 @@ def _note(spans: Spans, count: int, document: int, start: int, end: int, which: 
 
 @inline
 def _among(data: Bytes, at: int, values: Bytes) -> int:
-    """A bit for each of the next 64 bytes that is one of `values`."""
+    """Return a bit for each of the next 64 bytes that is one of `values`."""
     found = 0
     for i in range(len(values)):
         keep_rolled()
@@ -101,38 +99,47 @@ def _find_strings(
     second_bytes: Bytes,
     only_bytes: Bytes,
     trie: NDArray[np.int32],
-    found: Offsets,
+    string_at: Offsets,
     spans: Spans,
 ) -> int:
+    """Walk the trie from each position where a string can start, and return the number of spans.
+
+    A string starts with one of `first_bytes` and one of `second_bytes`, or is one of `only_bytes`,
+    which rules out most positions 64 at a time. `string_at` is the string that ends at each node.
+    """
     count = 0
     for document in range(len(starts)):
         at, end = get(starts, document), get(ends, document)
         while at < end:
             if end - at > 64:
-                openings = _among(data, at, first_bytes) & _among(data, at + 1, second_bytes)
-                passed = trailing_zeros(openings | _among(data, at, only_bytes))
-                if passed == 64:
+                candidates = _among(data, at, first_bytes) & _among(data, at + 1, second_bytes)
+                skipped = trailing_zeros(candidates | _among(data, at, only_bytes))
+                if skipped == 64:
                     at += 64
                     continue
-                at += passed
+                at += skipped
             node, which, after = 0, _NO_STRING, at + 1
             for i in range(at, end):
                 node = get(trie, node << 8 | get(data, i))
                 if node == 0:
                     break
-                if get(found, node) != _NO_STRING:
-                    which, after = get(found, node), i + 1
+                if get(string_at, node) != _NO_STRING:
+                    which, after = get(string_at, node), i + 1
             if which != _NO_STRING:
-                count = _note(spans, count, document, at, after, which)
+                count = _append(spans, count, document, at, after, which)
             at = after
     return count
 
 
 @lean_kernel
-def _find_unsettled(
-    data: Bytes, starts: Offsets, ends: Offsets, stability: Bytes, spans: Spans
+def _find_unnormalized(
+    data: Bytes, starts: Offsets, ends: Offsets, quick_check: Bytes, spans: Spans
 ) -> int:
-    """A span is a run of characters that are not inert, with the one character before it."""
+    """Find runs of characters that are not inert, and return their number.
+
+    A span includes the character before its run, which may compose with it. A single combining mark
+    that passes the quick check cannot change, and is skipped.
+    """
     count = 0
     for document in range(len(starts)):
         first, end = get(starts, document), get(ends, document)
@@ -145,7 +152,7 @@ def _find_unsettled(
                     continue
             start, risk = at, 0
             while at < end:
-                kind, size = _stability_at(data, at, stability)
+                kind, size = _quick_check_at(data, at, quick_check)
                 if kind == _INERT:
                     break
                 at, risk = at + size, risk + kind
@@ -153,18 +160,18 @@ def _find_unsettled(
                 start = max(start - 1, first)
                 while get(data, start) & 0xC0 == 0x80:
                     start -= 1
-                count = _note(spans, count, document, start, at, 0)
+                count = _append(spans, count, document, start, at, 0)
             at += size
     return count
 
 
 @inline
-def _stability_at(data: Bytes, at: int, stability: Bytes) -> tuple[int, int]:
-    """A character's entry and its size. Shards have no padding, so this reads byte by byte."""
+def _quick_check_at(data: Bytes, at: int, quick_check: Bytes) -> tuple[int, int]:
+    """Return a character's entry and size. Shards have no padding, so this reads single bytes."""
     raw = get(data, at)
     if raw < 0xC0:
         return _INERT, 1
     size = 2 + (raw >= 0xE0) + (raw >= 0xF0)
     for i in range(1, size):
         raw |= get(data, at + i) << 8 * i
-    return get(stability, code_point(raw)), size
+    return get(quick_check, code_point(raw)), size
