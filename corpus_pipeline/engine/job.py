@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.store import Cache
@@ -16,17 +16,14 @@ from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.executors.tasks import KeptTask, run_kept
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.progress import advance, also_listening, listening
-from corpus_pipeline.stages.base import CheckResult, Kind, Part, Result, Stage
+from corpus_pipeline.progress import advance, listening
+from corpus_pipeline.stages.base import CheckResult, Kind, Part, Result, Stage, Task, Value
 from corpus_pipeline.stages.outputs import CorpusOutput, Output, Storage
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
 
 log = logging.getLogger(__name__)
-
-Task = TypeVar("Task")
-Value = TypeVar("Value")
 
 
 class Stopped(BaseException):
@@ -151,7 +148,7 @@ class StageJob:
 
     @contextmanager
     def progress(self, total: int, unit: str) -> Iterator[None]:
-        with progress_bar(self._name, total, unit) as bar, also_listening(bar):
+        with progress_bar(self._name, total, unit) as bar, listening(bar):
             advance(0)
             yield
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from corpus_pipeline.engine.cache.digests import files_under
 from corpus_pipeline.engine.cache.records import read_record
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.errors import ConfigError
@@ -47,10 +48,9 @@ def _ours(folder: Path) -> list[Path]:
 
 
 def _sizes(folder: Path) -> Iterator[int]:
-    for parent, _, files in os.walk(folder):
-        for name in files:
-            with suppress(FileNotFoundError):
-                yield os.lstat(os.path.join(parent, name)).st_size
+    for name in files_under(folder):
+        with suppress(FileNotFoundError):
+            yield os.lstat(os.path.join(folder, name)).st_size
 
 
 def trim(

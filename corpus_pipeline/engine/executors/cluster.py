@@ -14,21 +14,18 @@ from functools import cache, partial
 from itertools import islice
 from operator import length_hint
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from corpus_pipeline.engine.cache.digests import digest_files, digest_value
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_to
-from corpus_pipeline.engine.executors.local import TASKS_AHEAD, call_in_thread
+from corpus_pipeline.engine.executors.local import TASKS_AHEAD, Task, Value, call_in_thread
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.runs.manifest import versions
 from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.progress import advance
 
 log = logging.getLogger(__name__)
-
-Task = TypeVar("Task")
-Value = TypeVar("Value")
 
 CONNECT_SECONDS = 10
 # Each call costs the driver and the scheduler about 4 ms, and a shard may take only 50 ms.
@@ -170,21 +167,15 @@ class ClusterExecutor:
     def _wait(self, futures: Iterable[Any]) -> None:
         from distributed import wait
 
-        try:
-            with self._client.as_current():
-                wait(list(futures), timeout=0.5)
-        except TimeoutError:
-            return
+        with suppress(TimeoutError), self._client.as_current():
+            wait(list(futures), timeout=0.5)
 
     def _settle(self, futures: list[Any]) -> None:
         """Dask cannot stop a task, so those handed out are left to end before files are moved."""
-        try:
-            with _reaching_scheduler():
-                while self._count_threads() and not all(future.done() for future in futures):
-                    advance(0)
-                    self._wait(futures)
-        except _SchedulerLost:
-            return
+        with suppress(_SchedulerLost), _reaching_scheduler():
+            while self._count_threads() and not all(future.done() for future in futures):
+                advance(0)
+                self._wait(futures)
 
 
 def _bundle_size(seconds_each: float, left: int, window: int) -> int:

@@ -10,7 +10,7 @@ from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.progress import also_listening
+from corpus_pipeline.progress import listening
 
 # File times tick coarsely. A file younger than this could change again and keep its signature.
 _SETTLED_NS = 2_000_000_000
@@ -39,7 +39,7 @@ class InputProbe:
         new = [i for i, label in enumerate(labels) if known.get(label, [None])[0] != signatures[i]]
         if new:
             total = sum(sizes[i] for i in new)
-            with progress_bar(f"{self._name} (digest)", total) as bar, also_listening(bar):
+            with progress_bar(f"{self._name} (digest)", total) as bar, listening(bar):
                 digests = digest_files([(paths[i], sizes[i]) for i in new], self._executor)
             for i, digest in zip(new, digests, strict=True):
                 if signature(paths[i]) != signatures[i]:

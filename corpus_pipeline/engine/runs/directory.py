@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -27,11 +28,9 @@ def create_run_directory(name: str, out: Path | None) -> Path:
     stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
     for number in count(1):
         folder = RUNS / name / (stamp if number == 1 else f"{stamp}-{number}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
             break
-        except FileExistsError:
-            continue
     return folder.absolute()
 
 
@@ -43,23 +42,17 @@ def publish(entry: Entry, target: Path) -> None:
         for name in entry.artifacts:
             source, copy = entry.folder / "artifacts" / name, partial / name
             copy.parent.mkdir(parents=True, exist_ok=True)
-            if source.stat().st_size > LINK_ABOVE_BYTES and _link(source, copy):
-                linked = True
-            else:
+            if source.stat().st_size > LINK_ABOVE_BYTES:
+                with suppress(OSError):  # another file system, or one without hard links
+                    os.link(source, copy)
+                    linked = True
+            if not copy.exists():
                 shutil.copyfile(source, copy)
         partial.rename(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     if linked:
         entry.accept_links()
-
-
-def _link(source: Path, target: Path) -> bool:
-    try:
-        os.link(source, target)
-    except OSError:  # another file system, or one without hard links
-        return False
-    return True
 
 
 def point_latest_at(folder: Path) -> None:
