@@ -3,5 +3,5 @@
 `token_counts` counts ids, and `distributions` compares counts. An evaluation starts in `tally`,
 which encodes each shard and calls `whole_words` and `round_trip`. `evaluation` turns the tallies
 into metrics, with intervals from `bootstrap`, and `ranking` orders tokenizers by them. `profiles`
-and `curves` reduce counts and training curves to the little that a report draws.
+reduces counts and training curves to the little that a report draws.
 """

@@ -1,19 +1,15 @@
 """Token counts as probability distributions, and how far two of them lie apart. All in nats."""
 
-from __future__ import annotations
-
 import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import ConfigError, InputError, did_you_mean
-
-if TYPE_CHECKING:
-    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 Counts = NDArray[np.int64]
 Shares = NDArray[np.float64]
@@ -110,8 +106,7 @@ def divergence(first: Counts, second: Counts) -> Divergence:
 
 
 def _jensen_shannon_terms(p: Shares, q: Shares) -> Shares:
-    middle = (p + q) / 2
-    return (_kl_terms(p, middle) + _kl_terms(q, middle)) / 2
+    return (_kl_terms(p, (p + q) / 2) + _kl_terms(q, (p + q) / 2)) / 2
 
 
 def _largest(values: Counts | Shares, limit: int) -> list[int]:

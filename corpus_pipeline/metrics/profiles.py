@@ -1,5 +1,6 @@
 """What a report draws, reduced to a few kilobytes however large the vocabulary or corpus."""
 
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -79,7 +80,7 @@ def passage_profile(encoder: Encoder, passage: str | None) -> dict[str, Any] | N
     """Return the text of a passage's tokens, and the offset in its UTF-8 at which each ends."""
     if passage is None:
         return None
-    ids = encoder.library.encode(Texts.of([passage]))[0].tolist()
+    ids = encoder.reference.encode(Texts.of([passage]))[0].tolist()
     tokens = [encoder.vocabulary.token_bytes(i) for i in ids]
     joined = b"".join(tokens)
     if " " in passage and b" " not in joined:  # only WordPiece's decoder knows where spaces go
@@ -95,3 +96,11 @@ def length_profile(corpus: Corpus) -> dict[str, Any]:
     for shard in corpus.shards[::step]:
         counts += np.bincount(np.frexp(shard.sizes())[1], minlength=len(counts))
     return {"size_counts": np.trim_zeros(counts, "b").tolist(), "sampled": step > 1}
+
+
+def last_doubling(curve: Mapping[str, Sequence[float]]) -> float | None:
+    """Return the share of tokens that the second half of the vocabulary saved."""
+    sizes, tokens = curve["vocab_size"], curve["tokens"]
+    if not sizes or sizes[-1] / 2 < sizes[0] or not tokens[-1]:
+        return None
+    return float(1 - tokens[-1] / np.interp(sizes[-1] / 2, sizes, tokens))

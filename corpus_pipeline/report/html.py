@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from corpus_pipeline.metrics.curves import last_doubling
+from corpus_pipeline.metrics.profiles import last_doubling
 from corpus_pipeline.report.comparison import Comparison, comparisons
 from corpus_pipeline.report.figures import charts, colouring, graph, plots
 from corpus_pipeline.report.formats import show_headline, show_share

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from corpus_pipeline.report.comparison import Comparison, Panel, Score, comparisons
-from corpus_pipeline.report.formats import Column, show_headline, show_share
+from corpus_pipeline.report.comparison import Comparison, Panel, comparisons
+from corpus_pipeline.report.formats import show_headline, show_share
 from corpus_pipeline.report.recommendation import Recommendation, recommendations
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.terminal import visible
@@ -50,7 +50,11 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield _funnel(summary)
     if summary.stages:
         yield "## Stages"
-        yield _overview(summary)
+        overview = [
+            (stage.name, stage.kind, ", ".join(stage.references), show_headline(stage.headline))
+            for stage in summary.stages.values()
+        ]
+        yield _table(("Stage", "Kind", "Reads", "Result"), overview)
     for stage in summary.stages.values():
         yield from _stage(stage)
 
@@ -101,17 +105,12 @@ def _failures(comparison: Comparison) -> Iterator[str]:
 
 
 def _panel(panel: Panel) -> str:
-    header = ["Tokenizer", *(column.label for column in panel.columns)]
+    columns = panel.columns
     rows = [
-        [score.tokenizer, *(_figure(score, column) for column in panel.columns)]
-        for score in panel.scores
+        [s.tokenizer, *(f"{s.show(c)} ({s.show_interval(c)})".removesuffix(" ()") for c in columns)]
+        for s in panel.scores
     ]
-    return _table(header, rows, numbers_from=1)
-
-
-def _figure(score: Score, column: Column) -> str:
-    interval = score.show_interval(column)
-    return f"{score.show(column)} ({interval})" if interval else score.show(column)
+    return _table(["Tokenizer", *(column.label for column in columns)], rows, numbers_from=1)
 
 
 def _funnel(summary: Summary) -> str:
@@ -128,14 +127,6 @@ def _funnel(summary: Summary) -> str:
         for flow in summary.funnel
     ]
     return _table(header, rows, numbers_from=2)
-
-
-def _overview(summary: Summary) -> str:
-    rows = [
-        (stage.name, stage.kind, ", ".join(stage.references), show_headline(stage.headline))
-        for stage in summary.stages.values()
-    ]
-    return _table(("Stage", "Kind", "Reads", "Result"), rows)
 
 
 def _stage(stage: StageSummary) -> Iterator[str]:

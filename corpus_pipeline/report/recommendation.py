@@ -35,31 +35,26 @@ def _recommend(summary: Summary, comparison: Comparison) -> Recommendation:
     standings = comparison.standings
     pick, *others = standings
     rivals = [standing for standing in others if not standing.rank.loses_text]
+    if rivals or (others and pick.rank.loses_text):
+        lead = _lead(pick, others[0])
+    else:
+        lead = f"{pick.tokenizer} is the only one that covers the text. " * bool(others)
+        lead += _description(pick)
+    tied = bool(rivals) and pick.rank.tokens < rivals[0].rank.tokens < _TIED * pick.rank.tokens
     reasons = [
-        _lead(pick, others[0])
-        if rivals or (others and pick.rank.loses_text)
-        else _alone(pick, others),
-        *_near_tie(pick, rivals),
+        lead,
+        *["In practice that is a tie."] * tied,
         *_against_loaded(summary, pick, rivals),
         *_other_winners(pick, rivals),
         *_smaller(pick, rivals),
         *_fairest(comparison),
     ]
-    cautions = [
-        *_seen_in_training(summary, standings),
-        *_lost_text(standings),
-        *_changed_text(pick, rivals),
-    ]
-    return Recommendation(comparison, pick, reasons, cautions)
+    cautions = [*_seen_in_training(summary, standings), *_lost_text(standings)]
+    return Recommendation(comparison, pick, reasons, [*cautions, *_changed_text(pick, rivals)])
 
 
 def _rate(score: Score) -> str:
     return f"{score.show(score.measure)} {score.measure.label.lower()}"
-
-
-def _alone(pick: Standing, lossy: Sequence[Standing]) -> str:
-    only = f"{pick.tokenizer} is the only one that covers the text. " if lossy else ""
-    return only + _description(pick)
 
 
 def _description(pick: Standing) -> str:
@@ -97,11 +92,6 @@ def _lead(pick: Standing, second: Standing) -> str:
         return f"{claim} A lead that small may be chance."
     low, high = (show_share(1 - 1 / paired[end]) for end in ("low", "high"))
     return f"{claim} The saving's 95% interval is {low} to {high}."
-
-
-def _near_tie(pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:
-    if rivals and pick.rank.tokens < rivals[0].rank.tokens < _TIED * pick.rank.tokens:
-        yield "In practice that is a tie."
 
 
 def _against_loaded(summary: Summary, pick: Standing, rivals: Sequence[Standing]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from corpus_pipeline.metrics.ranking import Figures
 from corpus_pipeline.names import stage_of
@@ -88,8 +88,7 @@ class StageSummary:
         }
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(NamedTuple):
     """A corpus in the funnel, and how much of its inputs' text it holds."""
 
     name: str

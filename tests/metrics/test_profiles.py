@@ -3,8 +3,8 @@ import pytest
 
 from corpus_pipeline.corpus.shards import Corpus, Origins, write_shard
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.metrics.curves import last_doubling
 from corpus_pipeline.metrics.profiles import (
+    last_doubling,
     passage_at,
     passage_profile,
     usage_profile,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 WIDTH, HEIGHT = 420, 250
@@ -24,11 +23,11 @@ def short(value: float) -> str:
 
 
 def percent(value: float) -> str:
-    return f"{value * 100:.10f}".rstrip("0").rstrip(".") + "%"
+    """Format a share as `0.01%`, or as `1e-6` where that would be too wide for an axis."""
+    return f"{value:.0e}".replace("e-0", "e-") if 0 < value < 5e-6 else f"{value * 100:g}%"
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     title: str = ""  # the chart's own title names the vertical axis
     log: bool = False
     label: Callable[[float], str] = short
@@ -50,8 +49,7 @@ class Axis:
         return lambda value: round(start + (end - start) * (scale(value) - low) / span, 1)
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     x_title: str
     x_ticks: Sequence[tuple[float, str]]  # position and label
     y_ticks: Sequence[tuple[float, str]]

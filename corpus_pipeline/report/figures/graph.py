@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
@@ -29,8 +28,7 @@ class Box(NamedTuple):
         return self.name if fits else f"{self.name[:7]}…{self.name[-7:]}"
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     width: int
     height: int
     boxes: Sequence[Box]

@@ -12,7 +12,6 @@ from corpus_pipeline.report.figures.charts import Axis, Chart, Series, line_char
 from corpus_pipeline.report.summary import StageSummary, Summary
 
 _CURVES_A_CHART = 6
-_CURVE_POINTS = 60
 _HEAT_STEPS = (1.02, 1.07, 1.15, 1.3, 1.6, 2.2, 4)
 
 
@@ -40,11 +39,7 @@ def rank_chart(comparison: Comparison, panel: Panel) -> Chart | None:
         shares = [count / score.rank.tokens for count in score.profile.get("rank_counts", ())]
         points = list(zip(score.profile.get("ranks", ()), shares, strict=True))
         series.append(Series(score.tokenizer, colour, points))
-    return line_chart(series, Axis("Rank of token", log=True), Axis(log=True, label=_small_share))
-
-
-def _small_share(share: float) -> str:
-    return percent(share) if share > 5e-6 else f"{share:.0e}".replace("e-0", "e-")
+    return line_chart(series, Axis("Rank of token", log=True), Axis(log=True, label=percent))
 
 
 def length_chart(comparison: Comparison, panel: Panel) -> Chart | None:
@@ -66,7 +61,9 @@ def compression_charts(summary: Summary) -> list[Chart]:
         recipe = {**stage.settings, **stage.inputs, "vocab_size": 0, "checkpoint_every": 0}
         longest[json.dumps(recipe, sort_keys=True)] = stage
     drawn = [stage for stage in trained if any(stage is kept for kept in longest.values())]
-    return _few_at_a_time({s.name: _curve(s) for s in drawn}, Axis("Vocabulary size"), Axis())
+    return _few_at_a_time(
+        {s.name: _curve(s.profile["curve"]) for s in drawn}, Axis("Vocabulary size"), Axis()
+    )
 
 
 def token_length_charts(summary: Summary) -> list[Chart]:
@@ -92,16 +89,8 @@ def _few_at_a_time(
     return [chart for chart in charts if chart]
 
 
-def _curve(stage: StageSummary) -> list[tuple[float, float]]:
-    curve = stage.profile["curve"]
-    points = [
-        (a, b) for a, b in zip(curve["vocab_size"], curve["bytes_per_token"], strict=True) if b
-    ]
-    if len(points) <= _CURVE_POINTS:
-        return points
-    # It bends most at its start, so that is where most of the kept points lie.
-    steps = (round((len(points) - 1) * (n / _CURVE_POINTS) ** 2) for n in range(_CURVE_POINTS + 1))
-    return [points[step] for step in dict.fromkeys(steps)]
+def _curve(curve: Mapping[str, Sequence[float]]) -> list[tuple[float, float]]:
+    return [(x, y) for x, y in zip(curve["vocab_size"], curve["bytes_per_token"], strict=True) if y]
 
 
 def cost_matrix(comparison: Comparison) -> Matrix:

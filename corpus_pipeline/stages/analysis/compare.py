@@ -15,9 +15,6 @@ from corpus_pipeline.stages.fields import Ref, TextList
 from corpus_pipeline.stages.outputs import CountsOutput, Metrics, Output
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 
@@ -45,11 +42,20 @@ class Compare(Stage):
             yield "inputs", "there is nothing to compare one count with. Name at least two."
 
     def run(self, job: Job) -> Output:
+        import numpy as np
+
         from corpus_pipeline.metrics import distributions as measure
 
         outputs = {name: job.open(name, CountsOutput) for name in self.inputs}
         vocabulary = _shared_vocabulary(job, outputs)
-        counts = _aligned({name: output.counts for name, output in outputs.items()}, vocabulary)
+        # Counts that were made with no tokenizer end at their highest id.
+        size, longest = max((len(output.counts), name) for name, output in outputs.items())
+        if vocabulary and size > vocabulary.size:
+            raise InputError(
+                f"'{longest}' holds id {size - 1}, but the others' vocabulary ends at "
+                f"{vocabulary.size - 1}. Compare counts that one tokenizer made."
+            )
+        counts = {name: np.pad(o.counts, (0, size - len(o.counts))) for name, o in outputs.items()}
         metrics: Metrics = {f"{name}.entropy": measure.entropy(c) for name, c in counts.items()}
         distances = []
         for a, b in permutations(counts, 2):
@@ -75,28 +81,11 @@ def _shared_vocabulary(job: Job, outputs: Mapping[str, CountsOutput]) -> Vocabul
     first_name, first = known[0]
     vocabulary, content = first.vocabulary(), first.file.read_bytes()
     for name, tokenizer in known[1:]:
-        if tokenizer.file.read_bytes() == content:
-            continue
-        if (other := tokenizer.vocabulary()).digest != vocabulary.digest:
+        other = vocabulary if tokenizer.file.read_bytes() == content else tokenizer.vocabulary()
+        if other.digest != vocabulary.digest:
             raise InputError(
                 f"'{first_name}' and '{name}' count over different vocabularies "
                 f"({vocabulary.size:,} and {other.size:,} tokens), so their ids do not mean "
                 "the same. Count with one tokenizer; to compare tokenizers, use evaluate."
             )
     return vocabulary
-
-
-def _aligned(
-    counts: Mapping[str, NDArray[np.int64]], vocabulary: Vocabulary | None
-) -> dict[str, NDArray[np.int64]]:
-    """Pad the counts to one length. Those made with no tokenizer end at their highest id."""
-    import numpy as np
-
-    longest = max(counts, key=lambda name: len(counts[name]))
-    size = len(counts[longest])
-    if vocabulary and size > vocabulary.size:
-        raise InputError(
-            f"'{longest}' holds id {size - 1}, but the others' vocabulary ends at "
-            f"{vocabulary.size - 1}. Compare counts that one tokenizer made."
-        )
-    return {name: np.pad(each, (0, size - len(each))) for name, each in counts.items()}

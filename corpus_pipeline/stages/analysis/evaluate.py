@@ -65,6 +65,7 @@ class Evaluate(Stage):
             yield "parallel", "parallel text needs two inputs or more, one for each language."
 
     def run(self, job: Job) -> Output:
+        from corpus_pipeline.metrics.bootstrap import MIN_DOCUMENTS
         from corpus_pipeline.metrics.evaluation import Evaluation
         from corpus_pipeline.metrics.profiles import choose_passage, passage_at, passage_profile
         from corpus_pipeline.metrics.tally import Task, add_up, tally_shard
@@ -76,7 +77,11 @@ class Evaluate(Stage):
         reference = (self.reference or self.inputs[0]) if self.parallel else None
         if reference:
             _check_parallel(job, corpora, reference)
-        _warn_of_few_documents(job, corpora)
+        if any(corpus.documents < MIN_DOCUMENTS for corpus in corpora.values()):
+            job.warn(
+                f"a corpus of fewer than {MIN_DOCUMENTS} documents gets no intervals. "
+                f"{_ONE_A_LINE} or `paragraph`, or measure on more text."
+            )
 
         passages = {
             name: passage_at(corpus, choose_passage(corpora[reference or name]))
@@ -138,13 +143,3 @@ def _first_lines(corpus: Corpus) -> tuple[int, ...]:
 def _count_lines(shard: Shard) -> int:
     [text] = shard.texts().views()
     return bytes(text).rstrip().count(b"\n") + 1
-
-
-def _warn_of_few_documents(job: Job, corpora: Mapping[str, Corpus]) -> None:
-    from corpus_pipeline.metrics.bootstrap import MIN_DOCUMENTS
-
-    if any(corpus.documents < MIN_DOCUMENTS for corpus in corpora.values()):
-        job.warn(
-            f"a corpus of fewer than {MIN_DOCUMENTS} documents gets no intervals. "
-            f"{_ONE_A_LINE} or `paragraph`, or measure on more text."
-        )
