@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.edits import Edit
 from corpus_pipeline.corpus.normalize import normalize_texts
+from corpus_pipeline.corpus.sampling import Sizes
 from corpus_pipeline.corpus.shards import Corpus, Shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.corpus.user_regex import compile_regex, finditer_limited
@@ -21,16 +21,13 @@ DOCUMENTS_PER_PASS = 20_000_000  # about 1.3 GB while their fingerprints are sor
 def rewrite(shard: Shard, form: str | None, strip_lines: bool, keep_matches: str | None) -> Edit:
     texts, counts = normalize_texts(shard.texts(), form), {}
     if strip_lines:
-        before, texts = texts.sizes.sum(), Texts.of(map(_strip_lines, texts.strings()))
+        stripped = ("\n".join(map(str.strip, text.split("\n"))) for text in texts.strings())
+        before, texts = texts.sizes.sum(), Texts.of(stripped)
         counts["stripped_bytes"] = int(before - texts.sizes.sum())
     if keep_matches:
         before, texts = texts.sizes.sum(), _matches(keep_matches, texts, shard)
         counts["unmatched_bytes"] = int(before - texts.sizes.sum())
     return Edit(texts=texts, counts=counts)
-
-
-def _strip_lines(text: str) -> str:
-    return "\n".join([line.strip() for line in text.split("\n")])
 
 
 def _matches(source: str, texts: Texts, shard: Shard) -> Texts:
@@ -50,7 +47,7 @@ def fingerprint(shard: Shard, folder: Path) -> None:
     np.save(folder / "fingerprints.npy", np.frombuffer(heads, "<u8").reshape(-1, 2))
 
 
-def find_duplicates(folders: Sequence[Path], corpus: Corpus) -> list[NDArray[np.int64]]:
+def find_duplicates(folders: Sequence[Path], corpus: Corpus) -> list[Sizes]:
     """For each shard, the documents that repeat an earlier one.
 
     A large corpus takes several passes, each over a share of the fingerprints.
@@ -74,9 +71,7 @@ def find_duplicates(folders: Sequence[Path], corpus: Corpus) -> list[NDArray[np.
     return [found - first for found, first in zip(by_shard, firsts[:-1], strict=False)]
 
 
-def drop_documents(
-    min_bytes: int | None, duplicates: NDArray[np.int64] | None, shard: Shard
-) -> Edit:
+def drop_documents(min_bytes: int | None, duplicates: Sizes | None, shard: Shard) -> Edit:
     drop = {"too_short": shard.sizes() < min_bytes} if min_bytes else {}
     if duplicates is not None:
         drop["duplicate"] = np.bincount(duplicates, minlength=shard.documents) > 0

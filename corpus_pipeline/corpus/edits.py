@@ -27,7 +27,10 @@ class Edit:
     counts: Mapping[str, int] = field(default_factory=dict)  # metrics, summed over the shards
 
 
-def store_edit(task: tuple[Callable[[Shard], Edit], Shard], folder: Path) -> dict[str, Any]:
+Editor = Callable[[Shard], Edit]
+
+
+def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
     """Edit a shard, and write the result into `folder`. `open_edited` reads the value returned."""
     make_edit, shard = task
     edit = make_edit(shard)
@@ -48,27 +51,19 @@ def store_edit(task: tuple[Callable[[Shard], Edit], Shard], folder: Path) -> dic
         which = np.flatnonzero(mask & kept)
         part = shard.select(folder / f"kept-{name}.npy", which, sizes[which])
         parts[name] = part.documents, part.bytes, part.selection is not None
-    return {
-        "parts": parts,
-        "rewritten": edit.texts is not None,
-        "counts": {**counts, **edit.counts},
-    }
+    return {"parts": parts, "counts": {**counts, **edit.counts}}
 
 
-def open_edited(
-    shard: Shard, stored: Mapping[str, Any], folder: Path
-) -> Iterator[tuple[str, Shard]]:
+def open_edited(shard: Shard, parts: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
     """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
-    if stored["rewritten"]:
+    if (folder / "text.utf8").exists():
         shard = replace(shard, stem=folder / "text", lines_before=0)
-    for name, (documents, size, selected) in stored["parts"].items():
+    for name, (documents, size, selected) in parts.items():
         selection = folder / f"kept-{name}.npy" if selected else None
         yield name, replace(shard, documents=documents, bytes=size, selection=selection)
 
 
-def _json_lines(
-    origins: Origins, reasons: NDArray[np.intp], names: Sequence[str]
-) -> Iterator[bytes]:
+def _json_lines(origins: Origins, reasons: NDArray[np.intp], names: list[str]) -> Iterator[bytes]:
     """The rows of dropped.jsonl, with no Python call for each.
 
     A row is laid out in fixed-width columns (up to the line number, its digits, the rest) that are
@@ -80,9 +75,7 @@ def _json_lines(
     for first in range(0, len(reasons), _ROWS_PER_WRITE):
         rows = slice(first, first + _ROWS_PER_WRITE)
         leading = origins.lines[rows, None] // powers
-        digits = np.where((leading > 0) | (powers == 1), leading % 10 + ord("0"), 0).astype(
-            np.uint8
-        )
+        digits = ((leading % 10 + ord("0")) * (leading > 0)).astype(np.uint8)  # lines count from 1
         table = np.hstack([heads[origins.files[rows]], digits, tails[reasons[rows]]])
         yield table.tobytes().replace(b"\0", b"")
 

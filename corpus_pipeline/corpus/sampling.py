@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.hashing import hash_positions
 
 Sizes = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
 
 _BUCKET_BITS = 14
 
@@ -52,9 +53,7 @@ def draw(sizes: Callable[[], Iterable[Sizes]], budget: int, seed: int) -> Draw:
     return Draw(seed, int(hashes[order[last]]), int(budget - ends[last] + candidates[order[last]]))
 
 
-def _hashed(
-    batches: Iterable[Sizes], seed: int
-) -> Iterator[tuple[NDArray[np.uint64], Sizes, Sizes]]:
+def _hashed(batches: Iterable[Sizes], seed: int) -> Iterator[tuple[Hashes, Sizes, Sizes]]:
     position = 0
     for batch in batches:
         hashes = hash_positions(seed, position, len(batch))

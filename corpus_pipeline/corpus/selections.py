@@ -19,11 +19,9 @@ def select_heads(shard: Shard, path: Path, which: Sizes, limits: Sizes) -> Shard
     return shard.select(path, which[remains], kept[remains])
 
 
-def select_head(
-    shard: Shard, path: Path, max_bytes: int, max_documents: int | None = None
-) -> Shard:
+def select_head(shard: Shard, path: Path, max_bytes: int, documents: int | None = None) -> Shard:
     """The shard's first documents, with the last one truncated to fit `max_bytes`."""
-    sizes = shard.sizes()[:max_documents]
+    sizes = shard.sizes()[:documents]
     room = max_bytes - (np.cumsum(sizes) - sizes)
     which = np.flatnonzero(room > 0)
     return select_heads(shard, path, which, room[which])
@@ -37,21 +35,3 @@ def sampled(corpus: Corpus, budget: int, seed: int, folder: Path) -> Iterator[Sh
     for index, shard in enumerate(corpus.shards):
         yield select_heads(shard, folder / f"{index}.npy", *chosen.kept(position, shard.sizes()))
         position += shard.documents
-
-
-def filled(corpus: Corpus, budget: int, seed: int, folder: Path, *, repeat: bool) -> Corpus:
-    """A sample. With `repeat`, as many whole passes over the corpus as fit come before it."""
-    passes, rest = divmod(budget, corpus.bytes) if repeat and corpus.bytes else (0, budget)
-    shards = list(sampled(corpus, corpus.bytes, seed, folder / "all")) * passes if passes else []
-    return Corpus([*shards, *(sampled(corpus, rest, seed, folder / "rest") if rest else ())])
-
-
-def head(corpus: Corpus, documents: int | None, budget: int | None, folder: Path) -> Corpus:
-    """The corpus's first so many documents and bytes."""
-    shards = []
-    documents, budget = documents or corpus.documents, budget or corpus.bytes + 1
-    for index, shard in enumerate(corpus.shards):
-        if documents > 0 and budget > 0:
-            shards.append(select_head(shard, folder / f"{index}.npy", budget, documents))
-        documents, budget = documents - shard.documents, budget - shard.bytes
-    return Corpus(shards)

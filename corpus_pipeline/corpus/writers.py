@@ -1,16 +1,25 @@
 """Shards as JSON Lines, Parquet or plain text. Each function is one worker's task."""
 
+from __future__ import annotations
+
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic_core import to_json  # over four times as fast as `json` on long documents
 
-from corpus_pipeline.corpus.shards import Shard
+if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Shard
 
 PART = "part"  # the name of what a task writes into its folder
 PARQUET_FILE_BYTES = 128_000_000
 ROW_GROUP_BYTES = 8_000_000
+
+
+def append(part: Path, whole: Path) -> None:
+    with part.open("rb") as source, whole.open("ab") as target:
+        shutil.copyfileobj(source, target, 2**20)
 
 
 def write_jsonl(shard: Shard, folder: Path) -> None:
@@ -19,13 +28,13 @@ def write_jsonl(shard: Shard, folder: Path) -> None:
             file.write(b'{"text": %b}\n' % to_json(bytes(view)))
 
 
-def write_plain(shard: Shard, folder: Path, *, ending: bytes) -> None:
+def write_plain(ending: bytes, shard: Shard, folder: Path) -> None:
     with (folder / PART).open("wb", buffering=2**20) as file:
         for view in shard.texts().views():
             file.writelines((view, ending))
 
 
-def first_holding(shard: Shard, *, needles: Sequence[bytes]) -> str | None:
+def first_holding(needles: Sequence[bytes], shard: Shard) -> str | None:
     """The place of the first document that holds any of `needles`."""
     for index, document in enumerate(map(bytes, shard.texts().views())):
         if any(needle in document for needle in needles):
@@ -34,6 +43,7 @@ def first_holding(shard: Shard, *, needles: Sequence[bytes]) -> str | None:
 
 
 def write_parquet(shards: Sequence[Shard], folder: Path) -> None:
+    import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
 

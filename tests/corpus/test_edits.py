@@ -12,7 +12,7 @@ def test_dropped_rows_are_what_json_would_write(tmp_path, monkeypatch):
     monkeypatch.setattr(edits, "_ROWS_PER_WRITE", 7)
     rng = np.random.default_rng(0)
     names = ["a.txt", 'हि "%s"\\\n\0.txt', "not-utf8-\udcff"]
-    files, lines = rng.integers(0, 3, 99), rng.integers(0, 11, 99) * 10 ** rng.integers(0, 12, 99)
+    files, lines = rng.integers(0, 3, 99), rng.integers(1, 11, 99) * 10 ** rng.integers(0, 12, 99)
     shard = write_shard(tmp_path / "s", Texts.of(["x"] * 99), Origins(names, files, lines))
     drop = {"first": rng.random(99) < 0.4, "where.भाषा": rng.random(99) < 0.4}
     stored = store_edit((lambda shard: Edit(drop), shard), tmp_path)

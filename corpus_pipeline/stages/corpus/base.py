@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import shutil
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
+from corpus_pipeline.corpus.writers import append
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Job, Stage
 from corpus_pipeline.stages.fields import CorpusRef
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
 
 if TYPE_CHECKING:
-    from corpus_pipeline.corpus.edits import Edit
+    from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
@@ -23,7 +23,7 @@ class CorpusStage(Stage):
     """Reads the corpus `input`, and adds its size to the metrics."""
 
     output_type = CorpusOutput
-    headline = ("documents", "bytes", "dropped")
+    headline: ClassVar[tuple[str, ...]] = ("documents", "bytes", "dropped")
 
     input: CorpusRef
 
@@ -64,9 +64,7 @@ class ShardStage(CorpusStage):
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         return self.apply(job, corpus, [self.edit] * len(corpus.shards))
 
-    def apply(
-        self, job: Job, corpus: Corpus, edits: Sequence[Callable[[Shard], Edit]]
-    ) -> CorpusOutput:
+    def apply(self, job: Job, corpus: Corpus, edits: Sequence[Editor]) -> CorpusOutput:
         """One pass over the corpus, with a function for each shard."""
         from corpus_pipeline.corpus.edits import DROPPED_FILE, open_edited, store_edit
         from corpus_pipeline.corpus.shards import Corpus
@@ -76,15 +74,11 @@ class ShardStage(CorpusStage):
         results = job.map(store_edit, tasks, corpus.shard_bytes, keep=True)
         for shard, (stored, folder) in zip(corpus.shards, results, strict=True):
             counts.update(stored["counts"])
-            for name, edited in open_edited(shard, stored, folder):
+            for name, edited in open_edited(shard, stored["parts"], folder):
                 shards[name].append(edited)
                 documents, size = documents + edited.documents, size + edited.bytes
             if self.drops:
-                with (
-                    (folder / DROPPED_FILE).open("rb") as rows,
-                    (job.folder / DROPPED_FILE).open("ab") as listing,
-                ):
-                    shutil.copyfileobj(rows, listing, 2**20)
+                append(folder / DROPPED_FILE, job.folder / DROPPED_FILE)
             if self.enough(documents, size):
                 break
         parts = {name: Corpus(shards[name]) for name in self.parts or [""]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -28,8 +29,8 @@ WhenShort = Annotated[
 def fill_budget(
     job: Job, label: str, corpus: Corpus, budget: int, when_short: str, seed: int, folder: Path
 ) -> Corpus:
-    """`label` names the corpus in messages."""
-    from corpus_pipeline.corpus.selections import filled
+    """A sample, after as many whole passes as `repeat` needs. `label` is for messages."""
+    from corpus_pipeline.corpus.selections import sampled
 
     if corpus.bytes < budget:
         facts = f"{label} has {_exactly(corpus.bytes)}, less than the {_exactly(budget)} wanted"
@@ -39,7 +40,10 @@ def fill_budget(
             raise InputError(f"{facts}, and the limit is {MAX_REPEATS:,} repeats. Lower bytes.")
         if when_short == "warn":
             job.warn(f"{facts}, so all of it is kept. Set when_short: keep to accept that.")
-    return filled(corpus, budget, seed, folder, repeat=when_short == "repeat")
+    passes, rest = divmod(budget, corpus.bytes or 1) if when_short == "repeat" else (0, budget)
+    whole = list(sampled(corpus, corpus.bytes, seed, folder / "all")) if passes else []
+    drawn = list(sampled(corpus, rest, seed, folder / "rest")) if rest else []
+    return replace(corpus, shards=whole * passes + drawn)
 
 
 def budget_estimate(text_bytes: float, budget: int | None, when_short: str) -> Estimate:

@@ -76,7 +76,7 @@ class Clean(ShardStage):
         return replace(output, metrics=rewritten.metrics | output.metrics)
 
     def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
-        if not output.metrics["documents"]:
+        if corpus.documents and not output.metrics["documents"]:
             raise InputError(
                 f"all {corpus.documents:,} documents are under min_document_bytes. Lower it"
                 + (", or check keep_matches." if self.keep_matches else ".")

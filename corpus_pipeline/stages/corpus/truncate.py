@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from pydantic import Field
 from corpus_pipeline.stages.base import Estimate, Identity, Job
 from corpus_pipeline.stages.corpus.base import ShardStage
 from corpus_pipeline.stages.fields import ByteCount, Count
-from corpus_pipeline.stages.outputs import CorpusOutput
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit
@@ -60,7 +61,7 @@ class Truncate(ShardStage):
         return documents >= (self.max_documents or 2**63) or size >= (self.max_bytes or 2**63)
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        from corpus_pipeline.corpus.selections import head
+        from corpus_pipeline.corpus.selections import select_head
 
         caps = self.max_document_bytes or self.max_document_lines
         capped = super().process(job, corpus).parts[""] if caps else corpus
@@ -70,10 +71,14 @@ class Truncate(ShardStage):
                 f"the cap on each document removes {share:.0%} of the text. Raise it, or load "
                 "smaller documents (document_per: paragraph or line)."
             )
-        kept = head(capped, self.max_documents, self.max_bytes, job.data)
-        cut_documents = cut_bytes = 0
-        for before, after in zip(corpus.shards, kept.shards, strict=False):
-            lost = before.sizes()[: after.documents] - after.sizes()
-            cut_documents += int((lost > 0).sum())
-            cut_bytes += int(lost.sum())
-        return CorpusOutput.of(kept, {"cut_documents": cut_documents, "cut_bytes": cut_bytes})
+        documents, room = self.max_documents or corpus.documents, self.max_bytes or corpus.bytes + 1
+        kept, cut_documents, cut_bytes = [], 0, 0
+        for number, (whole, shard) in enumerate(zip(corpus.shards, capped.shards, strict=False)):
+            if documents > 0 and room > 0:
+                kept.append(select_head(shard, job.data / f"{number}.npy", room, documents))
+                lost = whole.sizes()[: kept[-1].documents] - kept[-1].sizes()
+                cut_documents += int((lost > 0).sum())
+                cut_bytes += int(lost.sum())
+            documents, room = documents - shard.documents, room - shard.bytes
+        cuts: Metrics = {"cut_documents": cut_documents, "cut_bytes": cut_bytes}
+        return CorpusOutput.of(replace(corpus, shards=kept), cuts)

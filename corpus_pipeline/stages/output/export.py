@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from corpus_pipeline.batching import batched
+from corpus_pipeline.corpus import writers
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
 from corpus_pipeline.stages.fields import Ref
@@ -67,53 +67,45 @@ class Export(Stage):
             done = export_tokenizer(file, self.format, job.folder, job.warn)
             return FilesOutput({"vocab_size": done.vocab_size, "renumbered": done.renumbered})
         corpus = job.corpus(self.input)
-        {"jsonl": _as_jsonl, "parquet": _as_parquet, "text": _as_text}[self.format](job, corpus)
+        if self.format == "parquet":
+            _write_parquet(job, corpus)
+        elif self.format == "jsonl":
+            _join(job, corpus, writers.write_jsonl, "corpus.jsonl")
+        else:
+            _join(job, corpus, partial(writers.write_plain, _ending(job, corpus)), "corpus.txt")
         return FilesOutput({"documents": corpus.documents, "bytes": corpus.bytes})
 
 
 def _join(job: Job, corpus: Corpus, write: Callable[[Shard, Path], None], name: str) -> None:
-    from corpus_pipeline.corpus.writers import PART
-
-    with (job.folder / name).open("wb") as whole:
-        for part in job.map(write, corpus.shards, corpus.shard_bytes):
-            with (part.folder / PART).open("rb") as file:
-                shutil.copyfileobj(file, whole, 2**20)
+    (job.folder / name).touch()
+    for part in job.map(write, corpus.shards, corpus.shard_bytes):
+        writers.append(part.folder / writers.PART, job.folder / name)
 
 
-def _as_jsonl(job: Job, corpus: Corpus) -> None:
-    from corpus_pipeline.corpus.writers import write_jsonl
-
-    _join(job, corpus, write_jsonl, "corpus.jsonl")
-
-
-def _as_parquet(job: Job, corpus: Corpus) -> None:
-    from corpus_pipeline.corpus.writers import PARQUET_FILE_BYTES, PART, write_parquet
-
-    groups = list(batched(corpus.shards, lambda shard: shard.bytes, PARQUET_FILE_BYTES)) or [[]]
+def _write_parquet(job: Job, corpus: Corpus) -> None:
+    groups = list(batched(corpus.shards, lambda s: s.bytes, writers.PARQUET_FILE_BYTES)) or [[]]
     sizes = [sum(shard.bytes for shard in group) for group in groups]
-    for index, part in enumerate(job.map(write_parquet, groups, sizes)):
+    for index, part in enumerate(job.map(writers.write_parquet, groups, sizes)):
         # A copy, since a part that is recorded as finished must still be there after a crash.
-        shutil.copyfile(part.folder / PART, job.folder / f"corpus-{index:05}.parquet")
+        writers.append(part.folder / writers.PART, job.folder / f"corpus-{index:05}.parquet")
 
 
-def _as_text(job: Job, corpus: Corpus) -> None:
-    """One document a line where that keeps them apart, and otherwise a separator after each."""
-    from corpus_pipeline.corpus.writers import first_holding, write_plain
+def _ending(job: Job, corpus: Corpus) -> bytes:
+    """What follows each document in plain text: a line end, or a separator if that is ambiguous."""
 
     def find(*needles: bytes) -> str | None:
-        search = partial(first_holding, needles=needles)
+        search = partial(writers.first_holding, needles)
         return next(filter(None, job.each(search, corpus.shards, corpus.shard_bytes)), None)
 
-    ending = "\n"
-    if find(b"\n", b"\r"):
-        if place := find(_SEPARATOR.encode()):
-            raise InputError(
-                f"{place}: this document holds {_SEPARATOR}, and documents hold line breaks, so "
-                "plain text has no way left to keep them apart. Use format: jsonl."
-            )
-        ending = f"\n{_SEPARATOR}\n"
-        job.warn(
-            f"documents hold line breaks, so in corpus.txt the line {_SEPARATOR} follows each "
-            f'one. To read them back, set separator: "\\n{_SEPARATOR}\\n".'
+    if not find(b"\n", b"\r"):
+        return b"\n"
+    if place := find(_SEPARATOR.encode()):
+        raise InputError(
+            f"{place}: this document holds {_SEPARATOR}, and documents hold line breaks, so "
+            "plain text has no way left to keep them apart. Use format: jsonl."
         )
-    _join(job, corpus, partial(write_plain, ending=ending.encode()), "corpus.txt")
+    job.warn(
+        f"documents hold line breaks, so in corpus.txt the line {_SEPARATOR} follows each "
+        f'one. To read them back, set separator: "\\n{_SEPARATOR}\\n".'
+    )
+    return f"\n{_SEPARATOR}\n".encode()
