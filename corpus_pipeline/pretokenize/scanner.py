@@ -31,10 +31,6 @@ class PreTokens(NamedTuple):
     # For each document that ends in this window, how many of the words come before its end.
     document_ends: Offsets
 
-    @property
-    def borders(self) -> Offsets:
-        return self.offsets
-
 
 @inline
 def word_span(offsets: Offsets, word: int) -> tuple[int, int]:

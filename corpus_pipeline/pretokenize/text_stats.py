@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from corpus_pipeline.compiled.intrinsics import copy
 from corpus_pipeline.compiled.jit import inline, kernel
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.character_classes import Bytes
@@ -46,17 +47,13 @@ def _space_starts(a: int, b: int, c: int) -> bool:
     return _is_space1(a) | _is_space2(a, b) | _is_space3(a, b, c)
 
 
-@inline
-def _space_ends(a: int, b: int, c: int) -> bool:
-    return _is_space1(c) | _is_space2(b, c) | _is_space3(a, b, c)
-
-
 @kernel
 def _count_block(block: Bytes) -> tuple[int, int]:
     """The characters that start between the margins, and the words that follow a space there."""
     characters = words = np.uint16(0)
     for i in range(len(block) - 2 * _MARGIN):
-        after_space = _space_ends(block[i], block[i + 1], block[i + 2])
+        a, b, c = block[i], block[i + 1], block[i + 2]
+        after_space = _is_space1(c) | _is_space2(b, c) | _is_space3(a, b, c)
         at_space = _space_starts(block[i + 3], block[i + 4], block[i + 5])
         characters = np.uint16(characters + np.uint16(block[i + 3] & 0xC0 != 0x80))
         words = np.uint16(words + np.uint16(after_space & ~at_space))
@@ -64,25 +61,14 @@ def _count_block(block: Bytes) -> tuple[int, int]:
 
 
 @kernel
-def _count_document(text: Bytes) -> tuple[int, int]:
-    """Count a document that is not empty and has a margin of any bytes on each side.
-
-    UTF-8 says where a character starts and ends, so the margins can never complete a space.
-    """
-    characters = 1
-    words = 0 if _space_starts(text[_MARGIN], text[_MARGIN + 1], text[_MARGIN + 2]) else 1
-    for at in range(1, len(text) - 2 * _MARGIN, _BLOCK):
-        more_characters, more_words = _count_block(text[at : at + _BLOCK + 2 * _MARGIN])
-        characters += more_characters
-        words += more_words
-    return characters, words
-
-
-@kernel
 def _count_documents(
     data: Bytes, starts: _Int64s, ends: _Int64s, characters: _Int64s, words: _Int64s
 ) -> None:
-    """Fill `characters` and `words`. A document near either end of `data` is padded in a copy."""
+    """Fill `characters` and `words`, reading each document with a margin on both sides.
+
+    The margins may hold any bytes: UTF-8 says where a character starts and ends, so they can never
+    complete a space. A document near either end of `data` gets its margins in a copy.
+    """
     for document in range(len(starts)):
         start, end = starts[document], ends[document]
         if start == end:
@@ -91,7 +77,11 @@ def _count_documents(
             text = data[start - _MARGIN : end + _MARGIN]
         else:
             padded = np.zeros(end - start + 2 * _MARGIN, np.uint8)
-            for i in range(end - start):
-                padded[_MARGIN + i] = data[start + i]
+            copy(padded, _MARGIN, data, start, end - start)
             text = padded
-        characters[document], words[document] = _count_document(text)
+        characters[document] = 1
+        words[document] = not _space_starts(text[_MARGIN], text[_MARGIN + 1], text[_MARGIN + 2])
+        for at in range(1, end - start, _BLOCK):
+            more_characters, more_words = _count_block(text[at : at + _BLOCK + 2 * _MARGIN])
+            characters[document] += more_characters
+            words[document] += more_words

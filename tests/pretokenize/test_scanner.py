@@ -7,7 +7,7 @@ from corpus_pipeline.pretokenize import scanner
 from corpus_pipeline.pretokenize.character_classes import class_table
 from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEX, Pattern
 from corpus_pipeline.pretokenize.scanner import scan
-from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, HuggingFaceEncoder
 from tests.pretokenize.tricky_text import documents, random_documents, words_of
 
 PATTERNS = [Pattern.of_regex(regex) for regex in (*NAMED.values(), SUPERWORD_REGEX)]
@@ -26,7 +26,7 @@ def assert_tokenizers_splits_alike(texts, pattern):
         "pre_tokenizer": {"type": "Split", **split},
         "model": {"type": "WordLevel", **model},
     }
-    ids, _ = LibraryEncoder(spec).encode(Texts.of(texts))
+    ids, _ = HuggingFaceEncoder(spec).encode(Texts.of(texts))
     assert words == [vocabulary[i] for i in ids.tolist()]
 
 

@@ -26,7 +26,7 @@ from corpus_pipeline.bpe.train.pair_index import (
 )
 from corpus_pipeline.bpe.train.pair_queue import TOP_COUNT, TOP_SLOT, TOP_TIE, pop, push
 from corpus_pipeline.bpe.train.symbols import LOOKAHEAD, Int64s, Symbols, Unsigned, run_at
-from corpus_pipeline.bpe.train.token_traits import Traits, is_too_long, join_traits, may_be_taken
+from corpus_pipeline.bpe.train.token_traits import Traits, join_traits, may_be_taken
 from corpus_pipeline.compiled.intrinsics import get, prefetch, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 
@@ -94,12 +94,11 @@ def merge_until(
             tie = _first_position(symbols, index, work, slot, left, right)
         chosen = (count == get(index.queue, TOP_COUNT)) & (tie == get(index.queue, TOP_TIE))
         if chosen:
-            join_traits(traits, left, right, new)
             put(work.history, _ROW * new + LEFT, left)
             put(work.history, _ROW * new + RIGHT, right)
             put(work.history, _ROW * new + PAIR_COUNT, count)
             most_added = 2 * min(get(table, slot + END) - get(table, slot + START), new + 1)
-            if is_too_long(traits, new):
+            if not join_traits(traits, left, right, new):
                 chosen = False
             elif may_be_taken(traits, new) and new != approved:
                 return NEEDS_APPROVAL, new

@@ -29,11 +29,8 @@ _MAX_TOKENS_FOR_MATRIX = 600
 
 def find_pairs(symbols: Symbols, tokens: int, min_count: int, positions: Unsigned) -> Int64s:
     """Return a table row for each pair that reaches `min_count`, and fill `positions` from 1 on."""
-    find = _find_by_matrix if tokens <= _MAX_TOKENS_FOR_MATRIX else _find_by_hash
-    return find(symbols, tokens, min_count, positions)
-
-
-def _find_by_matrix(symbols: Symbols, tokens: int, min_count: int, positions: Unsigned) -> Int64s:
+    if tokens > _MAX_TOKENS_FOR_MATRIX:
+        return _find_by_hash(symbols, tokens, min_count, positions)
     counts, occurrences, ends = np.zeros((3, tokens + 1, tokens + 1), np.int64)
     _count_by_matrix(symbols, tokens, counts.ravel(), occurrences.ravel())
     kept = lefts, rights = np.nonzero(counts[:tokens, :tokens] >= min_count)

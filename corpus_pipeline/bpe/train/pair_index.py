@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpus_pipeline.bpe.train.pair_queue import Queue, empty_queue, push
-from corpus_pipeline.bpe.train.symbols import Int64s, Symbols, Unsigned
+from corpus_pipeline.bpe.train.symbols import Int64s, Unsigned
 from corpus_pipeline.compiled.intrinsics import folded_product, get, prefetch, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 
@@ -30,12 +30,6 @@ class PairIndex(NamedTuple):
     used: Int64s  # how many rows and positions are taken
     min_count: int
     first_seen: bool  # whether a tie goes to the earliest position, or to the lowest ids
-
-
-def allocate_positions(symbols: Symbols) -> Unsigned:
-    """Room for every initial pair, and for one more for each cell that a merge can absorb."""
-    cells = len(symbols.cells)
-    return np.empty(2 * cells, np.uint32 if cells < 2**32 else np.uint64)
 
 
 def build_index(

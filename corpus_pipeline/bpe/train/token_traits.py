@@ -54,13 +54,9 @@ def traits_of(tokens: Sequence[bytes], capacity: int, rules: MergeRules) -> Trai
     return Traits(rows.ravel(), residues, *limits)
 
 
-def token_sizes(traits: Traits) -> NDArray[np.int64]:
-    return traits.rows[_SIZE::_ROW]
-
-
 @inline
-def join_traits(traits: Traits, left: int, right: int, new: int) -> None:
-    """Compute the traits of `new` from those of its two halves."""
+def join_traits(traits: Traits, left: int, right: int, new: int) -> bool:
+    """Compute the traits of `new` from its halves, and return whether it is short enough."""
     rows, left, right, new = traits.rows, left * _ROW, right * _ROW, new * _ROW
     shared = get(rows, left + _ENDS_IN_WORD) & get(rows, right + _STARTS_IN_WORD)
     scale = get(rows, right + _SCALE)
@@ -71,12 +67,8 @@ def join_traits(traits: Traits, left: int, right: int, new: int) -> None:
     put(rows, new + _ENDS_IN_WORD, get(rows, right + _ENDS_IN_WORD))
     put(rows, new + _RESIDUE, residue % _PRIME)
     put(rows, new + _SCALE, get(rows, left + _SCALE) * scale % _PRIME)
-
-
-@inline
-def is_too_long(traits: Traits, token: int) -> bool:
-    size, words = get(traits.rows, token * _ROW + _SIZE), get(traits.rows, token * _ROW + _WORDS)
-    return (size > traits.max_bytes) | (words > traits.max_words)
+    too_long = get(rows, new + _SIZE) > traits.max_bytes
+    return not too_long and get(rows, new + _WORDS) <= traits.max_words
 
 
 @inline

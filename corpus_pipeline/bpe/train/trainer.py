@@ -6,16 +6,15 @@ first merge gives `aa a b`.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from math import inf
 
 import numpy as np
 
 from corpus_pipeline import progress
 from corpus_pipeline.bpe.train import merge_loop
 from corpus_pipeline.bpe.train.pair_counting import find_pairs
-from corpus_pipeline.bpe.train.pair_index import PairIndex, allocate_positions, build_index, resized
+from corpus_pipeline.bpe.train.pair_index import PairIndex, build_index, resized
 from corpus_pipeline.bpe.train.symbols import (
     Int64s,
     Symbols,
@@ -24,14 +23,14 @@ from corpus_pipeline.bpe.train.symbols import (
     compact,
     lay_out,
 )
-from corpus_pipeline.bpe.train.token_traits import MergeRules, token_sizes, traits_of
+from corpus_pipeline.bpe.train.token_traits import MergeRules, traits_of
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.machine import available_memory
 from corpus_pipeline.units import show_bytes
 
 MAX_VOCABULARY_BYTES = 500_000_000
 _MERGES_PER_CALL = 1024
 _LEAST_BYTES_PER_CELL = 10  # a cell, and two positions
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,9 @@ def learn_merges(
     """Add to `tokens` until there are `vocab_size`, or no pair is left that the rules allow."""
     trainer = _Trainer(words, tokens, vocab_size, rules)
     trainer.run()
-    history = trainer.history[len(tokens) : trainer.size]
-    saved = np.cumsum(np.r_[0, history[:, merge_loop.TOKENS_SAVED]])
-    return Learned(
-        tokens=trainer.token_bytes(),
-        merges=trainer.merges(len(tokens)),
-        pair_counts=history[:, merge_loop.PAIR_COUNT],
-        text_tokens=np.dot(words.ends - words.starts, words.counts) - saved,
-    )
+    _, _, pair_counts, saved = trainer.history[len(tokens) : trainer.size].T
+    text_tokens = np.dot(words.ends - words.starts, words.counts) - np.cumsum(np.r_[0, saved])
+    return Learned(trainer.token_bytes(), trainer.merges(len(tokens)), pair_counts, text_tokens)
 
 
 def _guess_min_count(symbols: Symbols, merges: int) -> int:
@@ -66,26 +60,24 @@ def _guess_min_count(symbols: Symbols, merges: int) -> int:
     return int(max(len(symbols.cells) / 100, text_cells / 600)) // max(merges, 1)
 
 
-def _check_memory(cells: int) -> None:
-    """A container grants any allocation, and kills the process that uses too much of it."""
-    with suppress(OSError, ValueError):  # no container, or one without a limit
-        if cells * _LEAST_BYTES_PER_CELL > int(_CONTAINER_LIMIT.read_text()):
-            raise MemoryError
-
-
 class _Trainer:
     """Runs the compiled loop, and does what it cannot: allocate memory and compare bytes."""
 
     def __init__(
         self, words: TokenSequences, tokens: Sequence[bytes], vocab_size: int, rules: MergeRules
     ) -> None:
-        self.rules, self.tokens = rules, list(tokens)
+        self.rules, self.tokens, self.total_bytes = rules, list(tokens), 0
         self.size, self.stop = len(tokens), vocab_size
-        _check_memory(int((words.ends - words.starts).sum()))
+        # Linux grants any allocation, and then kills the process that uses too much of it.
+        if (words.ends - words.starts).sum() * _LEAST_BYTES_PER_CELL > (available_memory() or inf):
+            raise MemoryError
         self.symbols = lay_out(words, separator=self.stop, keep_order=rules.first_seen)
         self.traits = traits_of(tokens, self.stop, rules)
         min_count = _guess_min_count(self.symbols, self.stop - self.size)
-        self.index = self._indexed(min_count, allocate_positions(self.symbols))
+        # There is a position for every initial pair, and for each cell that a merge can absorb.
+        size = len(self.symbols.cells)
+        positions = np.empty(2 * size, np.uint32 if size < 2**32 else np.uint64)
+        self.index = self._indexed(min_count, positions)
         self.work = merge_loop.allocate_buffers(self.symbols, self.index)
         self.history = self.work.history.reshape(self.stop + 1, -1)
 
@@ -125,13 +117,14 @@ class _Trainer:
 
     def token_bytes(self) -> list[bytes]:
         """The bytes of every token so far."""
-        if (total := token_sizes(self.traits)[: self.size].sum()) > MAX_VOCABULARY_BYTES:
-            raise InputError(
-                f"the tokens would hold {show_bytes(total)} together, and the limit is "
-                f"{show_bytes(MAX_VOCABULARY_BYTES)}: very long words are being learned whole. "
-                "Set max_token_bytes (such as 64) or min_pair_count: 2."
-            )
         tokens = self.tokens
         for left, right in self.merges(len(tokens)):
             tokens.append(tokens[left] + tokens[right])
+            self.total_bytes += len(tokens[-1])
+            if self.total_bytes > MAX_VOCABULARY_BYTES:
+                raise InputError(
+                    f"the tokens would hold over {show_bytes(MAX_VOCABULARY_BYTES)} together, "
+                    "which is the limit: very long words are being learned whole. "
+                    "Set max_token_bytes (such as 64) or min_pair_count: 2."
+                )
         return tokens

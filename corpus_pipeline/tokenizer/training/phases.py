@@ -6,7 +6,7 @@ ids. They start from the words as the old tokenizer encodes them, so every one o
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -77,7 +77,7 @@ def old_encodings(old: ByteBpe, extended: ByteBpe) -> dict[int, list[int]]:
     """For each id that `old` does not use, the ids with which `old` encodes its token."""
     used = {i for i, token in enumerate(old.tokens) if token}
     new = {i: token for i, token in enumerate(extended.tokens) if token and i not in used}
-    ids, offsets = _encode(old, _packed(list(new.values())))
+    ids, offsets = _encode(old, Texts.of_bytes(list(new.values())))
     return {i: ids[offsets[n] : offsets[n + 1]].tolist() for n, i in enumerate(new)}
 
 
@@ -100,7 +100,7 @@ def _encode(bpe: ByteBpe, words: Texts, threads: int = 1) -> tuple[Unsigned, Int
     merges = [(left, right, ordinary[tokens[left] + tokens[right]]) for left, right in bpe.merges]
     whole = ordinary if bpe.ignore_merges else {}
     ranks = merge_ranks(np.array(merges, np.int64).reshape(-1, 3), _byte_ids(ordinary))
-    whole_words, whole_ids = _packed(list(whole)), np.array(list(whole.values()), np.uint32)
+    whole_words, whole_ids = Texts.of_bytes(list(whole)), np.array(list(whole.values()), np.uint32)
 
     def encode(batch: Texts) -> tuple[Unsigned, Int64s]:
         # No word comes twice, so an encoder has nothing worth keeping for the next batch.
@@ -117,9 +117,3 @@ def _encode(bpe: ByteBpe, words: Texts, threads: int = 1) -> tuple[Unsigned, Int
             offsets.append(ends + offsets[-1][-1])
             advance(0)  # lets an interrupt through
     return np.concatenate(ids), np.concatenate(offsets)
-
-
-def _packed(tokens: Sequence[bytes]) -> Texts:
-    sizes = np.fromiter(map(len, tokens), np.int64, len(tokens))
-    ends = np.cumsum(sizes)
-    return Texts(np.frombuffer(b"".join(tokens), np.uint8), ends - sizes, ends)

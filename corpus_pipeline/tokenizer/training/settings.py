@@ -64,7 +64,7 @@ def starting_point(settings: Settings, base: ByteBpe | None) -> ByteBpe:
     if settings.tie_break == "first_seen" and pattern.name != "none":
         raise ConfigError(f"tie_break: {FIRST_SEEN_NEEDS_NONE}")
     if pattern.name == "regex":
-        from corpus_pipeline.tokenizer.encoders.huggingface import LibraryEncoder
+        from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 
-        LibraryEncoder(untrained([], pattern, None).to_spec(), "a tokenizer with this regex")
+        HuggingFaceEncoder(untrained([], pattern, None).to_spec(), "a tokenizer with this regex")
     return replace(bpe, pattern=pattern, normalize=normalize)

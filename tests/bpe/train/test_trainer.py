@@ -103,7 +103,7 @@ def test_a_long_run_of_one_character_doubles_its_tokens():
     assert [len(token) for token in learned.tokens[256:]] == [2**n for n in range(1, 22)]
 
 
-def test_a_vocabulary_of_huge_tokens_is_refused_before_its_bytes_are_built(monkeypatch):
+def test_a_vocabulary_of_huge_tokens_is_refused(monkeypatch):
     monkeypatch.setattr(trainer, "MAX_VOCABULARY_BYTES", 1000)
     with pytest.raises(InputError, match="max_token_bytes"):
         learn([("a" * 1024, 1)], 300)
@@ -123,10 +123,9 @@ def test_progress_is_reported_and_can_interrupt():
         learn(counted, 3256)
 
 
-def test_words_that_cannot_fit_a_container_are_refused_at_once(monkeypatch, tmp_path):
-    monkeypatch.setattr(trainer, "_CONTAINER_LIMIT", limit := tmp_path / "memory.max")
-    limit.write_text("max\n")
+def test_words_that_cannot_fit_the_memory_are_refused_at_once(monkeypatch):
+    monkeypatch.setattr(trainer, "available_memory", lambda: None)
     assert learn([("ab" * 100, 1)], 257).merges == [(97, 98)]
-    limit.write_text("1000\n")
+    monkeypatch.setattr(trainer, "available_memory", lambda: 1000)
     with pytest.raises(MemoryError):
         learn([("ab" * 100, 1)], 257)
