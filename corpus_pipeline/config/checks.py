@@ -15,6 +15,7 @@ from corpus_pipeline.stages.outputs import Metrics
 from corpus_pipeline.units import parse_bytes
 
 MAX_CHECKS = 10 * MAX_STAGES
+_PHRASES = {"min": ("at least", "below the min of"), "max": ("at most", "above the max of")}
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,8 @@ class Check:
         broken = {"min": value < limits["min"], "max": value > limits["max"]}
         phrases = []
         for side, bound in self.bounds.items():
-            words = {
-                "min": ("at least", "below the min of"),
-                "max": ("at most", "above the max of"),
-            }
             source = f" ({bound.number:g} × {bound.metric})" if bound.metric else ""
-            phrases.append(f"{words[side][broken[side]]} {_show(limits[side], digits)}{source}")
+            phrases.append(f"{_PHRASES[side][broken[side]]} {_show(limits[side], digits)}{source}")
         return f"{self.metric} is {_show(value, digits)}, {' and '.join(phrases)}"
 
 

@@ -36,10 +36,9 @@ class Drafts:
 
 
 def draft_stages(stages: Node, variables: Variables, problems: Problems) -> Drafts:
-    assert isinstance(stages.value, dict)
     drafts = Drafts()
     taken: dict[str, str] = {}
-    for name, body in stages.value.items():
+    for name, body in stages.mapping.items():
         place, where = stages.key_place(name), f"stages.{name}"
         try:
             members = _members(name, place, body, variables, problems)
@@ -66,9 +65,8 @@ def draft_stages(stages: Node, variables: Variables, problems: Problems) -> Draf
 def _draft(
     place: Place, where: str, body: Node, bound: dict[str, Node], variables: Variables
 ) -> Draft:
-    assert isinstance(body.value, dict)
     settings, unresolved = {}, set()
-    for setting, node in body.value.items():
+    for setting, node in body.mapping.items():
         try:
             if setting != "for_each":
                 settings[setting] = variables.fill(node, f"{where}.{setting}", bound)
@@ -105,13 +103,10 @@ def _members(
 
 
 def _bindings(for_each: Node, where: str) -> Iterator[tuple[str, dict[str, Node]]]:
-    if not isinstance(for_each.value, dict) or not for_each.value:
-        return
-    entries = for_each.value
+    entries = for_each.mapping
     if all(isinstance(node.value, dict) for node in entries.values()):
         for suffix, node in entries.items():
-            assert isinstance(node.value, dict)
-            yield suffix, node.value
+            yield suffix, node.mapping
         return
     axes = [node.items for node in entries.values()]
     if (size := math.prod(map(len, axes))) > MAX_STAGES:

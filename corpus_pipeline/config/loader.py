@@ -79,8 +79,7 @@ def build_config(root: Node, default_name: str, problems: Problems) -> Config:
     given = dict(problems.known_entries(root, "", _KEYS))
     definitions: dict[str, Node] = {}
     if "vars" in given and problems.expect_mapping(given["vars"], "vars", "'name: value' lines"):
-        assert isinstance(given["vars"].value, dict)
-        definitions = given["vars"].value
+        definitions = given["vars"].mapping
     variables = Variables(definitions, problems)
     name, seed = default_name, 0
     with suppress(Unresolved):

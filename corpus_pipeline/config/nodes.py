@@ -56,11 +56,13 @@ class Node:
         return cls(value, place, folder)
 
     @property
+    def mapping(self) -> dict[str, Node]:
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
     def entries(self) -> dict[str, Node]:
         """A mapping's entries, less those left blank, which count as not given."""
-        if not isinstance(self.value, dict):
-            return {}
-        return {key: node for key, node in self.value.items() if node.value is not None}
+        return {key: node for key, node in self.mapping.items() if node.value is not None}
 
     @property
     def items(self) -> list[Node]:
@@ -76,8 +78,7 @@ class Node:
         return "a list" if isinstance(self.value, list) else "a mapping"
 
     def key_place(self, key: str) -> Place:
-        assert isinstance(self.value, dict)
-        return self.key_places.get(key) or self.value[key].place
+        return self.key_places.get(key) or self.mapping[key].place
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -107,7 +108,7 @@ class Problems:
     def known_entries(
         self, node: Node, where: str, known: tuple[str, ...]
     ) -> Iterator[tuple[str, Node]]:
-        for key in node.value if isinstance(node.value, dict) else ():
+        for key in node.mapping:
             if key not in known:
                 hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
                 self.add(node.key_place(key), where, f"unknown key {key!r}.{hint}")

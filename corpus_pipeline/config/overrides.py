@@ -62,8 +62,7 @@ def _with_value(node: Node, steps: list[str], depth: int, value: Node) -> Node:
         return replace(node, value=items)
     if depth > 1 and isinstance(node.value, str) and "${" in node.value:
         raise LookupError(f"{'.'.join(steps[:depth])} is {node.value}. Set that var instead.")
-    entries = node.value if isinstance(node.value, dict) else {}
-    if step not in entries:
+    if step not in (entries := node.mapping):
         _refuse_unknown(node, steps[:depth], step)
     child = entries.get(step) or Node(None, value.place, value.folder)
     return replace(node, value=entries | {step: _with_value(child, steps, depth + 1, value)})
@@ -74,6 +73,6 @@ def _refuse_unknown(parent: Node, path: list[str], name: str) -> None:
     if not path and name not in ("name", "seed", "vars", "stages", "checks"):
         raise LookupError(f"a key starts with vars. or stages., as in vars.{name}.")
     if path in (["vars"], ["stages"]):
-        known = list(parent.value) if isinstance(parent.value, dict) else []
+        known = parent.mapping
         hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none'}."
         raise LookupError(f"the config has no {path[0][:-1]} called {name!r}.{hint}")

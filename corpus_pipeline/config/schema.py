@@ -10,24 +10,18 @@ Schema = dict[str, Any]
 _FILLED_IN: Schema = {"$ref": "#/definitions/reference"}
 _NUMBER: Schema = {"anyOf": [{"type": "number"}, {"$ref": "#/definitions/numeral"}, _FILLED_IN]}
 _METRIC: Schema = {"type": "string", "description": "STAGE.KEY, such as counts.bytes_per_token."}
+
+
+def _with_metric(**others: Schema) -> Schema:
+    fields = {"type": "object", "properties": {"metric": _METRIC, **others}}
+    return fields | {"required": ["metric"], "additionalProperties": False}
+
+
 _BOUND: Schema = {
     "description": "An inclusive bound: a number, or a multiple of another metric.",
-    "anyOf": [
-        *_NUMBER["anyOf"],
-        {
-            "type": "object",
-            "properties": {"metric": _METRIC, "times": _NUMBER},
-            "required": ["metric"],
-            "additionalProperties": False,
-        },
-    ],
+    "anyOf": [*_NUMBER["anyOf"], _with_metric(times=_NUMBER)],
 }
-_CHECK: Schema = {
-    "type": "object",
-    "properties": {"metric": _METRIC, "min": _BOUND, "max": _BOUND},
-    "required": ["metric"],
-    "additionalProperties": False,
-}
+_CHECK = _with_metric(min=_BOUND, max=_BOUND)
 _FOR_EACH: Schema = {
     "description": "Makes a family: lists of values, or named members with their values.",
     "anyOf": [{"type": "object"}, _FILLED_IN],

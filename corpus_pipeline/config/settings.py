@@ -51,9 +51,8 @@ def build_stage(
     model: type[Stage], draft: Draft, values: Mapping[str, Any], problems: Problems
 ) -> Stage | None:
     """`values` are the draft's settings, with paths anchored and families listed."""
-    assert isinstance(draft.body.value, dict)
     known = [*model.model_fields, "for_each"]
-    unknown = [setting for setting in draft.body.value if setting not in known]
+    unknown = [setting for setting in draft.body.mapping if setting not in known]
     meant = set(draft.unresolved)
     for setting in unknown:
         close = did_you_mean(setting, known)
@@ -101,8 +100,8 @@ def _note(
 
 def _node_at(node: Node, steps: tuple[int | str, ...]) -> Node:
     for step in steps:
-        if isinstance(node.value, dict) and step in node.value:
-            node = node.value[str(step)]
+        if step in node.mapping:
+            node = node.mapping[str(step)]
         elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
             node = node.value[step]
     return node

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import shutil
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.store import Cache
@@ -30,17 +31,17 @@ class Stopped(BaseException):
     """Ends work that nobody waits for any more."""
 
 
-class RunState(Protocol):
+class RunState(ABC):
     """What a job needs of the run that it belongs to."""
 
-    config: Config
-    cache: Cache
-    executor: Executor
-    results: dict[str, Result]
-    found: dict[str, Any]
-    checks: list[CheckResult]
-    interrupted: threading.Event
+    def __init__(self, config: Config, cache: Cache, executor: Executor) -> None:
+        self.config, self.cache, self.executor = config, cache, executor
+        self.results: dict[str, Result] = {}
+        self.found: dict[str, Any] = {}
+        self.checks: list[CheckResult] = []
+        self.interrupted = threading.Event()
 
+    @abstractmethod
     def derive(self, name: str, stage: Stage) -> Result: ...
 
 

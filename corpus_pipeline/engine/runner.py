@@ -2,23 +2,21 @@
 
 import logging
 import os
-import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors.local import Executor
-from corpus_pipeline.engine.job import StageJob, Stopped
+from corpus_pipeline.engine.job import RunState, StageJob, Stopped
 from corpus_pipeline.engine.plan.planner import Planner, Step
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
-from corpus_pipeline.stages.base import CheckResult, Result, Stage
+from corpus_pipeline.stages.base import Result, Stage
 from corpus_pipeline.stages.outputs import Storage
 
 log = logging.getLogger(__name__)
@@ -33,16 +31,12 @@ class Outcome:
     seconds: float
 
 
-class Runner:
+class Runner(RunState):
     def __init__(
         self, config: Config, cache: Cache, executor: Executor, force: Collection[str] = ()
     ) -> None:
-        self.config, self.cache, self.executor = config, cache, executor
-        self.results: dict[str, Result] = {}
-        self.found: dict[str, Any] = {}
-        self.checks: list[CheckResult] = []
+        super().__init__(config, cache, executor)
         self.current: str | None = None
-        self.interrupted = threading.Event()
         self._planner = Planner(config, cache, executor, force)
         self._claim: Callable[[str], None]
 

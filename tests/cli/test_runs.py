@@ -120,7 +120,7 @@ def test_an_exported_folder_reads_back(format):
 
 def test_a_hub_name_given_as_a_path_points_to_hub():
     stages = {"a": {"kind": "load_tokenizer", "path": "openai-community/gpt2"}}
-    with pytest.raises(corpus_pipeline.PipelineError, match="set hub in place of path"):
+    with pytest.raises(corpus_pipeline.PipelineError, match="For a name on the Hub, set hub"):
         corpus_pipeline.run({"stages": stages})
 
 

@@ -74,14 +74,10 @@ def _headline(kind: str, metrics: Mapping[str, float | None]) -> str:
     keys = [key for glob in globs for key in metrics if fnmatchcase(key, glob)]
     keys = [key for key in keys if metrics[key] is not None]
     keys = [key for key in keys if metrics[key] or not key.startswith(("dropped", "cut_"))]
-    figures = abridged((_figure(key, metrics[key]) for key in keys), _FIGURES_SHOWN)
-    return ", ".join(figures)
-
-
-def _figure(key: str, value: float | None) -> str:
-    if key == "bytes" and value is not None:
-        return show_bytes(value)
-    return f"{key} {show_number(value)}"
+    figures = {key: f"{key} {show_number(metrics[key])}" for key in keys}
+    if "bytes" in figures:
+        figures["bytes"] = show_bytes(metrics["bytes"] or 0)
+    return ", ".join(abridged(figures.values(), _FIGURES_SHOWN))
 
 
 def _files(folder: Path, manifest: Manifest) -> str:
