@@ -15,12 +15,7 @@ from corpus_pipeline.units import parse_bytes, show_number
 
 def command(
     data: Annotated[
-        str,
-        typer.Argument(
-            metavar="DATA",
-            help="A file, folder, quoted glob or URL, in any format that `load` reads.",
-            show_default=False,
-        ),
+        str, typer.Argument(metavar="DATA", help="A file, folder, quoted glob or URL to read.")
     ],
     tokenizer: TokenizerArgument,
     text_field: Annotated[

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from threading import Lock
 from typing import Any
 
@@ -103,11 +102,10 @@ def count_files(
 def _sampler(stream: Stream, budget: int, seed: int) -> tuple[Consumer, dict[str, int]]:
     """A first pass learns the documents' sizes, and so which of them `sample` would draw."""
     seen = stream.map("sample", lambda i, batch: (i, batch.texts.sizes.astype(np.uint32)))
-    counts = [0] * len(stream.units)
+    counts = np.zeros(len(stream.units) + 1, np.int64)
     for index, sizes in seen:
-        counts[index] += len(sizes)
-    firsts = [0, *accumulate(counts)]
-    total = sum(int(sizes.sum()) for _, sizes in seen)
+        counts[index + 1] += len(sizes)
+    firsts, total = counts.cumsum().tolist(), sum(int(sizes.sum()) for _, sizes in seen)
     if total < budget:
         log.warning("the text has only %s, so all of it is counted.", counted(total, "byte"))
     chosen = draw(lambda: (sizes.astype(np.int64) for _, sizes in seen), budget, seed)

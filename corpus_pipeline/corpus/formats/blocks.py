@@ -28,9 +28,6 @@ class Block(NamedTuple):
 class LongLine(Unreadable):
     """Raised after the blocks that precede the line; the caller knows its number."""
 
-    def __init__(self) -> None:
-        super().__init__(too_large("line"))
-
 
 def too_large(what: str) -> str:
     return (
@@ -143,5 +140,5 @@ def _checked(block: Block) -> Iterator[Block]:
         if (end if end >= 0 else len(data)) - start > MAX_RECORD_BYTES:
             if start:
                 yield block._replace(data=data[:start])
-            raise LongLine
+            raise LongLine(too_large("line"))
     yield block

@@ -27,18 +27,16 @@ _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 def text_boundary(options: ReadOptions) -> blocks.Boundary:
     if options.separator:
         return blocks.after_separator(_separator(options), options.newlines == "lf")
-    boundaries = {
-        "file": blocks.no_boundary,
-        "line": blocks.line_end,
-        "paragraph": blocks.blank_line,
-    }
-    return boundaries[options.document_per]
+    by_line = {"line": blocks.line_end, "paragraph": blocks.blank_line}
+    return by_line.get(options.document_per, blocks.no_boundary)
 
 
 def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
     data = _with_lf(block.data) if options.newlines == "lf" else block.data
     array = np.frombuffer(data, np.uint8)
-    valid, line_count = _scan(data)
+    if large := len(data) >= KERNEL_BYTES:
+        from corpus_pipeline.corpus.formats.utf8_kernel import packed, scan_text
+    known_valid, line_count = scan_text(data) if large else (False, data.count(b"\n"))
     if options.whole_files:
         texts, lines = Texts(array, _ZERO, np.array([len(data)], np.int64)), _ONE.copy()
     else:
@@ -46,13 +44,10 @@ def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
         texts = _documents(data, line_ends, options)
         lines = np.searchsorted(line_ends, texts.starts) + 1
     bad = {}
-    for index, offset in () if valid else invalid_documents(texts, options.skip_bad_records):
+    for index, offset in () if known_valid else invalid_documents(texts, options.skip_bad_records):
         lines[index] += data.count(b"\n", texts.starts[index], offset)
         bad[index] = invalid_encoding(options.encoding)
-    if len(data) >= KERNEL_BYTES and len(texts) > 1:
-        from corpus_pipeline.corpus.formats.utf8_kernel import packed
-
-        texts = packed(texts)
+    texts = packed(texts) if large and len(texts) > 1 else texts
     return without(Batch(texts, lines, (), line_count, block.mid_document and len(texts) > 0), bad)
 
 
@@ -77,19 +72,6 @@ def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
         return None
     data = without_bom(_with_lf(data) if options.newlines == "lf" else data)
     return Batch(Texts(np.frombuffer(data, np.uint8), _ZERO, np.array([len(data)], np.int64)), _ONE)
-
-
-def _scan(data: bytes) -> tuple[bool, int]:
-    """Whether it is valid UTF-8, and how many line feeds it holds."""
-    if len(data) >= KERNEL_BYTES:
-        from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
-
-        return scan_text(data)
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False, data.count(b"\n")
-    return True, data.count(b"\n")
 
 
 def _with_lf(data: bytes) -> bytes:

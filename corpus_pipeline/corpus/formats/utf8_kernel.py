@@ -7,6 +7,8 @@ from corpus_pipeline.compiled.intrinsics import bytes_at_least, bytes_equal, cop
 from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 
+Bytes = NDArray[np.uint8]
+
 # A step loads 64 bytes and checks the last 61, since each depends on the three before it.
 _STEP = 61
 _CHECKED = -8  # a mask without the lowest three bits
@@ -31,12 +33,7 @@ def packed(texts: Texts) -> Texts:
 
 
 @lean_kernel
-def _pack(
-    data: NDArray[np.uint8],
-    starts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    out: NDArray[np.uint8],
-) -> None:
+def _pack(data: Bytes, starts: NDArray[np.int64], ends: NDArray[np.int64], out: Bytes) -> None:
     """Copy document `i` from `data[starts[i]:]` into `out`, so that it ends at `ends[i]`."""
     to = 0
     for i in range(len(starts)):
@@ -45,7 +42,7 @@ def _pack(
 
 
 @lean_kernel
-def _scan(data: NDArray[np.uint8]) -> tuple[int, int]:
+def _scan(data: Bytes) -> tuple[int, int]:
     """Return a mask that is 0 for valid UTF-8, and the number of line feeds.
 
     Each mask has one bit for each of 64 bytes. A lead byte of an n-byte character expects n - 1

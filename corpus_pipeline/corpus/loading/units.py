@@ -41,19 +41,15 @@ def plan_units(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[Re
         # A request costs about as much as reading a megabyte.
         cost = _likely_bytes(file) + CHUNK_BYTES * file.remote
         if group and (size + cost > blocks.BLOCK_BYTES or len(group) == MAX_FILES):
-            yield _whole(group)
+            yield ReadUnit(group, sum(member.size for member in group))
             group, size = [], 0
         if cost > blocks.BLOCK_BYTES:
-            yield from _parts(file, options) or [_whole([file])]
+            yield from _parts(file, options) or [ReadUnit([file], file.size)]
         else:
             group.append(file)
             size += cost
     if group:
-        yield _whole(group)
-
-
-def _whole(files: list[SourceFile]) -> ReadUnit:
-    return ReadUnit(files, sum(file.size for file in files))
+        yield ReadUnit(group, sum(member.size for member in group))
 
 
 def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
