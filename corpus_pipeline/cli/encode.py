@@ -50,7 +50,7 @@ def command(
         add_special_tokens=add_special_tokens,
     )
     texts = Texts.of([given_text(text, "the text")])
-    ids = encoder.library.encode(texts, lambda _: "the text")[0].tolist()
+    ids = encoder.reference.encode(texts, lambda _: "the text")[0].tolist()
     shown = {i: encoder.vocabulary.show(i) for i in set(ids)}
     if as_json:
         print_json({"tokens": len(ids), "ids": ids, "pieces": [shown[i] for i in ids]})

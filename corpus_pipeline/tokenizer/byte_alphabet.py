@@ -23,6 +23,3 @@ def from_byte_level(token: str) -> bytes | None:
         return codecs.charmap_encode(token, "strict", _BYTES)[0]
     except UnicodeEncodeError:
         return None
-
-
-spell, unspell = to_byte_level, from_byte_level

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe, pattern_of
-from corpus_pipeline.tokenizer.encoders.huggingface import LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, steps
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
@@ -12,7 +12,7 @@ from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 def summarize(file: Path) -> dict[str, Any]:
     """Return JSON values. `pattern` is a name, a regex, or None if there is no single pattern."""
     spec = read_spec(file)
-    LibraryEncoder(spec, str(file))  # refuses a file that could not encode
+    HuggingFaceEncoder(spec, str(file))  # refuses a file that could not encode
     vocabulary, model = Vocabulary(spec), spec["model"]
     special = {vocabulary.piece(i): i for i in sorted(vocabulary.special_ids)}
     ordinary = (i for i in range(vocabulary.size) if i not in vocabulary.special_ids)

@@ -84,7 +84,7 @@ def as_lists(ids, lengths):
 
 def our_ids(file, documents=DOCUMENTS, **options):
     """Through the adapter, and so with no kernel to compile."""
-    return as_lists(*open_encoder(file, **options).library.encode(Texts.of(documents)))
+    return as_lists(*open_encoder(file, **options).reference.encode(Texts.of(documents)))
 
 
 def library_ids(file, documents=DOCUMENTS, *, match=False, add=False):

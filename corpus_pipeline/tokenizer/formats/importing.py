@@ -7,7 +7,7 @@ from typing import Any
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.encoders.huggingface import LibraryEncoder
+from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.formats import gpt2, pairs, tiktoken_ranks
 from corpus_pipeline.tokenizer.formats.files import TokenizerFiles, detect_format
 from corpus_pipeline.tokenizer.spec import Spec, checked_spec, read_object, write_spec
@@ -42,7 +42,7 @@ def import_tokenizer(
     else:
         bpe = with_special_tokens(_read_bpe(files, content, pattern), special_tokens)
         spec, roles = bpe.to_spec(), bpe.roles()
-    LibraryEncoder(spec, str(file))
+    HuggingFaceEncoder(spec, str(file))
     write_spec(spec, folder, roles)
     return spec
 

@@ -112,7 +112,7 @@ def test_llama_3s_rank_file_gives_tiktokens_ids(run_stages, shared_data):
     expected = [encoding.encode(text, allowed_special="all") for text in documents]
     encoder, texts = open_encoder(file, match_special_tokens=True), Texts.of(documents)
     assert as_lists(*encoder.encode(texts)) == expected
-    assert as_lists(*encoder.library.encode(texts)) == expected
+    assert as_lists(*encoder.reference.encode(texts)) == expected
 
 
 def test_textbook_pairs_are_read_and_trained_exactly(run_stages, shared_data):
