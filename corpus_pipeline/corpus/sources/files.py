@@ -48,15 +48,6 @@ class SourceFile(NamedTuple):
         return shown(self.location)
 
 
-class ReadOptions(NamedTuple):
-    text_field: str = "text"
-    encoding: str = "utf-8"
-    skip_bad_records: bool = False
-    document_per: str = "file"
-    separator: str | None = None
-    newlines: str = "lf"
-
-
 def shown(location: str) -> str:
     """Format a location for messages: no credentials, and relative to the working directory."""
     if is_url(location):
