@@ -5,8 +5,6 @@ in 64 bytes at once with bit operations, and stops at the first case that those 
 regex keeps no state between matches, so either function can take over at any boundary.
 """
 
-from typing import NamedTuple
-
 from corpus_pipeline.compiled.intrinsics import (
     bytes_equal,
     bytes_with,
@@ -31,32 +29,13 @@ from corpus_pipeline.pretokenize.character_classes import (
     Bytes,
     Offsets,
 )
+from corpus_pipeline.pretokenize.patterns import PatternRules
 
 _BLANK, _APOSTROPHE, _SLASH = b" '/"
 _S, _T, _M, _D = b"stmd"
 _RE, _VE, _LL, _LONG_S = (int.from_bytes(s.encode(), "little") for s in ("re", "ve", "ll", "ſ"))
 
 
-class PatternRules(NamedTuple):
-    """How the patterns differ, beyond their classes of characters."""
-
-    max_digits: int = 3  # in one word; 0 is no limit
-    # Only a space may prefix a word, it may prefix a number too, and contractions are lower case.
-    like_gpt2: bool = False
-    # A contraction joins the word before it, and slashes join the line ends after punctuation.
-    like_o200k: bool = False
-    phrases: bool = False  # words run on across single spaces, and there are no contractions
-    digits_first: bool = False  # digits are split off first, so what precedes one ends there
-
-
-RULES = {
-    "o200k": PatternRules(like_o200k=True),
-    "indic": PatternRules(like_o200k=True),
-    "gpt2": PatternRules(max_digits=0, like_gpt2=True),
-    "cl100k": PatternRules(),
-    "qwen2": PatternRules(max_digits=1),
-    "superwords": PatternRules(phrases=True),
-}
 GPT2_AFTER_DIGITS = PatternRules(max_digits=1, like_gpt2=True, digits_first=True)
 
 
@@ -200,7 +179,7 @@ def _contraction_end(text: Bytes, at: int, any_case: bool) -> int:
 @inline
 def _word_end(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
     """The end of the pre-token that starts at `at`, trying the regex's alternatives in order."""
-    if not (rules.like_o200k | rules.phrases):
+    if rules.contractions and not rules.like_o200k:
         end = _contraction_end(text, at, not rules.like_gpt2)
         if end > at:
             return end
@@ -208,7 +187,7 @@ def _word_end(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> int:
     kind = get(classes, at)
     if kind & LETTER:
         end = _letters_end(classes, at)
-        return _contraction_end(text, end, True) if rules.like_o200k else end
+        return _contraction_end(text, end, True) if rules.like_o200k & rules.contractions else end
     if kind & NUMBER:
         return _number_end(classes, rules, at)
     if kind & OTHER:

@@ -18,6 +18,7 @@ from corpus_pipeline.compiled.intrinsics import (
     trailing_zeros,
 )
 from corpus_pipeline.compiled.jit import inline, read_only
+from corpus_pipeline.pretokenize.patterns import JOINERS
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.uint32]
@@ -33,13 +34,14 @@ CONTINUES = 128
 LETTER = UPPER | LOWER
 
 CODE_POINTS = 0x110000
-_JOINERS = [0x200C, 0x200D]
 # The flags of upper-case letters, lower-case letters, letters without case, and marks.
 _BY_CASE = (UPPER, LOWER, LETTER, LETTER | OTHER)
 _BY_LETTERS = (LETTER, LETTER, LETTER, OTHER)
 _WORD_FLAGS = {
     "o200k": _BY_CASE,
     "indic": _BY_CASE,
+    "qwen35": (LETTER, LETTER, LETTER, LETTER),
+    "tekken": _BY_CASE,
     "gpt2": _BY_LETTERS,
     "cl100k": _BY_LETTERS,
     "qwen2": _BY_LETTERS,
@@ -48,8 +50,8 @@ _WORD_FLAGS = {
 
 
 @cache
-def class_table(pattern_name: str) -> Bytes:
-    """The flags of every code point."""
+def class_table(pattern_name: str, marks: str = "") -> Bytes:
+    """The flags of every code point under a named pattern, with `marks` as letters."""
     lines = Path(__file__).with_suffix(".txt").read_text().splitlines()
     entries = [entry for line in lines if not line.startswith("#") for entry in line.split()]
     flags = dict(zip("ULOMNSP", (*_WORD_FLAGS[pattern_name], NUMBER, SPACE, OTHER), strict=True))
@@ -58,7 +60,8 @@ def class_table(pattern_name: str) -> Bytes:
     if pattern_name != "gpt2":
         table[[ord("\r"), ord("\n")]] |= NEWLINE
     if pattern_name == "indic":
-        table[_JOINERS] |= LETTER
+        table[list(map(ord, JOINERS))] |= LETTER
+    table[list(map(ord, marks))] = LETTER
     return read_only(table)
 
 

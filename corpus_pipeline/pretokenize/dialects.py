@@ -3,7 +3,7 @@
 import re
 
 # An escape or a class is skipped whole, so that its contents are not taken for operators.
-_ITEM = re.compile(
+REGEX_ITEM = re.compile(
     r"\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\{[\d,]+\}\+|[$^])", re.DOTALL
 )
 _REMEDIES = {
@@ -14,7 +14,7 @@ _REMEDIES = {
 
 def dialect_problem(source: str) -> str | None:
     """Describe the first construct that the dialects read differently, or return None."""
-    for item in _ITEM.finditer(source):
+    for item in REGEX_ITEM.finditer(source):
         if item[1]:
             remedy = _REMEDIES.get(item[1], "repeats there, and is not possessive. Drop the +")
             return f"the regex's {item[1]} means something else in tokenizer.json: it {remedy}."

@@ -7,10 +7,9 @@ import unicodedata
 from typing import NamedTuple
 
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.patterns import JOINERS, Pattern
 from corpus_pipeline.pretokenize.word_counts import WordCounts, merge_counts
 
-_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 _FIRST_LEAD_OF_A_MARK = 0xCC  # no mark comes before U+0300
 # Shares of all pre-tokens: enough bad splits to warn of, and enough joiners to prefer `indic`.
 _HARMFUL, _MANY_JOINERS = 0.04, 0.002
@@ -25,10 +24,10 @@ def advise(counts: WordCounts, pattern: Pattern) -> Advice | None:
     if pattern.name in ("indic", "none", "superwords"):
         return None
     total, firsts = int(counts.counts.sum()), _first_characters(counts)
-    joiners = sum(firsts.get(joiner, 0) for joiner in _JOINERS)
+    joiners = sum(firsts.get(joiner, 0) for joiner in JOINERS)
     marks = sum(n for first, n in firsts.items() if unicodedata.category(first)[0] == "M")
-    # Under o200k, a mark starts a pre-token only where no letter precedes it.
-    harmed = joiners if pattern.name == "o200k" else joiners + marks
+    # Where words keep their marks, a mark starts a pre-token only where no letter precedes it.
+    harmed = joiners if pattern.name in ("o200k", "qwen35", "tekken") else joiners + marks
     if harmed <= _HARMFUL * total:
         return None
     return Advice(harmed / total, "indic" if joiners > _MANY_JOINERS * total else "o200k")

@@ -1,7 +1,6 @@
 """Pre-tokenize documents, one window of text at a time."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +9,9 @@ from numpy.typing import NDArray
 from corpus_pipeline.compiled.intrinsics import copy, get, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.corpus.user_regex import compile_regex, finditer_limited
-from corpus_pipeline.pretokenize.boundaries import RULES, PatternRules, find_boundaries
+from corpus_pipeline.pretokenize.boundaries import find_boundaries
 from corpus_pipeline.pretokenize.character_classes import Bytes, Offsets, class_table, classify
-from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.patterns import Pattern, PatternRules
 
 WINDOW_BYTES = 1 << 18
 PADDING = 128  # wide loads and stores may run this far past the last item in use
@@ -43,11 +41,10 @@ def scan(texts: Texts, pattern: Pattern, rules: PatternRules | None = None) -> I
 
     `rules` replaces a named pattern's own rules.
     """
-    if pattern.name == "regex":
-        return _scan_by_regex(texts, pattern)
-    if pattern.name == "none":
-        return _windows(texts, _NO_TABLE, PatternRules())
-    return _windows(texts, class_table(pattern.name), rules or RULES[pattern.name])
+    if (found := pattern.scannable) is None:
+        raise ValueError(f"the compiled scanner cannot run {pattern}")
+    table = _NO_TABLE if found.name == "none" else class_table(found.name, found.marks)
+    return _windows(texts, table, rules or found.rules)
 
 
 def joined(texts: Texts) -> Bytes:
@@ -128,22 +125,3 @@ def _fill(
         ended += 1
         done = 0
     return words, ended, done
-
-
-def _scan_by_regex(texts: Texts, pattern: Pattern) -> Iterator[PreTokens]:
-    """Split with the `regex` package. Text between matches becomes pre-tokens too."""
-    compiled = compile_regex(pattern.regex or "")
-    words: list[bytes] = []
-    ends: list[int] = []
-    size = 0
-    for number, view in enumerate(texts.views(), 1):
-        document = str(view, "utf-8")
-        bounds = [bound for match in finditer_limited(compiled, document) for bound in match.span()]
-        words += [document[a:b].encode() for a, b in pairwise([0, *bounds, len(document)]) if a < b]
-        ends.append(len(words))
-        size += len(view)
-        if size >= WINDOW_BYTES or number == len(texts):
-            text = np.frombuffer(bytearray().join([*words, bytes(PADDING)]), np.uint8)
-            offsets = np.cumsum([0, *map(len, words)], dtype=np.uint32)
-            yield PreTokens(text, offsets, np.array(ends, np.uint32))
-            words, ends, size = [], [], 0

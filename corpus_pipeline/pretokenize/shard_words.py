@@ -4,17 +4,17 @@ Tasks pass only paths between them, so the words never go through the process th
 """
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.corpus.normalize import normalize_texts
 from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.pattern_advice import advise
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.text_stats import text_stats
-from corpus_pipeline.pretokenize.word_counts import WordCounts, count_words, merge_counts
+from corpus_pipeline.pretokenize.word_counts import WordCounts, merge_counts
 from corpus_pipeline.progress import advance
 
 WORDS_FILE = "words.bin"
@@ -23,7 +23,7 @@ WORDS_FILE = "words.bin"
 @dataclass(frozen=True)
 class Counting:
     pattern: Pattern
-    normalize: str | None
+    count: Callable[[Texts], WordCounts]  # must pickle
 
     def step(self, sources: Sequence[Shard | Path], folder: Path) -> int:
         """Write the counts into `folder`, and return the size of the file."""
@@ -54,8 +54,7 @@ class Counting:
         if isinstance(source, Path):
             counts, size = WordCounts.load(source), source.stat().st_size
         else:
-            texts = normalize_texts(source.texts(), self.normalize)
-            counts, size = count_words(texts, self.pattern), source.bytes
+            counts, size = self.count(source.texts()), source.bytes
         advance(size)
         return counts
 

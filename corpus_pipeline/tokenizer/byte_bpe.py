@@ -1,12 +1,13 @@
 """A byte-level BPE tokenizer as plain data, to and from tokenizer.json."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.tokenizer import spec as specs
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
 from corpus_pipeline.tokenizer.formats.json_v2 import BYTE_LEVEL, split_step
@@ -148,31 +149,33 @@ def token_list(by_id: Mapping[int, bytes | None]) -> list[bytes]:
 
 
 def _pre_tokenizer(pattern: Pattern) -> dict[str, Any]:
-    to_bytes = BYTE_LEVEL | {"use_regex": pattern.name == "gpt2"}
-    if pattern.name == "gpt2" or pattern.regex is None:
-        return to_bytes
-    split = split_step({"Regex": pattern.regex}, "Isolated")
-    return {"type": "Sequence", "pretokenizers": [split, to_bytes]}
+    splits = list(map(json.loads, pattern.earlier_steps))
+    to_bytes = BYTE_LEVEL | {"use_regex": pattern.regex == NAMED["gpt2"]}
+    if pattern.regex and not to_bytes["use_regex"]:
+        splits.append(split_step({"Regex": pattern.regex}, "Isolated"))
+    return {"type": "Sequence", "pretokenizers": [*splits, to_bytes]} if splits else to_bytes
 
 
 def pattern_of(spec: Spec) -> Pattern:
-    """Return the single pre-tokenizer pattern of a byte-level tokenizer, or raise NotByteBpe."""
+    """Return the pre-tokenizer of a byte-level tokenizer, or raise NotByteBpe."""
     *splits, last = steps(spec.get("pre_tokenizer")) or [{"type": None}]
-    if last["type"] != "ByteLevel":
+    if "ByteLevel" not in (kinds := [step["type"] for step in [*splits, last]]):
         raise NotByteBpe("it works on characters, not on bytes")
+    if not set(kinds[:-1]) <= {"Digits", "Punctuation", "Split"}:
+        raise NotByteBpe(
+            f"its pre-tokenizer does more than split (its steps are {', '.join(kinds)})"
+        )
     if last.get("add_prefix_space"):
         raise NotByteBpe("it adds a space before each document")
-    if not splits:
-        return Pattern.named("gpt2" if last.get("use_regex", True) else "none")
-    if len(splits) == 1 and not last.get("use_regex", True) and splits[0]["type"] == "Split":
-        regex = splits[0]["pattern"].get("Regex")
-        mode = splits[0]["behavior"], bool(splits[0].get("invert"))
+    if last.get("use_regex", True):
+        return Pattern.named("gpt2").after(splits)
+    if splits and (regex := splits[-1].get("pattern", {}).get("Regex")):
+        pattern = Pattern.of_regex(regex)
+        mode = splits[-1]["behavior"], bool(splits[-1].get("invert"))
         # Keeping only the matches is the same under a named pattern, which matches everything.
-        is_named = Pattern.of_regex(regex).name != "regex"
-        if regex and (mode == ("Isolated", False) or (mode == ("Removed", True) and is_named)):
-            return Pattern.of_regex(regex)
-    kinds = ", ".join(step["type"] for step in [*splits, last])
-    raise NotByteBpe(f"its pre-tokenizer is not a single pattern (its steps are {kinds})")
+        if mode == ("Isolated", False) or (mode == ("Removed", True) and pattern.scannable):
+            return pattern.after(splits[:-1])
+    return Pattern.named("none").after(splits)
 
 
 def check_model(model: dict[str, Any]) -> None:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,12 +7,14 @@ from hypothesis import given
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize import scanner
 from corpus_pipeline.pretokenize.character_classes import class_table
-from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEX, Pattern
+from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEXES, Pattern
 from corpus_pipeline.pretokenize.scanner import scan
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, HuggingFaceEncoder
 from tests.pretokenize.tricky_text import documents, random_documents, words_of
 
-PATTERNS = [Pattern.of_regex(regex) for regex in (*NAMED.values(), SUPERWORD_REGEX)]
+PATTERNS = [Pattern.of_regex(regex) for regex in (*NAMED.values(), *SUPERWORD_REGEXES.values())]
+PATTERNS += [Pattern.named(name).keeping("ि्") for name in ("gpt2", "cl100k")]
+DIGITS = [{"type": "Digits", "individual_digits": True}]
 each_pattern = pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: pattern.name)
 
 
@@ -19,11 +23,12 @@ def assert_tokenizers_splits_alike(texts, pattern):
     words = words_of(texts, pattern)
     vocabulary = list(dict.fromkeys(["<not one of our words>", *words]))
     split = {"pattern": {"Regex": pattern.regex}, "behavior": "Isolated", "invert": False}
+    steps = [*map(json.loads, pattern.earlier_steps), {"type": "Split", **split}]
     model = {"vocab": {word: i for i, word in enumerate(vocabulary)}, "unk_token": vocabulary[0]}
     spec = {
         "version": "1.0",
         "added_tokens": [],
-        "pre_tokenizer": {"type": "Split", **split},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
         "model": {"type": "WordLevel", **model},
     }
     ids, _ = HuggingFaceEncoder(spec).encode(Texts.of(texts))
@@ -34,6 +39,7 @@ def assert_tokenizers_splits_alike(texts, pattern):
 @each_pattern
 def test_splits_match_tokenizers_on_tricky_text(pattern):
     assert_tokenizers_splits_alike(random_documents(1500), pattern)
+    assert_tokenizers_splits_alike(random_documents(500, seed=3), pattern.after(DIGITS))
 
 
 @pytest.mark.library
@@ -68,7 +74,7 @@ def test_the_window_size_changes_nothing(pattern, window, monkeypatch):
     assert words_of(texts, pattern) == expected
 
 
-@pytest.mark.parametrize("pattern", [PATTERNS[0], Pattern.named("none"), Pattern.of_regex("a+")])
+@pytest.mark.parametrize("pattern", [PATTERNS[0], Pattern.named("none")])
 def test_windows_say_where_documents_end(pattern, monkeypatch):
     monkeypatch.setattr(scanner, "WINDOW_BYTES", 64)
     texts, ends, passed = random_documents(200, seed=2), [], 0
@@ -95,7 +101,9 @@ def test_without_a_pattern_a_document_is_one_word():
     assert words_of(["a b", "", "c\n"], Pattern.named("none")) == ["a b", "c\n"]
 
 
-def test_text_that_a_regex_leaves_unmatched_is_kept():
-    words = words_of(["ab, कि!", "", "?"], Pattern.of_regex(r"\p{L}*"))
-    assert words == ["ab", ",", " ", "क", "ि", "!", "?"]
-    assert words_of(["ab, cd!"], Pattern.of_regex("[a-z]+")) == ["ab", ", ", "cd", "!"]
+def test_the_scanner_takes_no_pattern_that_only_resembles_a_known_one():
+    widened = Pattern.named("gpt2").keeping("ि").regex
+    assert Pattern.of_regex(widened).scannable.marks == "ि"
+    assert not Pattern.of_regex(widened.replace("ि", "४")).scannable
+    assert not Pattern.of_regex(widened.replace("ि", "", 1)).scannable
+    assert not Pattern.named("gpt2").after([DIGITS[0] | {"individual_digits": False}]).scannable

@@ -76,7 +76,7 @@ class _Trainer:
         min_count = _guess_min_count(self.symbols, self.stop - self.size)
         # There is a position for every initial pair, and for each cell that a merge can absorb.
         size = len(self.symbols.cells)
-        positions = np.empty(2 * size, np.uint32 if size < 2**32 else np.uint64)
+        positions = np.empty(2 * size, "u4" if size < 2**32 else "u8")
         self.index = self._indexed(min_count, positions)
         self.work = merge_loop.allocate_buffers(self.symbols, self.index)
         self.history = self.work.history.reshape(self.stop + 1, -1)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
 from corpus_pipeline.stages.fields import CorpusRef, NormalForm
 from corpus_pipeline.stages.outputs import WordCountsOutput
@@ -39,6 +41,7 @@ class CountWords(Stage):
 
     output_type = WordCountsOutput
     random = False
+    output_revision = 2
     headline = ("words", "distinct_words")
 
     kind: Literal["count_words"]
@@ -48,9 +51,12 @@ class CountWords(Stage):
         None, description="A Unicode normal form to put the text into first."
     )
 
+    def pre_tokenizer(self) -> Pattern:
+        return to_pattern(self.pattern)
+
     def libraries(self) -> tuple[str, ...]:
-        by_regex = to_pattern(self.pattern).name == "regex"
-        return ("regex",) * by_regex + ("unicodedata",) * bool(self.normalize)
+        by_reference = not self.pre_tokenizer().scannable
+        return ("tokenizers",) * by_reference + ("unicodedata",) * bool(self.normalize)
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         return Estimate(disk=min(text_bytes / 5, 10**9))
@@ -72,8 +78,12 @@ class CountWords(Stage):
     def _count(self, job: Job, corpus: Corpus) -> dict[str, Any]:
         """Reduce as a tree whose shape depends on the number of shards alone."""
         from corpus_pipeline.pretokenize.shard_words import WORDS_FILE, Counting
+        from corpus_pipeline.tokenizer.training.counting import count_texts
 
-        counting = Counting(to_pattern(self.pattern), self.normalize)
+        pattern = self.pre_tokenizer()
+        counting = Counting(
+            pattern, partial(count_texts, pattern=pattern, normalize=self.normalize)
+        )
         sources: Sequence[Shard | Path] = corpus.shards
         sizes = corpus.shard_bytes
         width, most_left = min(len(sources) // _MIN_TASKS + 1, _MAX_SHARDS_PER_TASK), 1
@@ -97,6 +107,27 @@ class CountWords(Stage):
             f"vocabulary size can go below {pre_tokens / words:.2f} tokens per word; other text, "
             f"such as a holdout, has its own floor. Use pattern: {advice.better}."
         )
+
+
+class CountForTraining(CountWords):
+    """The count that `train_bpe` derives. With no extra settings, it has a `count_words` key."""
+
+    earlier_steps: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, corpus: str, pattern: Pattern, normalize: str | None, **extras: Any) -> Self:
+        """Skip validation, since a base's regex needs to suit only Hugging Face `tokenizers`."""
+        named = pattern.name in NAMED or pattern.regex is None
+        setting = (pattern.name if pattern.regex else "none") if named else {"regex": pattern.regex}
+        extras |= {"pattern": setting, "earlier_steps": pattern.earlier_steps}
+        return cls.model_construct(kind="count_words", input=corpus, normalize=normalize, **extras)
+
+    def pre_tokenizer(self) -> Pattern:
+        return super().pre_tokenizer().after(map(json.loads, self.earlier_steps))
+
+    def keyed_settings(self) -> dict[str, Any]:
+        settings = super().keyed_settings().items()
+        return {name: value for name, value in settings if value or name in CountWords.model_fields}
 
 
 def _groups(items: Sequence[Item], width: int) -> list[Sequence[Item]]:

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.machine import usable_cores
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
 from corpus_pipeline.stages.fields import Count, NormalForm, Ref, TextList
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput, WordCountsOutput
-from corpus_pipeline.stages.tokenizer.count_words import CountWords
+from corpus_pipeline.stages.tokenizer.count_words import CountForTraining, CountWords
 from corpus_pipeline.stages.tokenizer.pattern_setting import (
     PATTERN_HELP,
     PatternSetting,
     to_pattern,
 )
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
-from corpus_pipeline.tokenizer.spec import read_spec
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.training.settings import (
     FIRST_SEEN_NEEDS_NONE,
     Settings,
-    read_base,
-    starting_point,
 )
 
 if TYPE_CHECKING:
@@ -47,6 +44,7 @@ class TrainBpe(Stage):
 
     output_type = TokenizerOutput
     random = False
+    output_revision = 2
     headline = ("vocab_size", "bytes_per_token")
     main_files = ("tokenizer.json",)
     reported_files = ("curve.json",)
@@ -159,13 +157,16 @@ class TrainBpe(Stage):
 
     def libraries(self) -> tuple[str, ...]:
         by_regex = bool(self.base) or isinstance(self.pattern, dict)
-        return ("regex",) * by_regex + ("unicodedata",) * bool(self.base or self.normalize)
+        return ("regex", "tokenizers") * by_regex + ("unicodedata",) * bool(
+            self.base or self.normalize
+        )
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         return Estimate(disk=min(text_bytes / 5, 10**9) + 100 * self.vocab_size)
 
     def run(self, job: Job) -> TokenizerOutput:
         from corpus_pipeline.tokenizer.training.files import write_files
+        from corpus_pipeline.tokenizer.training.plan import make_plan, unusable_base
         from corpus_pipeline.tokenizer.training.training import collector_paused, metrics_of, train
 
         values = {field.name: getattr(self, field.name) for field in fields(Settings)}
@@ -173,16 +174,18 @@ class TrainBpe(Stage):
         settings = Settings(**values)
         counted, base = job.input(self.input).stage, None
         if self.base:
-            with collector_paused():
-                spec = read_spec(job.open(self.base, TokenizerOutput).file)
-                base = read_base(spec, keeps_pattern=not self.pattern)
+            try:
+                with collector_paused():
+                    base = ByteBpe.read(job.open(self.base, TokenizerOutput).file)
+            except NotByteBpe as error:
+                raise unusable_base(error) from None
         elif isinstance(counted, CountWords):
             pattern = to_pattern(counted.pattern)
             settings = replace(settings, pattern=pattern, normalize=counted.normalize)
-        start = starting_point(settings, base)
-        count = partial(self._word_counts, job, start.normalize)
-        with job.progress(self.vocab_size - len(start.tokens), "merge"):
-            phases = train(settings, start, count, job.warn, min(job.workers, os.cpu_count() or 1))
+        plan = make_plan(settings, base, job.warn)
+        counts = [self._word_counts(job, plan.start.normalize, each) for each in plan.patterns]
+        with job.progress(self.vocab_size - len(plan.start.tokens), "merge"):
+            phases = train(plan, counts, job.warn, min(job.workers, usable_cores()))
         with collector_paused():
             write_files(phases, base, self.checkpoint_every, job.folder)
         return TokenizerOutput(metrics_of(phases), job.folder)
@@ -199,13 +202,5 @@ class TrainBpe(Stage):
                     f"Use input: {counted.input}, or set pattern here to replace the base's."
                 )
             return WordCounts.load(job.open(self.input, WordCountsOutput).file)
-        name = {"regex": pattern.regex} if pattern.name in ("regex", "superwords") else pattern.name
-        settings = {"input": self.input, "pattern": name, "normalize": normalize}
-        try:
-            stage = CountWords.model_validate({"kind": "count_words", **settings})
-        except ValidationError as error:
-            problem = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise ConfigError(
-                f"pattern: set one, since the base's is unusable: {problem}"
-            ) from None
+        stage = CountForTraining.of(self.input, pattern, normalize)
         return WordCounts.load(job.derive(stage, WordCountsOutput).file)

@@ -40,6 +40,8 @@ def export_tokenizer(file: Path, format: str, folder: Path, warn: Warn) -> Expor
 
 
 def _refuse_what_no_format_has(bpe: ByteBpe) -> None:
+    if bpe.pattern.earlier_steps:
+        raise NotByteBpe("its pre-tokenizer is not a single pattern")
     if bpe.normalize:
         raise NotByteBpe(f"it normalises text to {bpe.normalize.upper()}")
     if ordinary := [entry["content"] for entry in bpe.added_tokens if not entry["special"]]:

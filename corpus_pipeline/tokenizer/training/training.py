@@ -1,53 +1,45 @@
 """A whole training: an ordinary phase, and then one for superwords if they are wanted."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from corpus_pipeline.bpe.train.token_traits import MergeRules
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEX, Pattern
 from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.training.phases import Phase, train_phase
+from corpus_pipeline.tokenizer.training.plan import Plan, Warn
 from corpus_pipeline.tokenizer.training.settings import Settings
 from corpus_pipeline.units import show_bytes
-
-Warn = Callable[[str], None]
 
 _LONG_TOKEN_BYTES = 10_000
 
 
-def train(
-    settings: Settings,
-    start: ByteBpe,
-    count: Callable[[Pattern], WordCounts],
-    warn: Warn,
-    threads: int,
-) -> list[Phase]:
-    """Train on from `start`. `count` returns the text's words, normalised, under a pattern."""
+def train(plan: Plan, counts: Sequence[WordCounts], warn: Warn, threads: int) -> list[Phase]:
+    """`counts` are of the text's words under each of `plan.patterns`."""
+    settings = plan.settings
     first_seen = settings.tie_break == "first_seen"
     rules = MergeRules(settings.min_pair_count, settings.max_token_bytes, first_seen=first_seen)
-
-    def phase(bpe: ByteBpe, vocab_size: int) -> Phase:
-        counts = _frequent(count(bpe.pattern), settings.min_word_count, warn)
+    sizes = filter(None, [settings.superwords_from, settings.vocab_size])
+    bpe, phases = plan.start, []
+    for pattern, words, size in zip(plan.patterns, counts, sizes, strict=True):
+        words = _frequent(words, settings.min_word_count, warn)
         try:
             with collector_paused():
-                return train_phase(bpe, counts, vocab_size, rules, threads)
+                phases.append(
+                    train_phase(replace(bpe, pattern=pattern), words, size, rules, threads)
+                )
         except MemoryError:
             raise InputError(
-                f"out of memory while training: the corpus has {len(counts.counts):,} distinct "
-                f"words, of {show_bytes(counts.words.sizes.sum())} together, and training takes "
+                f"out of memory while training: the corpus has {len(words.counts):,} distinct "
+                f"words, of {show_bytes(words.words.sizes.sum())} together, and training takes "
                 "about 12 times that. Put a sample stage before this one to use less text, or "
                 f"leave out rare words with min_word_count: {settings.min_word_count + 1}."
             ) from None
-
-    phases = [phase(start, settings.superwords_from or settings.vocab_size)]
-    if settings.superwords_from:
-        by_phrases = replace(phases[0].bpe, pattern=Pattern.of_regex(SUPERWORD_REGEX))
-        phases.append(phase(by_phrases, settings.vocab_size))
-    _warn_of_result(settings, phases[-1].bpe, len(start.tokens), warn)
+        bpe = phases[-1].bpe
+    _warn_of_result(settings, bpe, len(plan.start.tokens), warn)
     return phases
 
 

@@ -67,6 +67,6 @@ def test_counting_without_memory_says_what_to_change(run_stages, monkeypatch):
     def refuse(*_):
         raise MemoryError
 
-    monkeypatch.setattr(shard_words, "count_words", refuse)
+    monkeypatch.setattr(shard_words.Counting, "_counts", refuse)
     with pytest.raises(PipelineError, match="Put a sample stage before"):
         run_stages({"corpus": ENGLISH, "words": counting()})

@@ -12,7 +12,7 @@ from corpus_pipeline.pretokenize import shard_words
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.training import phases
-from corpus_pipeline.tokenizer.training.settings import untrained
+from corpus_pipeline.tokenizer.training.plan import untrained
 from tests.pretokenize.tricky_text import random_documents
 from tests.stages.trained import (
     ENGLISH,
@@ -179,7 +179,7 @@ def test_a_long_run_is_learned_with_a_warning(train, capsys):
 
 def test_another_size_or_explicit_word_counts_read_the_corpus_no_more(run_stages, monkeypatch):
     direct = run_stages({"corpus": HINDI, "bpe": training(vocab_size=500, pattern="indic")})
-    monkeypatch.delattr(shard_words, "count_words")
+    monkeypatch.delattr(shard_words, "Counting")
     run = run_stages(
         {
             "corpus": HINDI,

@@ -11,7 +11,7 @@ from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEX, Pattern
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
-from corpus_pipeline.tokenizer.training.settings import untrained
+from corpus_pipeline.tokenizer.training.plan import untrained
 from tests.stages.trained import (
     ENGLISH,
     HINDI,
@@ -21,6 +21,7 @@ from tests.stages.trained import (
     file_of,
     train_naively,
     training,
+    warnings_of,
 )
 from tests.support import unavailable
 from tests.tokenizer.samples import (
@@ -84,6 +85,29 @@ def test_superwords_have_at_most_four_words_on_one_line(run_stages, load_documen
     tokens = [bpe.tokens[i].decode() for i in ids[0]]
     assert tokens[-1] == "सीता ने सुना।\n"
     assert all(token[0] in " रस।" for token in tokens)
+
+
+@pytest.mark.library
+@pytest.mark.parametrize(
+    ("pattern", "number", "warning"),
+    [
+        ("o200k", [" ", "201", "8"], None),
+        ("qwen2", [" ", *"2018"], None),
+        ("tekken", [" ", *"2018"], None),
+        ("gpt2", [" 2018"], None),
+        ({"regex": r"\p{N}| ?\p{L}+"}, [" ", *"2018"], "Its rule for digits stays"),
+        ({"regex": r"\p{N}{1,2}| ?\p{L}+"}, [" ", "201", "8"], "Numbers go in threes"),
+    ],
+)
+def test_superwords_keep_the_rule_for_digits(
+    run_stages, load_documents, capsys, pattern, number, warning
+):
+    settings = training(vocab_size=400, superwords_from=256, pattern=pattern)
+    run = run_stages({"corpus": load_documents(["in the year 2018"]), "bpe": settings})
+    (ids,) = library_ids(file_of(run), ["in the year 2018"])
+    assert [bpe_of(run).tokens[i].decode() for i in ids] == ["in the year", *number]
+    warnings = warnings_of(capsys)
+    assert warning in warnings if warning else "superwords_from" not in warnings
 
 
 def test_a_checkpoint_before_superwords_is_an_ordinary_tokenizer(run_stages):
@@ -173,16 +197,23 @@ def test_a_base_that_cannot_be_extended_as_asked_is_explained(extend, tmp_path):
         extend(lowering, ["text"], vocab_size=400)
 
 
-def test_a_base_that_splits_in_several_steps_needs_a_new_pattern(extend, tmp_path):
-    base = small_bpe("gpt2")
-    steps = [{"type": "Digits", "individual_digits": True}, base.to_spec()["pre_tokenizer"]]
+@pytest.mark.library
+@pytest.mark.parametrize("individual", [True, False])
+def test_a_base_keeps_a_pre_tokenizer_of_several_steps(extend, tmp_path, capsys, individual):
+    base, documents = small_bpe("gpt2"), sentences(6)
+    steps = [{"type": "Digits", "individual_digits": individual}, base.to_spec()["pre_tokenizer"]]
     pre_tokenizer = {"type": "Sequence", "pretokenizers": steps}
     file = edited(written(base, tmp_path / "digits"), pre_tokenizer=pre_tokenizer)
-    with pytest.raises(PipelineError, match=r"Digits, ByteLevel\)\. Set pattern"):
-        extend(file, sentences(6), vocab_size=350)
-    run = extend(file, sentences(6), vocab_size=350, pattern="qwen2")
-    start = replace(base, pattern=Pattern.named("qwen2"))
-    assert bpe_of(run) == train_naively(start, sentences(6), 350)
+    run = extend(file, documents, vocab_size=350)
+    assert artifact(run, "bpe/tokenizer.json")["pre_tokenizer"] == pre_tokenizer
+    assert sum(map(len, library_ids(file_of(run), documents))) == run.metrics["bpe"]["tokens"]
+    assert "is replaced" not in warnings_of(capsys)
+
+    run = extend(file, documents, vocab_size=350, pattern="qwen2")
+    assert bpe_of(run) == train_naively(
+        replace(base, pattern=Pattern.named("qwen2")), documents, 350
+    )
+    assert "the base's pre-tokenizer is replaced" in warnings_of(capsys)
 
 
 @pytest.fixture

@@ -1,0 +1,92 @@
+"""From settings and a base to the tokenizer that training starts from, and each phase's pattern."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEXES, Pattern
+from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.special_tokens import with_special_tokens
+from corpus_pipeline.tokenizer.training.counting import count_texts, splitter
+from corpus_pipeline.tokenizer.training.settings import FIRST_SEEN_NEEDS_NONE, Settings
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The caller counts the text's words under each of `patterns`, in `start.normalize`."""
+
+    settings: Settings
+    start: ByteBpe  # the tokenizer before the first new merge
+    patterns: Sequence[Pattern]  # one for each phase
+
+
+def make_plan(settings: Settings, base: ByteBpe | None, warn: Warn) -> Plan:
+    """Also check what depends on the base's file or on Hugging Face `tokenizers`."""
+    if base:
+        start = with_special_tokens(base, settings.special_tokens)
+    else:
+        start = untrained(settings.special_tokens, Pattern.named("o200k"), None)
+    patterns = [settings.pattern or start.pattern]
+    start = replace(start, pattern=patterns[0], normalize=settings.normalize or start.normalize)
+    _check(settings, start)
+    if settings.superwords_from:
+        patterns.append(_phrase_pattern(start.pattern, warn))
+    if base and (patterns[-1], start.normalize) != (base.pattern, base.normalize):
+        changed = "pre-tokenizer" if patterns[-1] != base.pattern else "normal form"
+        warn(
+            f"the base's {changed} is replaced, so text that its model already knows can get "
+            "other ids. To teach it a script and keep all other ids, set scripts, and none of "
+            "pattern, normalize and superwords_from."
+        )
+    return Plan(settings, start, patterns)
+
+
+def untrained(special_tokens: Sequence[str], pattern: Pattern, normalize: str | None) -> ByteBpe:
+    """Special tokens and then bytes, numbered as `BpeTrainer` does."""
+    tokens = [name.encode() for name in special_tokens] + [bytes([byte]) for byte in BYTE_ORDER]
+    ids = {name: i for i, name in enumerate(special_tokens)}
+    return ByteBpe(tokens, [], ids, pattern, normalize)
+
+
+def unusable_base(error: NotByteBpe) -> InputError:
+    return InputError(
+        f"base: it cannot be extended, since {error.reason}. Use a byte-level BPE tokenizer, such "
+        "as GPT-2's or Llama 3's, or remove base."
+    )
+
+
+def _check(settings: Settings, start: ByteBpe) -> None:
+    for name in ("vocab_size", "superwords_from"):
+        if (size := getattr(settings, name)) and size < len(start.tokens):
+            raise ConfigError(
+                f"{name}: {size:,} is too small: it counts the whole vocabulary, and there are "
+                f"{len(start.tokens):,} tokens to start from. To add {size:,}, use "
+                f"{len(start.tokens) + size}."
+            )
+    if settings.tie_break == "first_seen" and start.pattern.name != "none":
+        raise ConfigError(f"tie_break: {FIRST_SEEN_NEEDS_NONE}")
+    if not start.pattern.scannable:
+        splitter(start.pattern)  # raises now, before any text is read, for a regex that is refused
+
+
+def _phrase_pattern(first: Pattern, warn: Warn) -> Pattern:
+    """The superword pattern that splits numbers as the first phase's pattern does."""
+    choices = list(map(Pattern.of_regex, SUPERWORD_REGEXES.values()))
+    alike = [choice for choice in choices if _split_numbers(choice) == _split_numbers(first)]
+    if first.name == "regex":
+        digits = "Its rule for digits stays" if alike else "Numbers go in threes from the left"
+        warn(
+            "superwords_from: the custom pre-tokenizer applies to the first phase only, and the "
+            f"finished tokenizer splits text into phrases instead. {digits}. Remove "
+            "superwords_from if the pre-tokenizer must stay."
+        )
+    return (alike or choices)[0]
+
+
+def _split_numbers(pattern: Pattern) -> list[str]:
+    words = count_texts(Texts.of(["a 1234567b89"]), pattern).words.strings()
+    return [word for word in words if any(map(str.isdigit, word))]
