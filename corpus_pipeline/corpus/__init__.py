@@ -2,7 +2,7 @@
 
 sources/, formats/, loading/   find the files, parse them, and store what they hold
 texts                          a batch of documents in memory, as bytes and offsets
-shards, index                  a stored corpus, and the list of its shards in a cache entry
+shards, fields, index          a stored corpus, its kept fields, and the list of its shards
 edits                          dropping, shortening or rewriting the documents of one shard
 cleaning                       the edits that `clean` makes
 sampling, selections           drawing documents up to a budget, without copying text

@@ -35,7 +35,8 @@ def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
     make_edit, shard = task
     edit = make_edit(shard)
     if edit.texts is not None:
-        shard = write_shard(folder / "text", edit.texts, shard.origins())
+        fields = shard.fields() if shard.fields_file.exists() else None
+        shard = write_shard(folder / "text", edit.texts, shard.origins(), fields)
     sizes = shard.sizes() if edit.sizes is None else edit.sizes
     kept, reasons, counts = np.ones(len(sizes), bool), np.zeros(len(sizes), np.intp), {"dropped": 0}
     for number, (reason, mask) in enumerate(edit.drop.items()):
@@ -57,7 +58,7 @@ def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
 def open_edited(shard: Shard, parts: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
     """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
     if (folder / "text.utf8").exists():
-        shard = replace(shard, stem=folder / "text", lines_before=0)
+        shard = replace(shard, stem=folder / "text", lines_before=0, store=None)
     for name, (documents, size, selected) in parts.items():
         selection = folder / f"kept-{name}.npy" if selected else None
         yield name, replace(shard, documents=documents, bytes=size, selection=selection)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from corpus_pipeline.corpus.shards import Corpus, Shard
 from corpus_pipeline.files import read_json
@@ -20,7 +21,8 @@ def write_index(parts: Mapping[str, Corpus], folder: Path, entries: Path) -> Non
 
     def row(s: Shard) -> list[object]:
         selection = s.selection and portable(s.selection)
-        return [portable(s.stem), s.documents, s.bytes, selection, s.lines_before]
+        store = s.store and s.store.to_json()
+        return [portable(s.stem), s.documents, s.bytes, selection, s.lines_before, store, s.source]
 
     index = {name: [row(s) for s in corpus.shards if s.documents] for name, corpus in parts.items()}
     (folder / _INDEX).write_text(json.dumps(index))
@@ -30,10 +32,10 @@ def read_index(folder: Path, entries: Path) -> dict[str, Corpus]:
     def located(path: str) -> Path:
         return (folder.parent if path.startswith("./") else entries) / path
 
-    def shard(stem: str, documents: int, size: int, selection: str | None, lines: int) -> Shard:
-        return Shard(
-            located(stem), documents, size, located(selection) if selection else None, lines
-        )
+    def shard(row: list[Any]) -> Shard:
+        stem, documents, size, selection, lines_before, store, source = row
+        selection = selection and located(selection)
+        return Shard(located(stem), documents, size, selection, lines_before, store, source)
 
     index = read_json(folder / _INDEX)
-    return {name: Corpus([shard(*row) for row in rows]) for name, rows in index.items()}
+    return {name: Corpus(list(map(shard, rows))) for name, rows in index.items()}

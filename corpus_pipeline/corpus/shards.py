@@ -1,20 +1,27 @@
 """A stored corpus: memory-mapped shards of text, and a selection from each.
 
-Stored text is three files with one stem: `.utf8` holds the documents end to end, `.npy` a row
-for each (where it ends, and the file and line that it came from), and `.json` the files' names.
+A shard is stored as files with one stem: `.utf8` holds the documents end to end, `.npy` a row for
+each (where it ends, and the file and line that it came from), `.json` the files' names, and
+`.arrow` the kept fields, if there are any. A shard with a `TextStore` has no `.utf8`.
 A selection is a `.npy` of (document, bytes kept) rows, so sampling or splitting copies no text.
 """
 
+from __future__ import annotations
+
 import mmap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import read_json, write_json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _DOCUMENT = np.dtype([("end", "<i8"), ("line", "<i8"), ("file", "<i4")])
 
@@ -27,11 +34,21 @@ class Origins:
     files: NDArray[np.integer]
     lines: NDArray[np.integer]
 
-    def take(self, which: NDArray[np.integer] | NDArray[np.bool_]) -> "Origins":
+    def take(self, which: NDArray[np.integer] | NDArray[np.bool_]) -> Origins:
         return Origins(self.names, self.files[which], self.lines[which])
 
     def place(self, document: int) -> str:
         return f"{self.names[self.files[document]]}:{self.lines[document]}"
+
+
+class TextStore(Protocol):
+    """Where a shard's text comes from if it is not stored. It must pickle."""
+
+    def read(self) -> Texts:
+        """All the documents that `write_shard` was given, in the same order."""
+
+    def to_json(self) -> Any:
+        """What the corpus index keeps in order to restore this store."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +61,12 @@ class Shard:
     selection: Path | None = None
     # A reader that starts in the middle of a file learns its line numbers only afterwards.
     lines_before: int = 0
+    store: TextStore | None = None
+    source: str | None = None  # its corpus's name in the last mix that it went through
+
+    @property
+    def fields_file(self) -> Path:
+        return self.stem.with_suffix(".arrow")
 
     def _rows(self) -> NDArray[np.void]:
         return np.asarray(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"))
@@ -59,6 +82,9 @@ class Shard:
 
     def texts(self) -> Texts:
         documents, kept = self._selected()
+        if self.store:
+            whole = self.store.read()
+            return Texts(whole.data, whole.starts[documents], whole.starts[documents] + kept)
         offsets = np.r_[0, self._rows()["end"]]
         with self.stem.with_suffix(".utf8").open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if offsets[-1] else b""
@@ -70,24 +96,70 @@ class Shard:
         names = read_json(self.stem.with_suffix(".json"))
         return Origins(names, rows["file"][documents], rows["line"][documents] + self.lines_before)
 
-    def select(self, path: Path, which: NDArray[np.integer], kept: NDArray[np.int64]) -> "Shard":
+    def fields(self, schema: pa.Schema | None = None) -> pa.Table:
+        """A row for each document. With `Corpus.field_schema`, all shards' tables are alike."""
+        from corpus_pipeline.corpus.fields import read_fields
+
+        return read_fields(self, self._selected()[0], schema)
+
+    def select(self, path: Path, which: NDArray[np.integer], kept: NDArray[np.int64]) -> Shard:
         """Keep the first `kept[i]` bytes of document `which[i]`, and save that choice as `path`."""
         selected = self._selected()
         selection = np.stack([selected[0][which], kept])
         if self.selection is None and np.array_equal(selection, selected):
             return self
+        return self._with_selection(path, selection)
+
+    def _with_selection(self, path: Path, selection: NDArray[np.int64]) -> Shard:
         np.save(path, selection.astype("<u4"))
-        return replace(self, documents=len(which), bytes=int(kept.sum()), selection=path)
+        sizes = selection[1]
+        return replace(self, documents=len(sizes), bytes=int(sizes.sum()), selection=path)
 
 
-def write_shard(stem: Path, texts: Texts, origins: Origins) -> Shard:
+def divide(shard: Shard, count: int, stem: Path) -> list[Shard]:
+    """Up to `count` consecutive selections of about equal size, saved as `STEM-N.npy`."""
+    if count == 1:
+        return [shard]
+    selected = shard._selected()
+    weights = selected[1] + 1
+    numbers = (np.cumsum(weights) - weights) * count // weights.sum()
+    return [
+        shard._with_selection(stem.with_name(f"{stem.name}-{number}.npy"), selection)
+        for number, selection in enumerate(
+            np.hsplit(selected, np.flatnonzero(np.diff(numbers)) + 1)
+        )
+    ]
+
+
+def rejoin(shards: Sequence[Shard], path: Path) -> Sequence[Shard]:
+    """Undo `divide`, unless the parts' text has been rewritten since."""
+    if len(shards) == 1 or any(shard.stem != shards[0].stem for shard in shards):
+        return shards
+    return [shards[0]._with_selection(path, np.hstack([shard._selected() for shard in shards]))]
+
+
+def write_shard(
+    stem: Path,
+    texts: Texts,
+    origins: Origins,
+    fields: pa.Table | None = None,
+    *,
+    with_text: bool = True,
+) -> Shard:
+    """Store documents. Without their text, the caller must give the shard a `store`."""
+    shard = Shard(stem, len(texts), int(texts.sizes.sum()))
     rows = np.empty(len(texts), _DOCUMENT)
     rows["end"], rows["line"], rows["file"] = np.cumsum(texts.sizes), origins.lines, origins.files
-    with stem.with_suffix(".utf8").open("wb") as file:
-        file.writelines(texts.runs())
     np.save(stem.with_suffix(".npy"), rows)
     write_json(stem.with_suffix(".json"), list(origins.names))
-    return Shard(stem, len(texts), int(texts.sizes.sum()))
+    if with_text:
+        with stem.with_suffix(".utf8").open("wb") as file:
+            file.writelines(texts.runs())
+    if fields is not None:
+        from corpus_pipeline.corpus.fields import write_fields
+
+        write_fields(shard.fields_file, fields)
+    return shard
 
 
 @dataclass(frozen=True)
@@ -107,3 +179,22 @@ class Corpus:
     @property
     def shard_bytes(self) -> list[int]:
         return [shard.bytes for shard in self.shards]
+
+    @property
+    def sources(self) -> dict[str, Corpus]:
+        """What is left of each source of a mix, in order. Empty if the corpus was never mixed."""
+        shards: dict[str, list[Shard]] = {}
+        for shard in self.shards:
+            if shard.source is not None:
+                shards.setdefault(shard.source, []).append(shard)
+        return {name: Corpus(own) for name, own in shards.items()}
+
+    @property
+    def has_fields(self) -> bool:
+        return any(shard.fields_file.exists() for shard in self.shards)
+
+    def field_schema(self, names: Collection[str] | None = None) -> pa.Schema:
+        """The fields that any shard has, or only those in `names`. Clashing types are an error."""
+        from corpus_pipeline.corpus.fields import common_schema
+
+        return common_schema(self.shards, names)

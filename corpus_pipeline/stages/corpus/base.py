@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
+from math import ceil
 from typing import TYPE_CHECKING, ClassVar
 
 from corpus_pipeline.corpus.writers import append
@@ -17,6 +20,8 @@ from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
+
+_MIN_TASKS = 64  # of a divisible stage; fixed, so that a resume may use other workers
 
 
 class CorpusStage(Stage):
@@ -52,6 +57,7 @@ class ShardStage(CorpusStage):
     """
 
     drops: ClassVar[bool] = True  # whether it writes dropped.jsonl
+    divisible: ClassVar[bool] = False  # for a slow `edit`: share a small corpus among the workers
 
     @abstractmethod
     def edit(self, shard: Shard) -> Edit:
@@ -62,7 +68,30 @@ class ShardStage(CorpusStage):
         return False
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        return self.apply(job, corpus, [self.edit] * len(corpus.shards))
+        return self.apply_to_all(job, corpus, self.edit)
+
+    def apply_to_all(self, job: Job, corpus: Corpus, edit: Editor) -> CorpusOutput:
+        """One pass over the corpus, with the same function for every shard."""
+        from corpus_pipeline.corpus.shards import Corpus, divide, rejoin
+
+        if not self.divisible:
+            return self.apply(job, corpus, [edit] * len(corpus.shards))
+        (folder := job.data / "divided").mkdir()
+        tasks_per_byte = _MIN_TASKS / (corpus.bytes + 1)
+        groups = [
+            divide(shard, ceil(shard.bytes * tasks_per_byte) or 1, folder / str(number))
+            for number, shard in enumerate(corpus.shards)
+        ]
+        shards = [shard for group in groups for shard in group]
+        output = self.apply(job, Corpus(shards), [edit] * len(shards))
+        edited = iter(output.parts[""].shards)
+        joined = [
+            shard
+            for number, group in enumerate(groups)
+            for shard in rejoin(list(islice(edited, len(group))), job.data / f"{number}.npy")
+        ]
+        shutil.rmtree(folder)
+        return CorpusOutput(output.metrics, {"": Corpus(joined)})
 
     def apply(self, job: Job, corpus: Corpus, edits: Sequence[Editor]) -> CorpusOutput:
         """One pass over the corpus, with a function for each shard."""

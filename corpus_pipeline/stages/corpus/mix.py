@@ -1,6 +1,7 @@
 """The `mix` stage."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
@@ -22,7 +23,6 @@ class Mix(Stage):
     """
 
     output_type = CorpusOutput
-    prints_names = True
     headline = ("documents", "bytes")
 
     kind: Literal["mix"]
@@ -42,7 +42,9 @@ class Mix(Stage):
         return budget_estimate(text_bytes, self.bytes, self.when_short)
 
     def keyed_settings(self) -> dict[str, Any]:
-        settings = super().keyed_settings() | {"shares": list(map(str, self._shares()))}
+        # Shards carry their source's name into later stages, so the names are part of the content.
+        settings = super().keyed_settings() | {"sources": list(self.weights)}
+        settings["shares"] = list(map(str, self._shares()))
         return settings if self.bytes else settings | {"when_short": None}
 
     def _shares(self) -> list[Fraction]:
@@ -64,7 +66,7 @@ class Mix(Stage):
             kept = fill_budget(
                 job, repr(name), corpus, wanted[name], self.when_short, self.seed, folder
             )
-            shards += list(kept.shards)
+            shards += [replace(shard, source=name) for shard in kept.shards]
             metrics |= {
                 f"{name}.wanted_bytes": wanted[name],
                 f"{name}.bytes": kept.bytes,
