@@ -11,6 +11,7 @@ from __future__ import annotations
 import mmap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -181,6 +182,11 @@ class Corpus:
         return [shard.bytes for shard in self.shards]
 
     @property
+    def first_positions(self) -> list[int]:
+        """The number of documents before each shard."""
+        return list(accumulate((shard.documents for shard in self.shards), initial=0))[:-1]
+
+    @property
     def sources(self) -> dict[str, Corpus]:
         """What is left of each source of a mix, in order. Empty if the corpus was never mixed."""
         shards: dict[str, list[Shard]] = {}
@@ -192,6 +198,12 @@ class Corpus:
     @property
     def has_fields(self) -> bool:
         return any(shard.fields_file.exists() for shard in self.shards)
+
+    @property
+    def field_names(self) -> list[str]:
+        shards = [shard for shard in self.shards if shard.fields_file.exists()]
+        names = (name for shard in shards for name in Corpus([shard]).field_schema().names)
+        return list(dict.fromkeys(names))
 
     def field_schema(self, names: Collection[str] | None = None) -> pa.Schema:
         """The fields that any shard has, or only those in `names`. Clashing types are an error."""

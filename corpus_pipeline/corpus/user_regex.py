@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.progress import advance
 
 if TYPE_CHECKING:
     import regex
 
+    from corpus_pipeline.corpus.texts import Texts
+
+Value = TypeVar("Value")
+
 MAX_PATTERN_CHARACTERS = 10_000
 MAX_REPEAT_PRODUCT = 100_000
+MAX_REPLACED_CHARACTERS = 128 << 20  # to which replacements may grow one document
 # One document gets the sum of the two. Ordinary patterns need under a second per million.
 BASE_SECONDS = 5.0
 SECONDS_PER_MILLION_CHARACTERS = 10.0
@@ -38,6 +44,26 @@ def compile_regex(source: str) -> regex.Pattern[str]:
         raise ValueError("the regex is nested too deeply. Use fewer groups.") from None
 
 
+def checked_regex(source: str) -> str:
+    """A validator for settings."""
+    compile_regex(source)
+    return source
+
+
+def check_replacement(source: str, replacement: str) -> None:
+    """`regex` looks at a replacement only when it finds a match, so give it an empty one."""
+    import regex
+
+    compile_regex(source)
+    try:
+        regex.sub(f"|{source}", replacement, "").encode()
+    except (regex.error, IndexError, UnicodeError) as error:
+        raise ValueError(
+            f"{replacement!r} is not a valid replacement for {source!r}: {error}. "
+            r"Write a group as \1 or \g<name>, and a backslash as \\."
+        ) from None
+
+
 def _unrolled_size(source: str) -> int:
     """About how many items the compiler makes: it unrolls `x{n}`, so nested repeats multiply."""
     import regex
@@ -57,12 +83,51 @@ def _unrolled_size(source: str) -> int:
 
 def finditer_limited(compiled: regex.Pattern[str], text: str) -> Iterator[regex.Match[str]]:
     """The matches in one document. A pattern that backtracks without end raises InputError."""
-    seconds = BASE_SECONDS + SECONDS_PER_MILLION_CHARACTERS * len(text) / 1e6
     try:
-        yield from compiled.finditer(text, timeout=seconds, concurrent=True)
+        yield from compiled.finditer(text, timeout=_seconds(text), concurrent=True)
     except TimeoutError:
+        raise _too_slow(compiled, text) from None
+
+
+def search(compiled: regex.Pattern[str], text: str) -> regex.Match[str] | None:
+    return next(finditer_limited(compiled, text), None)
+
+
+def substitute(compiled: regex.Pattern[str], replacement: str, text: str) -> tuple[str, int]:
+    """The text with every match replaced, and the number of matches."""
+    try:
+        new, count = compiled.subn(replacement, text, timeout=_seconds(text), concurrent=True)
+    except TimeoutError:
+        raise _too_slow(compiled, text) from None
+    if len(new) > max(len(text), MAX_REPLACED_CHARACTERS):
         raise InputError(
-            f"the regex {compiled.pattern!r} ran for over {seconds:.0f} s on a document of "
-            f"{len(text):,} characters that begins {text[:40]!r}. "
-            "Rewrite nested repeats such as (a+)+, or make them possessive with ++."
-        ) from None
+            f"replacing {compiled.pattern!r} makes a document of {len(new):,} characters, and the "
+            f"limit is {MAX_REPLACED_CHARACTERS:,}. Check whether it matches the empty string."
+        )
+    return new, count
+
+
+def map_documents(
+    function: Callable[[str], Value], texts: Texts, place: Callable[[int], str]
+) -> list[Value]:
+    """Call a function on each document, and add `place(index)` to an InputError that it raises."""
+    values = []
+    for index, view in enumerate(texts.views()):
+        try:
+            values.append(function(str(view, "utf-8")))
+        except InputError as error:
+            raise InputError(f"{place(index)}: {error}") from None
+        advance(len(view))
+    return values
+
+
+def _seconds(text: str) -> float:
+    return BASE_SECONDS + SECONDS_PER_MILLION_CHARACTERS * len(text) / 1e6
+
+
+def _too_slow(compiled: regex.Pattern[str], text: str) -> InputError:
+    return InputError(
+        f"the regex {compiled.pattern!r} ran for over {_seconds(text):.0f} s on a document of "
+        f"{len(text):,} characters that begins {text[:40]!r}. "
+        "Rewrite nested repeats such as (a+)+, or make them possessive with ++."
+    )

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from corpus_pipeline.corpus.user_regex import compile_regex
+from corpus_pipeline.corpus.user_regex import check_replacement, checked_regex
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job
 from corpus_pipeline.stages.corpus.base import ShardStage
@@ -16,13 +15,17 @@ from corpus_pipeline.stages.fields import ByteCount, NormalForm, Text
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from corpus_pipeline.corpus.edits import Edit
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
-def _compiles(source: str) -> str:
-    compile_regex(source)
-    return source
+def _checked_rules(rules: dict[str, str]) -> dict[str, str]:
+    for source, replacement in rules.items():
+        check_replacement(source, replacement)
+    return rules
 
 
 class Clean(ShardStage):
@@ -36,7 +39,12 @@ class Clean(ShardStage):
     kind: Literal["clean"]
     normalize: NormalForm | None = Field(None, description="A Unicode normal form.")
     strip_lines: bool = Field(False, description="Remove white space from both ends of each line.")
-    keep_matches: Annotated[Text, AfterValidator(_compiles)] | None = Field(
+    replace: Annotated[dict[Text, str], AfterValidator(_checked_rules)] | None = Field(
+        None,
+        description=r"A mapping from regex to replacement, applied in order. `\1` is a group, and "
+        "`''` deletes the match.",
+    )
+    keep_matches: Annotated[Text, AfterValidator(checked_regex)] | None = Field(
         None,
         description="Keep only this regex's whole matches, joined with nothing between them. "
         "The metric `unmatched_bytes` counts what is removed.",
@@ -48,32 +56,38 @@ class Clean(ShardStage):
         if not any(self.keyed_settings().values()):
             raise ValueError(f"nothing is cleaned. Set one of {', '.join(self.keyed_settings())}.")
 
+    def keyed_settings(self) -> dict[str, Any]:
+        """Keys ignore the order of a mapping, but that of `replace` matters."""
+        rules = [list(rule) for rule in (self.replace or {}).items()]
+        return super().keyed_settings() | {"replace": rules or None}
+
     def libraries(self) -> tuple[str, ...]:
-        return ("unicodedata",) * bool(self.normalize) + ("regex",) * bool(self.keep_matches)
+        uses_regex = bool(self.keep_matches or self.replace)
+        return ("unicodedata",) * bool(self.normalize) + ("regex",) * uses_regex
+
+    @property
+    def _rewrites(self) -> bool:
+        return bool(self.normalize or self.strip_lines or self.replace or self.keep_matches)
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return Estimate(disk=text_bytes, text={"": text_bytes})
+        return Estimate(disk=text_bytes * self._rewrites, text={"": text_bytes})
 
     def edit(self, shard: Shard) -> Edit:
-        from corpus_pipeline.corpus.cleaning import rewrite
+        from corpus_pipeline.corpus.cleaning import Rewriting, rewrite
 
-        return rewrite(shard, self.normalize, self.strip_lines, self.keep_matches)
+        steps = Rewriting(self.normalize, self.strip_lines, self.replace, self.keep_matches)
+        return rewrite(steps, shard)
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         """Duplicates are found across shards, so documents are dropped in a second pass."""
-        from corpus_pipeline.corpus.cleaning import drop_documents, find_duplicates, fingerprint
+        from corpus_pipeline.corpus.cleaning import drop_documents
 
-        rewritten = CorpusOutput.of(corpus, {})
-        if self.normalize or self.strip_lines or self.keep_matches:
-            rewritten = super().process(job, corpus)
+        rewritten = super().process(job, corpus) if self._rewrites else CorpusOutput.of(corpus, {})
         corpus = rewritten.parts[""]
-        duplicates: list[Any] = [None] * len(corpus.shards)
-        if self.dedup:
-            parts = job.map(fingerprint, corpus.shards, corpus.shard_bytes)
-            duplicates = find_duplicates([part.folder for part in parts], corpus)
-        edits = [partial(drop_documents, self.min_document_bytes, found) for found in duplicates]
+        repeats = _duplicates(job, corpus) if self.dedup else [None] * len(corpus.shards)
+        edits = [partial(drop_documents, self.min_document_bytes, bits) for bits in repeats]
         output = self.apply(job, corpus, edits)
-        return replace(output, metrics=rewritten.metrics | output.metrics)
+        return CorpusOutput(rewritten.metrics | output.metrics, output.parts)
 
     def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
         if corpus.documents and not output.metrics["documents"]:
@@ -86,3 +100,20 @@ class Clean(ShardStage):
                 f"keep_matches removes {share:.0%} of the text. It keeps nothing that the regex "
                 r"does not match: add \s for spaces, and \p{M} for vowel signs."
             )
+        if (share := (output.metrics.get("replaced_bytes") or 0) / max(corpus.bytes, 1)) > 0.5:
+            job.warn(f"replace removes {share:.0%} of the text. Check what its regexes match.")
+
+
+def _duplicates(job: Job, corpus: Corpus) -> list[NDArray[np.uint8]]:
+    """For each shard, a bit for each document: whether it repeats an earlier one."""
+    import numpy as np
+
+    from corpus_pipeline.corpus.duplicates import find_duplicates, partitions, save_fingerprints
+
+    shards = list(zip(corpus.shards, corpus.first_positions, strict=True))
+    folders = [part.folder for part in job.map(save_fingerprints, shards, corpus.shard_bytes)]
+    ranges, repeats = partitions(corpus.documents), np.zeros(corpus.documents, bool)
+    sizes = [corpus.bytes // len(ranges) for _ in ranges]
+    for positions in job.each(partial(find_duplicates, folders), ranges, sizes):
+        repeats[positions] = True
+    return [np.packbits(repeats[first : first + shard.documents]) for shard, first in shards]

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from corpus_pipeline import PipelineError
-from corpus_pipeline.corpus import cleaning
+from corpus_pipeline import ConfigError, PipelineError
+from corpus_pipeline.corpus import duplicates, user_regex
 from tests.stages.selecting import documents_of, dropped_rows
 
 
@@ -29,12 +29,53 @@ def test_steps_run_in_order_and_each_loss_is_accounted_for(apply):
     assert expected.items() <= run.metrics["out"].items()
 
 
-@pytest.mark.parametrize("documents_per_pass", [7, 1000])
-def test_dedup_keeps_the_first_of_each(apply, monkeypatch, documents_per_pass):
-    monkeypatch.setattr(cleaning, "DOCUMENTS_PER_PASS", documents_per_pass)
+@pytest.mark.parametrize("partition_size", [1, 7, 1000])
+def test_dedup_keeps_the_first_of_each(apply, monkeypatch, partition_size):
+    monkeypatch.setattr(duplicates, "DOCUMENTS_PER_PARTITION", partition_size)
     rng = random.Random(0)
     texts = ["".join(rng.choices("aक", k=rng.randrange(5))) for _ in range(90)]
     assert documents_of(apply(texts, "clean", dedup=True), "out") == list(dict.fromkeys(texts))
+
+
+def test_documents_that_share_half_a_fingerprint_are_not_duplicates(apply, monkeypatch):
+    real = duplicates.fingerprints
+    monkeypatch.setattr(duplicates, "fingerprints", lambda texts: real(texts) * [[0], [1]])
+    texts = list("abcabcdadbeeca")
+    assert documents_of(apply(texts, "clean", dedup=True), "out") == list("abcde")
+
+
+def test_replacements_apply_in_order_after_strip_lines(apply):
+    rules = {r"(?m)^(?P<word>\w+)@\S+$": r"<\g<word>>", "<(.)": r"[\1", "!": ""}
+    run = apply([" राम@x.in \nb@y ", "no", "hi!!"], "clean", strip_lines=True, replace=rules)
+    assert documents_of(run, "out") == ["[राम>\n[b>", "no", "hi"]
+    expected = {"replacements": 6, "replaced_documents": 2, "replaced_bytes": 5}
+    assert expected.items() <= run.metrics["out"].items()
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ({"(a": ""}, "not a valid regex"),
+        ({"(a)": r"\2"}, "not a valid replacement"),
+        ({"a": r"\g<b>"}, "not a valid replacement"),
+        ({"a": "C:\\dir"}, "a backslash as"),
+        ({"a": r"\ud800"}, "not a valid replacement"),
+        ({"a": None}, "expected text"),
+    ],
+)
+def test_a_bad_replacement_is_refused_before_any_data_is_read(apply, rules, words):
+    with pytest.raises(ConfigError, match=words):
+        apply(["b"], "clean", replace=rules)
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"), [({"(a|aa)+$": ""}, "ran for over"), ({"b?": "xx"}, "the limit is 100")]
+)
+def test_replacing_has_limits_and_names_the_document(apply, monkeypatch, rules, words):
+    monkeypatch.setattr(user_regex, "BASE_SECONDS", 0.2)
+    monkeypatch.setattr(user_regex, "MAX_REPLACED_CHARACTERS", 100)
+    with pytest.raises(PipelineError, match=f"p1.jsonl:1: .*{words}"):
+        apply(["x", "a" * 80 + "b", "y"], "clean", replace=rules)
 
 
 def test_dropping_everything_is_an_error(apply):
