@@ -1,11 +1,10 @@
 """Corpora made from parts of other corpora. They copy no text, and write into a given folder."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from corpus_pipeline.corpus.sampling import Sizes, draw
+from corpus_pipeline.corpus.sampling import Draw, Sizes
 from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
@@ -13,7 +12,7 @@ def select_heads(shard: Shard, path: Path, which: Sizes, limits: Sizes) -> Shard
     """Documents `which`, each truncated to its limit. One that is cut to nothing is left out."""
     sizes = shard.sizes()[which]
     kept = np.minimum(sizes, limits)
-    if len(cut := np.flatnonzero(kept < sizes)):
+    if len(cut := np.flatnonzero((kept > 0) & (kept < sizes))):
         kept[cut] = shard.texts().take(which[cut]).head_sizes(kept[cut])
     remains = (kept > 0) | (sizes == 0)
     return shard.select(path, which[remains], kept[remains])
@@ -27,11 +26,10 @@ def select_head(shard: Shard, path: Path, max_bytes: int, documents: int | None 
     return select_heads(shard, path, which, room[which])
 
 
-def sampled(corpus: Corpus, budget: int, seed: int, folder: Path) -> Iterator[Shard]:
-    """One shard for each of the corpus's, holding its share of a random `budget` bytes."""
+def drawn_shards(corpus: Corpus, chosen: Draw, folder: Path) -> list[Shard]:
+    """One shard for each of the corpus's, holding its part of a draw."""
     folder.mkdir(parents=True)
-    chosen = draw(lambda: (shard.sizes() for shard in corpus.shards), budget, seed)
-    position = 0
-    for index, shard in enumerate(corpus.shards):
-        yield select_heads(shard, folder / f"{index}.npy", *chosen.kept(position, shard.sizes()))
-        position += shard.documents
+    return [
+        select_heads(shard, folder / f"{first}.npy", *chosen.kept(first, shard.sizes()))
+        for shard, first in zip(corpus.shards, corpus.first_positions, strict=True)
+    ]

@@ -5,11 +5,14 @@ import json
 from corpus_pipeline.corpus.index import read_index
 
 
-def documents_of(run, reference):
+def corpus_of(run, reference, cache=None):
     name, _, part = reference.partition(".")
-    entry = run.path.parent.parent / ".cache" / "entries" / run.manifest["stages"][name]["key"]
-    corpus = read_index(entry / "data", entry.parent)[part]
-    return [text for shard in corpus.shards for text in shard.texts().strings()]
+    entries = (cache or run.path.parent.parent / ".cache") / "entries"
+    return read_index(entries / run.manifest["stages"][name]["key"] / "data", entries)[part]
+
+
+def documents_of(run, reference):
+    return [text for shard in corpus_of(run, reference).shards for text in shard.texts().strings()]
 
 
 def dropped_rows(run, name):

@@ -1,79 +1,133 @@
 """The `mix` stage."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from decimal import Context, Decimal
 from fractions import Fraction
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
-from corpus_pipeline.stages.corpus.budgets import WhenShort, budget_estimate, fill_budget
+from corpus_pipeline.stages.base import Job, SettingError
+from corpus_pipeline.stages.corpus.budgets import BudgetStage, WhenShort, accounts
 from corpus_pipeline.stages.fields import ByteCount, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
+if TYPE_CHECKING:
+    from corpus_pipeline.stages.corpus.pools import Pool
 
-class Mix(Stage):
-    """Join corpora so that each has its share of the bytes.
+Weight = Annotated[float, Field(ge=0)]
 
-    Each source is sampled as `sample` would, and they follow one another in the order of
-    `weights`; `shuffle` in `tokenize` interleaves them. Each source has the metrics
-    `wanted_bytes`, `bytes` and `repeats`, the passes made over it.
+
+class Mix(BudgetStage):
+    """Join corpora so that each has its share of the bytes or, with `tokenizer`, of the tokens.
+
+    Each source is sampled as `sample` would, and they follow one another in the order given;
+    `shuffle` in `tokenize` interleaves them. Each source's metrics include `wanted_share` and
+    `share`, the `bytes` or `tokens` wanted and drawn, and `repeats`, the passes made over its text.
     """
 
-    output_type = CorpusOutput
-    headline = ("documents", "bytes")
-
     kind: Literal["mix"]
-    weights: Annotated[dict[str, Annotated[float, Field(ge=0)]], Ref(CorpusOutput)] = Field(
-        min_length=1, description="Each corpus's weight. They need not add up to 1."
-    )
     bytes: ByteCount | None = Field(
         None, description="The mixture's size. By default, the largest that needs no repeat."
     )
     when_short: WhenShort = "error"
+    weights: Annotated[dict[str, Weight] | None, Ref(CorpusOutput)] = Field(
+        None, min_length=1, description="Each corpus's weight. They need not add up to 1."
+    )
+    inputs: Annotated[list[str] | None, Ref(CorpusOutput)] = Field(
+        None,
+        min_length=1,
+        description="In place of `weights`: corpora or families, weighted by their size.",
+    )
+    temperature: float = Field(
+        1,
+        gt=0,
+        description="With `inputs`, shares are proportional to size^(1/temperature), so a higher "
+        "one evens them out.",
+    )
 
     def model_post_init(self, context: Any) -> None:
-        if not any(self.weights.values()):
+        super().model_post_init(context)
+        if bool(self.weights) == bool(self.inputs):
+            raise ValueError("set either weights, like {hindi: 3, english: 1}, or inputs.")
+        if self.weights and self.temperature != 1:
+            raise SettingError("temperature", "this applies to inputs, and not to weights.")
+        if self.weights and not any(self.weights.values()):
             raise ValueError("every weight is 0. Give at least one corpus a weight above 0.")
 
-    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return budget_estimate(text_bytes, self.bytes, self.when_short)
+    @property
+    def names(self) -> list[str]:
+        return list(self.weights or self.inputs or ())
 
     def keyed_settings(self) -> dict[str, Any]:
         # Shards carry their source's name into later stages, so the names are part of the content.
-        settings = super().keyed_settings() | {"sources": list(self.weights)}
-        settings["shares"] = list(map(str, self._shares()))
-        return settings if self.bytes else settings | {"when_short": None}
+        settings = super().keyed_settings() | {"sources": self.names}
+        settings["shares"] = list(map(str, self._given_shares()))
+        return settings if self.budget else settings | {"when_short": None}
 
-    def _shares(self) -> list[Fraction]:
-        weights = [Fraction(str(weight)) for weight in self.weights.values()]
-        return [weight / sum(weights) for weight in weights]
+    def _given_shares(self) -> list[Fraction]:
+        return _normalized([Fraction(str(weight)) for weight in (self.weights or {}).values()])
+
+    def _shares(self, pools: Mapping[str, Pool]) -> list[Fraction]:
+        if self.weights:
+            sizes = {name: pools[name].corpus.bytes for name in pools if self.weights[name]}
+        else:  # with no budget, the mixture's size needs the exact ones anyway
+            sizes = {n: p.estimated_size() if self.budget else p.size() for n, p in pools.items()}
+        if empty := [name for name, size in sizes.items() if not size]:
+            raise InputError(f"{empty[0]!r} holds no text. Remove it from the mix.")
+        return self._given_shares() or tempered(list(sizes.values()), self.temperature)
 
     def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
 
-        sources = {name: job.corpus(name) for name in self.weights}
-        shares = dict(zip(sources, self._shares(), strict=True))
-        if empty := [name for name in sources if shares[name] and not sources[name].bytes]:
-            raise InputError(f"{empty[0]!r} holds no text. Remove it from weights.")
-        total = self.bytes or int(min(sources[n].bytes / s for n, s in shares.items() if s))
-        wanted = dict(zip(sources, apportion(total, self._shares()), strict=True))
-        shards, metrics = [], Metrics()
-        for index, (name, corpus) in enumerate(sources.items()):
-            folder = job.data / str(index)
-            kept = fill_budget(
-                job, repr(name), corpus, wanted[name], self.when_short, self.seed, folder
-            )
+        pools = {name: self.pool(job, name) for name in self.names}
+        shares = dict(zip(pools, self._shares(pools), strict=True))
+        total = self.budget or int(min(pools[n].size() / s for n, s in shares.items() if s))
+        wanted = dict(zip(pools, apportion(total, list(shares.values())), strict=True))
+        drawn = {
+            name: self.fill(job, repr(name), pool, wanted[name], job.data / str(number))
+            for number, (name, pool) in enumerate(pools.items())
+        }
+        amount = sum(own.amount for own in drawn.values())
+        shards, metrics, totals = [], Metrics(), Counter[str]()
+        for name, (kept, size) in drawn.items():
+            source = pools[name].corpus
             shards += [replace(shard, source=name) for shard in kept.shards]
-            metrics |= {
-                f"{name}.wanted_bytes": wanted[name],
-                f"{name}.bytes": kept.bytes,
-                f"{name}.documents": kept.documents,
-                f"{name}.repeats": kept.bytes / corpus.bytes if corpus.bytes else 0,
+            counts = {"input_documents": source.documents, **accounts(source, kept)}
+            totals.update(counts, input_bytes=source.bytes)
+            own = {
+                f"wanted_{self.unit}": wanted[name],
+                "bytes": kept.bytes,
+                self.unit: size,
+                "documents": kept.documents,
+                "repeats": kept.bytes / source.bytes if source.bytes else 0,
+                "wanted_share": float(shares[name]),
+                "share": size / amount if amount else 0,
             }
-        return CorpusOutput.of(Corpus(shards), metrics)
+            metrics |= {f"{name}.{key}": value for key, value in (own | counts).items()}
+        sizes: Metrics = {self.unit: amount, f"wanted_{self.unit}": total, **totals}
+        sizes["left_out.not_drawn"] = totals["left_out"]
+        return CorpusOutput.of(Corpus(shards), sizes | metrics)
+
+
+def tempered(sizes: Sequence[int], temperature: float) -> list[Fraction]:
+    """Shares proportional to size^(1/temperature). Decimals round alike on every machine."""
+    if temperature == 1:
+        return _normalized(list(map(Fraction, sizes)))
+    context = Context(prec=30, Emin=-100)
+    exponent = context.divide(1, Decimal(str(temperature)))
+    powers = [context.power(context.divide(size, max(sizes)), exponent) for size in sizes]
+    return _normalized(list(map(Fraction, powers)))
+
+
+def _normalized(weights: Sequence[Fraction]) -> list[Fraction]:
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
 
 def apportion(total: int, shares: Sequence[Fraction]) -> list[int]:

@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
-from corpus_pipeline.stages.base import Estimate, Identity, Job
+from corpus_pipeline.stages.base import Job
 from corpus_pipeline.stages.corpus.base import CorpusStage
-from corpus_pipeline.stages.corpus.budgets import WhenShort, budget_estimate, fill_budget
-from corpus_pipeline.stages.fields import ByteCount
+from corpus_pipeline.stages.corpus.budgets import BudgetStage, accounts
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
 
 
-class Sample(CorpusStage):
-    """Draw documents at random until a byte budget is met.
+class Sample(BudgetStage, CorpusStage):
+    """Draw documents at random until a budget of bytes or tokens is met.
 
-    The last one drawn is cut between characters, so the sample ends at most 3 bytes under the
-    budget. With one seed, a larger budget contains a smaller one. Documents keep their order.
+    With `bytes`, the last one drawn is cut between characters, so the sample ends at most 3 bytes
+    under the budget. With `tokens`, drawing stops before the first document that does not fit.
+    With one seed, a larger budget contains a smaller one. Documents keep their order.
     """
 
     kind: Literal["sample"]
-    bytes: ByteCount = Field(description="UTF-8 bytes of text to keep, such as 500MB.")
-    when_short: WhenShort = "warn"
 
-    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return budget_estimate(text_bytes, self.bytes, self.when_short)
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        if not self.budget:
+            raise ValueError("'bytes' is missing. Set it, such as 500MB, or tokens and tokenizer.")
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        kept = fill_budget(
-            job, "the input", corpus, self.bytes, self.when_short, self.seed, job.data
-        )
-        return CorpusOutput.of(kept, {"wanted_bytes": self.bytes})
+        pool, budget = self.pool(job, self.input), self.budget or 0
+        kept, amount = self.fill(job, "the input", pool, budget, job.data)
+        metrics = {self.unit: amount, f"wanted_{self.unit}": budget, **accounts(corpus, kept)}
+        return CorpusOutput.of(kept, metrics | {"left_out.not_drawn": metrics["left_out"]})

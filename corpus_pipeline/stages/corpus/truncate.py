@@ -80,5 +80,7 @@ class Truncate(ShardStage):
                 cut_documents += int((lost > 0).sum())
                 cut_bytes += int(lost.sum())
             documents, room = documents - shard.documents, room - shard.bytes
-        cuts: Metrics = {"cut_documents": cut_documents, "cut_bytes": cut_bytes}
-        return CorpusOutput.of(replace(corpus, shards=kept), cuts)
+        metrics: Metrics = {"cut_documents": cut_documents, "cut_bytes": cut_bytes}
+        left_out = corpus.documents - sum(shard.documents for shard in kept)
+        metrics |= {"left_out": left_out, "left_out.past_limit": left_out}
+        return CorpusOutput.of(replace(corpus, shards=kept), metrics)

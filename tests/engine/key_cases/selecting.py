@@ -1,6 +1,33 @@
+import json
+from pathlib import Path
+
 from tests.engine.key_cases import cases
 
+INPUTS = {"scored": {"kind": "load", "path": "scored.jsonl"}}
+
+
+def prepare():
+    rows = [json.dumps({"text": f"text {n}", "n": n, "odd": n % 2 == 1}) for n in range(9)]
+    Path("scored.jsonl").write_text("\n".join(rows))
+
+
 CASES = [
+    *cases(
+        "sample",
+        {"input": "a", "tokens": 200, "tokenizer": "t"},
+        changes={"tokens": 300, "tokenizer": "u", "seed": 1},
+        same={"tokens": "0.2k"},
+    ),
+    *cases(
+        "mix",
+        {"inputs": ["a", "scored"], "tokens": 300, "tokenizer": "t", "when_short": "repeat"},
+        changes={"inputs": ["b", "scored"], "temperature": 3, "tokens": 400, "tokenizer": "u"},
+    ),
+    *cases(
+        "clean",
+        {"input": "a", "replace": {"a": "b", "b": "c"}},
+        changes={"replace": {"b": "c", "a": "b"}},
+    ),
     *cases(
         "sample",
         {"input": "a", "bytes": 300},
