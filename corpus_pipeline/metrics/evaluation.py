@@ -38,10 +38,11 @@ class Evaluation:
     """Takes one tokenizer's tallies at a time, and keeps only what is small.
 
     `reference` is the corpus that premiums are measured against, if the corpora are parallel.
+    `baseline` is the tokenizer that the tallies compared ids with, if any.
     """
 
-    def __init__(self, seed: int, reference: str | None) -> None:
-        self._seed, self._reference = seed, reference
+    def __init__(self, seed: int, reference: str | None, baseline: str | None) -> None:
+        self._seed, self._reference, self._baseline = seed, reference, baseline
         self.metrics: Metrics = {}
         self.failures: list[dict[str, Any]] = []
         self._pairs: dict[str, dict[str, dict[str, Any]]] = {}  # by tokenizer, then corpus
@@ -58,6 +59,9 @@ class Evaluation:
             figures = _figures(table, tally, tokens[corpus], self._seed)
             if self._reference:
                 figures |= _estimate("premium", tokens[corpus], tokens[self._reference])
+            if self._baseline:
+                documents = tally.counts.documents
+                figures["changed_documents"] = _ratio(tally.changed_documents, documents)
             self.metrics |= {f"{name}.{corpus}.{key}": value for key, value in figures.items()}
             self.failures += [{"tokenizer": name, "corpus": corpus, **e} for e in tally.examples]
             # A report may be shared, so it names no source file.
@@ -67,7 +71,10 @@ class Evaluation:
             result = rank([figures], table.vocabulary.size), name, tokens[corpus]
             self._results.setdefault(corpus, []).append(result)
         if self._reference:
-            self.metrics[f"{name}.gini"] = gini([total.value for total in tokens.values()])
+            costs = [total.value for total in tokens.values()]
+            self.metrics[f"{name}.gini"] = gini(costs)
+            worst = _ratio(max(costs), tokens[self._reference].value)
+            self.metrics[f"{name}.worst_premium"] = worst
         counts = np.sum([tally.counts.by_id for tally in tallies.values()], axis=0)
         self._vocabularies[name] = vocabulary_profile(table, counts)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from corpus_pipeline.metrics.whole_words import count_single_token_words
 from corpus_pipeline.pretokenize.text_stats import text_stats
 from corpus_pipeline.progress import advance
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from corpus_pipeline.tokenizer.encoders.huggingface import Encoded
 
 BATCH_BYTES = 8_000_000
 EXAMPLES = 3
@@ -26,6 +27,7 @@ _round_trip = lru_cache(maxsize=2)(RoundTrip)
 
 class Task(NamedTuple):
     tokenizer: Path
+    baseline: Path | None  # a tokenizer whose ids to compare with
     match_special_tokens: bool
     seed: int
     shard: Shard
@@ -40,6 +42,7 @@ class Tally:
     counts: TokenCounts
     sums: NDArray[np.int64]  # rows of tokens, words and bytes; a column for each bootstrap group
     single_token_words: int = 0
+    changed_documents: int = 0
     failures: int = 0
     examples: list[dict[str, Any]] = field(default_factory=list)
 
@@ -48,9 +51,10 @@ class Tally:
         return cls(TokenCounts.empty(vocab_size), np.zeros((3, min(documents, GROUPS)), np.int64))
 
 
-def tally_shard(task: Task, folder: Path) -> tuple[int, int, list[dict[str, Any]]]:
+def tally_shard(task: Task, folder: Path) -> tuple[int, int, int, list[dict[str, Any]]]:
     """Save a shard's arrays in `folder`, and return the rest of its tally."""
-    encoder = open_encoder(task.tokenizer, match_special_tokens=task.match_special_tokens)
+    encoder_of = partial(open_encoder, match_special_tokens=task.match_special_tokens)
+    encoder = encoder_of(task.tokenizer)
     texts, origins = task.shard.texts(), task.shard.origins()
     tally = Tally.empty(task.documents, encoder.vocabulary.size)
     for part in texts.batches(BATCH_BYTES):
@@ -61,6 +65,9 @@ def tally_shard(task: Task, folder: Path) -> tuple[int, int, list[dict[str, Any]
         for row, values in enumerate((lengths, text_stats(batch)[1], batch.sizes)):
             tally.sums[row] += group_sums(values, first, task.documents, task.seed)
         tally.single_token_words += count_single_token_words(encoder, batch)
+        if task.baseline and task.baseline != task.tokenizer:
+            before = encoder_of(task.baseline).encode(batch, place)
+            tally.changed_documents += count_changed((ids, lengths), before)
         for index, text, decoded in _round_trip(encoder).failures(batch, ids, lengths):
             tally.failures += 1
             if len(tally.examples) < EXAMPLES:
@@ -69,16 +76,26 @@ def tally_shard(task: Task, folder: Path) -> tuple[int, int, list[dict[str, Any]
         advance(0)  # lets an interrupt stop the task
     tally.counts.save(folder)
     np.save(folder / "sums.npy", tally.sums)
-    return tally.single_token_words, tally.failures, tally.examples
+    return tally.single_token_words, tally.changed_documents, tally.failures, tally.examples
+
+
+def count_changed(first: Encoded, second: Encoded) -> int:
+    """Count the documents whose ids differ between two encodings of one batch."""
+    same_length = first[1] == second[1]
+    ours, theirs = (ids[np.repeat(same_length, lengths)] for ids, lengths in (first, second))
+    ends = np.cumsum(first[1][same_length])
+    differing = np.unique(np.searchsorted(ends, np.flatnonzero(ours != theirs), "right"))
+    return int(np.count_nonzero(~same_length)) + len(differing)
 
 
 def add_up(parts: Iterable[tuple[Any, Path]], documents: int, vocab_size: int) -> Tally:
     """Join what `tally_shard` returned and saved for each shard of a corpus."""
     tally = Tally.empty(documents, vocab_size)
-    for (single_token_words, failures, examples), folder in parts:
+    for (single_token_words, changed_documents, failures, examples), folder in parts:
         tally.counts += TokenCounts.load(folder)
         tally.sums += np.load(folder / "sums.npy")
         tally.single_token_words += single_token_words
+        tally.changed_documents += changed_documents
         tally.failures += failures
         tally.examples = (tally.examples + examples)[:EXAMPLES]
     return tally

@@ -10,6 +10,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.metrics.bootstrap import group_sums, interval, resample
 from corpus_pipeline.metrics.evaluation import gini, renyi_efficiency
 from corpus_pipeline.metrics.round_trip import RoundTrip, first_difference
+from corpus_pipeline.metrics.tally import count_changed
 from corpus_pipeline.metrics.whole_words import count_single_token_words
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from tests.metrics.tiny_tokenizers import byte_bpe, space_prepending, word_piece
@@ -79,6 +80,15 @@ def test_a_difference_far_into_a_document_is_shown_in_place():
     assert found["text"] == "x" * 24 + "\u0958 end"
     assert found["change"] == "U+0958 becomes U+0915"
     assert first_difference("a ", "a")["change"] == "U+0020 becomes the end"
+
+
+@given(st.lists(st.tuples(*[st.lists(st.integers(0, 1), max_size=2)] * 2), max_size=6))
+def test_changed_documents_match_a_comparison_of_lists(pairs):
+    def encoded(side):
+        ids = [i for pair in pairs for i in pair[side]]
+        return np.array(ids, np.uint32), np.array([len(pair[side]) for pair in pairs], np.int64)
+
+    assert count_changed(encoded(0), encoded(1)) == sum(a != b for a, b in pairs)
 
 
 def test_renyi_efficiency_is_over_the_whole_vocabulary():

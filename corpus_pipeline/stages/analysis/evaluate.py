@@ -31,8 +31,9 @@ class Evaluate(Stage):
     """
 
     output_type = Output
+    output_revision = 2
     prints_names = True
-    headline = ("*.tokens_per_word", "*.gini")
+    headline = ("*.tokens_per_word", "*.gini", "*.worst_premium")
     reported_files = ("profiles.json",)
 
     kind: Literal["evaluate"]
@@ -45,10 +46,15 @@ class Evaluate(Stage):
     parallel: bool = Field(
         False,
         description="Whether the corpora are translations of each other, document for document. "
-        "Adds each language's `premium` and each tokenizer's `gini`.",
+        "Adds each language's `premium` and each tokenizer's `gini` and `worst_premium`.",
     )
     reference: Annotated[Text | None, Ref(CorpusOutput)] = Field(
         None, description="The input that premiums are measured against. By default, the first."
+    )
+    baseline: Annotated[Text | None, Ref(TokenizerOutput)] = Field(
+        None,
+        description="One of `tokenizers`, such as the base of an extension. Adds "
+        "`changed_documents`: the share of documents whose ids differ from the baseline's.",
     )
     special_tokens_in_text: SpecialTokensInText = "plain"
 
@@ -58,9 +64,13 @@ class Evaluate(Stage):
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         if self.reference and not self.parallel:
             yield "reference", "only parallel text has a reference. Add `parallel: true`."
-        elif self.reference and self.reference not in self.inputs:
-            remedy = did_you_mean(self.reference, self.inputs) or " Add it there."
-            yield "reference", f"'{self.reference}' is not among the inputs.{remedy}"
+        for setting, name, among, names in (
+            ("reference", self.reference, "inputs", self.inputs),
+            ("baseline", self.baseline, "tokenizers", self.tokenizers),
+        ):
+            if name and name not in names:
+                remedy = did_you_mean(name, names) or " Add it there."
+                yield setting, f"'{name}' is not among the {among}.{remedy}"
         if self.parallel and len(set(self.inputs)) < 2:
             yield "parallel", "parallel text needs two inputs or more, one for each language."
 
@@ -88,15 +98,16 @@ class Evaluate(Stage):
             for name, corpus in corpora.items()
         }
         match = self.special_tokens_in_text == "match"
+        baseline = files[self.baseline] if self.baseline else None
         tasks = [  # one tokenizer after another, so that a worker holds few of a sweep's at a time
-            Task(file, match, self.seed, shard, end - shard.documents, corpus.documents)
+            Task(file, baseline, match, self.seed, shard, end - shard.documents, corpus.documents)
             for file in files.values()
             for corpus in corpora.values()
             for shard, end in zip(
                 corpus.shards, accumulate(s.documents for s in corpus.shards), strict=True
             )
         ]
-        evaluation = Evaluation(self.seed, reference)
+        evaluation = Evaluation(self.seed, reference, self.baseline)
         with closing(job.map(tally_shard, tasks, [task.shard.bytes for task in tasks])) as parts:
             for tokenizer, file in files.items():
                 encoder = open_encoder(file, match_special_tokens=match)

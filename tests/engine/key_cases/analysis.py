@@ -15,6 +15,7 @@ CASES = [
             "inputs": ["b", "a"],
             "parallel": False,
             "reference": "b",
+            "baseline": "t",
             "special_tokens_in_text": "match",
             "seed": 1,
         },

@@ -15,7 +15,7 @@ from tests.support import unavailable
 def evaluate(run_stages, load_documents):
     """Corpora are lists of documents or whole stages. Returns the run."""
 
-    def run(tokenizers, corpora, *, cache_dir=None, workers=None, **settings):
+    def run(tokenizers, corpora, /, *, cache_dir=None, workers=None, **settings):
         loads = {
             name: corpus if isinstance(corpus, dict) else load_documents(corpus, f"{name}.jsonl")
             for name, corpus in corpora.items()
@@ -76,6 +76,24 @@ def test_a_special_token_in_the_text_is_plain_unless_asked(evaluate, bpe, mode, 
     assert (metrics["bpe.text.tokens"], metrics["bpe.text.round_trip_failures"]) == (tokens, 0)
 
 
+def test_documents_whose_ids_differ_from_the_baselines_are_counted(evaluate, tmp_path):
+    tokenizers = {
+        "old": byte_bpe(tmp_path / "old", (b"a", b"b")),
+        "new": byte_bpe(tmp_path / "new", (b"x", b"y"), (b"a", b"b")),
+    }
+    # `ab` is one token under both, but with another id.
+    corpora = {"mixed": ["ab", "xy", "c", "c c"], "untouched": ["c"]}
+    metrics = evaluate(tokenizers, corpora, baseline="old").metrics["scores"]
+    changed = [metrics[f"{t}.{c}.changed_documents"] for t in tokenizers for c in corpora]
+    assert changed == [0, 0, 0.5, 0]
+
+
+def test_the_baseline_must_be_measured_too(evaluate, bpe, tmp_path):
+    tokenizers = bpe | {"other": byte_bpe(tmp_path / "other")}
+    with pytest.raises(ConfigError, match="'other' is not among the tokenizers"):
+        evaluate(tokenizers, {"text": ["a"]}, baseline="other", tokenizers="bpe")
+
+
 def test_premium_and_gini_on_parallel_text(evaluate, bpe):
     lines = range(1, 21)
     corpora = {"long": ["xyz" * n for n in lines], "short": ["x" * n for n in lines]}
@@ -83,6 +101,7 @@ def test_premium_and_gini_on_parallel_text(evaluate, bpe):
     # Lines are resampled together, so a ratio that holds on every line has no spread.
     assert [metrics[f"bpe.long.premium{end}"] for end in ("", "_low", "_high")] == [3, 3, 3]
     assert (metrics["bpe.short.premium"], metrics["bpe.gini"]) == (1, 0.25)
+    assert metrics["bpe.worst_premium"] == 3
     assert evaluate(bpe, corpora, parallel=True).metrics["scores"]["bpe.short.premium"] == 1 / 3
 
 
