@@ -56,7 +56,9 @@ def command(
 
         print_run(place, as_json=as_json)
         return
-    if _is_other_stage(place):
+    is_stage = (place / "metrics.json").is_file() and (place / "../manifest.json").is_file()
+    exported = any(place.glob("*.tiktoken")) or (place / "pairs.json").is_file()
+    if is_stage and not (_holds_tokens(place) or _holds_tokenizer(place) or exported):
         raise InputError(
             f"{path}: this stage wrote neither token files nor a tokenizer. Read its metrics.json, "
             "or inspect the run directory above it."
@@ -83,12 +85,6 @@ def command(
 
 def _holds_tokens(folder: Path) -> bool:
     return any(folder.glob("*.bin")) or any(folder.glob("*.idx"))
-
-
-def _is_other_stage(place: Path) -> bool:
-    in_run = (place / "metrics.json").is_file() and (place / "../manifest.json").is_file()
-    exported = any(place.glob("*.tiktoken")) or (place / "pairs.json").is_file()
-    return in_run and not (_holds_tokens(place) or _holds_tokenizer(place) or exported)
 
 
 def _holds_tokenizer(folder: Path) -> bool:

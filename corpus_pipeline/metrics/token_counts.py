@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.mapping import blocks, invalid_ids
 from corpus_pipeline.token_files.reader import open_tokens
-from corpus_pipeline.token_files.scanning import blocks, invalid_ids
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 
 MAX_IDS = 1 << 24  # the limit when no tokenizer sets one; so many counts take 128 MiB
@@ -75,10 +75,9 @@ class TokenCounts:
         return cls(by_id, *totals.tolist())
 
 
-def count_token_file(
-    file: Path, format: TokenFormat | None, positions: range, vocab_size: int | None
-) -> TokenCounts:
-    """Count part of a token file. Raises InputError at a value that is not a valid id."""
+def count_ids(task: tuple[Path, TokenFormat | None, range, int | None], folder: Path) -> None:
+    """Count part of a token file into `folder`. Raises InputError at a value that is no id."""
+    file, format, positions, vocab_size = task
     counts = TokenCounts.empty()
     for first, ids in blocks(open_tokens(file, format).ids, positions):
         if len(wrong := invalid_ids(ids, vocab_size or MAX_IDS)):
@@ -89,4 +88,4 @@ def count_token_file(
             )
             raise InputError(f"{file}: token {first + wrong[0]:,} is id {ids[wrong[0]]}. {remedy}")
         counts += TokenCounts(np.bincount(ids.astype(np.intp)))
-    return counts
+    counts.save(folder)

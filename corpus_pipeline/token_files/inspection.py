@@ -6,9 +6,8 @@ read, unless ids are checked against a vocabulary's size.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +15,14 @@ from numpy.typing import NDArray
 from corpus_pipeline import progress
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.mapping import blocks, invalid_ids
 from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
-from corpus_pipeline.token_files.scanning import blocks, invalid_ids, locate
 
 LISTED_POSITIONS = 1000
 _UNFINISHED_CHARS = 16  # a decoder may change the end of a text once more ids follow
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """Which sequences to show, and how much of each."""
 
     start_index: int
@@ -53,11 +51,8 @@ def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> d
         sequences += len(dataset)
         tokens += len(dataset.ids)
     if view.start_index and view.start_index >= sequences:
-        known = f"the sequences are numbered 0 to {sequences - 1}"
-        raise ConfigError(
-            f"--start-index is {view.start_index}, but "
-            f"{known if sequences else 'there are no sequences'}."
-        )
+        known = f"they are numbered 0 to {sequences - 1}" if sequences else "there are none"
+        raise ConfigError(f"--start-index {view.start_index} is past the sequences: {known}.")
     return {
         "format": ", ".join(sorted(formats)),
         "files": len(files),
@@ -123,17 +118,11 @@ def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int
     datasets = (open_tokens(file, format) for file in files)
     for dataset, (first, ids) in ((d, block) for d in datasets for block in blocks(d.ids)):
         highest.append(ids.max().item())
-        if ids.dtype.kind == "f" or ids.min() < 0 or highest[-1] >= vocab_size:
-            wrong = invalid_ids(ids, vocab_size)
-            outside += len(wrong)
-            if len(wrong) and first_outside is None:
-                sequence, position = locate(dataset.lengths, first + int(wrong[0]))
-                first_outside = {
-                    "file": dataset.path.name,
-                    "sequence": sequence,
-                    "position": position,
-                    "id": _json_number(ids[wrong[0]].item()),
-                }
+        outside += len(wrong := invalid_ids(ids, vocab_size))
+        if len(wrong) and first_outside is None:
+            sequence, position = dataset.locate(first + int(wrong[0]))
+            place = {"file": dataset.path.name, "sequence": sequence, "position": position}
+            first_outside = place | {"id": _json_number(ids[wrong[0]].item())}
         progress.advance(ids.nbytes)
     return {
         "vocab_size": vocab_size,

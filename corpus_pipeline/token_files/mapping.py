@@ -1,12 +1,17 @@
-"""Arrays in files: read through memory maps, and written at known offsets."""
+"""Arrays in files that may be far larger than memory: mapped, scanned and written in place."""
 
 import mmap
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from corpus_pipeline.errors import InputError
+
+_BLOCK = 1 << 20
 
 
 def map_file(path: Path) -> NDArray[np.uint8]:
@@ -15,6 +20,25 @@ def map_file(path: Path) -> NDArray[np.uint8]:
         empty = os.fstat(file.fileno()).st_size == 0
         data = b"" if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return np.frombuffer(data, np.uint8)
+
+
+def damaged(path: Path, problem: str) -> InputError:
+    return InputError(f"{path}: {problem}. Copy or build it again.")
+
+
+def blocks(array: NDArray[Any], within: range | None = None) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Yield (start, view) for consecutive blocks that are small enough to compute on."""
+    within = range(len(array)) if within is None else within
+    for first in within[::_BLOCK]:
+        yield first, array[first : min(first + _BLOCK, within.stop)]
+
+
+def invalid_ids(ids: NDArray[Any], vocab_size: int) -> NDArray[np.intp]:
+    """Return the positions of the values that are not ids in a vocabulary of this size."""
+    if ids.dtype.kind != "f" and ids.min() >= 0 and ids.max() < vocab_size:
+        return np.empty(0, np.intp)  # several times as fast as the test below
+    fits = (ids >= 0) & (ids < vocab_size)
+    return np.flatnonzero(~(fits & (ids == np.floor(ids)) if ids.dtype.kind == "f" else fits))
 
 
 def create_file(path: Path, header: bytes, size: int) -> None:

@@ -2,6 +2,7 @@
 
 import operator
 import os
+from bisect import bisect_right
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, SupportsIndex, get_args, overload
@@ -15,6 +16,9 @@ from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.formats.megatron import Index, check_index, read_index
 from corpus_pipeline.token_files.mapping import map_file
 from corpus_pipeline.token_files.paths import find_datasets, index_of
+from corpus_pipeline.units import listed
+
+_FORMATS = get_args(TokenFormat)
 
 
 class TokenDataset(Sequence[NDArray[Any]]):
@@ -36,11 +40,6 @@ class TokenDataset(Sequence[NDArray[Any]]):
         self._index = index
 
     @property
-    def indexed(self) -> bool:
-        """Whether the format records where sequences end."""
-        return self._index is not None
-
-    @property
     def documents(self) -> int | None:
         """How many documents there are, in a format that records them."""
         return None if self.document_borders is None else len(self.document_borders) - 1
@@ -49,6 +48,12 @@ class TokenDataset(Sequence[NDArray[Any]]):
         """Read the whole index, and raise InputError if it contradicts itself."""
         if self._index:
             check_index(index_of(self.path), self._index)
+
+    def locate(self, token: int) -> tuple[int, int]:
+        """Return the sequence that holds `ids[token]`, and the token's position in it."""
+        offsets = self._index.offsets if self._index else [0]
+        number = bisect_right(offsets, token * self.ids.itemsize) - 1
+        return number, token - int(offsets[number]) // self.ids.itemsize
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -86,10 +91,8 @@ def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None)
     Megatron, fairseq and llm.c files are recognised. A nanoGPT file has no header or index,
     and needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
     """
-    if format not in (None, *get_args(TokenFormat)):
-        raise ConfigError(
-            f"the format is {format!r}. Choose from {', '.join(get_args(TokenFormat))}."
-        )
+    if format not in (None, *_FORMATS):
+        raise ConfigError(f"the format is {format!r}. The formats are {listed(_FORMATS)}.")
     file, *others = find_datasets(Path(path))
     if others:
         raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.token_files import scanning
+from corpus_pipeline.token_files import mapping
 from corpus_pipeline.token_files.formats import megatron
 from corpus_pipeline.token_files.reader import open_tokens
 from tests.token_files.reference import CODES, llmc_bytes, pack, write_indexed
@@ -145,7 +145,7 @@ def test_a_file_cut_at_any_byte_is_refused(prefix, suffix):
     ],
 )
 def test_a_damaged_index_says_what_disagrees(prefix, monkeypatch, offset, written, message):
-    monkeypatch.setattr(scanning, "_BLOCK", 2)
+    monkeypatch.setattr(mapping, "_BLOCK", 2)
     with prefix.with_suffix(".idx").open("r+b") as file:
         file.seek(offset)
         file.write(written)
@@ -185,7 +185,7 @@ def test_names_that_lead_to_no_single_dataset(tmp_path, prefix):
         open_tokens(tmp_path / "tokns")
     with pytest.raises(InputError, match="an index lies beside it"):
         open_tokens(prefix, "nanogpt")
-    with pytest.raises(ConfigError, match="Choose from megatron"):
+    with pytest.raises(ConfigError, match="The formats are megatron"):
         open_tokens(prefix, "numpy")
     prefix.with_suffix(".bin").unlink()
     with pytest.raises(InputError, match=r"set\.bin, are not beside it"):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from corpus_pipeline.cli.output.printing import table, visible
-from corpus_pipeline.units import show_number
+from corpus_pipeline.units import counted, show_number
 
 _LISTED = 20
 
@@ -37,12 +37,9 @@ def _verdict(found: dict[str, Any]) -> str:
 
 
 def _sample_text(sample: dict[str, Any]) -> str:
-    tokens = f"{sample['length']:,} token{'' if sample['length'] == 1 else 's'}"
     mode = f", mode {sample['mode']}" if "mode" in sample else ""
-    lines = [
-        f"sequence {sample['index']}: {tokens}{mode}",
-        f"  ids   {_some(sample['ids'], sample['length'])}",
-    ]
+    lines = [f"sequence {sample['index']}: {counted(sample['length'], 'token')}{mode}"]
+    lines.append(f"  ids   {_some(sample['ids'], sample['length'])}")
     if "eod_count" in sample:
         positions = _some(sample["eod_positions"][:_LISTED], sample["eod_count"])
         lines.append(f"  eod   {'at ' if sample['eod_count'] else ''}{positions}")

@@ -24,7 +24,6 @@ from corpus_pipeline.stages.outputs import (
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Shard
-    from corpus_pipeline.token_files.formats.id_types import TokenFormat
 
 _TASK_TOKENS = 1 << 25
 _STATS = ("characters", "words")
@@ -133,6 +132,7 @@ class Count(Stage):
 
 
 def _count_token_files(job: Job, source: TokensOutput, vocab_size: int | None) -> list[Part]:
+    from corpus_pipeline.metrics.token_counts import count_ids
     from corpus_pipeline.token_files.reader import open_tokens
 
     tasks, sizes = [], []
@@ -142,10 +142,4 @@ def _count_token_files(job: Job, source: TokensOutput, vocab_size: int | None) -
             positions = range(start, min(start + _TASK_TOKENS, len(ids)))
             tasks.append((file, source.format, positions, vocab_size))
             sizes.append(len(positions) * ids.itemsize)
-    return list(job.map(_count_range, tasks, sizes))
-
-
-def _count_range(task: tuple[Path, TokenFormat | None, range, int | None], folder: Path) -> None:
-    from corpus_pipeline.metrics.token_counts import count_token_file
-
-    count_token_file(*task).save(folder)
+    return list(job.map(count_ids, tasks, sizes))

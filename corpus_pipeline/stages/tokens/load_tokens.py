@@ -53,7 +53,7 @@ class LoadTokens(Stage):
         for file in files:
             dataset = open_tokens(file, self.format)
             dataset.check()
-            sequences = len(dataset) if dataset.indexed else None
+            sequences = None if dataset.format in ("nanogpt", "llmc") else len(dataset)
             sizes = dataset.documents, sequences, len(dataset.ids)
             for name, size in zip(("documents", "sequences", "tokens"), sizes, strict=True):
                 total = metrics[name]  # null unless every file's format records it

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.token_files.mapping import damaged
 
 HEADER_BYTES = 1024
 _FIELDS = struct.Struct("<iii")
@@ -31,16 +32,11 @@ def read_ids(path: Path, data: NDArray[np.uint8]) -> NDArray[Any]:
             f"{path}: this is not an llm.c file: it does not start with 20240520 or 20240801."
         )
     if len(data) < HEADER_BYTES:
-        raise InputError(
-            f"{path}: the file is cut off inside its header, after {len(data):,} bytes. "
-            "Copy or build it again."
-        )
+        raise damaged(path, f"the file is cut off inside its header, after {len(data):,} bytes")
     _, version, tokens = _FIELDS.unpack_from(data.data)
     if version != (known := _BY_ID_BYTES[id_bytes][1]):
         raise InputError(f"{path}: the header has version {version}, where llm.c writes {known}.")
     if len(data) != (size := HEADER_BYTES + tokens * id_bytes):
-        raise InputError(
-            f"{path}: the header declares {tokens:,} tokens, which make a file of {size:,} bytes, "
-            f"but it has {len(data):,}. Copy or build it again."
-        )
+        declared = f"the header declares {tokens:,} tokens, which make a file of {size:,} bytes"
+        raise damaged(path, f"{declared}, but it has {len(data):,}")
     return data[HEADER_BYTES:].view(f"<u{id_bytes}")

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.token_files.mapping import create_file, map_file, write_at
-from corpus_pipeline.token_files.scanning import blocks
+from corpus_pipeline.token_files.mapping import blocks, create_file, damaged, map_file, write_at
 
 _MAGIC = b"MMIDIDX\0\0"
 _OLD_MAGIC = b"TNTIDX\0\0"
@@ -76,8 +75,6 @@ def read_index(path: Path) -> Index:
     if len(data) == _FAIRSEQ_HEADER.size + 12 * sequences:
         lengths, offsets = np.split(data[_FAIRSEQ_HEADER.size :], [4 * sequences])
         return Index(dtype, lengths.view("<i4"), offsets.view("<i8"), None, None)
-    if len(data) < _HEADER.size:
-        raise _cut_in_header(path, len(data))
     boundary_count = _HEADER.unpack_from(data.data)[-1]
     size = _HEADER.size + 12 * sequences + 8 * boundary_count
     if len(data) not in (size, size + sequences):
@@ -104,8 +101,9 @@ def _read_header(path: Path, head: bytes) -> tuple[np.dtype[Any], int]:
             f"{path}: this is not a Megatron index: it starts with {head[: len(_MAGIC)]!r}, "
             f"not the magic bytes {_MAGIC!r}."
         )
-    if len(head) < _FAIRSEQ_HEADER.size:
-        raise _cut_in_header(path, len(head))
+    empty_fairseq = len(head) == _FAIRSEQ_HEADER.size and not any(head[-8:])  # no sequences
+    if len(head) < _HEADER.size and not empty_fairseq:
+        raise damaged(path, f"the index is cut off inside its header, after {len(head)} bytes")
     _, version, code, sequences = _FAIRSEQ_HEADER.unpack_from(head)
     if version != 1:
         raise InputError(f"{path}: the index has version {version}, and only version 1 is known.")
@@ -114,17 +112,10 @@ def _read_header(path: Path, head: bytes) -> tuple[np.dtype[Any], int]:
     return np.dtype(_DTYPES[code - 1]), sequences
 
 
-def _cut_in_header(path: Path, size: int) -> InputError:
-    return InputError(
-        f"{path}: the index is cut off inside its header, after {size} bytes. "
-        "Copy or build it again."
-    )
-
-
 def check_index(path: Path, index: Index) -> None:
     """Read the whole index, a block at a time, and refuse one that contradicts itself."""
     if problem := _sequence_problem(index) or _boundary_problem(index):
-        raise InputError(f"{path}: the index is damaged: {problem}. Copy or build it again.")
+        raise damaged(path, f"the index is damaged: {problem}")
 
 
 def _sequence_problem(index: Index) -> str | None:

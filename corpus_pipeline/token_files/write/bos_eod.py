@@ -1,15 +1,10 @@
 """Looking up the BOS and EOD tokens, which go before and after each document."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 from corpus_pipeline.units import listed
-
-if TYPE_CHECKING:
-    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 NO_TOKEN = -1
 

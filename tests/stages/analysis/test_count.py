@@ -8,7 +8,7 @@ import pytest
 
 from corpus_pipeline import ConfigError, PipelineError
 from corpus_pipeline.stages.analysis import count as count_stage
-from corpus_pipeline.token_files import scanning
+from corpus_pipeline.token_files import mapping
 from tests.token_files.reference import (
     EOD,
     byte_tokenizer,
@@ -88,7 +88,7 @@ def test_a_template_is_added_on_request_and_stored_padding_never(run_stages, loa
 @pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc"])
 def test_our_own_token_files_bring_their_tokenizer(run_stages, stages, monkeypatch, format):
     monkeypatch.setattr(count_stage, "_TASK_TOKENS", 7)
-    monkeypatch.setattr(scanning, "_BLOCK", 3)
+    monkeypatch.setattr(mapping, "_BLOCK", 3)
     settings = {"format": format, "eod": "</s>", "tokens_per_file": 30}
     stages["ids"] = {"kind": "tokenize", "input": "corpus", "tokenizer": "vocab", **settings}
     run = run_stages(stages | count("ids"))
