@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from corpus_pipeline.config.loader import Config
+from corpus_pipeline.engine.cache.digests import join_digests
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import Executor
@@ -46,7 +47,9 @@ class RunState(ABC):
 
 
 class StageJob:
-    def __init__(self, name: str, work: Path, found: Any, runner: RunState) -> None:
+    def __init__(
+        self, name: str, work: Path, found: Any, runner: RunState, frees_parts: bool = False
+    ) -> None:
         self.run_name, self.found = runner.config.name, found
         self.workers = runner.executor.workers
         self.checks: Sequence[CheckResult] = runner.checks
@@ -60,10 +63,12 @@ class StageJob:
         self._maps: list[Generator[Any]] = []
         self._kept_maps = 0
         self._kept_folders: set[Path] = set()
-        # Of an earlier attempt, only finished tasks stay.
+        self._frees_parts = frees_parts
+        # Of an earlier attempt, only finished tasks stay, and artifacts that hold their data.
         for folder in (self.folder, self.data, work / "temporary"):
-            self._cache.discard(folder)
-            folder.mkdir(parents=True)
+            if not (frees_parts and folder == self.folder):
+                self._cache.discard(folder)
+            folder.mkdir(parents=True, exist_ok=True)
 
     def input(self, reference: str) -> Result:
         return self._runner.results[stage_of(reference)]
@@ -86,7 +91,9 @@ class StageJob:
         parent.mkdir(parents=True, exist_ok=True)
         self._kept_maps += 1
         kept = [
-            KeptTask(work, task, parent / f"{index:06}", self._work / "temporary")
+            KeptTask(
+                work, task, parent / f"{index:06}", self._work / "temporary", self._frees_parts
+            )
             for index, task in enumerate(tasks)
         ]
         self._maps.append(self._parts(kept, sizes, keep))
@@ -142,8 +149,13 @@ class StageJob:
                 stopped = True
                 values.close()
 
+    def record_digest(self, artifact: Path, blocks: Sequence[bytes]) -> None:
+        name = artifact.relative_to(self.entry).as_posix()
+        self.kept_files[name] = join_digests("sha256", list(blocks))
+
     def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
-        result = self._runner.derive(f"{self._name} ({stage.kind})", stage)
+        read = next((f" of {reference}" for _, reference in stage.references()), "")
+        result = self._runner.derive(f"{self._name} ({stage.kind}{read})", stage)
         self.warnings += result.warnings
         return _checked(result.output, kind)
 

@@ -3,17 +3,18 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import digest_value
+from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.job import RunState, StageJob, Stopped
 from corpus_pipeline.engine.plan.planner import Planner, Step
-from corpus_pipeline.errors import InputError
+from corpus_pipeline.errors import InputError, WorkLost
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
 from corpus_pipeline.stages.base import Result, Stage
@@ -72,18 +73,16 @@ class Runner(RunState):
             self.checks.append(result := check.evaluate(metrics))
             log.debug("check %s: %s", "passed" if result.passed else "FAILED", result.message)
 
-    @contextmanager
-    def _holding(self, key: str, name: str) -> Iterator[None]:
+    def _holding(self, key: str, name: str) -> Lock:
         self._claim(key)
-        with self.cache.locked(key, name):
-            yield
+        return self.cache.lock(key, name)
 
     def _obtain(self, step: Step) -> Outcome:
         started = time.perf_counter()
         if step.identity.provisional is None:
-            with self._holding(step.recipe.key, step.name):
+            with self._holding(step.recipe.key, step.name) as lock:
                 found = self._planner.reusable(step)
-                entry = found or self._commit(step, self._compute(step, step.recipe.key))
+                entry = found or self._commit(step, self._compute(step, step.recipe.key), lock)
         else:
             step, entry, found = self._obtain_provisional(step)
         if found:
@@ -103,7 +102,7 @@ class Runner(RunState):
         recipe = step.recipe
         token = [recipe.kind, recipe.revision, recipe.settings, step.identity.provisional]
         work_key = digest_value(token)[:32]
-        with self._holding(work_key, step.name):
+        with self._holding(work_key, step.name) as lock:
             step = self._planner.step(
                 step.name, step.stage
             )  # another run may have just found the key
@@ -118,14 +117,22 @@ class Runner(RunState):
                     "the input changed while it was read. Run again when nothing is writing to it."
                 )
             with self._holding(step.recipe.key, step.name):
-                return step, self._commit(step, job), None
+                return step, self._commit(step, job, lock), None
 
     def _compute(self, step: Step, work_key: str) -> StageJob:
         log.info("%s: running (%s)", step.name, self._planner.why_run(step))
         work = self.cache.work / work_key
         if step.forced:
             self.cache.discard(work)
-        job = StageJob(step.name, work, step.identity.found, self)
+        try:
+            return self._attempt(step, work)
+        except WorkLost as error:
+            log.info("%s: starting again, because %s", step.name, error)
+            self.cache.discard(work)
+            return self._attempt(step, work)
+
+    def _attempt(self, step: Step, work: Path) -> StageJob:
+        job = StageJob(step.name, work, step.identity.found, self, step.stage.frees_parts)
         try:
             # A seed that is not in the key must not reach the output.
             unseeded = {} if step.stage.uses_seed() else {"seed": 0}
@@ -137,7 +144,8 @@ class Runner(RunState):
         write_json(job.folder / "metrics.json", output.metrics)
         return job
 
-    def _commit(self, step: Step, job: StageJob) -> Entry:
+    def _commit(self, step: Step, job: StageJob, lock: Lock) -> Entry:
+        lock.confirm()
         notes = {"kind": step.stage.kind, "warnings": job.warnings}
         entry = self.cache.commit(step.recipe.key, job.entry, job.kept_files, notes, self.executor)
         self.cache.discard(job.entry.parent)

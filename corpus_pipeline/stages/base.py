@@ -7,7 +7,7 @@ and the libraries built on them only inside the functions that work on data.
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,6 +52,7 @@ class Identity:
     unused: Sequence[str] = ()  # settings that cannot affect these files, and so stay unkeyed
     pins: Mapping[str, str] = field(default_factory=dict)  # settings that a rerun must fix
     libraries: Sequence[str] = ()  # those that these files need, beside `Stage.libraries`
+    plugin: Mapping[str, str | None] | None = None  # where its code came from, for the manifest
     found: Any = None  # handed to `run` as `job.found`
     # A loader that stops at a budget learns which bytes matter only by reading them. It reports
     # its best guess as `sources`, and here a token that changes when any candidate file might
@@ -156,6 +157,9 @@ class Job(Protocol):
     ) -> Generator[Value]:
         """Like `map`, for work that is cheap to redo and harmless to run twice: nothing is kept."""
 
+    def record_digest(self, artifact: Path, blocks: Sequence[bytes]) -> None:
+        """Hand over the SHA-256 of each `DIGEST_BLOCK_BYTES` of a file, so it is not read again."""
+
     def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
         """The output of a stage that the config does not list, cached as if it did."""
 
@@ -182,6 +186,10 @@ class Stage(BaseModel):
     parts: ClassVar[tuple[str, ...]] = ()  # outputs that are named STAGE.PART
     prints_names: ClassVar[bool] = False  # whether its inputs' names appear in its output
     after_checks: ClassVar[bool] = False  # runs last; with no inputs given, it takes all others
+    metric_globs: ClassVar[str] = "*"  # separated by spaces; see `metric_names`
+    # Whether it deletes tasks' files as their data reaches `job.folder`. A resume then keeps that
+    # folder, and such tasks still count as finished. If data is missing, it raises WorkLost.
+    frees_parts: ClassVar[bool] = False
     headline: ClassVar[tuple[str, ...]] = ()  # metrics for the closing summary; globs match
     main_files: ClassVar[tuple[str, ...]] = ()  # artifacts for the closing summary; globs match
     reported_files: ClassVar[
@@ -206,6 +214,10 @@ class Stage(BaseModel):
     def identify(self, probe: Probe) -> Identity:
         """Find and digest the files that this stage reads."""
         return Identity()
+
+    def metric_names(self) -> Iterable[str]:
+        """Every metric that this stage can return, so that checks are validated. Globs match."""
+        return self.metric_globs.split()
 
     def origin(self) -> str | None:
         """The public name of what this stage loads, such as a Hub repository, for the report."""

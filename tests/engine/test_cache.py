@@ -84,14 +84,18 @@ def test_renaming_a_stage_recomputes_only_what_prints_its_name(run):
     assert computed(run().manifest) == ["report"]
 
 
-def test_renaming_a_mixture_s_source_leaves_later_stages_alone(run_stages, load_documents):
+def test_a_mixture_s_source_names_reach_later_stages(run_stages, load_documents):
     def run(name):
-        mix = {"kind": "mix", "weights": {name: 1}}
-        later = {"kind": "sample", "input": "mix", "bytes": 3}
-        return run_stages({name: load_documents(["ab", "cd"]), "mix": mix, "later": later})
+        return run_stages(
+            {
+                name: load_documents(["ab", "cd"]),
+                "mix": {"kind": "mix", "weights": {name: 1}},
+                "later": {"kind": "sample", "input": "mix", "bytes": 3},
+            }
+        )
 
     run("one")
-    assert computed(run("two").manifest) == ["mix"]
+    assert computed(run("two").manifest) == ["mix", "later"]
 
 
 def test_an_artifact_edited_through_a_run_directory_is_rebuilt(run):

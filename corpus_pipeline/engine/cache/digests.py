@@ -14,9 +14,9 @@ import xxhash
 
 from corpus_pipeline.batching import batched
 from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.files import DIGEST_BLOCK_BYTES as BLOCK_BYTES
 from corpus_pipeline.progress import advance
 
-BLOCK_BYTES = 64 << 20
 _FILES_PER_TASK = 1000
 
 # SHA-256 identifies inputs and artifacts. What only the cache holds only needs to be checked for
@@ -69,7 +69,7 @@ def digest_files(
             if executor:
                 advance(sum(length for _, _, length in task))
     found = iter(hashes)
-    return [_joined(algorithm, [next(found) for _ in file]) for file in blocks]
+    return [join_digests(algorithm, [next(found) for _ in file]) for file in blocks]
 
 
 def digest_named(
@@ -80,7 +80,7 @@ def digest_named(
     return dict(zip(names, digests, strict=True))
 
 
-def _joined(algorithm: str, hashes: list[bytes]) -> str:
+def join_digests(algorithm: str, hashes: list[bytes]) -> str:
     if len(hashes) == 1:
         return f"{algorithm}:{hashes[0].hex()}"
     return f"{algorithm}-blocks:{_ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"

@@ -6,13 +6,13 @@ A run locks the key, looks for the entry, builds it in work/ if it is missing, a
     entries/KEY/artifacts/   what a run directory shows
     entries/KEY/data/ and parts/   what only later stages read
     work/KEY/                an entry being built, with the finished tasks that a resume keeps
+    locks/                   who is building or reading each key
     leases/                  the keys that each live run uses, so that `gc` leaves them alone
     memos/                   digests of input files, and what each stage was last time
 
 Deleting any of it, while no run is using it, is always a valid repair.
 """
 
-import logging
 import os
 import shutil
 import uuid
@@ -22,14 +22,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from corpus_pipeline.engine.cache.digests import digest_named, digest_value, files_under, signature
+from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.records import read_record, write_record
 from corpus_pipeline.engine.executors.local import Executor
-from corpus_pipeline.progress import advance
-
-log = logging.getLogger(__name__)
 
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# The cache of corpus-pipeline.\n"
 
@@ -81,25 +77,8 @@ class Cache:
         if set(self.root.iterdir()) == self.folders:
             (self.root / "CACHEDIR.TAG").write_text(_TAG)
 
-    def lock(self, key: str) -> FileLock:
-        """The system frees it when its holder dies, so a crash leaves no stale lock."""
-        return FileLock(self._locks / key)
-
-    @contextmanager
-    def locked(self, key: str, name: str) -> Iterator[None]:
-        lock, told = self.lock(key), False
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=0.5)
-            except Timeout:
-                advance(0)  # raises after an interrupt
-                if not told:
-                    log.info("%s: waiting for another run that is computing it", name)
-                told = True
-        try:
-            yield
-        finally:
-            lock.release()
+    def lock(self, key: str, label: str = "") -> Lock:
+        return Lock(self._locks / key, label)
 
     @contextmanager
     def lease(self) -> Iterator[Callable[[str], None]]:
@@ -110,7 +89,7 @@ class Cache:
             with path.open("a") as file:
                 print(key, file=file)
 
-        with FileLock(path.with_suffix(".lock")):
+        with Lock(path.with_suffix(".lock")):
             try:
                 yield claim
             finally:
@@ -149,7 +128,7 @@ class Cache:
         """
         warnings = notes["warnings"]
         names = [name for name in files_under(built) if name.startswith(("artifacts/", "data/"))]
-        files = {**_digests(built, names, executor), **known}
+        files = {**_digests(built, [n for n in names if n not in known], executor), **known}
         for name in names:
             (built / name).chmod((built / name).stat().st_mode & 0o555)
         write_record(built / "seen", Entry(built, files, warnings).signatures())

@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from corpus_pipeline.engine.cache.digests import files_under
+from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.records import read_record
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.errors import ConfigError
@@ -77,25 +76,26 @@ def trim(
 def _remove(cache: Cache, item: Item, dry_run: bool) -> bool:
     """A run claims a key before it takes that key's lock, so under the lock no claim is missed."""
     key = item.folder.name
-    try:
-        with cache.lock(key).acquire(blocking=False):
-            if key in _claimed_keys(cache):
-                return False
-            if not dry_run:
-                cache.discard(item.folder)
-    except Timeout:
+    if not (lock := cache.lock(key)).try_acquire():
         return False
-    return True
+    try:
+        if key in _claimed_keys(cache):
+            return False
+        if not dry_run:
+            cache.discard(item.folder)
+        return True
+    finally:
+        lock.release()
 
 
 def _claimed_keys(cache: Cache) -> set[str]:
     keys: set[str] = set()
     for lease in _ours(cache.leases):
-        try:
-            with FileLock(lease.with_suffix(".lock"), blocking=False):  # its run has died
-                lease.unlink(missing_ok=True)
+        if (lock := Lock(lease.with_suffix(".lock"))).try_acquire():  # its run has died
+            lease.unlink(missing_ok=True)
+            lock.release()
             lease.with_suffix(".lock").unlink(missing_ok=True)
-        except Timeout:
+        else:
             with suppress(FileNotFoundError):
                 keys.update(lease.read_text().split())
     return keys

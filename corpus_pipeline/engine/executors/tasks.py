@@ -20,6 +20,7 @@ class KeptTask:
     task: Any
     folder: Path
     temporary: Path  # where folders are built
+    may_be_freed: bool = False  # see `Stage.frees_parts`
 
 
 def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
@@ -27,7 +28,7 @@ def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
 
     Two workers may run one task at once: the first rename wins, and both wrote the same bytes.
     """
-    if record := _finished(kept.folder):
+    if record := _finished(kept):
         return record["value"], record["files"], True
     # No parents are made: a task that outlives its stage must not bring the work folder back.
     built = kept.temporary / uuid.uuid4().hex
@@ -39,7 +40,7 @@ def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
         try:
             built.rename(kept.folder)
         except OSError:
-            if not _finished(kept.folder):
+            if not _finished(kept):
                 shutil.rmtree(kept.folder, ignore_errors=True)
                 built.rename(kept.folder)
     finally:
@@ -47,9 +48,11 @@ def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
     return value, files, False
 
 
-def _finished(folder: Path) -> Any:
-    record = read_record(folder / _RECORD)
+def _finished(kept: KeptTask) -> Any:
+    record = read_record(kept.folder / _RECORD)
     if record is None:
         return None
-    names = [name for name in files_under(folder) if name != _RECORD]
-    return record if digest_named(folder, names, algorithm="xxh3") == record["files"] else None
+    names = [name for name in files_under(kept.folder) if name != _RECORD]
+    found, recorded = digest_named(kept.folder, names, algorithm="xxh3"), record["files"]
+    intact = found.items() <= recorded.items() if kept.may_be_freed else found == recorded
+    return record if intact else None

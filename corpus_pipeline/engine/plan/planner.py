@@ -53,6 +53,8 @@ class Planner:
 
     def note_done(self, step: Step) -> None:
         """Keep the recipe, to tell next time what has changed."""
+        if step.name not in self._config.stages:  # a derived stage's settings are not the user's
+            return
         last = self._cache.recall(self._topic(step))
         if last is None or Recipe(**last).key != step.recipe.key:
             self._cache.remember(self._topic(step), asdict(step.recipe))
