@@ -11,13 +11,27 @@ if TYPE_CHECKING:
     from corpus_pipeline.engine.execution import Run
     from corpus_pipeline.errors import ConfigError, PipelineError
     from corpus_pipeline.metrics.distributions import token_probabilities
+    from corpus_pipeline.stages.documents import Document, DocumentFilter, DocumentRewriter
     from corpus_pipeline.token_files.reader import open_tokens
 
-__all__ = ["ConfigError", "PipelineError", "Run", "open_tokens", "run", "token_probabilities"]
+__all__ = [
+    "ConfigError",
+    "Document",
+    "DocumentFilter",
+    "DocumentRewriter",
+    "PipelineError",
+    "Run",
+    "open_tokens",
+    "run",
+    "token_probabilities",
+]
 
 # Imported on first use, which keeps the command's start quick.
 _MODULES = {
     "ConfigError": "errors",
+    "Document": "stages.documents",
+    "DocumentFilter": "stages.documents",
+    "DocumentRewriter": "stages.documents",
     "PipelineError": "errors",
     "Run": "engine.execution",
     "open_tokens": "token_files.reader",

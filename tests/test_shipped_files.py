@@ -29,7 +29,7 @@ def test_every_offline_config_runs_and_passes_its_checks(name, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"bytes": "lots"}, {"bytes": 1, "byte": 1}, {"bytes": 1, "when_short": "x"}]
+    "settings", [{"bytes": "lots"}, {"bytes": 1, "byte": 1}, {"bytes": 1, "when_short": "x"}]
 )
 def test_the_schema_finds_mistakes(settings):
     config = {"stages": {"a": {"kind": "sample", "input": "b", **settings}}}

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from corpus_pipeline.cli.output.printing import visible
+from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.errors import ConfigError
 
 _PACKAGE = Path(__file__).parent.parent
@@ -27,12 +28,23 @@ def command(
     target = folder / "configs"
     if blocked := [path for path in (folder, target) if path.is_file()]:
         raise ConfigError(f"{blocked[0]} is a file. Name a folder.")
-    target.mkdir(parents=True, exist_ok=True)
-    files = {path.name: path.read_bytes() for path in sorted(starters.glob("*.yml"))}
-    for name, content in (files | {"schema.json": json_text(config_schema()).encode()}).items():
-        if (target / name).exists():
-            print(visible(f"kept   {target / name} (it is there already)"))
-        else:
-            (target / name).write_bytes(content)
-            print(visible(f"wrote  {target / name}"))
+    files = {path.name: path.read_bytes() for path in sorted(starters.glob("*.*"))}
+    files["schema.json"] = json_text(config_schema()).encode()
+    with explained(folder):
+        target.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            if (target / name).exists():
+                print(visible(f"kept   {target / name} (it is there already)"))
+            else:
+                (target / name).write_bytes(content)
+                print(visible(f"wrote  {target / name}"))
+        _ignore_runs(folder / ".gitignore")
     print(f"\nTry: corpus-pipeline run {visible(shlex.quote(str(target / 'hindi_bpe.yml')))}")
+
+
+def _ignore_runs(path: Path) -> None:
+    before = path.read_bytes() if path.exists() else b""
+    if b"runs" not in (line.strip().strip(b"/") for line in before.splitlines()):
+        rule = b"# Run directories and their cache hold corpus text.\nruns/\n"
+        path.write_bytes(before + b"\n" * bool(before) + rule)
+        print(visible(f"{'added ' if before else 'wrote '} {path} (git now ignores runs/)"))

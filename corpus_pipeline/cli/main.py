@@ -26,8 +26,10 @@ COMMANDS = (
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Slurm and CI services stop a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -72,12 +74,18 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         try:
             with messages_on_stderr(quiet=bool(arguments.get("quiet"))), explained():
                 try:
-                    command(**arguments)
-                    sys.stdout.flush()
+                    try:
+                        command(**arguments)
+                    finally:
+                        sys.stdout.flush()
                 except BrokenPipeError:  # as in `| head`
                     _leave(128 + 13)
         except PipelineError as error:
             print_error(error)
+            try:
+                sys.stdout.flush()
+            except OSError:  # Python would try again at exit, and print a traceback
+                _leave(error.exit_status)
             raise typer.Exit(error.exit_status) from None
         except KeyboardInterrupt:
             print("\nInterrupted.", file=sys.stderr)

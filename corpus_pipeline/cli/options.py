@@ -16,6 +16,10 @@ Overrides = Annotated[
         help="Override a value, as in vars.corpus=data/hi or stages.bpe.pattern=indic.",
     ),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="Load the stages that this file defines."),
+]
 Only = Annotated[
     list[str] | None,
     typer.Option("--only", metavar="STAGE", help="Just this stage and those that it needs."),

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.output.printing import print_json, shown_path, table
+from corpus_pipeline.cli.output.printing import print_json, print_warnings, shown_path, table
 from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.machine import available_memory
 from corpus_pipeline.units import counted, show_bytes
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 def command(
     config: options.ConfigFile,
     overrides: options.Overrides = None,
+    plugins: options.Plugins = None,
     only: options.Only = None,
     force: options.Force = None,
     cache_dir: options.CacheDir = DEFAULT_CACHE,
@@ -29,26 +31,33 @@ def command(
         bool, typer.Option("--mermaid", help="Print the graph as Mermaid, and read no data.")
     ] = False,
 ) -> None:
-    """Say what would run and why, and the disk it needs."""
+    """Say what would run and why, and the disk and memory that it needs."""
     from corpus_pipeline.config.loader import load_config
     from corpus_pipeline.config.overrides import parse_overrides
     from corpus_pipeline.engine.cache.store import Cache
     from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.failures import explained
     from corpus_pipeline.engine.plan.estimates import forecast
 
     if as_json and mermaid:
         raise ConfigError("choose one of --json and --mermaid.")
-    loaded = load_config(config, parse_overrides(overrides or ()))
+    loaded = load_config(config, parse_overrides(overrides or ()), plugins or ())
     loaded = loaded.only(only) if only else loaded
     if mermaid:
         print(_mermaid(loaded))
         return
     cache = Cache(cache_dir)
-    steps = forecast(loaded, cache, ThreadExecutor(), force or ())
+    print_warnings(loaded.warnings)
+    with explained(cache.root):
+        steps = forecast(loaded, cache, ThreadExecutor(), force or ())
     needed, free = sum(step.disk_bytes for step in steps), shutil.disk_usage(cache.root).free
+    saved = sum(step.disk_saved_bytes for step in steps)
+    peak, available = max(steps, key=lambda step: step.memory_bytes), available_memory()
     if as_json:
         stages = {step.pop("stage"): step for step in map(asdict, steps)}
-        print_json({"stages": stages, "disk_bytes": needed, "free_bytes": free})
+        disk = {"disk_bytes": needed, "disk_saved_bytes": saved, "free_bytes": free}
+        memory_facts = {"memory_bytes": peak.memory_bytes, "available_memory_bytes": available}
+        print_json({"stages": stages, **disk, **memory_facts})
         return
     print(table([s.stage, s.kind, "reuse" if s.cached else "run", s.reason or ""] for s in steps))
     due = sum(not step.cached for step in steps)
@@ -58,6 +67,13 @@ def command(
             ", which may be too little" if free < needed else ""
         )
         print(f"Disk: roughly {show_bytes(needed)} more in {shown_path(cache.root)}; {room}.")
+    if saved:
+        print(f"cache_text: false saves roughly {show_bytes(saved)} of disk.")
+    if memory := peak.memory_bytes:
+        room = f"; {show_bytes(available)} is available" if available is not None else ""
+        if available is not None and available < memory:
+            room += ", so put a smaller sample before it"
+        print(f"Memory: up to roughly {show_bytes(memory)} for '{peak.stage}'{room}.")
 
 
 def _mermaid(config: Config) -> str:

@@ -11,6 +11,7 @@ from corpus_pipeline.units import counted
 def command(
     run: options.RunFolder,
     overrides: options.Overrides = None,
+    plugins: options.Plugins = None,
     out: options.Out = None,
     cache_dir: options.CacheDir = DEFAULT_CACHE,
     workers: options.Workers = None,
@@ -26,7 +27,9 @@ def command(
     from corpus_pipeline.engine.runs.manifest import read_manifest
     from corpus_pipeline.engine.runs.rerun import recompute, recorded_config
 
-    config = recorded_config(run, read_manifest(run), parse_overrides(overrides or ()))
+    config = recorded_config(
+        run, read_manifest(run), parse_overrides(overrides or ()), plugins or ()
+    )
     again = recompute(config, Cache(cache_dir), ThreadExecutor(workers), out)
     found = compare_runs(run, again.path, only_shared=True)
     states = found.files

@@ -22,6 +22,7 @@ _VERDICTS = {0: "passed", 1: "check failed", 2: "bad config", 3: "failed"}
 def command(
     configs: options.ConfigFiles,
     overrides: options.Overrides = None,
+    plugins: options.Plugins = None,
     only: options.Only = None,
     force: options.Force = None,
     out: options.Out = None,
@@ -53,7 +54,7 @@ def command(
         if len(configs) > 1 and not (as_json or quiet):
             print(f"== {visible(str(path))}", flush=True)
         try:
-            config = load_config(path, values)
+            config = load_config(path, values, plugins or ())
             config = config.only(only) if only else config
             with ExitStack() as stack:
                 executor: Executor = ThreadExecutor(workers)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from itertools import product
 
 from corpus_pipeline.config.families import MAX_STAGES, Drafts
@@ -12,7 +13,7 @@ from corpus_pipeline.errors import ConfigError, did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import CheckResult, Stage
 from corpus_pipeline.stages.outputs import Metrics
-from corpus_pipeline.units import parse_bytes
+from corpus_pipeline.units import listed, parse_bytes
 
 MAX_CHECKS = 10 * MAX_STAGES
 _PHRASES = {"min": ("at least", "below the min of"), "max": ("at most", "above the max of")}
@@ -98,11 +99,20 @@ class CheckReader:
                 for entry in variables.fill(item, f"checks.{index}").items:
                     for check in self._for_members(self._check(entry, f"checks.{index}")):
                         checks.append(check)
+                        self._warn_of_unknown(check, entry, f"checks.{index}")
                         if len(checks) > MAX_CHECKS:
                             raise ConfigError(f"{item.place}: the limit is {MAX_CHECKS:,} checks.")
             except Unresolved:
                 continue
         return checks
+
+    def _warn_of_unknown(self, check: Check, node: Node, where: str) -> None:
+        for name, _, key in (metric.partition(".") for metric in check.metrics):
+            known = list(self._stages[name].metric_names()) if name in self._stages else ["*"]
+            if not any(fnmatchcase(key, glob) for glob in known):
+                hint = did_you_mean(key, known) or f" It has {listed(known, 20)}."
+                message = f"{name} has no metric {key!r}, so this check will fail.{hint}"
+                self._problems.warn(node.place, where, message)
 
     def _refuse(self, node: Node, where: str, message: str) -> Unresolved:
         self._problems.add(node.place, where, message)
@@ -146,6 +156,7 @@ class CheckReader:
         return Bound(times, self._metric(node, where))
 
     def _number(self, node: Node, where: str) -> float:
+        self._problems.warn_of_billions(node, where)
         for parse in (int, float, parse_bytes):
             try:
                 if math.isfinite(number := parse(str(node.plain()))):

@@ -14,11 +14,12 @@ from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
 from corpus_pipeline.stages.fields import Location, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
+from corpus_pipeline.stages.registry import Kinds
 
 
-def build_graph(drafts: Drafts, seed: int, problems: Problems) -> dict[str, Stage]:
+def build_graph(drafts: Drafts, seed: int, kinds: Kinds, problems: Problems) -> dict[str, Stage]:
     """The stages that are valid, each after its inputs and otherwise in the file's order."""
-    linker = _Linker(drafts, problems)
+    linker = _Linker(drafts, kinds, problems)
     built = {name: linker.build(name, seed) for name in drafts.stages if name in linker.models}
     stages = {name: stage for name, stage in built.items() if stage is not None}
     for name, stage in stages.items():
@@ -31,9 +32,9 @@ def build_graph(drafts: Drafts, seed: int, problems: Problems) -> dict[str, Stag
 
 
 class _Linker:
-    def __init__(self, drafts: Drafts, problems: Problems) -> None:
+    def __init__(self, drafts: Drafts, kinds: Kinds, problems: Problems) -> None:
         self._drafts, self._problems = drafts, problems
-        found = {name: class_of(draft, problems) for name, draft in drafts.stages.items()}
+        found = {name: class_of(draft, kinds, problems) for name, draft in drafts.stages.items()}
         self.models = {name: model for name, model in found.items() if model is not None}
         self._reads: dict[str, list[str]] = {name: [] for name in drafts.stages}
 

@@ -21,6 +21,8 @@ from corpus_pipeline.errors import ConfigError, did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
 from corpus_pipeline.stages.fields import Integer
+from corpus_pipeline.stages.plugins import PluginFiles
+from corpus_pipeline.stages.registry import Kinds, available_kinds
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -36,6 +38,8 @@ class Config:
     checks: list[Check]
     root: Node  # as written, with overrides applied
     drafts: Drafts
+    kinds: Kinds
+    warnings: list[str]
 
     def members(self, names: Iterable[str], option: str) -> list[str]:
         """The stages that a command's option names; a family stands for its members."""
@@ -63,19 +67,21 @@ class Config:
         )
 
 
-def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(
+    source: ConfigSource, overrides: Mapping[str, Any] | None = None, plugins: PluginFiles = ()
+) -> Config:
     """Raises ConfigError with all of the config's mistakes."""
-    problems = Problems()
+    kinds, problems = available_kinds(plugins), Problems()
     if isinstance(source, Mapping):
         root, name = Node.of(source, Place("config"), Path.cwd()), "run"
     else:
         root, name = read_yaml(Path(source), problems), Path(source).stem.lstrip(".") or "run"
     if not problems.expect_mapping(root, "", "a config, with its stages under 'stages:'"):
         problems.raise_any()
-    return build_config(apply_overrides(root, overrides or {}, problems), name, problems)
+    return build_config(apply_overrides(root, overrides or {}, problems), name, kinds, problems)
 
 
-def build_config(root: Node, default_name: str, problems: Problems) -> Config:
+def build_config(root: Node, default_name: str, kinds: Kinds, problems: Problems) -> Config:
     given = dict(problems.known_entries(root, "", _KEYS))
     definitions: dict[str, Node] = {}
     if "vars" in given and problems.expect_mapping(given["vars"], "vars", "'name: value' lines"):
@@ -93,11 +99,11 @@ def build_config(root: Node, default_name: str, problems: Problems) -> Config:
     if "stages" not in given or not isinstance(given["stages"].value, dict):
         problems.raise_any()
     drafts = draft_stages(given["stages"], variables, problems)
-    stages = build_graph(drafts, seed, problems)
+    stages = build_graph(drafts, seed, kinds, problems)
     reader = CheckReader(drafts, stages, problems)
     checks = reader.read(given["checks"], variables) if "checks" in given else []
     problems.raise_any()
-    return Config(name, seed, stages, checks, root, drafts)
+    return Config(name, seed, stages, checks, root, drafts, kinds, problems.warnings)
 
 
 def _name(node: Node, problems: Problems) -> str:

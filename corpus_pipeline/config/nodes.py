@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -94,10 +95,22 @@ class Problems:
     def __init__(self) -> None:
         # The members of a family repeat a mistake at one place, which is reported once.
         self._lines: dict[tuple[Place, str], str] = {}
+        self.warnings: list[str] = []
 
     def add(self, place: Place, where: str, message: str) -> None:
         line = ": ".join(filter(None, [str(place), where, message]))
         self._lines.setdefault((place, message if place.line else line), scrubbed(line))
+
+    def warn(self, place: Place, where: str, message: str) -> None:
+        """Note something that is valid, but probably not what its author meant."""
+        if (line := scrubbed(f"{place}: {where}: {message}")) not in self.warnings:
+            self.warnings.append(line)
+
+    def warn_of_billions(self, node: Node, where: str) -> None:
+        """Where a size is read, `2B` is two bytes, though token counts use B for a billion."""
+        if match := re.fullmatch(r"(\d{1,3}) ?B", str(node.value).strip()):
+            remedy = f"For billions write {match[1]}e9 or {match[1]}GB; for bytes, just {match[1]}."
+            self.warn(node.place, where, f"{node.described} means {match[1]} bytes. {remedy}")
 
     def expect_mapping(self, node: Node, where: str, example: str) -> bool:
         if not isinstance(node.value, dict):

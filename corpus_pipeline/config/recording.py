@@ -36,7 +36,9 @@ def recorded_text(config: Config) -> str:
         document = _plain(config.root, heads)
         document = {"name": escaped(config.name)} | document | {"name": escaped(config.name)}
         with suppress(ConfigError):
-            again = build_config(Node.of(document, Place(""), _NOWHERE), "", Problems())
+            again = build_config(
+                Node.of(document, Place(""), _NOWHERE), "", config.kinds, Problems()
+            )
             if _meaning(again) == _meaning(config):
                 return _dump(document)
     return _dump(_written_out(config))

@@ -3,7 +3,8 @@
 from typing import Any
 
 from corpus_pipeline.config.families import NAME
-from corpus_pipeline.stages.registry import KINDS, stage_class
+from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.stages.registry import BUILT_IN, Kinds
 
 Schema = dict[str, Any]
 
@@ -28,17 +29,17 @@ _FOR_EACH: Schema = {
 }
 
 
-def config_schema() -> Schema:
+def config_schema(kinds: Kinds = BUILT_IN) -> Schema:
     stage = {
         "type": "object",
-        "properties": {"kind": {"anyOf": [{"enum": list(KINDS)}, _FILLED_IN]}},
+        "properties": {"kind": {"anyOf": [{"enum": list(kinds)}, _FILLED_IN]}},
         "required": ["kind"],
         "allOf": [
             {
                 "if": {"properties": {"kind": {"const": kind}}, "required": ["kind"]},
                 "then": {"$ref": f"#/definitions/{kind}"},
             }
-            for kind in KINDS
+            for kind in kinds
         ],
     }
     return {
@@ -63,13 +64,13 @@ def config_schema() -> Schema:
         "definitions": {
             "reference": {"type": "string", "pattern": r"\$\{"},
             "numeral": {"type": "string", "pattern": r"^[-+]?[0-9]"},
-            **{kind: _stage_schema(kind) for kind in KINDS},
+            **{kind: _stage_schema(load()) for kind, load in kinds.items()},
         },
     }
 
 
-def _stage_schema(kind: str) -> Schema:
-    model = stage_class(kind).model_json_schema()
+def _stage_schema(stage: type[Stage]) -> Schema:
+    model = stage.model_json_schema()
     definitions = model.get("$defs", {})
     settings = {
         name: {key: field[key] for key in ("description", "default") if field.get(key) is not None}
@@ -77,7 +78,7 @@ def _stage_schema(kind: str) -> Schema:
         for name, field in model["properties"].items()
     }
     return {
-        "description": model["description"].split("\n\n")[0],
+        "description": model.get("description", "").split("\n\n")[0],
         "properties": settings | {"for_each": _FOR_EACH},
         "required": model["required"],
         "additionalProperties": False,

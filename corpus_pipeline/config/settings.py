@@ -9,7 +9,8 @@ from corpus_pipeline.config.families import Draft
 from corpus_pipeline.config.nodes import Node, Problems
 from corpus_pipeline.errors import did_you_mean
 from corpus_pipeline.stages.base import SettingError, Stage
-from corpus_pipeline.stages.registry import KINDS, stage_class
+from corpus_pipeline.stages.registry import KINDS, Kinds, stage_class
+from corpus_pipeline.units import listed
 
 _EXPECTED = {
     "string_type": "text",
@@ -32,18 +33,21 @@ _EXPECTED = {
 }
 
 
-def class_of(draft: Draft, problems: Problems) -> type[Stage] | None:
+def class_of(draft: Draft, kinds: Kinds, problems: Problems) -> type[Stage] | None:
     kind = draft.body.entries.get("kind")
-    choices = f" The kinds are {', '.join(KINDS)}."
+    choices = f" The kinds are {', '.join(kinds)}."
     if kind is None:
         if "kind" not in draft.unresolved:
             problems.add(draft.place, draft.where, f"'kind' is missing.{choices}")
-    elif str(kind.value) not in KINDS:
-        hint = did_you_mean(str(kind.plain()), KINDS) or choices
+    elif str(kind.value) not in kinds:
+        hint = (
+            did_you_mean(str(kind.plain()), kinds)
+            or f"{choices} For a plug-in, pass --plugin FILE.py."
+        )
         message = f"unknown stage kind {kind.described}.{hint}"
         problems.add(kind.place, f"{draft.where}.kind", message)
     else:
-        return stage_class(str(kind.value))
+        return kinds[str(kind.value)]()
     return None
 
 
@@ -58,8 +62,15 @@ def build_stage(
         close = did_you_mean(setting, known)
         meant |= {name for name in known if repr(name) in close}
         hint = close or f" Its settings are {', '.join(known[2:-1])}."
+        if owners := [
+            kind for kind in KINDS if not close and setting in stage_class(kind).model_fields
+        ]:
+            hint += f" That one belongs to {listed(owners)}."
         message = f"{values['kind']} has no setting {setting!r}.{hint}"
         problems.add(draft.body.key_place(setting), draft.where, message)
+    for setting, node in draft.body.entries.items():
+        if setting.endswith("bytes"):
+            problems.warn_of_billions(node, f"{draft.where}.{setting}")
     try:
         return model.model_validate({k: v for k, v in values.items() if k not in unknown})
     except ValidationError as error:

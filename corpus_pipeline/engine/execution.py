@@ -9,6 +9,7 @@ from typing import Any
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.config.recording import recorded_text
 from corpus_pipeline.corpus.sources.urls import scrubbed
+from corpus_pipeline.engine import RUNS
 from corpus_pipeline.engine.cache.digests import digest_named
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_in_file
@@ -48,7 +49,7 @@ def execute(
     force: Collection[str] = (),
 ) -> Run:
     runner = Runner(config, cache, executor, force)
-    with explained():
+    with explained(out or RUNS):
         folder = create_run_directory(config.name, out)
         write_text(folder / "config.yml", recorded_text(config))
         writer = ManifestWriter(folder, config, digest_named(folder, ["config.yml"])["config.yml"])
@@ -57,10 +58,12 @@ def execute(
         publish(outcome.entry, folder / outcome.step.name)
         writer.add(outcome)
 
-    with explained(), messages_in_file(folder / "run.log"):
+    with explained(folder), messages_in_file(folder / "run.log"):
         log.debug("%s: %d workers, cache in %s", config.name, executor.workers, cache.root)
         try:
-            with explained():
+            for warning in config.warnings:
+                log.warning("%s", warning)
+            with explained(cache.root, folder):
                 cache.create()
                 call_in_thread(lambda: runner.run(on_finished))
                 writer.finish(runner.checks)

@@ -17,7 +17,7 @@ from corpus_pipeline.engine.executors.cluster import connected
 from tests.engine import faults
 from tests.engine.dask_cluster import Cluster
 from tests.engine.runs import COMMAND, EVERY_STAGE, artifacts, computed, manifest_of, wait_until
-from tests.support import ROOT
+from tests.support import EXAMPLES, ROOT, install_plugin
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -186,3 +186,19 @@ def test_without_dask_the_flag_says_what_to_install(monkeypatch):
     with pytest.raises(PipelineError, match=r"corpus-pipeline\[dask\]") as caught:
         connected("tcp://127.0.0.1:1", Cache(Path("cache"))).__enter__()
     assert caught.value.exit_status == 2
+
+
+def test_plug_ins_run_on_workers_from_a_file_and_from_a_package(cluster, cli, tmp_path):
+    config, file = EXAMPLES / "plugins" / "tidy.yml", EXAMPLES / "plugins" / "my_stages.py"
+    expected = artifacts(corpus_pipeline.run(config, plugins=[file], cache_dir="local").path)
+    on_cluster = ["run", config, "--scheduler", cluster.address, "--out"]
+    assert cli(*on_cluster, "file", "--plugin", file).returncode == 0
+    assert artifacts("file") == expected
+
+    env = install_plugin(tmp_path / "site")
+    assert "a worker cannot load" in cli(*on_cluster, "absent", env=env).stderr
+    with closing(Cluster(tmp_path)) as equipped:
+        equipped.add_workers(1, env)
+        result = cli("run", config, "--scheduler", equipped.address, "--out", "package", env=env)
+    assert result.returncode == 0, result.stderr
+    assert artifacts("package")["text/corpus.jsonl"] == expected["text/corpus.jsonl"]

@@ -11,4 +11,4 @@ def test_numpy_s_short_write_is_told_as_a_full_disk(tmp_path):
             numpy.save("a.npy", numpy.zeros(100_000))
     """
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
-    assert b"PipelineError: the disk is full" in result.stderr
+    assert b"PipelineError: the disk is full at" in result.stderr

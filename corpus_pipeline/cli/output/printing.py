@@ -11,7 +11,7 @@ from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.files import json_text
 from corpus_pipeline.terminal import visible
 
-__all__ = ["print_error", "print_json", "shown_path", "table", "visible"]
+__all__ = ["print_error", "print_json", "print_warnings", "shown_path", "table", "visible"]
 
 
 def print_json(value: Any) -> None:
@@ -23,6 +23,11 @@ def print_error(error: PipelineError) -> None:
     if error.stage and error.run_path:
         lines.append(f"Stage '{error.stage}' failed. Log: {shown_path(error.run_path / 'run.log')}")
     print(*map(visible, lines), sep="\n", file=sys.stderr)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {visible(warning)}", file=sys.stderr)
 
 
 def shown_path(path: Path) -> str:

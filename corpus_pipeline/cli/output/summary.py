@@ -7,7 +7,7 @@ from typing import Any
 
 from corpus_pipeline.cli.output.printing import print_json, shown_path, table, visible
 from corpus_pipeline.engine.runs.manifest import Manifest, read_manifest, read_metrics
-from corpus_pipeline.stages.registry import stage_class
+from corpus_pipeline.stages.registry import KINDS, stage_class
 from corpus_pipeline.units import abridged, listed, show_bytes, show_number
 
 _FIGURES_SHOWN = 4
@@ -70,7 +70,7 @@ def _ending(manifest: Manifest) -> str:
 
 
 def _headline(kind: str, metrics: Mapping[str, float | None]) -> str:
-    globs = stage_class(kind).headline
+    globs = stage_class(kind).headline if kind in KINDS else ("documents", "bytes", "dropped")
     keys = [key for glob in globs for key in metrics if fnmatchcase(key, glob)]
     keys = [key for key in keys if metrics[key] is not None]
     keys = [key for key in keys if metrics[key] or not key.startswith(("dropped", "cut_"))]
@@ -82,7 +82,7 @@ def _headline(kind: str, metrics: Mapping[str, float | None]) -> str:
 
 def _files(folder: Path, manifest: Manifest) -> str:
     rows = []
-    stages = manifest["stages"].items()
+    stages = [(name, stage) for name, stage in manifest["stages"].items() if stage["kind"] in KINDS]
     globs = {name: stage_class(stage["kind"]).main_files for name, stage in stages}
     for glob in dict.fromkeys(glob for own in globs.values() for glob in own):
         found = [

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import pickle
 import time
 import uuid
 from collections import deque
@@ -46,7 +47,7 @@ def connected(address: str, store: Cache) -> Iterator["ClusterExecutor"]:
     client = _connect(address)
     marker = store.leases / f"{uuid.uuid4().hex}.driver"
     try:
-        with explained():
+        with explained(store.root):
             store.create()
             marker.touch()
         yield ClusterExecutor(client, Expectation(marker, _software()))
@@ -226,18 +227,22 @@ class _Call:
     """A bundle of tasks, on a worker. It returns their values, its time, and what was logged."""
 
     def __init__(self, expected: Expectation, work: Callable[[Any], Any], tasks: list[Any]) -> None:
-        self._expected, self._work, self._tasks = expected, work, tasks
+        from distributed.protocol.pickle import dumps
+
+        # As bytes, so that the scheduler, which unpickles each call, never loads a plug-in.
+        self._expected, self._pickled = expected, dumps((work, tasks))
 
     def run(self) -> tuple[list[Any], float, list[tuple[int, str]]]:
         if mismatch := _mismatch(self._expected):  # it may have joined after the first check
             raise PipelineError(f"a worker on {os.uname().nodename} {mismatch}")
+        work, tasks = pickle.loads(self._pickled)
         collector = _Collector()
         values: list[Any] = []
         started = time.perf_counter()
         try:
             with messages_to(collector):
-                for task in self._tasks:
-                    values.append(self._work(task))
+                for task in tasks:
+                    values.append(work(task))
         except Exception:
             # Earlier values are due before the error. The driver then sends the rest again.
             if not values:

@@ -93,6 +93,7 @@ class ManifestWriter:
         self.manifest["versions"] |= step.recipe.libraries
         self.manifest["stages"][step.name] = {
             "kind": stage.kind,
+            **({"plugin": step.identity.plugin} if step.identity.plugin else {}),
             "revision": step.recipe.revision,
             "key": step.recipe.key,
             "cached": outcome.cached,

@@ -1,6 +1,7 @@
 """Computing a recorded run again, from nothing but its config and its inputs."""
 
 import logging
+import shlex
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,23 +14,28 @@ from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.execution import Run, execute
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.runs.manifest import Manifest
-from corpus_pipeline.errors import InputError, PipelineError
+from corpus_pipeline.errors import ConfigError, InputError, PipelineError
+from corpus_pipeline.stages.plugins import PluginFiles
+from corpus_pipeline.stages.registry import Kinds, available_kinds
 
 log = logging.getLogger(__name__)
 
 
-def recorded_config(folder: Path, manifest: Manifest, overrides: Mapping[str, Any]) -> Config:
+def recorded_config(
+    folder: Path, manifest: Manifest, overrides: Mapping[str, Any], plugins: PluginFiles
+) -> Config:
     """The run's own stages, with each Hub revision pinned to the commit that it had."""
     if manifest["status"] not in ("complete", "checks_failed"):
         raise InputError(
             f"{folder}: the run did not finish, so there is nothing to compare with. "
             f"To go on with it: corpus-pipeline run {folder / 'config.yml'}"
         )
-    config = load_config(folder / "config.yml", overrides)
+    _require_plugins(folder, manifest, available_kinds(plugins))
+    config = load_config(folder / "config.yml", overrides, plugins)
     if digest_named(folder, ["config.yml"])["config.yml"] != manifest["config_digest"]:
         log.warning("%s was edited after the run", folder / "config.yml")
     stages = dict(config.stages)
-    as_recorded = load_config(folder / "config.yml").stages if overrides else stages
+    as_recorded = load_config(folder / "config.yml", None, plugins).stages if overrides else stages
     for name, stage in config.stages.items():
         pins = manifest["stages"].get(name, {}).get("pins")
         if pins and stage == as_recorded.get(name):  # an override outranks a pin
@@ -37,6 +43,21 @@ def recorded_config(folder: Path, manifest: Manifest, overrides: Mapping[str, An
     return replace(config, stages=stages).only(
         name for name in manifest["stages"] if name in stages
     )
+
+
+def _require_plugins(folder: Path, manifest: Manifest, kinds: Kinds) -> None:
+    """The manifest only says where a plug-in was. Loading it is the user's decision."""
+    for name, stage in manifest["stages"].items():
+        if (plugin := stage.get("plugin")) and stage["kind"] not in kinds:
+            remedy = (
+                f"Install the package {plugin['package']} {plugin['version']}."
+                if plugin["package"]
+                else f"If you trust it, pass --plugin {shlex.quote(plugin['file'])}"
+            )
+            raise ConfigError(
+                f"{folder}: stage {name!r} needs the plug-in {stage['kind']!r}, and a run "
+                f"directory never loads code. {remedy}"
+            )
 
 
 def recompute(config: Config, cache: Cache, executor: Executor, out: Path | None) -> Run:

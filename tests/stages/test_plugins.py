@@ -1,0 +1,156 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import corpus_pipeline
+from corpus_pipeline import ConfigError, PipelineError
+from tests.cli.in_process import invoke
+from tests.engine.runs import artifacts, computed, manifest_of
+from tests.stages.selecting import dropped_rows
+from tests.support import EXAMPLES, install_plugin
+
+HEAD = "import os\nfrom typing import Literal\nfrom corpus_pipeline import *\n"
+PLUGIN = ["--plugin", "my_stages.py"]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES / "plugins", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def run(**options):
+    return corpus_pipeline.run("tidy.yml", plugins=["my_stages.py"], **options)
+
+
+def run_own(base, body, **load):
+    """Run a plug-in of kind `own`, whose body starts on line 6 of its file."""
+    Path("own.py").write_text(f'{HEAD}class Own({base}):\n    kind: Literal["own"]\n    {body}\n')
+    stages = {
+        "notes": {"kind": "load", "path": "notes.txt", "document_per": "line"} | load,
+        "it": {"kind": "own", "input": "notes"},
+        "text": {"kind": "export", "input": "it", "format": "jsonl"},
+    }
+    return corpus_pipeline.run({"stages": stages}, plugins="own.py")
+
+
+def exported(folder):
+    return list(map(json.loads, (Path(folder) / "text/corpus.jsonl").read_text().splitlines()))
+
+
+def test_the_example_filters_rewrites_and_accounts_for_every_document():
+    done = run()
+    texts = [row["text"] for row in exported(done.path)]
+    assert len(texts) == 3 and texts[1] == "Call <number> to book the reading room."
+    assert dropped_rows(done, "calm") == [("notes.txt", 2, "drop_shouting")]
+    assert done.metrics["calm"]["dropped.drop_shouting"] == 1
+    assert "drop_shouting" in (done.path / "report/report.md").read_text()
+    assert done.manifest["stages"]["calm"]["plugin"]["file"] == str(Path.cwd() / "my_stages.py")
+    assert artifacts(run(workers=1, cache_dir="other").path) == artifacts(done.path)
+
+
+def test_its_source_settings_and_seed_are_keyed_but_not_its_place():
+    run()
+    assert computed(run().manifest) == []
+    assert "calm" in computed(run(overrides={"stages.calm.max_share": 0.4}).manifest)
+    assert "calm" in computed(run(overrides={"seed": 1}).manifest)
+    Path("moved").mkdir()
+    shutil.copy("my_stages.py", "moved")
+    assert computed(corpus_pipeline.run("tidy.yml", plugins=["moved/my_stages.py"]).manifest) == []
+    source = Path("my_stages.py")
+    source.write_text(source.read_text().replace("<= self.max_share", "> self.max_share"))
+    assert "input changed: my_stages.py" in invoke("plan", "tidy.yml", *PLUGIN).stdout
+    assert exported(run().path) == [{"text": "BUY NOW AND SAVE, THIS WEEK ONLY"}]
+
+
+def test_a_run_opens_without_its_plug_in_and_rerun_says_which_to_pass():
+    assert invoke("run", "tidy.yml", *PLUGIN, "--out", "out").returncode == 0
+    Path("my_stages.py").rename("kept.py")
+    Path("my_stages.py").write_text("open('loaded', 'w')")
+    for command in (["inspect"], ["verify"], ["diff", "out"]):
+        assert invoke(*command, "out").returncode == 0
+    assert "documents 3" in invoke("inspect", "out").stdout
+    refused = invoke("rerun", "out")
+    assert refused.returncode == 2 and f"--plugin {Path.cwd()}/my_stages.py" in refused.stderr
+    assert "pass --plugin FILE.py" in invoke("run", "tidy.yml").stderr
+    assert not Path("loaded").exists()
+    Path("kept.py").rename("my_stages.py")
+    assert invoke("rerun", "out", *PLUGIN).returncode == 0
+
+
+def test_config_errors_are_located_and_the_schema_knows_it():
+    config = Path("tidy.yml")
+    config.write_text(config.read_text().replace("max_share: 0.3", "max_share: lots"))
+    message = invoke("validate", "tidy.yml", *PLUGIN).stderr
+    assert message.startswith("tidy.yml:4:56: stages.calm.max_share: expected a number")
+    schema = json.loads(invoke("schema", *PLUGIN).stdout)
+    assert "max_share" in schema["definitions"]["drop_shouting"]["properties"]
+
+
+def test_an_installed_package_needs_no_flag_and_a_broken_one_is_a_warning(cli, tmp_path):
+    env = install_plugin(tmp_path / "site", broken="nowhere_to_be_found")
+    result = cli("run", "tidy.yml", "--out", "out", env=env)
+    assert result.returncode == 0 and len(exported("out")) == 3
+    assert "warning: the installed plug-in nowhere_to_be_found is not usable" in result.stderr
+    assert manifest_of("out")["versions"]["my-stages"] == "1.2"
+    assert "Install the package my-stages 1.2" in invoke("rerun", "out").stderr
+    with (tmp_path / "site/my_installed_stages.py").open("a") as source:
+        source.write("# edited\n")
+    assert "input changed: my_installed_stages" in cli("plan", "tidy.yml", env=env).stdout
+
+
+@pytest.mark.parametrize(
+    ("base", "body", "message"),
+    [
+        (
+            "DocumentFilter",
+            "def keep(self, document): return 1 / ('Call' not in document.text)",
+            r"notes.txt:3: own failed with ZeroDivisionError: .*own.py:6, in keep",
+        ),
+        ("DocumentRewriter", "def rewrite(self, d): pass", "notes.txt:1: .* not NoneType"),
+        ("DocumentRewriter", r"def rewrite(self, d): return '\ud800'", "notes.txt:1: .*surrogate"),
+        ("DocumentFilter", "def keep(self, d): os._exit(9)", "exit status 9, .* notes.txt:1 "),
+    ],
+)
+def test_a_failure_names_the_document(base, body, message):
+    with pytest.raises(PipelineError, match=message):
+        run_own(base, body)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("def keeps(self, d): pass", "Own must define keep(self, document)"),
+        ("def keep(self, d): pass\n    random: bool = False", "uses the name 'random'"),
+        ("def keep(self, d): pass\n    def process(self): pass", "uses the name 'process'"),
+        ("def keep(self, d): pass\n    kind: Literal['load']", "taken by a built-in stage"),
+        ("kind: str", "it defines no stage"),
+        ("def keep(self d)", "SyntaxError"),
+        ("import missing_module", "own.py:6, in Own"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Field name")
+def test_a_wrong_plug_in_is_a_config_error(body, message):
+    with pytest.raises(ConfigError, match=re.escape(message)):
+        run_own("DocumentFilter", body)
+
+
+def test_what_it_prints_stays_out_of_the_results(cli):
+    source = Path("my_stages.py")
+    noisy = source.read_text().replace("return sum(", "return print('per document') or sum(")
+    source.write_text(noisy + "print('on import')\n")
+    result = cli("run", "tidy.yml", *PLUGIN, "--json")
+    assert json.loads(result.stdout)["passed"] and result.stderr.count("per document") == 4
+
+
+def test_a_script_needs_no_main_guard():
+    Path("script.py").write_text(
+        "import corpus_pipeline\nprint('started')\n"
+        "corpus_pipeline.run('tidy.yml', plugins=['my_stages.py'], workers=2)"
+    )
+    assert subprocess.check_output([sys.executable, "script.py"], text=True) == "started\n"
