@@ -3,7 +3,7 @@ PYTHON ?= python3
 CONFIG ?= configs/hindi_bpe.yml
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint test-0.23 test-install docs bench check-megatron
+.PHONY: run test lint test-0.23 test-bounds test-lowest test-install docs bench check-megatron
 
 run: .venv/ready-to-run
 	@.venv/bin/corpus-pipeline run $(CONFIG) $(ARGS)
@@ -20,6 +20,19 @@ lint: .venv/ready-to-test
 # transformers holds many users at tokenizers 0.23.
 test-0.23: .venv-0.23/ready
 	.venv-0.23/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope -m library $(ARGS)
+
+# Kernels check no bounds, except under this variable.
+test-bounds: .venv/ready-to-test
+	NUMBA_BOUNDSCHECK=1 .venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope -m 'not hub' \
+		tests/bpe tests/pretokenize tests/tokenizer/encoders tests/corpus/formats tests/metrics \
+		tests/token_files $(ARGS)
+
+# The main job, every kind of stage and each extra, on the oldest versions that we allow.
+test-lowest: .venv-lowest/ready
+	.venv-lowest/bin/corpus-pipeline run $(CONFIG) --cache-dir runs/.cache-lowest
+	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope \
+		tests/engine/test_golden.py tests/engine/test_cluster.py tests/stages/test_plugins.py \
+		tests/corpus/sources/test_remote.py tests/tokenizer/formats/test_sentencepiece.py $(ARGS)
 
 test-install:
 	PYTHON=$(PYTHON) bash tools/check_install.sh
@@ -45,6 +58,12 @@ check-megatron: .venv/ready-to-test .venv-megatron/ready
 .venv-0.23/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-0.23
 	.venv-0.23/bin/python $(PIP) --editable '.[test]' 'tokenizers>=0.23,<0.24' transformers
+	@touch $@
+
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-lowest
+	$(PYTHON) tools/lowest_requirements.py >.venv-lowest/pins.txt
+	.venv-lowest/bin/python $(PIP) --editable . -r .venv-lowest/pins.txt hypothesis pytest pytest-xdist
 	@touch $@
 
 .venv-megatron/ready:
