@@ -1,12 +1,12 @@
 # yaml-language-server: $schema=schema.json
-# Teach GPT-2's tokenizer Hindi. Its 50,257 ids keep their meaning, and extended/new_tokens.json
-# lists the old ids that spell each new token. Needs the network, for GPT-2.
+# Teach GPT-2's tokenizer Hindi. Text without Devanagari keeps its ids, and extended/new_tokens.json
+# lists the old ids that encode each new token. Needs the network, for GPT-2.
 vars:
   base: openai-community/gpt2
   corpus: builtin:hindi
   english: builtin:english
   vocab_size: 52257  # the base's tokens and 2,000 more
-  pattern: o200k  # GPT-2's own pattern cuts Hindi words at every vowel sign
+  scripts: [Devanagari]
 
 stages:
   base:
@@ -29,12 +29,13 @@ stages:
     input: parts.train
     base: base
     vocab_size: ${vocab_size}
-    pattern: ${pattern}
+    scripts: ${scripts}
   scores:
     kind: evaluate
     tokenizers:
       - base
       - extended
+    baseline: base
     inputs:
       - parts.holdout
       - english
@@ -42,8 +43,6 @@ stages:
     kind: report
 
 checks:
-  # Another pattern cuts English a little differently. It must not cost much.
-  - metric: scores.extended.english.tokens_per_word
-    max:
-      metric: scores.base.english.tokens_per_word
-      times: 1.02
+  # What the model already knows must be untouched.
+  - metric: scores.extended.english.changed_documents
+    max: 0

@@ -6,6 +6,7 @@ vars:
   corpus: builtin:hindi
   vocab_size: 2000
   superwords_from: 1600
+  sample: 500MB  # superwords take 6 to 12 times their text in memory
 
 stages:
   corpus:
@@ -16,14 +17,19 @@ stages:
     kind: split
     input: corpus
     holdout: 0.1
+  budget:
+    kind: sample
+    input: parts.train
+    bytes: ${sample}
+    when_short: keep
   plain:
     kind: train_bpe
-    input: parts.train
+    input: budget
     vocab_size: ${vocab_size}
     special_tokens: ["<|endoftext|>"]
   superwords:
     kind: train_bpe
-    input: parts.train
+    input: budget
     vocab_size: ${vocab_size}
     superwords_from: ${superwords_from}
     special_tokens: ["<|endoftext|>"]

@@ -19,6 +19,23 @@ class Advice(NamedTuple):
     share: float  # of the pre-tokens, those that begin with a mark or a joiner
     better: str
 
+    def warning(self, pattern: Pattern, for_base: bool, floor: float | None = None) -> str:
+        """`floor` is the training text's pre-tokens per whitespace-separated word, if known."""
+        name = "given" if pattern.name == "regex" else pattern.name
+        harm = (
+            f"On that text no vocabulary size can go below {floor:.2f} tokens per word; other "
+            "text, such as a holdout, has its own floor."
+            if floor
+            else "No vocabulary size can make up for that."
+        )
+        remedy = (
+            "Name this text's script in scripts." if for_base else f"Use pattern: {self.better}."
+        )
+        return (
+            f"the {name} pattern splits words apart: {self.share:.0%} of the pre-tokens in the "
+            f"training text begin with a vowel sign, another mark or a joiner. {harm} {remedy}"
+        )
+
 
 def advise(counts: WordCounts, pattern: Pattern) -> Advice | None:
     if pattern.name in ("indic", "none", "superwords"):

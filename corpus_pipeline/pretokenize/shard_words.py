@@ -42,7 +42,7 @@ class Counting:
         return {
             "words": int(counts.counts.sum()),
             "distinct_words": len(counts.counts),
-            "distinct_bytes": int(counts.words.sizes.sum()),
+            "distinct_bytes": counts.distinct_bytes,
             "advice": advise(counts, self.pattern),
         }
 

@@ -26,7 +26,7 @@ from corpus_pipeline.bpe.train.pair_index import (
 )
 from corpus_pipeline.bpe.train.pair_queue import TOP_COUNT, TOP_SLOT, TOP_TIE, pop, push
 from corpus_pipeline.bpe.train.symbols import LOOKAHEAD, Int64s, Symbols, Unsigned, run_at
-from corpus_pipeline.bpe.train.token_traits import Traits, join_traits, may_be_taken
+from corpus_pipeline.bpe.train.token_traits import Traits, join_traits, needs_approval
 from corpus_pipeline.compiled.intrinsics import get, prefetch, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 
@@ -100,7 +100,7 @@ def merge_until(
             most_added = 2 * min(get(table, slot + END) - get(table, slot + START), new + 1)
             if not join_traits(traits, left, right, new):
                 chosen = False
-            elif may_be_taken(traits, new) and new != approved:
+            elif needs_approval(traits, new) and new != approved:
                 return NEEDS_APPROVAL, new
             elif get(index.used, ROWS) + most_added > row_limit(table):
                 return TABLE_FULL, new

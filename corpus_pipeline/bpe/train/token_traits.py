@@ -1,6 +1,6 @@
 """The rules for merges, and what the merge loop knows of each token in order to apply them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +25,14 @@ class MergeRules(NamedTuple):
     max_token_words: int | None = None
     first_seen: bool = False  # the earliest in the words' order, and not the lowest ids
     taken: Collection[bytes] = ()  # bytes that no new token may have
+    allows: Callable[[bytes, bytes], bool] | None = None  # is asked about every merge
 
 
 class Traits(NamedTuple):
     rows: NDArray[np.int64]
-    taken_residues: NDArray[np.uint8]  # 1 for the residue of each byte string that is taken
+    doubtful_residues: NDArray[
+        np.uint8
+    ]  # 1 for the residue of each token that the rules may refuse
     max_bytes: int
     max_words: int
 
@@ -48,7 +51,7 @@ def traits_of(tokens: Sequence[bytes], capacity: int, rules: MergeRules) -> Trai
         )
         for token in tokens
     ]
-    residues = np.zeros(_PRIME, np.uint8)
+    residues = np.full(_PRIME, rules.allows is not None, np.uint8)
     residues[[int.from_bytes(token) % _PRIME for token in rules.taken]] = 1
     limits = rules.max_token_bytes or _NO_LIMIT, rules.max_token_words or _NO_LIMIT
     return Traits(rows.ravel(), residues, *limits)
@@ -72,6 +75,6 @@ def join_traits(traits: Traits, left: int, right: int, new: int) -> bool:
 
 
 @inline
-def may_be_taken(traits: Traits, token: int) -> bool:
-    """False means that the token is certainly free. True means that its bytes must be compared."""
-    return get(traits.taken_residues, get(traits.rows, token * _ROW + _RESIDUE)) != 0
+def needs_approval(traits: Traits, token: int) -> bool:
+    """False means that the token is certainly allowed. True means that its bytes decide."""
+    return get(traits.doubtful_residues, get(traits.rows, token * _ROW + _RESIDUE)) != 0

@@ -91,9 +91,9 @@ class _Trainer:
             )
             progress.advance(self.size - size)
             if reason == merge_loop.NEEDS_APPROVAL:
-                left, right = self.history[self.size, :2]
-                tokens = self.token_bytes()
-                if tokens[left] + tokens[right] in self.rules.taken:
+                tokens, allows = self.token_bytes(), self.rules.allows
+                left, right = (tokens[half] for half in self.history[self.size, :2])
+                if left + right in self.rules.taken or (allows and not allows(left, right)):
                     merge_loop.reject_best(self.index)
                 else:
                     approved = self.size

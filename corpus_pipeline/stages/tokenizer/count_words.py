@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
-from corpus_pipeline.stages.base import Estimate, Identity, Job, Stage
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.stages.base import Estimate, Identity, Job, Part, Stage
 from corpus_pipeline.stages.fields import CorpusRef, NormalForm
 from corpus_pipeline.stages.outputs import WordCountsOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import (
@@ -20,6 +19,7 @@ from corpus_pipeline.stages.tokenizer.pattern_setting import (
     PatternSetting,
     to_pattern,
 )
+from corpus_pipeline.tokenizer.training.memory import TO_COUNT, likely_distinct_bytes
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
@@ -51,6 +51,11 @@ class CountWords(Stage):
         None, description="A Unicode normal form to put the text into first."
     )
 
+    @property
+    def for_base(self) -> bool:
+        """Whether the pattern is a base's own, which changes the advice."""
+        return False
+
     def pre_tokenizer(self) -> Pattern:
         return to_pattern(self.pattern)
 
@@ -59,10 +64,11 @@ class CountWords(Stage):
         return ("tokenizers",) * by_reference + ("unicodedata",) * bool(self.normalize)
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return Estimate(disk=min(text_bytes / 5, 10**9))
+        memory = TO_COUNT * likely_distinct_bytes(text_bytes, self.pattern != "none")
+        return Estimate(disk=min(text_bytes / 5, 10**9), memory=memory)
 
     def run(self, job: Job) -> WordCountsOutput:
-        corpus = job.corpus(self.input)
+        corpus = self._corpus(job)
         try:
             found = self._count(job, corpus)
         except MemoryError:
@@ -74,6 +80,13 @@ class CountWords(Stage):
             job.warn(self._warning(job, corpus, advice, found["words"]))
         metrics = {"documents": corpus.documents, "bytes": corpus.bytes, **found}
         return WordCountsOutput(metrics, job.data)
+
+    def _corpus(self, job: Job) -> Corpus:
+        return job.corpus(self.input)
+
+    def _watched(self, parts: Iterable[Part], text_bytes: Sequence[int]) -> Iterable[Part]:
+        """A chance to stop the count as its first files arrive."""
+        return parts
 
     def _count(self, job: Job, corpus: Corpus) -> dict[str, Any]:
         """Reduce as a tree whose shape depends on the number of shards alone."""
@@ -89,7 +102,8 @@ class CountWords(Stage):
         width, most_left = min(len(sources) // _MIN_TASKS + 1, _MAX_SHARDS_PER_TASK), 1
         while len(sources) > most_left:
             task_sizes = [sum(group) for group in _groups(sizes, width)]
-            parts = list(job.map(counting.step, _groups(sources, width), task_sizes))
+            done = job.map(counting.step, _groups(sources, width), task_sizes)
+            parts = list(self._watched(done, task_sizes) if sources is corpus.shards else done)
             sources = [part.folder / WORDS_FILE for part in parts]
             sizes = [part.value for part in parts]
             width = most_left = FAN_IN
@@ -100,34 +114,7 @@ class CountWords(Stage):
         from corpus_pipeline.pretokenize.shard_words import spaced_words
 
         words = sum(job.each(spaced_words, corpus.shards, corpus.shard_bytes))
-        name = self.pattern if isinstance(self.pattern, str) else "given"
-        return (
-            f"the {name} pattern splits words apart: {advice.share:.0%} of the pre-tokens in the "
-            "training text begin with a vowel sign, another mark or a joiner. On that text no "
-            f"vocabulary size can go below {pre_tokens / words:.2f} tokens per word; other text, "
-            f"such as a holdout, has its own floor. Use pattern: {advice.better}."
-        )
-
-
-class CountForTraining(CountWords):
-    """The count that `train_bpe` derives. With no extra settings, it has a `count_words` key."""
-
-    earlier_steps: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, corpus: str, pattern: Pattern, normalize: str | None, **extras: Any) -> Self:
-        """Skip validation, since a base's regex needs to suit only Hugging Face `tokenizers`."""
-        named = pattern.name in NAMED or pattern.regex is None
-        setting = (pattern.name if pattern.regex else "none") if named else {"regex": pattern.regex}
-        extras |= {"pattern": setting, "earlier_steps": pattern.earlier_steps}
-        return cls.model_construct(kind="count_words", input=corpus, normalize=normalize, **extras)
-
-    def pre_tokenizer(self) -> Pattern:
-        return super().pre_tokenizer().after(map(json.loads, self.earlier_steps))
-
-    def keyed_settings(self) -> dict[str, Any]:
-        settings = super().keyed_settings().items()
-        return {name: value for name, value in settings if value or name in CountWords.model_fields}
+        return advice.warning(self.pre_tokenizer(), self.for_base, pre_tokens / words)
 
 
 def _groups(items: Sequence[Item], width: int) -> list[Sequence[Item]]:

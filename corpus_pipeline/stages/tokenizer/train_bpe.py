@@ -1,35 +1,27 @@
 """The `train_bpe` stage. The work is in `tokenizer.training`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from dataclasses import fields
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from corpus_pipeline.errors import ConfigError
-from corpus_pipeline.machine import usable_cores
-from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
 from corpus_pipeline.stages.fields import Count, NormalForm, Ref, TextList
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput, WordCountsOutput
-from corpus_pipeline.stages.tokenizer.count_words import CountForTraining, CountWords
+from corpus_pipeline.stages.tokenizer.count_words import CountWords
 from corpus_pipeline.stages.tokenizer.pattern_setting import (
     PATTERN_HELP,
     PatternSetting,
     to_pattern,
 )
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.training.memory import FROM_BYTES, FROM_TOKENS, likely_distinct_bytes
 from corpus_pipeline.tokenizer.training.settings import (
     FIRST_SEEN_NEEDS_NONE,
     Settings,
 )
-
-if TYPE_CHECKING:
-    from corpus_pipeline.pretokenize.word_counts import WordCounts
 
 MAX_VOCAB_SIZE = 1_000_000
 MAX_CHECKPOINTS = 1000
@@ -47,11 +39,12 @@ class TrainBpe(Stage):
     output_revision = 2
     headline = ("vocab_size", "bytes_per_token")
     main_files = ("tokenizer.json",)
-    reported_files = ("curve.json",)
+    reported_files = ("curve.json", "balance.json")
 
     kind: Literal["train_bpe"]
     input: Annotated[str, Ref(CorpusOutput, WordCountsOutput)] = Field(
-        description="A corpus, or its word counts. Superwords need the corpus."
+        description="A corpus, or its word counts. Superwords, `scripts` and `balance_on` need "
+        "the corpus."
     )
     vocab_size: Count = Field(
         description="Tokens in all: bytes, special tokens and the base's count too. "
@@ -94,6 +87,17 @@ class TrainBpe(Stage):
         description="From this vocabulary size on, merge across spaces too: up to four words to "
         "a token, never across lines.",
     )
+    scripts: TextList = Field(
+        [],
+        description="With `base`: the Unicode scripts to learn, such as `[Devanagari]`. Text with "
+        "no character of these, by Script_Extensions, keeps exactly its ids.",
+    )
+    balance_on: Annotated[TextList, Ref(CorpusOutput)] = Field(
+        [],
+        description="With a `mix` as `input`: parallel corpora, one for each source, in the same "
+        "order. The sources are reweighted until these cost the same number of tokens. Writes "
+        "`balance.json`.",
+    )
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
@@ -135,11 +139,44 @@ class TrainBpe(Stage):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _scripts_keep_the_base(self) -> Self:
+        if not self.scripts:
+            return self
+        import regex
+
+        for name in self.scripts:
+            try:
+                regex.compile(rf"\p{{scx={name if name.isidentifier() else ''}}}")
+            except regex.error:
+                raise SettingError(
+                    "scripts",
+                    f"unknown Unicode script {name!r}. Name the script and not the language, as in "
+                    "[Devanagari], [Arabic] or [Han, Hiragana, Katakana].",
+                ) from None
+        if not self.base:
+            raise SettingError("scripts", "it says what to add to a base. Set base, or remove it.")
+        for setting in ("pattern", "normalize", "superwords_from"):
+            if getattr(self, setting):
+                raise SettingError(
+                    setting,
+                    "it would change the ids of other text, which scripts keeps. Remove one.",
+                )
+        return self
+
+    def keyed_settings(self) -> dict[str, Any]:
+        """balance.json and the warnings name the parallel corpora."""
+        return super().keyed_settings() | {"balance_on": self.balance_on}
+
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         pattern, counted = self.pattern, inputs[self.input]
         if isinstance(counted, CountWords):
             yield from self._conflicts_with(counted)
             pattern = counted.pattern
+        yield from self.conflicts_under(pattern)
+
+    def conflicts_under(self, pattern: PatternSetting | None) -> Iterator[tuple[str, str]]:
+        """The settings that cannot work under the pattern that is set here or on the counts."""
         if self.tie_break == "first_seen" and pattern != "none" and (pattern or not self.base):
             yield "tie_break", FIRST_SEEN_NEEDS_NONE
         if self.superwords_from and pattern == "none":
@@ -152,8 +189,9 @@ class TrainBpe(Stage):
         if self.normalize and self.normalize != counted.normalize:
             how = f"in {counted.normalize}" if counted.normalize else "without normalize"
             yield "normalize", f"the words were counted {how}. {remedy}"
-        if self.superwords_from:
-            yield "input", f"superwords need the text itself. Use input: {counted.input}."
+        for setting in ("superwords_from", "scripts", "balance_on"):
+            if getattr(self, setting):
+                yield "input", f"{setting} needs the text itself. Use input: {counted.input}."
 
     def libraries(self) -> tuple[str, ...]:
         by_regex = bool(self.base) or isinstance(self.pattern, dict)
@@ -162,45 +200,19 @@ class TrainBpe(Stage):
         )
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return Estimate(disk=min(text_bytes / 5, 10**9) + 100 * self.vocab_size)
+        words = likely_distinct_bytes(text_bytes, self.pattern != "none")
+        phrases = text_bytes if self.superwords_from else 0
+        memory = max(words * (FROM_TOKENS if self.base else FROM_BYTES), phrases * FROM_TOKENS)
+        return Estimate(disk=min(text_bytes / 5, 10**9) + 100 * self.vocab_size, memory=memory)
 
-    def run(self, job: Job) -> TokenizerOutput:
-        from corpus_pipeline.tokenizer.training.files import write_files
-        from corpus_pipeline.tokenizer.training.plan import make_plan, unusable_base
-        from corpus_pipeline.tokenizer.training.training import collector_paused, metrics_of, train
-
+    def settings(self) -> Settings:
         values = {field.name: getattr(self, field.name) for field in fields(Settings)}
         values["pattern"] = self.pattern and to_pattern(self.pattern)
-        settings = Settings(**values)
-        counted, base = job.input(self.input).stage, None
-        if self.base:
-            try:
-                with collector_paused():
-                    base = ByteBpe.read(job.open(self.base, TokenizerOutput).file)
-            except NotByteBpe as error:
-                raise unusable_base(error) from None
-        elif isinstance(counted, CountWords):
-            pattern = to_pattern(counted.pattern)
-            settings = replace(settings, pattern=pattern, normalize=counted.normalize)
-        plan = make_plan(settings, base, job.warn)
-        counts = [self._word_counts(job, plan.start.normalize, each) for each in plan.patterns]
-        with job.progress(self.vocab_size - len(plan.start.tokens), "merge"):
-            phases = train(plan, counts, job.warn, min(job.workers, usable_cores()))
-        with collector_paused():
-            write_files(phases, base, self.checkpoint_every, job.folder)
-        return TokenizerOutput(metrics_of(phases), job.folder)
+        return Settings(**values)
 
-    def _word_counts(self, job: Job, normalize: str | None, pattern: Pattern) -> WordCounts:
-        from corpus_pipeline.pretokenize.word_counts import WordCounts
+    def run(self, job: Job) -> TokenizerOutput:
+        from corpus_pipeline.stages.tokenizer.training_job import run_training
 
-        if isinstance(counted := job.input(self.input).stage, CountWords):
-            theirs = to_pattern(counted.pattern)
-            if (theirs, counted.normalize) != (pattern, normalize):
-                raise ConfigError(
-                    f"the base has pattern {pattern.name} and normalize {normalize or 'off'}, but "
-                    f"the words were counted with {theirs.name} and {counted.normalize or 'off'}. "
-                    f"Use input: {counted.input}, or set pattern here to replace the base's."
-                )
-            return WordCounts.load(job.open(self.input, WordCountsOutput).file)
-        stage = CountForTraining.of(self.input, pattern, normalize)
-        return WordCounts.load(job.derive(stage, WordCountsOutput).file)
+        inputs = self.input, self.base, self.balance_on
+        metrics = run_training(job, self.settings(), *inputs, self.checkpoint_every)
+        return TokenizerOutput(metrics, job.folder)

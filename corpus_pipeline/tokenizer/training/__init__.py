@@ -1,6 +1,7 @@
 """Training a byte-level BPE tokenizer from word counts, wherever those come from.
 
-`settings` turns the settings and an optional base into the tokenizer to start from and the patterns
-to count words by. `training` runs one phase for each pattern, and `phases` connects a phase to the
-compiled trainer. `files` writes the tokenizer, its checkpoints and its compression curve.
+`plan` turns the `settings` and an optional base into the tokenizer to start from and the patterns
+to count words by; `scripts` restricts what a base may learn. The caller counts with `counting`,
+within the limits of `memory`. `training` then runs one of `phases` for each pattern: once, or for
+several rounds of `balance`, whose input `parallel_text` checks. `files` writes the result.
 """

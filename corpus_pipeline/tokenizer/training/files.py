@@ -40,7 +40,7 @@ def _write_curve(phases: Sequence[Phase], checkpoints: Sequence[int], folder: Pa
         tokens.append(count := int(phase.text_tokens[size - phase.first_size]))
         ratios.append(phase.text_bytes / count if count else None)
     curve = {"vocab_size": sizes, "tokens": tokens, "bytes_per_token": ratios}
-    write_json(folder / "curve.json", curve)
+    write_json(folder / "curve.json", {"pattern": phases[0].bpe.pattern.name} | curve)
 
 
 def _phase_at(phases: Sequence[Phase], size: int) -> Phase:

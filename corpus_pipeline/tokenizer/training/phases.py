@@ -41,6 +41,16 @@ class Phase:
     def size(self) -> int:
         return len(self.bpe.tokens)
 
+    def scaled_down(self, unit: int) -> "Phase":
+        """With its figures as if the word counts had been `unit` times smaller."""
+        half = unit // 2
+        return replace(
+            self,
+            text_bytes=(self.text_bytes + half) // unit,
+            text_tokens=(self.text_tokens + half) // unit,
+            pair_counts=(self.pair_counts + half) // unit,
+        )
+
     def at(self, size: int) -> ByteBpe:
         """The tokenizer as it was at a size on the way."""
         merges = self.bpe.merges[: len(self.bpe.merges) - (self.size - size)]
@@ -56,7 +66,7 @@ def train_phase(
     max_words = MAX_SUPERWORD_WORDS if bpe.pattern.name == "superwords" else None
     counts = _without_added_tokens(counts, bpe)
     if bpe.merges or bpe.ignore_merges or NO_ID in (alphabet := _byte_ids(bpe.ordinary_ids())):
-        ids, offsets = _encode(bpe, counts.words, threads)
+        ids, offsets = encode_words(bpe, counts.words, threads)
         alphabet = np.arange(len(bpe.tokens))
         words = TokenSequences(ids, offsets[:-1], offsets[1:], counts.counts, alphabet)
     else:
@@ -77,7 +87,7 @@ def old_encodings(old: ByteBpe, extended: ByteBpe) -> dict[int, list[int]]:
     """For each id that `old` does not use, the ids with which `old` encodes its token."""
     used = {i for i, token in enumerate(old.tokens) if token}
     new = {i: token for i, token in enumerate(extended.tokens) if token and i not in used}
-    ids, offsets = _encode(old, Texts.of_bytes(list(new.values())))
+    ids, offsets = encode_words(old, Texts.of_bytes(list(new.values())))
     return {i: ids[offsets[n] : offsets[n + 1]].tolist() for n, i in enumerate(new)}
 
 
@@ -94,7 +104,7 @@ def _byte_ids(ids: Mapping[bytes, int]) -> Int64s:
     return np.array([ids.get(bytes([byte]), NO_ID) for byte in range(256)])
 
 
-def _encode(bpe: ByteBpe, words: Texts, threads: int = 1) -> tuple[Unsigned, Int64s]:
+def encode_words(bpe: ByteBpe, words: Texts, threads: int = 1) -> tuple[Unsigned, Int64s]:
     """Encode each word without splitting it. Return the ids, and the words' offsets in them."""
     ordinary, tokens = bpe.ordinary_ids(), bpe.tokens
     merges = [(left, right, ordinary[tokens[left] + tokens[right]]) for left, right in bpe.merges]

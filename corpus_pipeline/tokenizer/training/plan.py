@@ -1,6 +1,7 @@
 """From settings and a base to the tokenizer that training starts from, and each phase's pattern."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from corpus_pipeline.corpus.texts import Texts
@@ -10,6 +11,13 @@ from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.special_tokens import with_special_tokens
 from corpus_pipeline.tokenizer.training.counting import count_texts, splitter
+from corpus_pipeline.tokenizer.training.memory import (
+    FROM_BYTES,
+    FROM_TOKENS,
+    TO_COUNT,
+    MemoryBudget,
+)
+from corpus_pipeline.tokenizer.training.scripts import Scripts
 from corpus_pipeline.tokenizer.training.settings import FIRST_SEEN_NEEDS_NONE, Settings
 
 Warn = Callable[[str], None]
@@ -22,6 +30,14 @@ class Plan:
     settings: Settings
     start: ByteBpe  # the tokenizer before the first new merge
     patterns: Sequence[Pattern]  # one for each phase
+    scripts: Scripts | None
+    base_pattern: bool  # whether the first pattern comes from a base
+
+    def memory_budget(self, phase: int) -> MemoryBudget:
+        """What a phase's distinct words must fit, before rare ones are left out."""
+        from_tokens = phase > 0 or self.start.merges
+        factor = FROM_TOKENS if from_tokens else FROM_BYTES
+        return MemoryBudget.now(factor if self.settings.min_word_count == 1 else TO_COUNT)
 
 
 def make_plan(settings: Settings, base: ByteBpe | None, warn: Warn) -> Plan:
@@ -30,19 +46,21 @@ def make_plan(settings: Settings, base: ByteBpe | None, warn: Warn) -> Plan:
         start = with_special_tokens(base, settings.special_tokens)
     else:
         start = untrained(settings.special_tokens, Pattern.named("o200k"), None)
-    patterns = [settings.pattern or start.pattern]
-    start = replace(start, pattern=patterns[0], normalize=settings.normalize or start.normalize)
+    pattern, normalize = settings.pattern or start.pattern, settings.normalize or start.normalize
+    scripts = Scripts(list(settings.scripts)) if settings.scripts else None
+    patterns = [pattern.keeping(scripts.marks) if scripts else pattern]
+    start = replace(start, pattern=patterns[0], normalize=normalize)
     _check(settings, start)
     if settings.superwords_from:
         patterns.append(_phrase_pattern(start.pattern, warn))
-    if base and (patterns[-1], start.normalize) != (base.pattern, base.normalize):
+    if base and not scripts and (patterns[-1], start.normalize) != (base.pattern, base.normalize):
         changed = "pre-tokenizer" if patterns[-1] != base.pattern else "normal form"
         warn(
             f"the base's {changed} is replaced, so text that its model already knows can get "
             "other ids. To teach it a script and keep all other ids, set scripts, and none of "
             "pattern, normalize and superwords_from."
         )
-    return Plan(settings, start, patterns)
+    return Plan(settings, start, patterns, scripts, bool(base) and not settings.pattern)
 
 
 def untrained(special_tokens: Sequence[str], pattern: Pattern, normalize: str | None) -> ByteBpe:
@@ -52,11 +70,15 @@ def untrained(special_tokens: Sequence[str], pattern: Pattern, normalize: str | 
     return ByteBpe(tokens, [], ids, pattern, normalize)
 
 
-def unusable_base(error: NotByteBpe) -> InputError:
-    return InputError(
-        f"base: it cannot be extended, since {error.reason}. Use a byte-level BPE tokenizer, such "
-        "as GPT-2's or Llama 3's, or remove base."
-    )
+@contextmanager
+def reading_base() -> Iterator[None]:
+    try:
+        yield
+    except NotByteBpe as error:
+        raise InputError(
+            f"base: it cannot be extended, since {error.reason}. Use a byte-level BPE tokenizer, "
+            "such as GPT-2's or Llama 3's, or remove base."
+        ) from None
 
 
 def _check(settings: Settings, start: ByteBpe) -> None:

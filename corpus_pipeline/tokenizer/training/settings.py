@@ -21,3 +21,4 @@ class Settings:
     max_token_bytes: int | None = None
     tie_break: str = "lowest_ids"
     superwords_from: int | None = None
+    scripts: Sequence[str] = ()

@@ -28,6 +28,7 @@ def learn_naively(words, tokens, vocab_size, rules=None):
             and len(token) <= (rules.max_token_bytes or len(token))
             and len(token.split()) <= (rules.max_token_words or len(token))
             and token not in rules.taken
+            and (not rules.allows or rules.allows(tokens[pair[0]], tokens[pair[1]]))
         )
 
     while len(tokens) < vocab_size:

@@ -57,6 +57,7 @@ def test_the_worked_example():
         max_token_words=st.none() | st.integers(1, 3),
         first_seen=st.booleans(),
         taken=st.sets(st.text("ab ", min_size=2, max_size=4).map(str.encode)),
+        allows=st.sampled_from([None, lambda left, right: b"b" in left + right]),
     ),
 )
 def test_trainer_matches_the_naive_one(counted, vocab_size, rules):

@@ -1,5 +1,6 @@
 from tests.engine.key_cases import cases
 
+INPUTS = {"both": {"kind": "mix", "weights": {"a": 3, "b": 1}}}
 CASES = [
     *cases(
         "count_words",
@@ -30,4 +31,8 @@ CASES = [
         {"input": "a", "vocab_size": 270, "pattern": "none"},
         {"tie_break": "first_seen"},
     ),
+    *cases(
+        "train_bpe", {"input": "a", "vocab_size": 280, "base": "u"}, {"scripts": ["Devanagari"]}
+    ),
+    *cases("train_bpe", {"input": "both", "vocab_size": 290}, {"balance_on": ["a", "b"]}),
 ]

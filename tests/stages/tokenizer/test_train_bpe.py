@@ -263,7 +263,6 @@ def test_under_a_memory_cap_training_names_a_remedy_that_works(load_documents, t
     load_documents(["abc", "abc", "x" * 40_000_000])
     command = [sys.executable, "-c", UNDER_A_CAP]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "2 distinct words, of 40 MB together" in done.stdout
-    assert "sample stage" in done.stdout
-    assert "min_word_count: 2" in done.stdout
+    assert "has 40 MB of distinct words" in done.stdout
+    assert "sample stage with bytes: 20MB" in done.stdout
     assert done.stdout.endswith("\n258\n")

@@ -2,7 +2,6 @@
 
 import random
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -23,7 +22,6 @@ from tests.stages.trained import (
     training,
     warnings_of,
 )
-from tests.support import unavailable
 from tests.tokenizer.samples import (
     END,
     edited,
@@ -216,43 +214,15 @@ def test_a_base_keeps_a_pre_tokenizer_of_several_steps(extend, tmp_path, capsys,
     assert "the base's pre-tokenizer is replaced" in warnings_of(capsys)
 
 
-@pytest.fixture
-def on_real_hindi(run_stages, shared_data):
-    def run(base=None, **settings):
-        stages = {
-            "corpus": {"kind": "load", "path": str(shared_data / "corpora" / "hin.jsonl.zst")},
-            "bpe": training(**settings, **({"base": "base"} if base else {})),
-        }
-        run = run_stages(stages | ({"base": {"kind": "load_tokenizer", **base}} if base else {}))
-        lines, encoder = parallel_lines(shared_data, 50), open_encoder(file_of(run))
-        assert [encoder.decode(ids) for ids in library_ids(file_of(run), lines)] == lines
-        return run
-
-    return run
-
-
-def tokens_per_word(file, shared_data, language):
-    lines = (shared_data / "parallel" / f"{language}.txt").read_text("utf-8").split("\n")
-    return sum(map(len, library_ids(file, lines))) / len(" ".join(lines).split())
-
-
 @pytest.mark.library
 @pytest.mark.parametrize(("settings", "bound"), [({}, 1.36), ({"superwords_from": 25_600}, 1.24)])
-def test_real_hindi_needs_few_tokens_per_word(on_real_hindi, shared_data, settings, bound):
-    run = on_real_hindi(vocab_size=32_000, **settings)
-    assert tokens_per_word(file_of(run), shared_data, "hin") <= bound
-
-
-@pytest.mark.library
-def test_llama_3_learns_hindi_and_keeps_its_english(on_real_hindi, shared_data):
-    if not (package := find_spec("llama_models")):
-        unavailable("Llama 3's rank file needs `pip install --no-deps llama-models`")
-    ranks = Path(package.origin).parent / "llama3" / "tokenizer.model"
-    base = {"path": str(ranks), "pattern": "cl100k"}
-    run = on_real_hindi(base, vocab_size=144_000, pattern="o200k")
-    assert tokens_per_word(file_of(run), shared_data, "hin") <= 1.50
-    before, after = (tokens_per_word(file_of(run, s), shared_data, "eng") for s in ("base", "bpe"))
-    assert after == pytest.approx(before, rel=0.01)
+def test_real_hindi_needs_few_tokens_per_word(run_stages, shared_data, settings, bound):
+    corpus = {"kind": "load", "path": str(shared_data / "corpora" / "hin.jsonl.zst")}
+    file = file_of(run_stages({"corpus": corpus, "bpe": training(vocab_size=32_000, **settings)}))
+    lines, encoder = parallel_lines(shared_data, 50), open_encoder(file)
+    assert [encoder.decode(ids) for ids in library_ids(file, lines)] == lines
+    hindi = (shared_data / "parallel" / "hin.txt").read_text("utf-8").split("\n")
+    assert sum(map(len, library_ids(file, hindi))) / len(" ".join(hindi).split()) <= bound
 
 
 @pytest.mark.hub
