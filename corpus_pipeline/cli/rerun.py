@@ -33,9 +33,9 @@ def command(
     again = recompute(config, Cache(cache_dir), ThreadExecutor(workers), out)
     found = compare_runs(run, again.path, only_shared=True)
     states = found.files
-    # A later release may write more files than the run had; that takes nothing from the match.
+    # A later release may write more files and metrics; that takes nothing from the match.
     recorded = [state for state in states.values() if state != "new"]
-    identical = set(recorded) == {"identical"}
+    identical = set(recorded) <= {"identical", "extended"}
     found.changes["run"].pop("status", None)
     changes = {
         "versions": show_changes(found.changes["run"] | found.changes["revisions"]),
@@ -55,5 +55,7 @@ def command(
             print(table(rows))
         same = recorded.count("identical")
         print(f"{same:,} of {counted(len(recorded), 'artifact')} are identical.")
+        if extended := recorded.count("extended"):
+            print(f"{extended:,} more have the same metrics, and others that this release adds.")
         print(f"The new run is in {shown_path(again.path)}")
     raise typer.Exit(0 if identical else 1)

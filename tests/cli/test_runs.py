@@ -321,3 +321,17 @@ def test_a_run_of_the_first_release_still_verifies_diffs_and_reruns():
         found["files"]["bpe/tokenizer.json"] == found["files"]["dataset/tokens.bin"] == "identical"
     )
     assert json.loads(invoke("diff", old, found["path"], "--json").stdout)["metrics"] == {}
+
+
+@pytest.mark.parametrize(("bytes_before", "status"), [(None, 0), (1, 1)])
+def test_rerun_accepts_metrics_that_a_later_release_added(bytes_before, status):
+    run("--out", "out", "--only", "corpus")
+    file, manifest = Path("out/corpus/metrics.json"), manifest_of("out")
+    now = json.loads(file.read_text())
+    file.write_text(json.dumps({"bytes": bytes_before or now["bytes"]}))
+    manifest["stages"]["corpus"]["artifacts"]["metrics.json"] = "sha256:older"
+    Path("out/manifest.json").write_text(json.dumps(manifest))
+    result = invoke("rerun", "out", "--json")
+    assert result.returncode == status
+    state = json.loads(result.stdout)["files"]["corpus/metrics.json"]
+    assert state == ("different" if status else "extended")

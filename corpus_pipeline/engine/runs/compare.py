@@ -11,23 +11,33 @@ from corpus_pipeline.engine.runs.manifest import (
     read_manifest,
     read_metrics,
 )
+from corpus_pipeline.names import stage_of
 
 
 @dataclass(frozen=True)
 class Comparison:
     changes: dict[str, Changes]  # under settings, metrics, checks, run and revisions
     inputs: list[str]
-    files: dict[str, str]  # `identical`, `different`, `missing` from the second run, or `new` in it
+    files: dict[str, str]  # identical, extended, different, missing from the second run, or new
 
 
 def compare_runs(first: Path, second: Path, *, only_shared: bool = False) -> Comparison:
-    """With `only_shared`, a setting or library that only one release has is no change."""
+    """With `only_shared`, a setting, metric or library that only a later release has is no change.
+
+    A metrics.json that has only gained keys is then `extended`.
+    """
     old, new = read_manifest(first), read_manifest(second)
     before, after = _facts(first, old), _facts(second, new)
     digests, new_digests = artifact_digests(old), artifact_digests(new)
     files = dict.fromkeys(digests | new_digests, "identical")
     for name, (was, now) in differing(digests, new_digests).items():
         files[name] = "different" if was and now else "missing" if was else "new"
+    if only_shared:
+        kept = {key: after["metrics"].get(key, "gone") for key in before["metrics"]}
+        changed = set(map(stage_of, differing(before["metrics"], kept)))
+        for name in old["stages"].keys() - changed:
+            if files[f"{name}/metrics.json"] == "different":
+                files[f"{name}/metrics.json"] = "extended"
     return Comparison(
         {name: differing(before[name], after[name], only_shared) for name in before},
         [
