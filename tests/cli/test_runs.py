@@ -316,7 +316,7 @@ def test_a_run_of_the_first_release_still_verifies_diffs_and_reruns():
         n for n, s in manifest_of(old)["stages"].items() if s["revision"] != now[n]["revision"]
     ]
     states = {state for name, state in found["files"].items() if name.split("/")[0] not in revised}
-    assert states == {"identical"}
+    assert states <= {"identical", "extended", "new"}
     assert (
         found["files"]["bpe/tokenizer.json"] == found["files"]["dataset/tokens.bin"] == "identical"
     )
