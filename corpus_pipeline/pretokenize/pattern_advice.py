@@ -11,6 +11,7 @@ from corpus_pipeline.pretokenize.patterns import JOINERS, Pattern
 from corpus_pipeline.pretokenize.word_counts import WordCounts, merge_counts
 
 _FIRST_LEAD_OF_A_MARK = 0xCC  # no mark comes before U+0300
+_KEEPING_MARKS = ("o200k", "qwen35", "tekken")
 # Shares of all pre-tokens: enough bad splits to warn of, and enough joiners to prefer `indic`.
 _HARMFUL, _MANY_JOINERS = 0.04, 0.002
 
@@ -28,9 +29,9 @@ class Advice(NamedTuple):
             if floor
             else "No vocabulary size can make up for that."
         )
-        remedy = (
-            "Name this text's script in scripts." if for_base else f"Use pattern: {self.better}."
-        )
+        remedy = f"Use pattern: {self.better}."
+        if for_base and pattern.name not in _KEEPING_MARKS:
+            remedy = "Name this text's script in scripts."
         return (
             f"the {name} pattern splits words apart: {self.share:.0%} of the pre-tokens in the "
             f"training text begin with a vowel sign, another mark or a joiner. {harm} {remedy}"
@@ -44,7 +45,7 @@ def advise(counts: WordCounts, pattern: Pattern) -> Advice | None:
     joiners = sum(firsts.get(joiner, 0) for joiner in JOINERS)
     marks = sum(n for first, n in firsts.items() if unicodedata.category(first)[0] == "M")
     # Where words keep their marks, a mark starts a pre-token only where no letter precedes it.
-    harmed = joiners if pattern.name in ("o200k", "qwen35", "tekken") else joiners + marks
+    harmed = joiners if pattern.name in _KEEPING_MARKS else joiners + marks
     if harmed <= _HARMFUL * total:
         return None
     return Advice(harmed / total, "indic" if joiners > _MANY_JOINERS * total else "o200k")

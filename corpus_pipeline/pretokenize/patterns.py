@@ -107,10 +107,11 @@ class Pattern:
 
     def keeping(self, marks: str) -> "Pattern":
         """This pattern with `marks` as letters. Text without them is split as before."""
-        if not self.regex or r"\p{M}" in self.regex or marks in self.regex:
-            return self
-        changed = Pattern.of_regex(_with_letters(self.regex, marks))
-        return changed.after(map(json.loads, self.earlier_steps))
+        earlier = list(map(json.loads, self.earlier_steps))
+        for split in (step["pattern"] for step in earlier if "Regex" in step.get("pattern", ())):
+            split["Regex"] = _with_marks(split["Regex"], marks)
+        last = Pattern.of_regex(_with_marks(self.regex, marks)) if self.regex else self
+        return last.after(earlier)
 
     @property
     def scannable(self) -> Scannable | None:
@@ -127,11 +128,13 @@ class Pattern:
         return found.rules if (found := self.scannable) else None
 
 
-def _with_letters(source: str, letters: str) -> str:
-    r"""Add literal characters wherever a regex says `\p{L}`, inside a class or outside one."""
+def _with_marks(source: str, marks: str) -> str:
+    r"""Add marks wherever a regex says `\p{L}`, unless it provides for marks already."""
+    if r"\p{M}" in source or marks in source:
+        return source
 
     def widened(item: re.Match[str]) -> str:
-        wider = item[0].replace(r"\p{L}", r"\p{L}" + letters)
+        wider = item[0].replace(r"\p{L}", r"\p{L}" + marks)
         return f"[{wider}]" if item[0] == r"\p{L}" else wider
 
     return REGEX_ITEM.sub(widened, source)
@@ -145,6 +148,6 @@ def _recognised(source: str) -> Scannable | None:
 
     if added := regex.search(r"\[\\p\{L\}(\p{M}+)\]", source):
         for plain, found in _KNOWN.items():
-            if r"\p{M}" not in plain and _with_letters(plain, added[1]) == source:
+            if _with_marks(plain, added[1]) == source:
                 return found._replace(marks=added[1])
     return None

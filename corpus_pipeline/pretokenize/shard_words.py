@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.corpus.shards import Shard
-from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.pattern_advice import advise
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.text_stats import text_stats
@@ -23,7 +22,7 @@ WORDS_FILE = "words.bin"
 @dataclass(frozen=True)
 class Counting:
     pattern: Pattern
-    count: Callable[[Texts], WordCounts]  # must pickle
+    count: Callable[..., WordCounts]  # takes texts and `place`, and must pickle
 
     def step(self, sources: Sequence[Shard | Path], folder: Path) -> int:
         """Write the counts into `folder`, and return the size of the file."""
@@ -54,7 +53,8 @@ class Counting:
         if isinstance(source, Path):
             counts, size = WordCounts.load(source), source.stat().st_size
         else:
-            counts, size = self.count(source.texts()), source.bytes
+            counts = self.count(source.texts(), place=lambda index: source.origins().place(index))
+            size = source.bytes
         advance(size)
         return counts
 

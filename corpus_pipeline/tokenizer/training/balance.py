@@ -23,7 +23,7 @@ WEIGHT_UNIT = 1024  # the integer weight of a source that counts as it did in th
 MAX_ROUNDS = 12
 TOLERANCE = Fraction(1, 100)  # costs are level when all are this close to their mean
 _FIRST_POWER, _MAX_POWER = 6, 12
-_MAX_STEP = 4  # the most that a weight changes in a round, as a factor
+_MAX_STEP = Fraction(4)  # the most that a weight changes in a round, as a factor
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class _Round:
         return memorising, max(abs(ratio - 1) for ratio, short in pairs if not short)
 
     def next_weights(self, power: int) -> list[Fraction]:
-        steps = (min(max(r**power, Fraction(1, _MAX_STEP)), _MAX_STEP) for r in self.ratios)
+        steps = (min(max(r**power, 1 / _MAX_STEP), _MAX_STEP) for r in self.ratios)
         columns = zip(self.weights, steps, self.ceilings, strict=True)
-        return [min(Fraction(w * step), ceiling * 3 / 4) for w, step, ceiling in columns]
+        return [min(w * step, ceiling * 3 / 4) for w, step, ceiling in columns]
 
 
 def balance(
@@ -128,7 +128,7 @@ def _power(before: _Round, after: _Round) -> int:
 
     def changes(old: Sequence[int], new: Sequence[int]) -> list[Fraction]:
         relative = [Fraction(new[i] - old[i], new[i] + old[i]) for i in free]
-        return [change - sum(relative) / len(free) for change in relative]
+        return [change - Fraction(sum(relative), len(free)) for change in relative]
 
     weights, costs = changes(before.weights, after.weights), changes(before.costs, after.costs)
     response = -sum(map(mul, weights, costs))

@@ -1,6 +1,6 @@
 """Counting words under any pre-tokenizer, so that training splits text just as encoding does."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -19,16 +19,22 @@ if TYPE_CHECKING:
 _END_OF_WORD = "</w>"
 
 
-def count_texts(texts: Texts, pattern: Pattern, normalize: str | None = None) -> WordCounts:
+def count_texts(
+    texts: Texts,
+    pattern: Pattern,
+    normalize: str | None = None,
+    place: Callable[[int], str] = lambda _: "the training text",
+) -> WordCounts:
+    """`place` names a document, by its index, if the regex fails on it."""
     texts = normalize_texts(texts, normalize)
     if pattern.scannable:
         return count_words(texts, pattern)
     whole = Pattern.named("none")
-    return merge_counts(count_words(words, whole) for words in _split(texts, pattern))
+    return merge_counts(count_words(words, whole) for words in _split(texts, pattern, place))
 
 
-def _split(texts: Texts, pattern: Pattern) -> Iterator[Texts]:
-    for ids, _ in splitter(pattern).batches(texts):
+def _split(texts: Texts, pattern: Pattern, place: Callable[[int], str]) -> Iterator[Texts]:
+    for ids, _ in splitter(pattern).batches(texts, place):
         offsets = np.r_[0, np.flatnonzero(ids >= 256) + 1]
         yield Texts(ids.astype(np.uint8), offsets[:-1], offsets[1:])
 

@@ -70,3 +70,10 @@ def test_counting_without_memory_says_what_to_change(run_stages, monkeypatch):
     monkeypatch.setattr(shard_words.Counting, "_counts", refuse)
     with pytest.raises(PipelineError, match="Put a sample stage before"):
         run_stages({"corpus": ENGLISH, "words": counting()})
+
+
+@pytest.mark.library
+def test_a_regex_that_backtracks_without_end_names_the_document(run_stages, load_documents):
+    corpus, pattern = load_documents(["b", "a" * 60]), {"regex": r"(a|aa)+(?!a)\1b"}
+    with pytest.raises(PipelineError, match=r"documents\.jsonl:2: tokenizers"):
+        run_stages({"corpus": corpus, "words": counting(pattern=pattern)})

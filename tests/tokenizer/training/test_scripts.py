@@ -12,6 +12,7 @@ import regex
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from corpus_pipeline.tokenizer.formats.json_v2 import split_step
 from corpus_pipeline.tokenizer.training.scripts import Scripts
 from tests.pretokenize.tricky_text import FRAGMENTS, random_documents
 from tests.stages.trained import bpe_of, file_of, training, warnings_of
@@ -35,6 +36,7 @@ WORDS = {
     "Hiragana": ["あいう", "か\u3099"],
     "Latin": ["naïve", "theatre", "e\u0301"],
 }
+LETTERS = split_step({"Regex": r"\s?\p{L}+"}, "Isolated")
 DIGITS = {"type": "Digits", "individual_digits": True}
 
 
@@ -72,6 +74,7 @@ def extend(run_stages, load_documents, tmp_path):
         *((script, "gpt2", ()) for script in WORDS),
         ("Devanagari", "gpt2", [DIGITS]),
         ("Devanagari", "o200k", ()),
+        ("Thai", "none", [LETTERS]),
         ("Tamil", r" ?\p{L}+|[^\s\p{L}]+|\s+", [DIGITS | {"individual_digits": False}]),
     ],
 )
