@@ -1,6 +1,5 @@
 """What a report draws, reduced to a few kilobytes however large the vocabulary or corpus."""
 
-from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -56,15 +55,15 @@ def _listed(
     ]
 
 
-def choose_passage(corpus: Corpus) -> int:
-    """Return the position of a fairly long early document, likely prose and not a heading."""
-    shards = (shard for shard in corpus.shards if shard.documents)
-    sizes = next((shard.sizes()[:_PASSAGE_CANDIDATES] for shard in shards), [0])
-    return int(np.argsort(sizes, kind="stable")[len(sizes) * 3 // 4])
+def find_passage(corpora: tuple[Corpus, Corpus]) -> str | None:
+    """Return the start of a document of the first corpus, up to the end of a word, if it has any.
 
-
-def passage_at(corpus: Corpus, position: int) -> str | None:
-    """Return the start of a document, up to the end of a word. An empty corpus has none."""
+    The second corpus, which may be the same or a translation, decides which document: a fairly long
+    one near the start, since that is likely to be prose and not a heading.
+    """
+    corpus, guide = corpora
+    sizes = next((s.sizes()[:_PASSAGE_CANDIDATES] for s in guide.shards if s.documents), [0])
+    position = int(np.argsort(sizes, kind="stable")[len(sizes) * 3 // 4])
     for shard in corpus.shards:
         if position < shard.documents:
             head = next(shard.texts().take(slice(position, None)).views())
@@ -96,11 +95,3 @@ def length_profile(corpus: Corpus) -> dict[str, Any]:
     for shard in corpus.shards[::step]:
         counts += np.bincount(np.frexp(shard.sizes())[1], minlength=len(counts))
     return {"size_counts": np.trim_zeros(counts, "b").tolist(), "sampled": step > 1}
-
-
-def last_doubling(curve: Mapping[str, Sequence[float]]) -> float | None:
-    """Return the share of tokens that the second half of the vocabulary saved."""
-    sizes, tokens = curve["vocab_size"], curve["tokens"]
-    if not sizes or sizes[-1] / 2 < sizes[0] or not tokens[-1]:
-        return None
-    return float(1 - tokens[-1] / np.interp(sizes[-1] / 2, sizes, tokens))

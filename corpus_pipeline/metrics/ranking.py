@@ -6,24 +6,30 @@ from typing import NamedTuple
 
 Figures = Mapping[str, float | None]  # metrics by name, with None for one that is undefined
 
-# With a higher unknown-token rate, a low token count only shows that text was lost.
-MAX_UNKNOWN = 0.001
+LOSSES = ("unknown_tokens", "lost_bytes")
+# With a higher share of either, a low token count only shows that text was lost.
+MAX_LOSS = 0.001
 
 
 class Rank(NamedTuple):
-    """Sorts by fewest tokens, then smallest vocabulary. Tokenizers that lose text come last.
+    """Sorts usable tokenizers first, then by fewest tokens, then by smallest vocabulary.
 
     `tokens` is the geometric mean over the corpora, so that each has the same weight whatever its
     size or script, and no third tokenizer can change the order of two.
     """
 
+    fails_checks: bool
     loses_text: bool
     tokens: float
     vocab_size: float
 
+    @property
+    def usable(self) -> bool:
+        return not (self.fails_checks or self.loses_text)
 
-def rank(by_corpus: Sequence[Figures], vocab_size: float | None) -> Rank:
-    """Rank a tokenizer by its metrics on each corpus."""
-    unknown = max(figures.get("unknown_tokens") or 0 for figures in by_corpus)
+
+def rank(by_corpus: Sequence[Figures], size: float | None, fails_checks: bool = False) -> Rank:
+    """Rank a tokenizer by its metrics on each corpus and the size of its vocabulary."""
+    loss = max(figures.get(key) or 0 for figures in by_corpus for key in LOSSES)
     tokens = math.prod((figures["tokens"] or 0) ** (1 / len(by_corpus)) for figures in by_corpus)
-    return Rank(unknown > MAX_UNKNOWN, tokens, vocab_size or 0)
+    return Rank(fails_checks, loss > MAX_LOSS, tokens, size or 0)

@@ -1,7 +1,9 @@
 """Which documents change when they are encoded and decoded, and how."""
 
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from os.path import commonprefix
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from corpus_pipeline.metrics.token_table import TokenTable
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 
 _CONTEXT = 24  # characters on each side of the first difference
+_WINDOW = 120  # characters after it in which the texts may come back into step
 _PROBE = " a  é . क\n"
 
 
@@ -50,15 +53,29 @@ class RoundTrip:
                 yield index, text, decoded
 
 
-def first_difference(text: str, decoded: str) -> dict[str, str]:
-    """Return both texts near their first difference, and the two code points there."""
+def first_difference(text: str, decoded: str) -> dict[str, Any]:
+    """Return excerpts of both texts that start and end at the same place, and how they differ.
+
+    `changes` holds the ranges that differ in each excerpt. `change` names the first code points
+    that do, since the two may look alike.
+    """
     at = len(commonprefix([text, decoded]))  # noqa: RUF071 (by character is what we want)
     start = max(at - _CONTEXT, 0)
     if start and (space := text.find(" ", start, at)) >= 0:
         start = space + 1  # not in the middle of a syllable
-    near = slice(start, at + _CONTEXT)
     was, now = (f"U+{ord(s[at]):04X}" if at < len(s) else "the end" for s in (text, decoded))
-    return {"text": text[near], "decoded": decoded[near], "change": f"{was} becomes {now}"}
+    text, decoded, at = text[start : at + _WINDOW], decoded[start : at + _WINDOW], at - start
+    changes = []
+    for tag, *ends in SequenceMatcher(None, text[at:], decoded[at:], False).get_opcodes():
+        low, high, decoded_low, decoded_high = (at + end for end in ends)
+        if tag != "equal":
+            changes.append({"text": [low, high], "decoded": [decoded_low, decoded_high]})
+        elif high > at + _CONTEXT:  # stop here, where both agree, at a space if there is one
+            space = text.find(" ", max(low + 1, at + _CONTEXT), min(high, low + 2 * _CONTEXT))
+            stop = space if space >= 0 else min(high, low + _CONTEXT)
+            text, decoded = text[:stop], decoded[: decoded_low + stop - low]
+            break
+    return {"text": text, "decoded": decoded, "change": f"{was} becomes {now}", "changes": changes}
 
 
 def _joins_bytes(encoder: Encoder) -> bool:

@@ -6,29 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from corpus_pipeline.metrics.ranking import Figures, Rank, rank
-from corpus_pipeline.report.formats import Column
+from corpus_pipeline.metrics.size_steps import Point, Step, size_steps
+from corpus_pipeline.report.formats import BYTES_PER_TOKEN, COLUMNS, TOKENS_PER_WORD, Column
 from corpus_pipeline.report.summary import StageSummary, Summary
-
-TOKENS_PER_WORD = Column("tokens_per_word", "Tokens per word")
-BYTES_PER_TOKEN = Column("bytes_per_token", "Bytes per token")
-COLUMNS = (
-    TOKENS_PER_WORD,
-    BYTES_PER_TOKEN,
-    Column("tokens", "Tokens"),
-    Column("premium", "Premium"),
-    Column("single_token_words", "Single-token words", is_share=True),
-    Column("utilisation", "Vocabulary used", is_share=True),
-    Column("renyi_efficiency", "Rényi efficiency"),
-    Column("entropy", "Entropy, nats"),
-    Column("partial_characters", "Partial characters", is_share=True),
-    Column("unknown_tokens", "Unknown tokens", is_share=True, is_loss=True),
-    Column("round_trip_failures", "Round-trip failures", is_loss=True),
-)
 
 # On parallel news, spaced scripts reach 26 bytes a word (Tamil); unspaced ones start at 52.
 _UNSPACED_BYTES_PER_WORD = 40
 _FEATURED = 6
 _LEADERS = 3
+_TEXT_METRICS = ("documents", "bytes", "characters", "words")  # no tokenizer can change these
 
 
 @dataclass(frozen=True)
@@ -54,10 +40,6 @@ class Score:
         return self.number("bytes") > _UNSPACED_BYTES_PER_WORD * self.number("words")
 
     @property
-    def changes_text(self) -> bool:
-        return self.number("round_trip_failures") > 0
-
-    @property
     def measure(self) -> Column:
         return BYTES_PER_TOKEN if self.unspaced else TOKENS_PER_WORD
 
@@ -67,9 +49,6 @@ class Score:
     def interval(self, column: Column) -> tuple[float, float] | None:
         low, high = (self.figures.get(f"{column.key}_{end}") for end in ("low", "high"))
         return None if low is None or high is None else (low, high)
-
-    def show_interval(self, column: Column) -> str:
-        return "–".join(map(column.show, self.interval(column) or ()))
 
 
 @dataclass(frozen=True)
@@ -98,10 +77,15 @@ class Standing:
 
     tokenizer: str
     scores: Sequence[Score]
+    failed_checks: Sequence[str]  # their messages
 
     @cached_property
     def rank(self) -> Rank:
-        return rank([score.figures for score in self.scores], self.scores[0].vocab_size)
+        figures = [score.figures for score in self.scores]
+        return rank(figures, self.scores[0].vocab_size, bool(self.failed_checks))
+
+    def worst(self, key: str) -> float:
+        return max(score.number(key) for score in self.scores)
 
     def total(self, key: str) -> float:
         return sum(score.number(key) for score in self.scores)
@@ -110,8 +94,12 @@ class Standing:
 class Comparison:
     """The scores of one evaluation, or of all token counts, for which `stage` is None."""
 
-    def __init__(self, stage: StageSummary | None, scores: Iterable[Score]) -> None:
+    def __init__(
+        self, summary: Summary, stage: StageSummary | None, scores: Iterable[Score]
+    ) -> None:
         self.stage = stage
+        self.name = stage.name if stage else "counts"
+        self.title = f"Comparison: {stage.name}" if stage else "Counts"
         self.scores = {(score.tokenizer, score.corpus): score for score in scores}
         tokenizers = list(dict.fromkeys(tokenizer for tokenizer, _ in self.scores))
         by_corpus: dict[str, list[Score]] = {corpus: [] for _, corpus in self.scores}
@@ -121,7 +109,11 @@ class Comparison:
         # Only text, as opposed to token files, that every tokenizer encoded can rank them.
         complete = (panel for panel in self.panels if len(panel.scores) == len(tokenizers))
         shared = [panel.corpus for panel in complete if panel.best.number("bytes_per_token")]
-        standings = (Standing(t, [self.scores[t, c] for c in shared]) for t in tokenizers if shared)
+        standings = (
+            Standing(name, [self.scores[name, c] for c in shared], _failed_checks(summary, name))
+            for name in tokenizers
+            if shared
+        )
         self.standings = sorted(standings, key=lambda standing: standing.rank)
         self.ranking = [standing.tokenizer for standing in self.standings] or tokenizers
 
@@ -133,10 +125,14 @@ class Comparison:
         return leaders + [rest[len(rest) * (step + 1) // room - 1] for step in range(room)]
 
     @cached_property
-    def gini(self) -> dict[str, float]:
-        metrics = self.stage.metrics if self.stage else {}
-        found = {name: metrics.get(f"{name}.gini") for name in self.ranking}
-        return {name: value for name, value in found.items() if value is not None}
+    def steps(self) -> list[Step]:
+        """The steps up in size among the usable tokenizers. The last one ends at the best."""
+        usable = (standing for standing in self.standings if standing.rank.usable)
+        return size_steps(Point(s.rank.vocab_size, s.rank.tokens, s.tokenizer) for s in usable)
+
+    def overall(self, tokenizer: str, key: str) -> float | None:
+        """Return a metric of a tokenizer over all corpora, such as `gini`."""
+        return self.stage.metrics.get(f"{tokenizer}.{key}") if self.stage else None
 
     @property
     def reference(self) -> str | None:
@@ -147,23 +143,37 @@ class Comparison:
 
 
 def comparisons(summary: Summary) -> list[Comparison]:
-    found = [Comparison(stage, _evaluated(stage)) for stage in summary.offering("pairs")]
+    found = [Comparison(summary, stage, _evaluated(stage)) for stage in summary.offering("pairs")]
     counts = [_counted(summary, stage) for stage in summary.returning("counts").values()]
-    return [*found, Comparison(None, counts)] if counts else found
+    return [*found, Comparison(summary, None, counts)] if counts else found
+
+
+def _failed_checks(summary: Summary, tokenizer: str) -> list[str]:
+    """Return the messages of failed checks on a tokenizer's own metrics, or on what it encoded."""
+    messages = []
+    for check in summary.failed:
+        name, _, key = check["metric"].partition(".")
+        encoded = key.startswith(f"{tokenizer}.") or _encoded_by(summary, name) == tokenizer
+        if name == tokenizer or (encoded and key.rpartition(".")[2] not in _TEXT_METRICS):
+            messages.append(check["message"])
+    return messages
+
+
+def _encoded_by(summary: Summary, name: str) -> str | None:
+    """Return the tokenizer behind a stage's counts or token files."""
+    stage = summary.stages.get(name)
+    if stage is None or stage.returns not in ("counts", "tokens"):
+        return None
+    return stage.input("tokenizer") or _encoded_by(summary, stage.input("input") or "")
 
 
 def _counted(summary: Summary, stage: StageSummary) -> Score:
-    corpus = stage.input("input") or ""
-    encoded_by = summary.stages.get(corpus, stage).input("tokenizer")
-    name = stage.input("tokenizer") or encoded_by or stage.name
+    name, corpus = _encoded_by(summary, stage.name) or stage.name, stage.input("input") or ""
     return Score(name, stage.metrics.get("vocab_size"), corpus, stage, stage.metrics, stage.profile)
 
 
 def _evaluated(stage: StageSummary) -> Iterator[Score]:
-    figures: dict[str, dict[str, float | None]] = {}
-    for key, value in stage.metrics.items():
-        pair, _, metric = key.rpartition(".")
-        figures.setdefault(pair, {})[metric] = value
+    figures = stage.groups("tokens")
     for name, by_corpus in stage.profile["pairs"].items():
         size = stage.profile["vocabularies"][name]["size"]
         for corpus, profile in by_corpus.items():

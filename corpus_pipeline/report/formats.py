@@ -1,5 +1,6 @@
 """How names, text and figures are written for people, in every kind of report."""
 
+import re
 from typing import NamedTuple
 
 from corpus_pipeline.metrics.ranking import Figures
@@ -9,11 +10,64 @@ from corpus_pipeline.units import show_bytes, show_number
 class Column(NamedTuple):
     key: str
     label: str
+    meaning: str = ""
     is_share: bool = False
-    is_loss: bool = False  # anything above zero deserves a look
 
     def show(self, value: float | None) -> str:
         return show_share(value) if self.is_share else show_metric(self.key, value)
+
+
+TOKENS_PER_WORD = Column("tokens_per_word", "Tokens per word")
+BYTES_PER_TOKEN = Column("bytes_per_token", "Bytes per token")
+PREMIUM = Column(
+    "premium", "Premium", "Tokens as a multiple of the reference language's, for the same content."
+)
+WORST_PREMIUM = Column(
+    "worst_premium",
+    "Worst premium",
+    "The most expensive language's tokens, as a multiple of the reference language's.",
+)
+GINI = Column("gini", "Gini", "How unequal the languages' token counts are. At 0, all are equal.")
+# Any value above zero in these deserves a look.
+LOSS_COLUMNS = (
+    Column("unknown_tokens", "Unknown tokens", "Stand for text that has no token.", True),
+    Column("lost_bytes", "Lost bytes", "Have no token, and are dropped without a trace.", True),
+    Column("round_trip_failures", "Round-trip failures", "Documents that decode to other text."),
+    Column("changed_documents", "Changed ids", "Documents whose ids are not the baseline's.", True),
+)
+COLUMNS = (
+    TOKENS_PER_WORD,
+    BYTES_PER_TOKEN,
+    Column("tokens", "Tokens"),
+    PREMIUM,
+    Column("single_token_words", "Single-token words", "Words that take one token.", True),
+    Column("utilisation", "Vocabulary used", "Ids that occur. It grows with the corpus.", True),
+    Column(
+        "renyi_efficiency",
+        "Rényi efficiency",
+        "How evenly the vocabulary is used, from 0 (one token is all) to 1 (all equally often).",
+    ),
+    Column("entropy", "Entropy", "The information in one token, in nats, ignoring context."),
+    Column(
+        "partial_characters",
+        "Partial characters",
+        "Tokens that hold part of a character's bytes. Many mean a poorly covered script.",
+        True,
+    ),
+    *LOSS_COLUMNS,
+)
+
+
+def split_code(text: str) -> list[tuple[str, bool]]:
+    """Split a sentence at pairs of backticks, and say which parts they enclosed."""
+    return [(part, n % 2 == 1) for n, part in enumerate(re.split("`([^`]+)`", text))]
+
+
+def show_excess(excess: float | None) -> str:
+    """Format extra tokens as `+4.2%`, or as `5.2×` from twice as many on."""
+    if not excess:
+        return ""
+    return f"{excess + 1:.1f}×" if excess >= 1 else f"{excess:+.1%}".replace("-", "−")
 
 
 def show_share(share: float | None) -> str:

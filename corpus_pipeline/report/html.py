@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from corpus_pipeline.metrics.profiles import last_doubling
 from corpus_pipeline.report.comparison import Comparison, comparisons
-from corpus_pipeline.report.figures import charts, colouring, graph, plots
-from corpus_pipeline.report.formats import show_headline, show_share
+from corpus_pipeline.report.figures import colouring, graph, plots
+from corpus_pipeline.report.figures.charts import Palette
+from corpus_pipeline.report.formats import show_headline, split_code
 from corpus_pipeline.report.recommendation import recommendations
+from corpus_pipeline.report.sections import scores, sections
 from corpus_pipeline.report.summary import Summary
 from corpus_pipeline.terminal import visible
 from corpus_pipeline.units import counted, listed, show_bytes, show_number
@@ -19,13 +20,19 @@ LISTED_VOCABULARIES = 12
 
 
 def render_page(summary: Summary) -> str:
-    found, known = comparisons(summary), summary.merged("vocabularies")
-    page = _environment().get_template("page.html")
-    return page.render(
+    found, known, palette = comparisons(summary), summary.merged("vocabularies"), Palette()
+    tokenizers = listed_tokenizers(summary, found)
+    for name in tokenizers:
+        palette.style(name)  # the best ones get the first colours
+    environment = _environment()
+    environment.globals.update(colouring=colouring, graph=graph, plots=plots, palette=palette)
+    return environment.get_template("page.html").render(
         summary=summary,
         comparisons=found,
         answers=recommendations(summary, found),
-        vocabularies={n: known[n] for n in listed_tokenizers(summary, found) if n in known},
+        sections=sections(summary, found),
+        scores=scores,
+        vocabularies={name: known[name] for name in tokenizers if name in known},
         pictured_corpora=PICTURED_CORPORA,
     )
 
@@ -38,18 +45,16 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        extensions=["jinja2.ext.do"],
     )
-    environment.globals.update(charts=charts, colouring=colouring, graph=graph, plots=plots)
     environment.filters |= {
         "bytes": show_bytes,
         "counted": counted,
         "headline": show_headline,
-        "last_doubling": last_doubling,
         "listed": listed,
-        "more": _show_excess,
         "number": show_number,
         "of": _percent_of,
-        "share": show_share,
+        "split_code": split_code,
         "visible": visible,
     }
     return environment
@@ -58,13 +63,6 @@ def _environment() -> Environment:
 def _percent_of(part: float, whole: float) -> str:
     """Format a length for CSS or SVG."""
     return f"{100 * part / whole:.1f}%" if whole else "0"
-
-
-def _show_excess(excess: float | None) -> str:
-    """Format extra tokens as `+4.2%`, or as `5.2×` from twice as many on."""
-    if not excess:
-        return ""
-    return f"{excess + 1:.1f}×" if excess >= 1 else f"{excess:+.1%}".replace("-", "−")
 
 
 def listed_tokenizers(summary: Summary, found: Iterable[Comparison]) -> list[str]:

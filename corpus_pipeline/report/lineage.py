@@ -1,30 +1,97 @@
-"""Whether a tokenizer may have been trained on the text that it is measured on."""
+"""Where a tokenizer came from: how it was made, and which text it has seen."""
+
+import json
+from collections.abc import Iterable
 
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.report.summary import Summary
+from corpus_pipeline.report.summary import StageSummary, Summary
+from corpus_pipeline.units import listed, show_bytes
 
 # A stage, and the parts (such as `split.train`) that its text then passed through.
 _Route = tuple[str, frozenset[str]]
 
 
+def describe(summary: Summary, name: str) -> str:
+    """Say how a tokenizer was made, as in `trained on 2 MB of news with the o200k pattern`."""
+    stage = summary.stages[name]
+    if not stage.inputs:
+        source = f"{stage.origin} on the Hugging Face Hub" if stage.origin else "local files"
+        return f"loaded from {source}"
+    parents = [ref for ref in stage.references if ref in summary.returning("tokenizer")]
+    parent = f"{parents[0]}, which was {describe(summary, parents[0])}" if parents else ""
+    if "curve" not in stage.profile:
+        return f"made by {stage.kind} from {parent or listed(stage.references)}"
+    corpus = stage.input("input")
+    if corpus in summary.returning("word counts"):
+        corpus = summary.stages[corpus].input("input")
+    made = f"trained on {_training_size(summary, stage)} of {corpus} with {_recipe(stage)}"
+    return f"{made}, extending {parent}" if parent else made
+
+
+def describe_briefly(summary: Summary, name: str) -> str:
+    stage = summary.stages.get(name)
+    if stage and "curve" in stage.profile:
+        return f"{_training_size(summary, stage)}, {_recipe(stage).removeprefix('the ')}"
+    return (stage and stage.origin) or ""
+
+
+def _training_size(summary: Summary, stage: StageSummary) -> str:
+    """Prefer the input's size: the training's own is of text that it may have reweighted."""
+    name, _, part = (stage.input("input") or "").partition(".")
+    size = summary.stages.get(name, stage).metrics.get(f"{part}.bytes" if part else "bytes")
+    return show_bytes(size or stage.metrics.get("bytes") or 0)
+
+
+def _recipe(stage: StageSummary) -> str:
+    name = stage.profile["curve"]["pattern"]
+    pattern = {"none": "no pattern", "regex": "a custom pattern"}.get(name, f"the {name} pattern")
+    if scripts := stage.settings.get("scripts"):
+        pattern = f"the base's pattern, adapted to {listed(scripts)}"
+    extras = ["superwords"] * ("superwords" in stage.metrics)
+    return listed([pattern, *extras, *["balanced languages"] * ("balance" in stage.profile)])
+
+
 def trained_on(summary: Summary, tokenizer: str, corpus: str) -> bool:
+    """Whether a tokenizer, or one that it was made from, may have learned from this text."""
+    return _overlap(summary, [tokenizer], corpus)
+
+
+def balanced_on(summary: Summary, tokenizer: str, corpus: str) -> bool:
+    """Whether the weights of a tokenizer's languages may have been tuned on this text."""
+    stages = (summary.stages[stage_of(name)] for name, _ in _routes(summary, [tokenizer]))
+    tuned_on = [name for stage in stages for name in stage.inputs.get("balance_on", ())]
+    return _overlap(summary, tuned_on, corpus)
+
+
+def _overlap(summary: Summary, references: Iterable[str], corpus: str) -> bool:
     """Whether both draw on one loaded corpus, other than through different parts of one stage."""
     return any(
         source == other_source
         and not any(a != b and stage_of(a) == stage_of(b) for a in parts for b in other_parts)
-        for source, parts in _routes(summary, tokenizer)
-        for other_source, other_parts in _routes(summary, corpus)
+        for source, parts in _loaded_text(summary, references)
+        for other_source, other_parts in _loaded_text(summary, [corpus])
     )
 
 
-def _routes(summary: Summary, reference: str) -> set[_Route]:
-    """Return every route to `reference` from a stage that loads text."""
+def _loaded_text(summary: Summary, references: Iterable[str]) -> set[_Route]:
+    """Return the routes that start at a loader, naming it by its files and its settings."""
+    return {
+        (json.dumps([stage.source_digest or name, stage.settings]), parts)
+        for name, parts in _routes(summary, references)
+        if (stage := summary.stages[stage_of(name)]).returns == "corpus" and not stage.inputs
+    }
+
+
+def _routes(summary: Summary, references: Iterable[str]) -> set[_Route]:
+    """Walk back from the references to every stage that their content came from."""
     routes: set[_Route] = set()
-    waiting: list[_Route] = [(reference, frozenset())]
+    waiting: list[_Route] = [(reference, frozenset()) for reference in references]
     while waiting:
         route = name, parts = waiting.pop()
         if route not in routes and (stage := summary.stages.get(stage_of(name))):
             routes.add(route)
             passed = parts if name == stage.name else parts | {name}
-            waiting += [(earlier, passed) for earlier in stage.references]
-    return {route for route in routes if stage_of(route[0]) in summary.loading("corpus")}
+            for setting, names in stage.inputs.items():
+                if setting not in ("tokenizer", "balance_on"):  # these only set amounts of text
+                    waiting += [(earlier, passed) for earlier in names]
+    return routes

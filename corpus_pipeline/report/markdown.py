@@ -1,15 +1,19 @@
 """The report as Markdown, for a pull request or a CI job's summary."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from corpus_pipeline.report.comparison import Comparison, Panel, comparisons
-from corpus_pipeline.report.formats import show_headline, show_share
+from corpus_pipeline.report.blocks import Cell, Table
+from corpus_pipeline.report.comparison import Comparison, comparisons
+from corpus_pipeline.report.figures.colouring import highlighted
+from corpus_pipeline.report.formats import show_headline, split_code
 from corpus_pipeline.report.recommendation import Recommendation, recommendations
+from corpus_pipeline.report.sections import scores, sections
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.terminal import visible
-from corpus_pipeline.units import show_bytes, show_number
+from corpus_pipeline.units import listed, show_number
 
+_CORPUS_TABLES = 3  # with more corpora, one matrix takes the place of a table for each
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~$#@]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word it is never markup, and names are full of them
@@ -23,8 +27,13 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", visible(text))
 
 
+def prose(text: str) -> str:
+    """Escape one of our sentences, but keep its code spans. Not for use in a table."""
+    return "".join(f"`{visible(s)}`" if code else escape(s) for s, code in split_code(text))
+
+
 def render_markdown(summary: Summary) -> str:
-    return "\n\n".join(_blocks(summary)) + "\n"
+    return "\n\n".join(filter(None, _blocks(summary))) + "\n"
 
 
 def _blocks(summary: Summary) -> Iterator[str]:
@@ -33,110 +42,80 @@ def _blocks(summary: Summary) -> Iterator[str]:
     if summary.checks:
         yield f"**{summary.verdict}.**"
     for answer in (given := recommendations(summary, found)):
-        yield from _answer(answer, one_of_many=len(given) > 1)
+        yield f"## {escape(answer.heading + f' ({answer.comparison.name})' * (len(given) > 1))}"
+        yield from _recommendation(summary, answer)
     if summary.checks:
         checks = sorted(summary.checks, key=lambda check: check["passed"])
         yield "## Checks"
         rows = [("passed" if check["passed"] else "FAILED", check["message"]) for check in checks]
-        yield _table(("Result", "Check"), rows)
-    if summary.warnings:
+        yield from _table(Table("", ("Result", "Check"), rows, text_columns=2))
+    if warnings := summary.warnings.items():
         yield "## Warnings"
-        rows = [(", ".join(names), warning) for warning, names in summary.warnings.items()]
-        yield _table(("Stage", "Warning"), rows)
+        yield "\n".join(f"- **{escape(listed(names))}:** {prose(text)}" for text, names in warnings)
     for comparison in found:
+        yield f"## {escape(comparison.title)}"
         yield from _comparison(comparison)
-    if summary.funnel:
-        yield "## Text"
-        yield _funnel(summary)
+    for section in sections(summary, found):
+        if tables := [block for block in section.blocks if isinstance(block, Table)]:
+            yield f"## {section.title}"
+            yield from (text for table in tables for text in _table(table))
     if summary.stages:
         yield "## Stages"
         overview = [
             (stage.name, stage.kind, ", ".join(stage.references), show_headline(stage.headline))
             for stage in summary.stages.values()
         ]
-        yield _table(("Stage", "Kind", "Reads", "Result"), overview)
+        yield from _table(Table("", ("Stage", "Kind", "Reads", "Result"), overview, text_columns=4))
     for stage in summary.stages.values():
         yield from _stage(stage)
 
 
-def _table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], numbers_from: int | None = None
-) -> str:
-    left = len(header) if numbers_from is None else numbers_from
-    rule = ["---"] * left + ["--:"] * (len(header) - left)
-    lines = [map(escape, header), rule, *(map(escape, row) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _table(table: Table, *, explained: bool = True) -> Iterator[str]:
+    if not (columns := table.columns(drawings=False)):
+        return
+    lines = [
+        [escape(table.header[at]) for at in columns],
+        ["---" if at < table.text_columns else "--:" for at in columns],
+        *([_cell(row[at]) for at in columns] for row in table.rows),
+    ]
+    yield f"### {escape(table.title)}" if table.title else ""
+    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    yield prose(table.note)
+    if explained:
+        yield "\n".join(f"- **{term.label}:** {prose(term.meaning)}" for term in table.terms)
 
 
-def _answer(answer: Recommendation, *, one_of_many: bool) -> Iterator[str]:
-    stage = answer.comparison.stage
-    source = f" ({escape(stage.name)})" if stage and one_of_many else ""
-    if answer.is_choice or source:
-        yield f"## {'Use ' * answer.is_choice}{escape(answer.pick.tokenizer)}{source}"
-    yield " ".join(map(escape, answer.reasons))
-    yield from (f"**Caution:** {escape(caution)}" for caution in answer.cautions)
+def _cell(cell: Cell) -> str:
+    runs = highlighted(cell.text, cell.changes) if cell.changes else [(cell.text, False)]
+    text = "".join(f"<ins>{escape(run)}</ins>" if changed else escape(run) for run, changed in runs)
+    return f"{text} ({escape(cell.detail)})" if cell.detail else text
+
+
+def _recommendation(summary: Summary, answer: Recommendation) -> Iterator[str]:
+    yield " ".join(map(prose, answer.reasons))
+    yield prose(answer.origin)
+    yield from (f"**Caution:** {prose(caution)}" for caution in answer.cautions)
+    if answer.is_choice:
+        yield from _table(scores.ranking(summary, answer.comparison))
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
-    yield f"## Comparison: {escape(comparison.stage.name)}" if comparison.stage else "## Counts"
-    if comparison.stage:
-        yield "Ranges are 95% bootstrap intervals over documents."
-    for panel in comparison.panels:
-        yield f"### {escape(panel.corpus)}"
-        yield _panel(panel)
-    if comparison.gini:
-        yield "### Evenness across languages"
-        yield f"Premiums are against {escape(comparison.reference or '')}. A Gini of 0 is even."
-        rows = [(name, f"{gini:.3f}") for name, gini in comparison.gini.items()]
-        yield _table(("Tokenizer", "Gini"), rows, numbers_from=1)
-    yield from _failures(comparison)
-
-
-def _failures(comparison: Comparison) -> Iterator[str]:
-    """Show one failure for each tokenizer, since one that lowercases fails alike everywhere."""
-    rows: dict[str, list[str]] = {}
-    for score in comparison.scores.values():
-        for example in score.profile.get("failures", ()):
-            shown = [example[key] for key in ("text", "decoded", "change")]
-            rows.setdefault(score.tokenizer, [score.tokenizer, score.corpus, *shown])
-    if rows:
-        yield "### Round-trip failures"
-        yield _table(("Tokenizer", "Corpus", "Text", "Decoded", "First change"), rows.values())
-
-
-def _panel(panel: Panel) -> str:
-    columns = panel.columns
-    rows = [
-        [s.tokenizer, *(f"{s.show(c)} ({s.show_interval(c)})".removesuffix(" ()") for c in columns)]
-        for s in panel.scores
-    ]
-    return _table(["Tokenizer", *(column.label for column in columns)], rows, numbers_from=1)
-
-
-def _funnel(summary: Summary) -> str:
-    header = ("Corpus", "Kind", "Documents", "Bytes", "Of its input", "Dropped documents")
-    rows = [
-        (
-            flow.name,
-            flow.kind,
-            show_number(flow.documents),
-            show_bytes(flow.bytes),
-            "" if flow.share is None else show_share(flow.share),
-            show_number(flow.dropped),
-        )
-        for flow in summary.funnel
-    ]
-    return _table(header, rows, numbers_from=2)
+    if len(comparison.panels) > _CORPUS_TABLES and comparison.standings:
+        yield from _table(scores.cost_matrix(comparison, with_premiums=bool(comparison.reference)))
+        yield from _table(scores.worst_losses(comparison))
+        yield "Each corpus's other metrics are in `report.html` and `report.json`."
+    else:
+        for panel in comparison.panels:
+            yield from _table(scores.corpus_scores(panel), explained=panel is comparison.panels[-1])
+    if comparison.reference:
+        yield from _table(scores.evenness(comparison))
+    # One example is enough, since a tokenizer that lowercases fails alike everywhere.
+    yield from _table(scores.round_trip_failures(comparison.scores.values(), examples=1))
 
 
 def _stage(stage: StageSummary) -> Iterator[str]:
-    yield f"### {escape(stage.name)} ({stage.kind})"
-    if stage.shown_settings:
-        yield _table(("Setting", "Value"), stage.shown_settings.items())
-    if stage.shown_metrics:
-        rows = [(key, show_number(value)) for key, value in stage.metrics.items()]
-        yield _table(("Metric", "Value"), rows, numbers_from=1)
-    if "differences" in stage.profile:
-        yield escape(stage.profile["differences"]["smoothing"])
-    if stage.digests:
-        yield _table(("File", "Digest"), stage.digests.items())
+    yield f"### {escape(stage.name)} ({escape(stage.kind)})"
+    yield from _table(Table("", ("Setting", "Value"), stage.shown_settings.items(), text_columns=2))
+    metrics = [(key, show_number(value)) for key, value in stage.shown_metrics.items()]
+    yield from _table(Table("", ("Metric", "Value"), metrics))
+    yield from _table(Table("", ("File", "Digest"), stage.digests.items(), text_columns=2))

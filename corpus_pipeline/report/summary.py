@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from corpus_pipeline.metrics.ranking import Figures
 from corpus_pipeline.names import stage_of
@@ -20,6 +20,7 @@ class StageSummary:
     kind: str
     returns: str  # the label of its output's type
     parts: Sequence[str]
+    origin: str | None  # the public name of what it loads
     inputs: Mapping[str, Sequence[str]]  # references, by the setting that holds them
     settings: Mapping[str, Any]
     metrics: Figures
@@ -39,6 +40,14 @@ class StageSummary:
 
     def input(self, setting: str) -> str | None:
         return next(iter(self.inputs.get(setting, ())), None)
+
+    def groups(self, having: str) -> dict[str, Figures]:
+        """Group metrics such as `NAME.share` by NAME, keeping the groups that have one metric."""
+        groups: dict[str, dict[str, float | None]] = {}
+        for key, value in self.metrics.items():
+            name, _, metric = key.rpartition(".")
+            groups.setdefault(name, {})[metric] = value
+        return {name: group for name, group in groups.items() if name and having in group}
 
     @property
     def headline(self) -> Figures:
@@ -79,6 +88,7 @@ class StageSummary:
         sources = {"files": len(self.source_digests), "digest": self.source_digest}
         return {
             "kind": self.kind,
+            "origin": self.origin,
             "inputs": self.inputs,
             "settings": self.settings,
             "metrics": self.metrics,
@@ -86,18 +96,6 @@ class StageSummary:
             "sources": sources if self.source_digests else None,
             "artifacts": self.artifacts,
         }
-
-
-class Flow(NamedTuple):
-    """A corpus in the funnel, and how much of its inputs' text it holds."""
-
-    name: str
-    kind: str
-    documents: float
-    bytes: float
-    dropped: float
-    inputs: Sequence[str]
-    share: float | None
 
 
 @dataclass(frozen=True)
@@ -117,10 +115,6 @@ class Summary:
     def returning(self, label: str) -> dict[str, StageSummary]:
         """Return the stages whose output has this type, such as `corpus`."""
         return {name: stage for name, stage in self.stages.items() if stage.returns == label}
-
-    def loading(self, label: str) -> list[str]:
-        """Return the stages that bring such an output into the run, reading no other stage."""
-        return [name for name, stage in self.returning(label).items() if not stage.inputs]
 
     def offering(self, key: str) -> list[StageSummary]:
         """Return the stages whose profile holds this data, such as `curve`."""
@@ -148,23 +142,6 @@ class Summary:
             for warning in stage.warnings:
                 stages.setdefault(warning, []).append(stage.name)
         return stages
-
-    @property
-    def funnel(self) -> list[Flow]:
-        flows: dict[str, Flow] = {}
-        for stage in self.returning("corpus").values():
-            known = all(name in flows for name in stage.references)
-            before = sum(flows[name].bytes for name in stage.references) if known else 0
-            for name in stage.outputs:
-                part = f"{name}.".partition(".")[2]
-                documents, size, dropped = (
-                    stage.metrics.get(part + key) or 0 for key in ("documents", "bytes", "dropped")
-                )
-                share = size / before if before else None
-                flows[name] = Flow(
-                    name, stage.kind, documents, size, dropped, stage.references, share
-                )
-        return list(flows.values())
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -82,6 +82,16 @@ def test_a_difference_far_into_a_document_is_shown_in_place():
     assert first_difference("a ", "a")["change"] == "U+0020 becomes the end"
 
 
+def test_both_excerpts_end_at_the_same_word():
+    tail = " ".join(f"word{n}" for n in range(40))
+    found = first_difference(f"the ภาษาไทยภาษาไทย {tail}", f"the [UNK] {tail}")
+    assert (found["text"], found["decoded"]) == (
+        "the ภาษาไทยภาษาไทย word0 word1",
+        "the [UNK] word0 word1",
+    )
+    assert found["changes"] == [{"text": [4, 18], "decoded": [4, 9]}]
+
+
 @given(st.lists(st.tuples(*[st.lists(st.integers(0, 1), max_size=2)] * 2), max_size=6))
 def test_changed_documents_match_a_comparison_of_lists(pairs):
     def encoded(side):

@@ -4,8 +4,7 @@ import pytest
 from corpus_pipeline.corpus.shards import Corpus, Origins, write_shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.metrics.profiles import (
-    last_doubling,
-    passage_at,
+    find_passage,
     passage_profile,
     usage_profile,
     vocabulary_profile,
@@ -41,7 +40,7 @@ def test_a_huge_vocabulary_is_drawn_with_few_points():
 def test_a_passage_is_short_and_ends_with_a_word(encoder, tmp_path):
     origins = Origins(["a.txt"], np.zeros(1, int), np.ones(1, int))
     shard = write_shard(tmp_path / "text", Texts.of(["abc éé " * 1000]), origins)
-    sample = passage_profile(encoder, passage_at(Corpus([shard, shard]), 1))
+    sample = passage_profile(encoder, find_passage((Corpus([shard]),) * 2))
     assert sample["text"] == "abc éé " * 28 + "abc"
     assert sample["ends"][:4] == [3, 4, 6, 8]
 
@@ -51,8 +50,3 @@ def test_a_word_piece_passage_has_its_spaces(tmp_path):
     word_piece(tmp_path / "bert", "a", "##b")
     sample = passage_profile(open_encoder(tmp_path / "bert" / "tokenizer.json"), "ab A")
     assert sample == {"text": "ab a", "ends": [1, 2, 4]}
-
-
-def test_what_the_second_half_of_a_vocabulary_saved():
-    curve = {"vocab_size": [256, 400, 600, 1000], "tokens": [900, 500, 300, 100]}
-    assert last_doubling(curve) == 0.75

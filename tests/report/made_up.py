@@ -2,23 +2,32 @@
 
 from corpus_pipeline.report.summary import StageSummary, Summary
 
-RETURNS = dict.fromkeys(["load", "split", "sample", "mix"], "corpus") | {
+RETURNS = dict.fromkeys(["load", "split", "sample", "mix", "drop_shouting"], "corpus") | {
     "train_bpe": "tokenizer",
     "load_tokenizer": "tokenizer",
     "count": "counts",
 }
 
 
-def stage(name, kind, metrics=None, *, settings=None, warnings=(), profile=None, **inputs):
+def stage(name, kind, metrics=None, *, settings=None, origin=None, profile=None, **inputs):
     inputs = {key: [value] if isinstance(value, str) else value for key, value in inputs.items()}
     parts = ("train", "holdout") if kind == "split" else ()
     return StageSummary(
-        name, kind, RETURNS.get(kind, "metrics"), parts, inputs, settings or {}, metrics or {},
-        ("*",), warnings, {}, [], profile or {},
+        name, kind, RETURNS.get(kind, "metrics"), parts, origin, inputs, settings or {},
+        metrics or {}, ("*",), [], {}, [], profile or {},
     )  # fmt: skip
 
 
-def evaluation(tokens, sizes=None, profiles=None, **extra):
+def training(name, tokens, **inputs):
+    """`tokens` is {vocabulary size: count}, and the first count is also the text's bytes."""
+    size = next(iter(tokens.values()))
+    curve = {"pattern": "o200k", "vocab_size": list(tokens), "tokens": list(tokens.values())}
+    curve["bytes_per_token"] = [size / count for count in tokens.values()]
+    metrics = {"vocab_size": max(tokens), "bytes": size}
+    return stage(name, "train_bpe", metrics, profile={"curve": curve}, **inputs)
+
+
+def evaluation(tokens, sizes=None, profiles=None, baseline=(), **extra):
     """`tokens` is {tokenizer: {corpus: count}}; `extra` is {metric: {tokenizer: value}}."""
     metrics, pairs = {}, {}
     for tokenizer, by_corpus in tokens.items():
@@ -31,9 +40,12 @@ def evaluation(tokens, sizes=None, profiles=None, **extra):
     vocabularies = {name: {"size": (sizes or {}).get(name, 1000)} for name in tokens}
     profile = {"pairs": pairs, "vocabularies": vocabularies}
     corpora = list(next(iter(tokens.values())))
-    return stage(
-        "scores", "evaluate", metrics, profile=profile, tokenizers=list(tokens), inputs=corpora
-    )
+    inputs = {"tokenizers": list(tokens), "inputs": corpora, "baseline": baseline}
+    return stage("scores", "evaluate", metrics, profile=profile, **inputs)
+
+
+def failed(metric):
+    return {"metric": metric, "passed": False, "message": f"{metric} is too high"}
 
 
 def summary(*stages, checks=(), name="run"):

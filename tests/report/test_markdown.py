@@ -3,9 +3,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from corpus_pipeline.report.formats import show_share
-from corpus_pipeline.report.markdown import escape, render_markdown
+from corpus_pipeline.report.markdown import escape, prose, render_markdown
 from corpus_pipeline.terminal import visible
-from tests.report.made_up import evaluation, stage, summary
+from tests.report.made_up import evaluation, failed, stage, summary
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 FRAGMENTS = [*"\\`*_[]()<>|&~$#!-+.:=1a क\n\r\u202e", "<b>", "&amp;", "](x)", "http://", "www."]
@@ -20,14 +20,24 @@ def test_any_text_stays_text_in_a_table(text):
     assert end[0].content == "end"
 
 
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
+def test_any_warning_is_text_and_code(text):
+    [inline] = [block for block in PARSER.parse(f"- a {prose(text)}") if block.type == "inline"]
+    assert {token.type for token in inline.children} <= {"text", "code_inline"}
+
+
+def test_a_warnings_backticks_enclose_code():
+    assert prose("Set `a: *`, not *.") == "Set `a: *`, not \\*."
+
+
 def test_the_answer_and_failed_checks_come_first():
-    checks = [{"passed": True, "message": "fine"}, {"passed": False, "message": "too low"}]
+    checks = [{"passed": True, "message": "fine"}, failed("x.bytes")]
     scores = evaluation({"a": {"x": 200}, "b": {"x": 150}})
     text = render_markdown(summary(stage("x", "load"), scores, checks=checks))
     texts = [
         "1 of 2 checks failed",
         "## Use b",
-        "| FAILED | too low",
+        "| FAILED | x.bytes is too high",
         "| passed | fine",
         "| b | 1.5",
     ]

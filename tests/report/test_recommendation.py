@@ -1,13 +1,13 @@
 import pytest
 
 from corpus_pipeline.report.comparison import comparisons
-from corpus_pipeline.report.lineage import trained_on
+from corpus_pipeline.report.lineage import balanced_on, trained_on
 from corpus_pipeline.report.recommendation import recommendations
-from tests.report.made_up import evaluation, stage, summary
+from tests.report.made_up import evaluation, failed, stage, summary, training
 
 
-def answer(*stages):
-    run = summary(*stages)
+def answer(*stages, checks=()):
+    run = summary(*stages, checks=checks)
     [found] = recommendations(run, comparisons(run))
     return found
 
@@ -32,7 +32,7 @@ def test_a_large_corpus_does_not_outvote_a_small_one():
 def test_the_lead_is_judged_on_the_same_documents(low, said):
     paired = {"b": {"against_best": {"tokenizer": "a", "low": low, "high": 1.05}}}
     found = answer(evaluation({"a": {"x": 100}, "b": {"x": 102}}, profiles=paired))
-    assert said in found.reasons[0]
+    assert said in found.reasons[1]
 
 
 def test_a_tokenizer_cannot_win_by_not_knowing_the_text():
@@ -54,7 +54,7 @@ def test_a_winner_that_changes_text_comes_with_the_best_that_does_not():
 def test_the_smallest_vocabulary_that_comes_close_is_offered():
     tokens = {"l": {"x": 100}, "m": {"x": 101}, "s": {"x": 102}, "xs": {"x": 120}}
     found = answer(evaluation(tokens, sizes={"l": 8000, "m": 4000, "s": 2000, "xs": 1000}))
-    assert "take s: 2,000 rows in place of 8,000" in found.reasons[1]
+    assert "take s: 2,000 rows in place of 8,000" in found.reasons[-1]
 
 
 def test_a_tie_goes_to_the_smaller_vocabulary():
@@ -76,7 +76,7 @@ def test_training_text_is_traced_through_splits_and_samples():
         stage("other", "load"),
         stage("parts", "split", input="text"),
         stage("some", "sample", input="parts.train"),
-        stage("bpe", "train_bpe", input="some"),
+        training("bpe", {256: 9}, input="some"),
     ]
     corpora = ["text", "other", "parts.train", "parts.holdout", "some"]
     seen = [name for name in corpora if trained_on(summary(*stages), "bpe", name)]
@@ -99,3 +99,93 @@ def test_a_trained_pick_is_set_against_the_best_existing_tokenizer():
     tokens = {"new": {"x": 100}, "next": {"x": 150}, "old": {"x": 200}, "older": {"x": 400}}
     found = answer(*stages, evaluation(tokens))
     assert found.reasons[1].startswith("It needs 50.0% fewer tokens than old, the best existing")
+
+
+def test_dropped_text_counts_like_unknown_tokens():
+    found = answer(
+        evaluation({"drops": {"x": 100}, "whole": {"x": 300}}, lost_bytes={"drops": 0.2})
+    )
+    assert found.heading == "Use whole"
+    assert "drops, which is ranked last: up to 20.0% of a corpus's bytes" in found.cautions[0]
+
+
+@pytest.mark.parametrize("metric", ["large.vocab_size", "scores.large.x.tokens", "n.entropy"])
+def test_a_tokenizer_that_fails_a_check_is_not_recommended(metric):
+    scores = evaluation({"small": {"x": 200}, "large": {"x": 100}})
+    found = answer(
+        scores, stage("n", "count", {"tokens": 1}, tokenizer="large"), checks=[failed(metric)]
+    )
+    assert found.heading == "Use small"
+    assert found.reasons[0] == "small is the only one that passes its checks."
+    assert found.cautions == [
+        f"A check rules out large, which is ranked last: {metric} is too high."
+    ]
+
+
+@pytest.mark.parametrize("metric", ["x.bytes", "scores.large.x.documents", "large-2.vocab_size"])
+def test_a_failed_check_on_something_else_rules_out_no_tokenizer(metric):
+    scores = evaluation({"small": {"x": 200}, "large": {"x": 100}})
+    assert answer(scores, checks=[failed(metric)]).heading == "Use large"
+
+
+def test_none_is_recommended_if_none_is_usable():
+    scores = evaluation({"a": {"x": 200}, "b": {"x": 100}}, unknown_tokens={"a": 0.5})
+    found = answer(scores, checks=[failed("b.vocab_size")])
+    assert (found.heading, found.pick, len(found.cautions)) == ("Use none of these", None, 2)
+
+
+def test_the_last_step_in_size_is_priced_in_embedding_rows():
+    tokens = {"s": {"x": 200}, "m": {"x": 150}, "l": {"x": 135}}
+    found = answer(evaluation(tokens, sizes={"s": 500, "m": 1000, "l": 2000}))
+    assert found.reasons[1] == (
+        "The step up from m costs 1,000 embedding rows: 100 for each 1% of tokens saved, "
+        "against 20 a step earlier."
+    )
+
+
+def extension(**options):
+    tokens = {"old": {"eng": 100, "hin": 500}, "new": {"eng": 99, "hin": 150}}
+    old = stage("old", "load_tokenizer", origin="owner/model")
+    return [old, training("new", {256: 9}, input="text", base="old"), evaluation(tokens, **options)]
+
+
+def test_an_extension_that_changes_the_ids_of_old_text_gets_a_caution():
+    stages = extension(baseline="old")
+    stages[-1].metrics.update({"new.hin.changed_documents": 1})
+    found = answer(*stages)
+    assert "Every document of eng keeps the ids that old gives it." in found.reasons
+    assert not found.cautions
+    stages[-1].metrics.update({"new.eng.changed_documents": 0.184})
+    assert "changes the ids of 18.4% of the documents of eng," in answer(*stages).cautions[0]
+
+
+def test_an_extension_with_no_baseline_is_not_taken_to_be_harmless():
+    assert "Evaluate both with `baseline: old`" in answer(*extension()).cautions[0]
+
+
+def test_the_pick_is_traced_to_its_text_and_its_repository():
+    assert answer(*extension()).origin == (
+        "new was trained on 9 B of text with the o200k pattern, extending old, "
+        "which was loaded from owner/model on the Hugging Face Hub."
+    )
+
+
+def test_measuring_on_the_text_that_was_balanced_on_gets_a_caution():
+    stages = [
+        stage("text", "load"),
+        stage("news", "load"),
+        stage("halves", "split", input="news"),
+        training("bpe", {256: 9}, input="text", balance_on=["halves.train"]),
+    ]
+    corpora = ["text", "news", "halves.train", "halves.holdout"]
+    seen = [name for name in corpora if balanced_on(summary(*stages), "bpe", name)]
+    assert seen == ["news", "halves.train"]
+    [caution] = answer(*stages, evaluation({"bpe": {"news": 9}})).cautions
+    assert caution.startswith("The `balance_on` text of bpe overlaps news")
+
+
+def test_one_file_loaded_twice_is_the_same_text():
+    stages = [stage("one", "load"), stage("two", "load"), training("bpe", {256: 9}, input="one")]
+    for loader in stages[:2]:
+        loader.source_digests.append("same")
+    assert trained_on(summary(*stages), "bpe", "two")

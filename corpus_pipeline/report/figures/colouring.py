@@ -1,11 +1,14 @@
-"""Text coloured by token, divided into spans only where that cannot change the glyphs.
+"""Text coloured by token or by change, divided into spans only where that cannot change the glyphs.
 
 A token may end inside a syllable or inside a character. A span that ended there would break a
 conjunct or strand a vowel sign, so such a cluster stays whole and gets a stripe for each token.
 """
 
+import unicodedata
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import regex
@@ -41,3 +44,24 @@ def spans(text: str, ends: Sequence[int]) -> list[Span]:
         found.append(Span(shown, first, last - first + 1))
         start = end
     return found
+
+
+def highlighted(text: str, changes: Sequence[Sequence[int]]) -> list[tuple[str, bool]]:
+    """Divide text into runs of whole clusters, and say which touch a changed range of characters.
+
+    An empty range, where the other text has something that this one lacks, becomes an empty run.
+    """
+    clusters = []
+    for match in _CLUSTER.finditer(text):
+        start, end = match.span()
+        clusters += [("", True) for low, high in changes if low == high == start]
+        clusters.append((match[0], any(low < end and start < high for low, high in changes)))
+    clusters += [("", True) for low, _ in changes if low == len(text)]
+    runs = groupby(clusters, key=lambda cluster: cluster[1])
+    return [("".join(part for part, _ in run), changed) for changed, run in runs]
+
+
+def direction(text: str) -> str:
+    """Return the direction of most of the letters. A browser would go by the first alone."""
+    classes = Counter(unicodedata.bidirectional(letter) for letter in text if letter.isalpha())
+    return "rtl" if classes["R"] + classes["AL"] > classes["L"] else "ltr"

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.report.summary import StageSummary, Summary, inputs_first
 
-BOX_WIDTH, BOX_HEIGHT = 124, 44
-_COLUMN_GAP, _ROW_GAP, _MARGIN = 40, 14, 2
+BOX_HEIGHT = 44
+_COLUMN_GAP, _ROW_GAP, _MARGIN, _PADDING = 30, 14, 2, 8
+_CHARACTER_WIDTH = 7.3  # of the 12 px monospace font
 _FAMILY_FROM = 3  # members; fewer get a box each
-_LABEL_CHARACTERS = 15
+_LABEL_CHARACTERS = 25
 
 _Slot = tuple[str, int]  # a box in its own column, or the wire that carries it through a later one
 
@@ -19,13 +21,10 @@ _Slot = tuple[str, int]  # a box in its own column, or the wire that carries it 
 class Box(NamedTuple):
     name: str
     members: Sequence[StageSummary]
+    labels: Sequence[str]
     x: int
     y: int
-
-    @property
-    def label(self) -> str:
-        fits = len(self.name) <= _LABEL_CHARACTERS
-        return self.name if fits else f"{self.name[:7]}…{self.name[-7:]}"
+    width: int
 
 
 class Graph(NamedTuple):
@@ -53,16 +52,28 @@ def lay_out(summary: Summary) -> Graph:
         for name in inputs:
             feeds |= {(name, at): [(name, at - 1)] for at in range(column[name] + 1, column[box])}
     middle, height = _rows(feeds, column)
+    labels = {box: _labels(box, stages) for box, stages in members.items()}
+    widths = [0] * (max(column.values(), default=0) + 1)
+    for box, at in column.items():
+        text = round(_CHARACTER_WIDTH * max(map(len, labels[box])))
+        widths[at] = max(widths[at], text + 2 * _PADDING)
+    left = list(accumulate((width + _COLUMN_GAP for width in widths), initial=_MARGIN))
     boxes = [
-        Box(box, members[box], _left(at), middle[box, at] - BOX_HEIGHT // 2)
+        Box(box, members[box], labels[box], left[at], middle[box, at] - BOX_HEIGHT // 2, widths[at])
         for box, at in column.items()
     ]
     wires = [
-        _wire(middle[source], middle[name, at], at, passes=at != column[name])
+        _wire(middle[source], middle[name, at], left[at], widths[at] * (at != column[name]))
         for (name, at), sources in feeds.items()
         for source in sources
     ]
-    return Graph(_left(max(column.values(), default=0)) + BOX_WIDTH + _MARGIN, height, boxes, wires)
+    return Graph(left[-1] - _COLUMN_GAP + _MARGIN, height, boxes, wires)
+
+
+def _labels(name: str, members: Sequence[StageSummary]) -> list[str]:
+    half = _LABEL_CHARACTERS // 2
+    lines = name, members[0].kind + f" × {len(members)}" * (len(members) > 1)
+    return [s if len(s) <= _LABEL_CHARACTERS else f"{s[:half]}…{s[-half:]}" for s in lines]
 
 
 def _reads(stage: StageSummary, summary: Summary) -> list[str]:
@@ -121,12 +132,8 @@ def _rows(
     return middle, height
 
 
-def _left(column: int) -> int:
-    return _MARGIN + column * (BOX_WIDTH + _COLUMN_GAP)
-
-
-def _wire(from_y: int, to_y: int, column: int, *, passes: bool) -> str:
-    end = _left(column)
+def _wire(from_y: int, to_y: int, end: int, onward: int) -> str:
+    """Cross the gap that ends at `end`. The wire then runs `onward`, or else ends in an arrow."""
     bend = end - _COLUMN_GAP // 2
     curve = f"M{end - _COLUMN_GAP} {from_y}C{bend} {from_y} {bend} {to_y} {end} {to_y}"
-    return curve + (f"h{BOX_WIDTH}" if passes else "m-5-4l5 4l-5 4")
+    return curve + (f"h{onward}" if onward else "m-5-4l5 4l-5 4")

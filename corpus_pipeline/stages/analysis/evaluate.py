@@ -77,7 +77,7 @@ class Evaluate(Stage):
     def run(self, job: Job) -> Output:
         from corpus_pipeline.metrics.bootstrap import MIN_DOCUMENTS
         from corpus_pipeline.metrics.evaluation import Evaluation
-        from corpus_pipeline.metrics.profiles import choose_passage, passage_at, passage_profile
+        from corpus_pipeline.metrics.profiles import find_passage, passage_profile
         from corpus_pipeline.metrics.tally import Task, add_up, tally_shard
         from corpus_pipeline.metrics.token_table import TokenTable
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
@@ -93,10 +93,8 @@ class Evaluate(Stage):
                 f"{_ONE_A_LINE} or `paragraph`, or measure on more text."
             )
 
-        passages = {
-            name: passage_at(corpus, choose_passage(corpora[reference or name]))
-            for name, corpus in corpora.items()
-        }
+        pairs = [(corpus, corpora[reference or name]) for name, corpus in corpora.items()]
+        passages = dict(zip(corpora, job.each(find_passage, pairs, [1] * len(pairs)), strict=True))
         match = self.special_tokens_in_text == "match"
         baseline = files[self.baseline] if self.baseline else None
         tasks = [  # one tokenizer after another, so that a worker holds few of a sweep's at a time

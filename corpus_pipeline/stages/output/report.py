@@ -1,8 +1,10 @@
 """The `report` stage."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -24,6 +26,7 @@ class Report(Stage):
 
     output_type = FilesOutput
     random = False
+    output_revision = 2
     prints_names = True
     after_checks = True
     headline = ("stages",)
@@ -35,7 +38,7 @@ class Report(Stage):
     )
 
     def libraries(self) -> tuple[str, ...]:
-        return ("tokenizers", "regex")
+        return ("tokenizers", "regex", "unicodedata")
 
     def run(self, job: Job) -> FilesOutput:
         from corpus_pipeline.report.html import render_page
@@ -55,12 +58,13 @@ def _summarize(result: Result) -> StageSummary:
     for setting, reference in result.stage.references():
         inputs.setdefault(setting, []).append(reference)
     files = [result.storage.folder / name for name in result.stage.reported_files]
-    stored = {file.stem: read_json(file) for file in files if file.exists()}
+    stored = {file.stem: _read(file) for file in files if file.exists()}
     return StageSummary(
         name=result.name,
         kind=result.stage.kind,
         returns=result.stage.output_type.label,
         parts=result.stage.parts,
+        origin=result.stage.origin(),
         inputs=inputs,
         settings=result.settings,
         metrics=result.metrics,
@@ -70,6 +74,12 @@ def _summarize(result: Result) -> StageSummary:
         source_digests=[source.digest for source in result.sources],
         profile=dict(stored.pop("profiles", {}), **stored),
     )
+
+
+def _read(file: Path) -> Any:
+    if file.suffix == ".jsonl":
+        return [json.loads(line) for line in file.read_bytes().splitlines()]
+    return read_json(file)
 
 
 def _add_profiles(job: Job, summary: Summary) -> None:
@@ -110,7 +120,7 @@ def _add_count_profiles(job: Job, summary: Summary, scores: Sequence[Score]) -> 
             match = score.stage.settings.get("special_tokens_in_text") == "match"
             encoder = open_encoder(tokenizer.file, match_special_tokens=match)
             corpus = job.corpus(score.corpus)
-            passage = profiles.passage_at(corpus, profiles.choose_passage(corpus))
+            [passage] = job.each(profiles.find_passage, [(corpus, corpus)], [1])
             score.stage.profile["sample"] = profiles.passage_profile(encoder, passage)
     if table and name not in summary.merged("vocabularies"):
         total = np.sum([output.counts for output in outputs], axis=0)

@@ -1,0 +1,59 @@
+"""The tables and sections that the HTML and the Markdown both render. All their text is plain."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from corpus_pipeline.report.figures.charts import Chart
+from corpus_pipeline.report.formats import Column
+
+
+class Bar(NamedTuple):
+    """A bar on a scale that ends at `full`."""
+
+    value: float
+    full: float
+    interval: tuple[float, float] | None = None
+    series: str = ""  # the tokenizer whose colour it takes
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    detail: str = ""  # small print
+    style: str = ""  # a CSS class
+    changes: Sequence[Sequence[int]] | None = None  # for quoted text, the ranges to highlight
+    bar: Bar | None = None
+    histogram: Sequence[int] = ()  # documents by the bit length of their size
+
+
+class Table:
+    """A header and rows. The first `text_columns` hold words, and the rest figures."""
+
+    def __init__(
+        self,
+        title: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Cell | str]],
+        note: str = "",
+        *,
+        text_columns: int = 1,
+        terms: Sequence[Column] = (),  # to explain below it
+    ) -> None:
+        self.title, self.header, self.note = title, header, note
+        self.rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in rows]
+        self.text_columns, self.terms = text_columns, terms
+
+    def columns(self, *, drawings: bool) -> list[int]:
+        """Return the positions of the columns that have something to show."""
+        return [
+            at
+            for at, cells in enumerate(zip(*self.rows, strict=True))
+            if any(cell.text or (drawings and (cell.bar or cell.histogram)) for cell in cells)
+        ]
+
+
+class Section:
+    """A titled part of the report, without the tables that have no rows. Markdown skips charts."""
+
+    def __init__(self, title: str, blocks: Iterable[Table | Chart | None]) -> None:
+        self.title = title
+        self.blocks = [b for b in blocks if isinstance(b, Chart) or (b and b.rows)]

@@ -1,0 +1,58 @@
+"""What token counts reveal: how two corpora differ, and what a tokenizer was trained on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from corpus_pipeline.report.blocks import Bar, Cell, Section, Table
+from corpus_pipeline.report.formats import show_share
+from corpus_pipeline.report.summary import StageSummary, Summary
+from corpus_pipeline.units import show_number
+
+_PAIRS = 24
+_TOKENS = 6
+_TOKEN_CHARACTERS = 24
+
+
+def inferred_mixtures(summary: Summary) -> Section:
+    return Section("Inferred mixture", map(_mixture, summary.stages.values()))
+
+
+def _mixture(stage: StageSummary) -> Table:
+    rows: list[list[Cell | str]] = []
+    candidates = stage.groups("share_low")
+    for name in sorted(candidates, key=lambda name: -(candidates[name]["share"] or 0)):
+        share, low, high = (candidates[name][f"share{end}"] for end in ("", "_low", "_high"))
+        ends = None if low is None or high is None else (low, high)
+        interval = " to ".join(map(show_share, ends)) if ends else "n/a"
+        rows.append([name, show_share(share), interval, Cell(bar=Bar(share or 0, 1, ends))])
+    return Table(
+        f"What {stage.input('tokenizer')} was trained on ({stage.name})",
+        ["Candidate", "Share of bytes", "95% interval", ""],
+        rows,
+        "These are shares of the tokenizer's training text, not of a model's, and only among the "
+        "candidates given: a source that is missing is credited to the most similar one.",
+    )
+
+
+def differences(summary: Summary) -> Section:
+    tables = [table for stage in summary.offering("differences") for table in _differences(stage)]
+    return Section("Token differences", tables)
+
+
+def _differences(stage: StageSummary) -> list[Table]:
+    found, distances, tokens = stage.profile["differences"], [], []
+    for pair in found["pairs"][:_PAIRS]:
+        a, b = pair["inputs"]
+        keys = f"{a}.{b}.jensen_shannon", f"{a}.{b}.kl", f"{b}.{a}.kl"
+        distances.append([a, b, *(show_number(stage.metrics[key]) for key in keys)])
+        rows = map(_token, pair["tokens"][:_TOKENS])
+        tokens.append(Table(f"Tokens that differ most: {a} and {b}", ["Token", a, b], rows))
+    note = f"In nats, where 0 means equal. {found['smoothing']}"
+    note += " Further pairs are in `report.json`." * (len(found["pairs"]) > _PAIRS)
+    header = ["A", "B", "Jensen-Shannon", "KL(A‖B)", "KL(B‖A)"]
+    return [Table(f"Divergences ({stage.name})", header, distances, note, text_columns=2), *tokens]
+
+
+def _token(token: Mapping[str, Any]) -> list[str]:
+    name = f"“{token['token'][:_TOKEN_CHARACTERS]}”" if token["token"] else f"id {token['id']}"
+    return [name, *map(show_share, token["shares"])]

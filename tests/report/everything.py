@@ -1,0 +1,57 @@
+"""A small run whose report has every section, with hostile text and a very long name."""
+
+import corpus_pipeline
+from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
+
+MARKUP = "<img src=x></span>*B*|[a](b)&lt;"
+HINDI = "हिन्दी विकिपीडिया की क्षत्रिय स्त्रियाँ"
+URDU = "BBC کے مطابق یہ خبر درست ہے"
+LONG = "a_tokenizer_with_a_very_long_name_that_has_no_place_to_break"
+
+
+def run_in(folder, **options):
+    for name, line in {"hindi": HINDI, "markup": MARKUP, "urdu": URDU}.items():
+        (files := folder / f"private-{name}").mkdir(parents=True)
+        lines = "".join(f"{line}{' ।' * n}\n" for n in range(20))
+        (files / "private-lines.txt").write_text(lines, encoding="utf-8")
+        (files / ".private-notes").write_text("hidden")
+    stages = {
+        "text": {
+            "kind": "load",
+            "for_each": {"name": ["hindi", "markup", "urdu"]},
+            "path": str(folder / "private-${name}"),
+            "document_per": "line",
+        },
+        "parts": {"kind": "split", "input": "text-hindi", "holdout": 0.4},
+        "mixed": {"kind": "mix", "weights": {"parts.train": 3, "text-markup": 1}},
+        "own": {"kind": "train_bpe", "input": "parts.train", "vocab_size": 270},
+        "fair": {
+            "kind": "train_bpe",
+            "input": "mixed",
+            "vocab_size": 270,
+            "balance_on": ["text-hindi", "text-markup"],
+        },
+        LONG: byte_bpe(folder / "bytes", special=[MARKUP]),
+        "bert": word_piece(folder / "bert", "।", *f"{HINDI} {MARKUP} {URDU}".lower().split()),
+        "scores": {
+            "kind": "evaluate",
+            "tokenizers": [LONG, "own", "bert"],
+            "inputs": ["text"],
+            "parallel": True,
+            "baseline": "own",
+        },
+        "tokens": {"kind": "tokenize", "input": "mixed", "tokenizer": "own"},
+        "held": {"kind": "count", "input": "parts.holdout", "tokenizer": "own"},
+        "stored": {"kind": "count", "input": "tokens"},
+        "drift": {"kind": "compare", "inputs": ["held", "stored"]},
+        "few": {"kind": "truncate", "input": "text-urdu", "max_documents": 3},
+        "small": {"kind": "evaluate", "tokenizers": ["own"], "inputs": ["few"]},
+        "report": {"kind": "report"},
+    }
+    checks = [{"metric": "own.vocab_size", "min": 1}, {"metric": "own.vocab_size", "max": 5}]
+    config = {"name": "everything", "stages": stages, "checks": checks}
+    return corpus_pipeline.run(config, out=folder / "run", cache_dir=folder / "cache", **options)
+
+
+def read(run, name):
+    return (run.path / "report" / name).read_text(encoding="utf-8")

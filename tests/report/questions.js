@@ -1,0 +1,89 @@
+// What test_page.py asks of the report in a browser. LETTERS maps each script to its letters.
+page => {
+  const all = (selector, within = page) => [...within.querySelectorAll(selector)];
+  const style = element => page.defaultView.getComputedStyle(element);
+  const box = element => element.getBoundingClientRect();
+  const texts = selector => all(selector).map(element => element.textContent);
+  const root = page.documentElement;
+
+  const faults = {overflow: [], hints: [], spills: [], small: [], collisions: []};
+  let scrollers = 0;
+  const inspect = (view, within) => {
+    const shown = selector => all(selector, within).filter(element => element.checkVisibility());
+    if (root.scrollWidth > root.clientWidth) faults.overflow.push(view);
+    for (const scroller of shown(".scroll")) {
+      const extra = scroller.scrollWidth - scroller.clientWidth;
+      const hinted = box(scroller.querySelector(".hint")).height > 15;
+      scrollers += extra > 2;
+      if (extra > 2 ? !hinted : !extra && hinted) faults.hints.push(scroller.textContent);
+    }
+    for (const cell of shown("th, td, .cut > p"))
+      if (cell.scrollWidth > cell.clientWidth + 1) faults.spills.push(cell.textContent);
+    for (const text of shown("svg text"))
+      if (parseFloat(style(text).fontSize) * text.getScreenCTM().a < 11.5)
+        faults.small.push(text.textContent);
+    for (const label of shown(".graph text"))
+      if (box(label).right > box(label.parentNode.querySelector("rect")).right)
+        faults.spills.push(label.textContent);
+    for (const chart of shown(".chart")) {
+      const labels = all("text", chart), frame = box(chart.parentNode);
+      labels.forEach((label, i) => {
+        const a = box(label), others = labels.slice(i + 1).map(box);
+        const hits = b => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+        if (others.some(hits) || a.left < frame.left - 1 || a.right > frame.right + 1)
+          faults.collisions.push(label.textContent);
+      });
+    }
+  };
+  inspect("the page", page);
+  for (const label of all("label")) {
+    label.click();
+    inspect(label.textContent, label.nextElementSibling);
+  }
+
+  // As inline blocks, spans are shaped alone: the worst that a browser does to them.
+  const width = parts => {
+    const line = page.body.appendChild(page.createElement("div"));
+    line.style = "position: fixed; white-space: pre";
+    for (const part of parts)  // the width of a space or danda depends on its neighbours
+      Object.assign(line.appendChild(page.createElement("span")),
+        {textContent: part.replace(/[ ।]/g, ""), style: "display: inline-block"});
+    const found = box(line).width;
+    line.remove();
+    return found;
+  };
+  const sample = all(".sample").find(p => p.querySelector("[class*='x']") && /^हि/.test(p.textContent));
+  const text = sample.textContent, spans = [...sample.children].map(span => span.textContent);
+
+  // A letter that no font has is drawn as the same box as an unassigned code point.
+  const pen = page.createElement("canvas").getContext("2d"), missing = {};
+  const shape = letter => {
+    const m = pen.measureText(letter);
+    return [m.width, m.actualBoundingBoxRight, m.actualBoundingBoxAscent].join();
+  };
+  for (const element of root.clientWidth > 1000 ? [sample, page.querySelector("code")] : []) {
+    pen.font = `40px ${style(element).fontFamily}`;
+    for (const [script, letters] of Object.entries(LETTERS))
+      missing[script] = (missing[script] ?? "") + [...letters].filter(c => shape(c) === shape("\u0378")).join("");
+  }
+
+  const strokes = {};
+  for (const line of all("polyline"))
+    (strokes[line.textContent] ??= new Set()).add(style(line).stroke + style(line).strokeDasharray);
+  return {
+    faults, scrollers, missing,
+    widths: {plain: width([text]), coloured: width(spans), cut: width([...text])},
+    samples: all(".sample").map(p => [p.textContent, style(p).direction]),
+    strokes: Object.fromEntries(Object.entries(strokes).map(([name, set]) => [name, [...set]])),
+    dashes: all(".chart").map(chart => all("polyline", chart).map(line => style(line).strokeDasharray)),
+    headings: texts("h2"),
+    links: all("nav a").map(a => [a.textContent, page.querySelector(`${a.getAttribute("href")} h2`).textContent]),
+    firstScreen: all(".answer p, .answer small").filter(e => box(e).top + page.defaultView.scrollY < 800).map(e => e.textContent).join(" "),
+    highlights: texts("mark"),
+    terms: texts(".terms b"),
+    warnings: texts(".verdicts li"),
+    code: texts(".verdicts code"),
+    foreign: all("img, script, [src], [href]:not([href^='#'], [href='data:,'])").length,
+    broken: all("[href^='#']").map(a => a.getAttribute("href").slice(1)).filter(id => !page.getElementById(id)),
+  };
+}
