@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from corpus_pipeline.cli.encode import TokenizerArgument, given_text
+from corpus_pipeline.cli.encode import PatternOption, TokenizerArgument, given_text
 from corpus_pipeline.cli.options import AsJson
 from corpus_pipeline.cli.output.printing import print_json, visible
 from corpus_pipeline.errors import InputError
@@ -27,12 +27,13 @@ def command(
         bool, typer.Option("--skip-special-tokens", help="Leave special tokens out of the text.")
     ] = False,
     as_json: AsJson = False,
+    pattern: PatternOption = None,
 ) -> None:
     """Show the text that some ids stand for."""
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
-    encoder = open_encoder(locate_tokenizer(tokenizer))
+    encoder = open_encoder(locate_tokenizer(tokenizer, pattern))
     numbers = _parse_ids(given_text(" ".join(ids) if ids else None, "the ids"))
     text = encoder.decode(numbers, skip_special_tokens)
     if as_json:

@@ -23,6 +23,16 @@ TokenizerArgument = Annotated[
 ]
 
 
+PatternOption = Annotated[
+    str | None,
+    typer.Option(
+        "--pattern",
+        metavar="PATTERN",
+        help="For a file that holds none, such as a rank file: a name like cl100k, or a regex.",
+    ),
+]
+
+
 def command(
     tokenizer: TokenizerArgument,
     text: Annotated[
@@ -38,6 +48,7 @@ def command(
         typer.Option("--match-special-tokens", help="Read a special token's string as that token."),
     ] = False,
     as_json: AsJson = False,
+    pattern: PatternOption = None,
 ) -> None:
     """Show the ids and tokens of a text."""
     from corpus_pipeline.corpus.texts import Texts
@@ -45,7 +56,7 @@ def command(
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
     encoder = open_encoder(
-        locate_tokenizer(tokenizer),
+        locate_tokenizer(tokenizer, pattern),
         match_special_tokens=match_special_tokens,
         add_special_tokens=add_special_tokens,
     )

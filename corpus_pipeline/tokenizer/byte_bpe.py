@@ -2,24 +2,27 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
-from corpus_pipeline.tokenizer import spec as specs
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
+from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config, usual_roles
+from corpus_pipeline.tokenizer.formats.common import token_list
 from corpus_pipeline.tokenizer.formats.json_v2 import BYTE_LEVEL, split_step
-from corpus_pipeline.tokenizer.spec import Spec, added_token, merge_pairs, new_spec, steps
+from corpus_pipeline.tokenizer.spec import (
+    Spec,
+    added_token,
+    merge_pairs,
+    new_spec,
+    read_spec,
+    steps,
+)
 
 _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
-# What `AutoTokenizer` is told about special tokens whose names leave no doubt.
-_ROLES = {
-    "bos_token": ("<|begin_of_text|>", "<|startoftext|>", "<|bos|>", "<bos>", "<s>"),
-    "eos_token": ("<|endoftext|>", "<|end_of_text|>", "<|eos|>", "<eos>", "</s>"),
-    "pad_token": ("<|pad|>", "<pad>"),
-}
 
 
 class NotByteBpe(InputError):
@@ -48,9 +51,10 @@ class ByteBpe:
     normalize: str | None = None  # nfc, nfd, nfkc or nfkd
     ignore_merges: bool = False  # a pre-token that is in the vocabulary is taken whole
     # Kept from a file that was read, so that `dataclasses.replace` and `write` lose nothing: its
-    # entries for added tokens, special or not, and what it puts around a document.
+    # entries for added tokens, special or not, what it puts around a document, and its config.
     added_tokens: Sequence[Mapping[str, Any]] = field(default=(), compare=False)
-    post_processor: Mapping[str, Any] | None = None
+    post_processor: dict[str, Any] | None = None
+    config: TokenizerConfig = field(default_factory=TokenizerConfig, compare=False)
 
     @property
     def added_ids(self) -> dict[str, int]:
@@ -68,16 +72,16 @@ class ByteBpe:
         return found
 
     def write(self, folder: Path) -> None:
-        """Write `tokenizer.json` and `tokenizer_config.json` into a folder that exists."""
-        specs.write_spec(self.to_spec(), folder, self.roles())
+        """Write tokenizer.json and its config into a folder that exists."""
+        self.bundle().write(folder)
 
-    def roles(self) -> dict[str, str]:
-        return {
-            role: name
-            for role, names in _ROLES.items()
-            for name in reversed(names)
-            if name in self.special_tokens
-        }
+    def bundle(self) -> Bundle:
+        return Bundle(self.to_spec(), replace(self.config, roles=self.roles))
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """The config's roles. If it has none, special tokens with the usual names take them."""
+        return self.config.roles or usual_roles(self.special_tokens)
 
     def to_spec(self) -> Spec:
         names = [to_byte_level(token) for token in self.tokens]
@@ -117,11 +121,11 @@ class ByteBpe:
 
     @classmethod
     def read(cls, file: Path) -> "ByteBpe":
-        """Read a tokenizer.json. Raises NotByteBpe for a tokenizer of another kind."""
-        return cls.of_spec(specs.read_spec(file))
+        """Read a tokenizer.json and its config. Raises NotByteBpe for another kind of tokenizer."""
+        return cls.of_spec(read_spec(file), read_config(file))
 
     @classmethod
-    def of_spec(cls, spec: Spec) -> "ByteBpe":
+    def of_spec(cls, spec: Spec, config: TokenizerConfig | None = None) -> "ByteBpe":
         model, added = spec["model"], spec.get("added_tokens") or []
         check_model(model)
         pattern, vocab = pattern_of(spec), model["vocab"]
@@ -140,12 +144,8 @@ class ByteBpe:
             ignore_merges=bool(model.get("ignore_merges")),
             added_tokens=added,
             post_processor=post_processor if adds_tokens else None,
+            config=config or TokenizerConfig(),
         )
-
-
-def token_list(by_id: Mapping[int, bytes | None]) -> list[bytes]:
-    """List tokens by id, with `b""` for each id that has none."""
-    return [by_id.get(i) or b"" for i in range(max(by_id, default=-1) + 1)]
 
 
 def _pre_tokenizer(pattern: Pattern) -> dict[str, Any]:

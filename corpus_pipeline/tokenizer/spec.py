@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.files import write_json, write_text
+from corpus_pipeline.files import write_text
 from corpus_pipeline.tokenizer.formats.json_v2 import to_old_layout
 
 Spec = dict[str, Any]
 
 # Ids index arrays, so one stray huge id must not ask for gigabytes.
 MAX_VOCABULARY = 2**24
+FLAGS = ("single_word", "lstrip", "rstrip", "normalized")  # of an added token, beside `special`
 _FIELDS = (
     *("truncation", "padding", "added_tokens"),
     *("normalizer", "pre_tokenizer", "post_processor", "decoder", "model"),
@@ -119,20 +121,38 @@ def merge_pairs(model: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def added_token(content: str, token_id: int, *, special: bool = True) -> dict[str, Any]:
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    return {"id": token_id, "content": content, **flags, "special": special}
+    return {"id": token_id, "content": content, **dict.fromkeys(FLAGS, False), "special": special}
 
 
-def write_spec(spec: Spec, folder: Path, roles: dict[str, str] | None = None) -> None:
-    """Write tokenizer.json, and the tokenizer_config.json with which `AutoTokenizer` opens it.
+def all_ids(spec: Spec) -> dict[str, int]:
+    """Map each token to its id, added tokens included."""
+    return vocab_ids(spec["model"]) | {e["content"]: e["id"] for e in spec["added_tokens"]}
 
-    `roles` names tokens, such as `eos_token`.
+
+def with_added_tokens(spec: Spec, tokens: list[dict[str, Any]]) -> Spec:
+    """Add tokens, each given as `content` and flags, or update the flags of existing ones.
+
+    A token that the tokenizer has keeps its id, and the others follow the highest id.
     """
+    if not tokens:
+        return spec
+    model, ids = spec["model"], all_ids(spec)
+    free = count(max(ids.values()) + 1)
+    entries = {entry["content"]: entry for entry in spec["added_tokens"]}
+    for token in tokens:
+        name = token["content"]
+        old = entries.get(name) or added_token(name, ids[name] if name in ids else next(free))
+        entries[name] = old | token
+    added = list(entries.values())
+    # Where ids leave a gap, only a place in the model's vocabulary keeps a token's id.
+    if isinstance(model["vocab"], dict) and _numbered(added, model) != added:
+        model = model | {"vocab": model["vocab"] | {e["content"]: e["id"] for e in added}}
+    return spec | {"added_tokens": added, "model": model}
+
+
+def write_spec(spec: Spec, folder: Path) -> None:
     # Indenting takes `json` off its C encoder, which costs seconds on a large vocabulary.
     fields = (
         f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.items()
     )
     write_text(folder / "tokenizer.json", "{\n  " + ",\n  ".join(fields) + "\n}\n")
-    # A model's own class, such as GPT2TokenizerFast, would put its pattern in place of the file's.
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
-    write_json(folder / "tokenizer_config.json", config | (roles or {}))

@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import count
 
 from corpus_pipeline.errors import ConfigError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, token_list
+from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.config import usual_roles
+from corpus_pipeline.tokenizer.formats.common import token_list
 from corpus_pipeline.tokenizer.vocabulary import show_token
 
 
@@ -27,4 +29,5 @@ def with_special_tokens(bpe: ByteBpe, wanted: Sequence[str] | Mapping[str, int])
                 f"'{show_token(by_id[i])}'. The lowest free id is {next(free)}."
             )
         special[name] = i
-    return replace(bpe, tokens=token_list(by_id), special_tokens=special)
+    config = replace(bpe.config, roles=usual_roles(wanted) | dict(bpe.roles))
+    return replace(bpe, tokens=token_list(by_id), special_tokens=special, config=config)

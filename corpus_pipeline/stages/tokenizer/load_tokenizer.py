@@ -10,7 +10,15 @@ from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingE
 from corpus_pipeline.stages.fields import Integer, Location, Text, TextList, Unkeyed
 from corpus_pipeline.stages.outputs import TokenizerOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
-from corpus_pipeline.tokenizer.formats.files import detect_format, is_hub_name, local_files
+from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.formats.files import (
+    SENTENCEPIECE_COPY,
+    TIKTOKEN_SETTINGS,
+    detect_format,
+    is_hub_name,
+    local_companions,
+    local_files,
+)
 from corpus_pipeline.tokenizer.formats.hub import hub_files
 from corpus_pipeline.tokenizer.spec import MAX_VOCABULARY
 
@@ -31,13 +39,14 @@ _SpecialTokens = Annotated[
 class LoadTokenizer(Stage):
     """Bring in an existing tokenizer, from a file, a folder or the Hugging Face Hub.
 
-    Reads tokenizer.json, vocab.json with merges.txt, tiktoken rank files, pairs files and
-    SentencePiece models. Writes `tokenizer.json` and `tokenizer_config.json`, without stored
-    truncation or padding. It never runs code from a model's repository.
+    Reads tokenizer.json, vocab.json with merges.txt, tiktoken rank files, tekken.json, pairs files
+    and SentencePiece models. Writes a folder that transformers opens, with the same roles and chat
+    template, and without stored truncation or padding. It never runs a model repository's code.
     """
 
     output_type = TokenizerOutput
     random = False
+    output_revision = 2
     headline = ("vocab_size",)
 
     kind: Literal["load_tokenizer"]
@@ -54,8 +63,8 @@ class LoadTokenizer(Stage):
     pattern: PatternSetting | None = Field(
         None,
         description="The pre-tokenizer pattern, for a file that holds none. A rank file needs "
-        "it. Unless it is set, vocab.json takes its `pattern.json` or else `gpt2`, and a pairs "
-        "file `none`.",
+        "it. Unless it is set, vocab.json takes that of its `pattern.json` or its class, or "
+        "else `gpt2`, and a pairs file `none`.",
     )
     special_tokens: _SpecialTokens = Field(
         [],
@@ -75,7 +84,8 @@ class LoadTokenizer(Stage):
             raise SettingError(
                 "hub", f"{self.hub!r} is not like 'owner/name'. For a file or folder, use path."
             )
-        if self.path and self.path.endswith(".tiktoken") and not self.pattern:
+        is_ranks = (path := Path(self.path or "")).suffix == ".tiktoken"
+        if is_ranks and not self.pattern and TIKTOKEN_SETTINGS not in local_companions(path):
             raise SettingError("path", "a rank file holds no pattern. Set one: pattern: cl100k.")
         return self
 
@@ -94,7 +104,9 @@ class LoadTokenizer(Stage):
         pins = {"revision": files.commit} if files.commit else {}
         size = sum(path.stat().st_size for path in paths)
         # Later stages encode such a model with sentencepiece, and their keys include this one.
-        libraries = ["sentencepiece"] if detect_format(files.main) == "sentencepiece" else []
+        converted = SENTENCEPIECE_COPY in files.companions
+        is_model = converted or detect_format(files.main) == "sentencepiece"
+        libraries = ["sentencepiece"] if is_model else []
         return Identity(sources, size, pins=pins, libraries=libraries, found=files)
 
     def origin(self) -> str | None:
@@ -104,11 +116,20 @@ class LoadTokenizer(Stage):
         return Estimate(disk=found.bytes)
 
     def run(self, job: Job) -> TokenizerOutput:
-        from corpus_pipeline.tokenizer.formats.importing import import_tokenizer
-        from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+        from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
 
         pattern = to_pattern(self.pattern) if self.pattern else None
-        spec = import_tokenizer(job.found, job.folder, pattern, self.special_tokens)
-        vocabulary = Vocabulary(spec)
-        size, special = vocabulary.size, len(vocabulary.special_ids)
-        return TokenizerOutput({"vocab_size": size, "special_tokens": special}, job.folder)
+        bundle = read_tokenizer(job.found, job.warn, pattern, self.special_tokens)
+        return written(bundle, job.folder, str(job.found.main))
+
+
+def written(bundle: Bundle, folder: Path, name: str = "the tokenizer") -> TokenizerOutput:
+    """Write a stage's tokenizer, after checking that Hugging Face `tokenizers` can load it."""
+    from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
+    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+    HuggingFaceEncoder(bundle.spec, name)
+    bundle.write(folder)
+    vocabulary = Vocabulary(bundle.spec)
+    size, special = vocabulary.size, len(vocabulary.special_ids)
+    return TokenizerOutput({"vocab_size": size, "special_tokens": special}, folder)

@@ -1,7 +1,7 @@
 """Find a tokenizer's files and detect their format. This module is quick to import."""
 
+import codecs
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,15 +9,48 @@ from corpus_pipeline.errors import InputError, did_you_mean
 from corpus_pipeline.units import show_bytes
 
 MAX_FILE_BYTES = 500_000_000  # the largest published ones have under 50 MB
-_SENTENCEPIECE_NAMES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
 # What a folder or a repository may hold, best first.
-NAMES = ("tokenizer.json", "vocab.json", *_SENTENCEPIECE_NAMES)
-_LOCAL_NAMES = (*NAMES, "encoder.json", "pairs.json", "*.tiktoken", "*vocab.json", "*.model")
-# A tokenizer.json that we converted from a SentencePiece model has that model beside it.
+NAMES = (
+    *("tokenizer.json", "vocab.json", "tokenizer.model", "spiece.model"),
+    *("sentencepiece.bpe.model", "tekken.json", "tiktoken.model", "vocab.txt"),
+)
+_LOCAL_NAMES = (
+    *NAMES[:-1],
+    *("encoder.json", "pairs.json", "*.tiktoken", "*vocab.json", "*.model", "tekken*.json"),
+    *("*.model.v*", "vocab.txt", "*.gguf"),
+)
+CONFIG_FILE, TEMPLATE_FILE = "tokenizer_config.json", "chat_template.jinja"
+TEMPLATES_FOLDER = "additional_chat_templates"
+_READ_BY_TRANSFORMERS = (
+    *(CONFIG_FILE, "special_tokens_map.json", "added_tokens.json"),
+    *(TEMPLATE_FILE, "chat_template.json", "config.json"),
+)
 SENTENCEPIECE_COPY = "tokenizer.sentencepiece"
-PATTERN_FILE = "pattern.json"  # beside a vocab.json that we exported
+PATTERN_FILE, TIKTOKEN_SETTINGS = "pattern.json", "tiktoken.json"
+# What this package may have written beside a file of each name.
+_WRITTEN_BESIDE = {
+    "tokenizer.json": SENTENCEPIECE_COPY,  # the model that it was converted from
+    "vocab.json": PATTERN_FILE,
+    "tokenizer.tiktoken": TIKTOKEN_SETTINGS,
+}
 # (vocabulary, merges) as endings, since Megatron's files are gpt2-vocab.json and gpt2-merges.txt.
 _PARTNERS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
+
+VIA_TRANSFORMERS = (
+    "Use the model's tokenizer.json, which transformers writes with "
+    "AutoTokenizer.from_pretrained(MODEL).save_pretrained(FOLDER)."
+)
+_RESAVE = "Save its tokenizer as a tokenizer.json or a tiktoken rank file."
+# A regex for the first bytes, what such a file is, and the way out.
+_NOT_READ = (
+    (rb"version https://git-lfs", "a Git LFS pointer, not the file itself", "Run `git lfs pull`."),
+    (rb"GGUF", "a GGUF model", "Use the tokenizer.json of the model that it was converted from."),
+    (rb"\x80[\x02-\x05]", "a Python pickle, which could run code if it were loaded", _RESAVE),
+    (rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd", "an archive or a compressed file", "Unpack it."),
+    (rb"minbpe v", "a minbpe model", _RESAVE),
+    (rb"<\w+>\t0\r?\n", "SentencePiece's .vocab listing", "Use the .model file beside it."),
+    (rb"(?s).*\[(PAD|UNK)\]\r?\n", "a WordPiece vocabulary, BERT's vocab.txt", VIA_TRANSFORMERS),
+)
 
 
 class TokenizerFiles(NamedTuple):
@@ -29,15 +62,25 @@ class TokenizerFiles(NamedTuple):
         return [self.main, *self.companions.values()]
 
 
-def companions_of(main: Path, beside: Callable[[str], Path | None]) -> dict[str, Path]:
-    """`beside(name)` returns a file of the same folder or repository, or None."""
-    found = {}
-    if main.name == "tokenizer.json":
-        found["tokenizer_config.json"] = beside("tokenizer_config.json")
+def companion_names(main: str) -> dict[str, str]:
+    """Map the usual name of each file that may belong to `main` to its name beside `main`."""
+    # A file with a name of its own may lie among the files of some other tokenizer.
+    names = {name: name for name in _READ_BY_TRANSFORMERS if main in NAMES}
     for vocab, merges in _PARTNERS:
-        if main.name.endswith(vocab):
-            found["merges.txt"] = beside(main.name.removesuffix(vocab) + merges)
-    return {name: path for name, path in found.items() if path}
+        if main.endswith(vocab):
+            names["merges.txt"] = main.removesuffix(vocab) + merges
+    return names
+
+
+def local_companions(main: Path) -> dict[str, Path]:
+    names = companion_names(main.name)
+    if ours := _WRITTEN_BESIDE.get(main.name):
+        names[ours] = ours
+    found = {usual: main.with_name(name) for usual, name in names.items()}
+    if TEMPLATE_FILE in names:
+        templates = sorted(main.with_name(TEMPLATES_FOLDER).glob("[!.]*.jinja"))
+        found |= {f"{TEMPLATES_FOLDER}/{path.name}": path for path in templates}
+    return {usual: path for usual, path in found.items() if path.is_file()}
 
 
 def local_files(path: Path) -> TokenizerFiles:
@@ -46,20 +89,12 @@ def local_files(path: Path) -> TokenizerFiles:
         hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*")))
         raise InputError(f"{path}: no tokenizer is there: no such file or folder.{hint}")
     main = _best_in(path) if path.is_dir() else _vocabulary_of(path)
-    main = sentencepiece_beside(main) or main
-    companions = companions_of(main, lambda name: _existing(main.with_name(name)))
-    # The Hub is not asked for this: offline, a cache that transformers filled cannot rule it out.
-    if main.name == "vocab.json" and (pattern := _existing(main.with_name(PATTERN_FILE))):
-        companions[PATTERN_FILE] = pattern
-    return TokenizerFiles(main, companions)
+    return TokenizerFiles(main, local_companions(main))
 
 
 def sentencepiece_beside(file: Path) -> Path | None:
-    return _existing(file.with_name(SENTENCEPIECE_COPY)) if file.name == "tokenizer.json" else None
-
-
-def _existing(path: Path) -> Path | None:
-    return path if path.is_file() else None
+    model = file.with_name(SENTENCEPIECE_COPY)
+    return model if file.name == "tokenizer.json" and model.is_file() else None
 
 
 def _vocabulary_of(path: Path) -> Path:
@@ -106,10 +141,11 @@ def detect_format(file: Path) -> Literal["json", "ranks", "sentencepiece"]:
         return "json"
     if re.match(rb"[A-Za-z0-9+/=]+[ \t]+\d+\s", start):
         return "ranks"
-    if start.startswith(b"version https://git-lfs"):
-        raise InputError(f"{file} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    for signature, what, remedy in _NOT_READ:
+        if re.match(signature, head.removeprefix(codecs.BOM_UTF8)):
+            raise InputError(f"{file} is {what}. It cannot be read as a tokenizer. {remedy}")
     found = f"it begins {head[:30].decode(errors='replace')!r}" if head else "it is empty"
     raise InputError(
         f"{file} is not a tokenizer: {found}. Use a tokenizer.json, a vocab.json with "
-        "merges.txt, a tiktoken rank file, a pairs file or a SentencePiece model."
+        "merges.txt, a tiktoken rank file, a tekken.json, a pairs file or a SentencePiece model."
     )

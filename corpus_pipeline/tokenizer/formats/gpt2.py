@@ -10,43 +10,66 @@ from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.formats.common import IdMap, Warn, checked_tokens, numbered_lines
-from corpus_pipeline.tokenizer.formats.files import PATTERN_FILE, TokenizerFiles
+from corpus_pipeline.tokenizer.formats.common import (
+    IdMap,
+    Warn,
+    numbered_lines,
+    warn_of_missing_bytes,
+)
+from corpus_pipeline.tokenizer.formats.files import PATTERN_FILE, VIA_TRANSFORMERS, TokenizerFiles
+from corpus_pipeline.tokenizer.formats.transformers_folder import Folder
 from corpus_pipeline.tokenizer.merge_paths import plain_merges
-from corpus_pipeline.tokenizer.spec import read_object
+from corpus_pipeline.tokenizer.spec import Spec, check_ids, read_object
+from corpus_pipeline.units import counted
 
 
-def read(vocab: dict[str, int], files: TokenizerFiles, pattern: Pattern | None) -> ByteBpe:
-    """A token in brackets that no merge makes is read as a special token."""
-    file, merges_file = files.main, files.companions["merges.txt"]
-    pairs = list(_merge_lines(merges_file, vocab, file.name))
+def read(
+    vocab: dict[str, int],
+    files: TokenizerFiles,
+    pattern: Pattern | None,
+    folder: Folder,
+    warn: Warn,
+) -> Spec:
+    """With no class to name special tokens, those in brackets that no merge makes are special."""
+    check_ids(vocab, files.main)
+    pairs = list(_merge_lines(files.companions["merges.txt"], vocab, files.main.name))
     made = {left + right for left, right in pairs}
+    if foreign := [name for name in made if name.endswith("</w>") or not from_byte_level(name)]:
+        raise InputError(
+            f"{files.main}: its token {min(foreign)!r} is not in GPT-2's byte-level alphabet, so "
+            f"this is a BPE over characters or words, as CLIP's is. {VIA_TRANSFORMERS}"
+        )
+    warn_of_missing_bytes({from_byte_level(name) for name in vocab if len(name) == 1}, warn)
     unmade = [name for name in vocab if len(name) > 1 and name not in made]
-    special = {name: vocab[name] for name in unmade if re.fullmatch(r"<.+>|\[.+\]", name)}
-    ids = {}
-    for name, i in vocab.items():
-        token = name.encode(errors="replace") if name in special else from_byte_level(name)
-        if not token or (name in made and name.endswith("</w>")):
-            raise InputError(
-                f"{file}: its token {name!r} is not in GPT-2's byte-level alphabet, so this is "
-                "not a byte-level BPE. Use the model's tokenizer.json."
-            )
-        ids[token] = i
-    tokens = checked_tokens(ids, file)
+    bracketed = {name: vocab[name] for name in unmade if re.fullmatch(r"<.+>|\[.+\]", name)}
     # A truncated merges file leaves tokens that have two halves in the vocabulary but no merge.
     lost = [t for t in unmade if any(t[:n] in vocab and t[n:] in vocab for n in range(1, len(t)))]
-    if lost := [name for name in lost if name not in special]:
-        raise InputError(
-            f"{merges_file}: no merge makes {len(lost):,} of the tokens in {file.name}, such as "
-            f"{lost[0]!r}. The file is truncated, or the two do not belong together."
+    if lost := [name for name in lost if name not in bracketed]:
+        warn(
+            f"no merge makes {counted(len(lost), 'token')} of the vocabulary, such as {lost[0]!r}. "
+            "Unless merges were removed on purpose, their file is truncated."
         )
-    merges = [(vocab[left], vocab[right]) for left, right in pairs]
-    return ByteBpe(tokens, merges, special, pattern or _stored_pattern(files))
+    special = {} if folder.known.pattern else bracketed
+    pattern = pattern or _stored_pattern(files) or _pattern_of_class(folder, warn)
+    spec = ByteBpe([], [], special, pattern, folder.known.normalize).to_spec()
+    # The vocabulary is taken as it is, since it may list added tokens that are not byte-level.
+    spec["model"]["vocab"] = dict(sorted(vocab.items(), key=lambda item: item[1]))
+    spec["model"]["merges"] = list(map(list, pairs))
+    return spec
+
+
+def _pattern_of_class(folder: Folder, warn: Warn) -> Pattern:
+    if folder.name and not folder.known.pattern:
+        warn(
+            f"vocab.json holds no pattern, and that of {folder.name} is not known here, so GPT-2's "
+            "is assumed. Use the model's tokenizer.json, or set `pattern`."
+        )
+    return Pattern.named(folder.known.pattern or "gpt2")
 
 
 def _merge_lines(file: Path, vocab: Mapping[str, int], partner: str) -> Iterator[tuple[str, str]]:
-    for index, (number, line) in enumerate(numbered_lines(file)):
-        if index == 0 and line.lstrip().startswith("#version"):
+    for number, line in numbered_lines(file):
+        if line.lstrip().startswith("#version"):
             continue
         if len(halves := line.split()) != 2:
             raise InputError(f"{file}:{number}: {line[:60]!r} is not two tokens and a space.")
@@ -57,9 +80,9 @@ def _merge_lines(file: Path, vocab: Mapping[str, int], partner: str) -> Iterator
         yield halves[0], halves[1]
 
 
-def _stored_pattern(files: TokenizerFiles) -> Pattern:
+def _stored_pattern(files: TokenizerFiles) -> Pattern | None:
     if not (file := files.companions.get(PATTERN_FILE)):
-        return Pattern.named("gpt2")
+        return None
     match read_object(file):
         case {"regex": str() | None as regex}:
             return Pattern.of_regex(regex) if regex else Pattern.named("none")

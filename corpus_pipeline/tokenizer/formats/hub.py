@@ -1,11 +1,24 @@
 """Tokenizer files from the Hugging Face Hub. Only data is fetched; no repository's code is run."""
 
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.formats.files import NAMES, TokenizerFiles, companions_of
+from corpus_pipeline.tokenizer.formats.files import (
+    NAMES,
+    TEMPLATE_FILE,
+    TEMPLATES_FOLDER,
+    TokenizerFiles,
+    companion_names,
+    local_companions,
+)
+from corpus_pipeline.units import listed
+
+log = logging.getLogger(__name__)
 
 
 def hub_files(repository: str, revision: str | None = None) -> TokenizerFiles:
@@ -20,11 +33,35 @@ def hub_files(repository: str, revision: str | None = None) -> TokenizerFiles:
     else:
         raise InputError(
             f"{repository} on the Hub has none of {', '.join(NAMES)}. "
-            "Download its tokenizer, and give the path of that file."
+            "Check the name, or download its tokenizer and use the path of that file."
         )
-    commit = main.parent.name
-    companions = companions_of(main, lambda name: _fetch(repository, name, commit))
-    return TokenizerFiles(main, companions, commit)
+    commit, unreached = main.parent.name, []
+    for name in _companions(repository, main):
+        try:
+            _fetch(repository, name, commit)
+        except InputError:
+            if name == "merges.txt":
+                raise
+            unreached.append(name)
+    if unreached:  # a cache that another tool filled may not know whether they exist
+        log.warning(
+            "%s: the Hub is out of reach and the cache lacks %s, so roles, added tokens or a chat "
+            "template may be missing. Run this once with the network.",
+            repository,
+            listed(unreached),
+        )
+    return TokenizerFiles(main, local_companions(main), commit)
+
+
+def _companions(repository: str, main: Path) -> Iterator[str]:
+    """Yield names to fetch. Only a repository with a default chat template has named ones."""
+    from huggingface_hub import list_repo_tree
+
+    yield from companion_names(main.name).values()
+    if main.with_name(TEMPLATE_FILE).is_file():
+        with suppress(Exception):  # no such folder; or no network, and the cached ones are used
+            files = list_repo_tree(repository, TEMPLATES_FOLDER, revision=main.parent.name)
+            yield from [file.path for file in files]
 
 
 def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
@@ -48,7 +85,9 @@ def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
     except errors.RepositoryNotFoundError:
         problem = "no such repository. Check the name; for a private one, run `hf auth login`."
     except Exception as error:  # its HTTP client, and so the class, differs between versions
-        if known_absent:
+        # A mirror answers 404 without the header from which the Hub's client knows the cause.
+        response = getattr(error.__cause__, "response", None)
+        if known_absent or getattr(response, "status_code", None) == 404:
             return None
         cause = scrubbed(str(error.__cause__ or error)).strip().partition("\n")[0].rstrip(".")
         problem = (

@@ -1,85 +1,85 @@
-"""Convert a tokenizer in any supported format to tokenizer.json."""
+"""Read a tokenizer in any supported format. A file's content decides its format."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
-from corpus_pipeline.tokenizer.formats import gpt2, pairs, tiktoken_ranks
-from corpus_pipeline.tokenizer.formats.files import TokenizerFiles, detect_format
-from corpus_pipeline.tokenizer.spec import Spec, checked_spec, read_object, write_spec
+from corpus_pipeline.tokenizer.config import TokenizerConfig
+from corpus_pipeline.tokenizer.formats import gpt2, pairs, tekken, tiktoken_ranks
+from corpus_pipeline.tokenizer.formats.common import Warn
+from corpus_pipeline.tokenizer.formats.files import (
+    SENTENCEPIECE_COPY,
+    VIA_TRANSFORMERS,
+    TokenizerFiles,
+    detect_format,
+)
+from corpus_pipeline.tokenizer.formats.transformers_folder import Folder
+from corpus_pipeline.tokenizer.spec import checked_spec, read_object
 from corpus_pipeline.tokenizer.special_tokens import with_special_tokens
 from corpus_pipeline.units import listed
 
-_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
 
-
-def import_tokenizer(
+def read_tokenizer(
     files: TokenizerFiles,
-    folder: Path,
+    warn: Warn,
     pattern: Pattern | None = None,
     special_tokens: Sequence[str] | Mapping[str, int] = (),
-) -> Spec:
-    """Write the tokenizer into `folder`, after checking that `tokenizers` can load it."""
-    file, kind = files.main, detect_format(files.main)
-    content = read_object(file) if kind == "json" else None
-    is_spec = content is not None and isinstance(content.get("model"), dict)
-    if (is_spec or kind == "sentencepiece") and (pattern or special_tokens):
-        raise ConfigError(
-            f"{file} has its own pattern and special tokens. "
-            f"Remove `{'pattern' if pattern else 'special_tokens'}`."
-        )
-    if kind == "sentencepiece":
-        from corpus_pipeline.tokenizer.formats.sentencepiece_model import import_sentencepiece
-
-        return import_sentencepiece(file, folder)
-    if content and is_spec:
-        spec = checked_spec(content, file)
-        roles = _roles(files.companions.get("tokenizer_config.json"), spec)
-    else:
-        bpe = with_special_tokens(_read_bpe(files, content, pattern), special_tokens)
-        spec, roles = bpe.to_spec(), bpe.roles()
-    HuggingFaceEncoder(spec, str(file))
-    write_spec(spec, folder, roles)
-    return spec
-
-
-def _read_bpe(
-    files: TokenizerFiles, content: dict[str, Any] | None, pattern: Pattern | None
-) -> ByteBpe:
-    """`content` is the main file's JSON object, or None for a rank file."""
-    file = files.main
-    if content is None:
-        if pattern is None:
+) -> Bundle:
+    """`pattern` and `special_tokens` are for the formats that hold none."""
+    file, kind, folder = files.main, detect_format(files.main), Folder(files.companions)
+    content = read_object(file) if kind == "json" else {}
+    is_spec = isinstance(content.get("model"), dict)
+    if kind == "sentencepiece" or is_spec or tekken.is_tekken(content):
+        if pattern or special_tokens:
             raise ConfigError(
-                f"{file} is a tiktoken rank file, which holds no pattern. Set `pattern` in a "
-                "load_tokenizer stage: cl100k for Llama 3 and cl100k_base, o200k for Llama 4 "
-                "and o200k_base."
+                f"{file} has its own pattern and special tokens. "
+                + ("Remove `pattern`." if pattern else "To add some, use configure_tokenizer.")
             )
-        return tiktoken_ranks.read(file, pattern)
-    if "merges.txt" in files.companions:
-        return gpt2.read(content, files, pattern)
+        return folder.apply(_read_complete(files, content, is_spec, warn), warn)
+    if kind == "json" and "merges.txt" in files.companions:
+        bundle = Bundle(gpt2.read(content, files, pattern, folder, warn), TokenizerConfig())
+        bundle = folder.apply(bundle, warn)
+        if special_tokens:
+            bpe = ByteBpe.of_spec(bundle.spec, bundle.config)
+            bundle = with_special_tokens(bpe, special_tokens).bundle()
+        return folder.apply_class(bundle)
+    if kind == "ranks":
+        bpe, stored = tiktoken_ranks.read(files, pattern, warn)
+        stored = stored or folder.special_ids()
+    else:
+        bpe, stored = _read_pairs(files, content, pattern), {}
+    return folder.apply(with_special_tokens(bpe, special_tokens or stored).bundle(), warn)
+
+
+def _read_complete(
+    files: TokenizerFiles, content: dict[str, Any], is_spec: bool, warn: Warn
+) -> Bundle:
+    """Read one of the formats that hold their own pattern and special tokens."""
+    if is_spec:
+        model = files.companions.get(SENTENCEPIECE_COPY)
+        spec = checked_spec(content, files.main)
+        return Bundle(spec, TokenizerConfig(), model.read_bytes() if model else None)
+    if content:
+        return tekken.read(content, files.main, warn).bundle()
+    from corpus_pipeline.tokenizer.formats.sentencepiece_model import read_sentencepiece
+
+    return read_sentencepiece(files.main)
+
+
+def _read_pairs(files: TokenizerFiles, content: dict[str, Any], pattern: Pattern | None) -> ByteBpe:
+    """Pairs are the last JSON format left, so explain any other content."""
+    file = files.main
     if not content or pairs.KEY.fullmatch(next(iter(content))):
         return pairs.read(content, file, pattern or Pattern.named("none"))
     if all(isinstance(value, int) for value in content.values()):
         raise InputError(
-            f"{file} is a vocabulary without its merges. Put the two in one folder, "
-            "as vocab.json and merges.txt."
+            f"{file} is a vocabulary without its merges. For a BPE tokenizer, put the two in one "
+            f"folder, as vocab.json and merges.txt. {VIA_TRANSFORMERS}"
         )
     raise InputError(
         f"{file} is not a tokenizer: it has no 'model' (it has {listed(map(repr, content))}). "
         "Use the tokenizer.json, or its folder."
     )
-
-
-def _roles(config: Path | None, spec: Spec) -> dict[str, str]:
-    """Only names of tokens carry over from a config, which may also point at code to run."""
-    stated = read_object(config) if config else {}
-    # `AutoTokenizer` would assign a new id to a name that the tokenizer lacks.
-    known = [entry["content"] for entry in spec["added_tokens"]]
-    names = {role: stated.get(role) for role in _ROLES}
-    names = {role: n.get("content") if isinstance(n, dict) else n for role, n in names.items()}
-    return {role: str(name) for role, name in names.items() if name in known}

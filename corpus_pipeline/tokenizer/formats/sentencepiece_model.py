@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder
-from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY
 from corpus_pipeline.tokenizer.formats.json_v2 import split_step
-from corpus_pipeline.tokenizer.spec import Spec, added_token, new_spec, write_spec
+from corpus_pipeline.tokenizer.spec import Spec, added_token, new_spec
 
 try:
     import sentencepiece
@@ -38,7 +39,7 @@ class SentencePieceEncoder(HuggingFaceEncoder):
     def __init__(self, spec: Spec, model: Path, *, match_special_tokens: bool) -> None:
         super().__init__(spec, str(model))
         self._processor = _processor(model)
-        matched = spec["added_tokens"] if match_special_tokens else []
+        matched = [e for e in spec["added_tokens"] if match_special_tokens or not e["special"]]
         self._special_ids = {entry["content"]: entry["id"] for entry in matched}
         self._special = re.compile(f"({_any_of(list(self._special_ids))})")
 
@@ -68,8 +69,7 @@ def _damaged(file: Path) -> InputError:
     return InputError(f"{file}: this SentencePiece model is cut off or damaged. Get it again.")
 
 
-def import_sentencepiece(file: Path, folder: Path) -> Spec:
-    """Write the model's tokenizer.json into `folder`, with a copy of the model."""
+def read_sentencepiece(file: Path) -> Bundle:
     processor = _processor(file)
     try:
         model = ModelProto.FromString(file.read_bytes())
@@ -81,12 +81,9 @@ def import_sentencepiece(file: Path, folder: Path) -> Spec:
     if problem := _unsupported(model):
         raise InputError(f"{file}: this SentencePiece model {problem}, which is not supported.")
     spec = _to_spec(model, processor.unk_id())
-    HuggingFaceEncoder(spec, str(file))
     ids = {role: getattr(processor, f"{role}_id")() for role in ("bos", "eos", "unk", "pad")}
     roles = {f"{role}_token": model.pieces[i].piece for role, i in ids.items() if i >= 0}
-    write_spec(spec, folder, roles)
-    (folder / SENTENCEPIECE_COPY).write_bytes(file.read_bytes())
-    return spec
+    return Bundle(spec, TokenizerConfig(roles), file.read_bytes())
 
 
 def _unsupported(model: Any) -> str | None:

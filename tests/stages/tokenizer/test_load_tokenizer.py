@@ -78,10 +78,11 @@ def offline_cache(tmp_path, monkeypatch):
     return commit
 
 
-def test_offline_a_branch_is_its_last_known_commit(offline_cache):
+def test_offline_a_branch_is_its_last_known_commit(offline_cache, caplog):
     files = hub_files("a/b")
     assert [path.name for path in files.paths()] == ["vocab.json", "merges.txt"]
     assert files.commit == offline_cache
+    assert "the cache lacks tokenizer_config.json" in caplog.text
 
 
 def test_offline_an_unseen_repository_gets_a_remedy(offline_cache):

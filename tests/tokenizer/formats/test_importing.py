@@ -5,13 +5,22 @@ import re
 import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
+from corpus_pipeline.stages.tokenizer.load_tokenizer import written as written_output
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.formats import importing
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
 from corpus_pipeline.tokenizer.formats.files import MAX_FILE_BYTES, local_files
+from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
-from tests.tokenizer.samples import END, from_hub, library_ids, our_ids, small_bpe, written
+from tests.tokenizer.samples import (
+    END,
+    from_hub,
+    library_ids,
+    our_ids,
+    small_bpe,
+    tiktoken_encoding,
+    written,
+)
 
 pytestmark = pytest.mark.library
 
@@ -23,9 +32,10 @@ O200K = Pattern.named("o200k")
 def load(tmp_path):
     def load(path, *settings):
         (tmp_path / "out").mkdir(exist_ok=True)
-        importing.import_tokenizer(local_files(path), tmp_path / "out", *settings)
-        return tmp_path / "out" / "tokenizer.json"
+        bundle = read_tokenizer(local_files(path), load.warnings.append, *settings)
+        return written_output(bundle, tmp_path / "out", str(path)).file
 
+    load.warnings = []
     return load
 
 
@@ -77,26 +87,25 @@ def test_special_tokens_take_the_lowest_free_ids_or_the_given_ones(saved, load):
         load(folder, O200K, {END: 1})
 
 
-def test_settings_must_fit_the_format(saved, load):
+def test_settings_must_fit_the_format(saved, load, tmp_path):
+    (saved("tiktoken") / "tiktoken.json").unlink()
     with pytest.raises(ConfigError, match="holds no pattern"):
-        load(saved("tiktoken"))
+        load(tmp_path / "tiktoken")
     with pytest.raises(ConfigError, match="Remove `pattern`"):
         load(saved("json"), O200K)
 
 
-def test_only_the_names_of_known_tokens_carry_over_from_a_config(saved, load):
-    folder = saved("json")
-    stated = {
-        "eos_token": {"content": END},
-        "pad_token": "<new>",
-        "auto_map": {"AutoTokenizer": "x.Y"},
-    }
-    (folder / "tokenizer_config.json").write_text(json.dumps(stated))
-    assert json.loads(load(folder).with_name("tokenizer_config.json").read_bytes()) == {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "clean_up_tokenization_spaces": False,
-        "eos_token": END,
-    }
+def test_an_exported_rank_file_reads_back_with_its_pattern_and_special_tokens(saved, load):
+    bpe = ByteBpe.read(load(saved("tiktoken")))
+    assert (bpe.pattern.name, bpe.special_tokens) == ("gpt2", {END: 0})
+
+
+def test_oddities_that_tiktoken_accepts_are_at_most_warnings(tmp_path, load):
+    (file := tmp_path / "odd").write_text(BYTE_RANKS[7:] + "YQ== 256\n= 257\nYWI= 258\n")
+    encoding, texts = tiktoken_encoding(file, NAMED["o200k"], {}), ["a", "ab ba"]
+    assert our_ids(load(file, O200K), texts) == [encoding.encode(text) for text in texts]
+    assert "listed again on 1 line, from line 256" in load.warnings[0]
+    assert "1 of the 256 bytes have no token (the first is 0x00)" in load.warnings[1]
 
 
 def test_pairs_merge_in_the_order_of_their_ids(tmp_path, load):
@@ -127,10 +136,13 @@ DOUBLING = json.dumps({"97,97": 256} | {f"{i},{i}": i + 1 for i in range(256, 32
         ('{"97,97": 256, "256,97": 257, "97,256": 258}', "ids 257 and 258 have the same"),
         (DOUBLING, "pass the limit"),
         (BYTE_RANKS + "YWI=\n", ":257: 'YWI=' is not a token"),
-        (BYTE_RANKS + "YQ== 256\n", ":257: the token YQ== has rank 97"),
         (BYTE_RANKS + "YWI= 5\n", "two tokens have the id 5"),
         (BYTE_RANKS + "YWI= 99999999999\n", "from 0 to 16,777,215"),
-        (BYTE_RANKS[:70], "the first is 0x0a"),
+        ("[PAD]\r\n[UNK]\r\nhi\r\n", "BERT's vocab.txt"),
+        ("GGUF\3", "a GGUF model"),
+        ("<unk>\t0\n<s>\t0\n", "Use the .model file"),
+        ("minbpe v1\n", "a minbpe model"),
+        ('{"config": {}, "vocab": []}', "tekken.json: it has no 'default_num_special_tokens'"),
     ],
     ids=lambda value: value[-30:],
 )
@@ -143,7 +155,6 @@ def test_a_bad_file_is_named_with_its_fault(content, message, tmp_path, load):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda lines: lines[:-5], "no merge makes 5 of the tokens"),
         (lambda lines: [*lines, "a b c"], ":62: 'a b c' is not two tokens"),
         (lambda lines: [*lines, "q z"], ":62: 'qz' is not in vocab.json"),
     ],
@@ -153,6 +164,21 @@ def test_merges_that_do_not_fit_their_vocabulary_are_refused(edit, message, save
     file.write_text("\n".join(edit(file.read_text("utf-8").splitlines())), "utf-8")
     with pytest.raises(InputError, match=message):
         load(file)
+
+
+def test_removed_merges_are_a_warning(saved, load):
+    file = saved("gpt2") / "merges.txt"
+    file.write_text("\n".join(file.read_text("utf-8").splitlines()[:-5]), "utf-8")
+    assert ByteBpe.read(load(file)).merges == small_bpe("gpt2").merges[:-5]
+    assert "no merge makes 5 tokens" in load.warnings[0]
+
+
+def test_commands_take_a_pattern_by_name_or_as_a_regex(tmp_path):
+    (file := tmp_path / "ranks").write_text(BYTE_RANKS)
+    assert ByteBpe.read(locate_tokenizer(str(file), "o200k")).pattern == O200K
+    assert ByteBpe.read(locate_tokenizer(str(file), r"\S+")).pattern.regex == r"\S+"
+    with pytest.raises(ConfigError, match="Did you mean 'cl100k'"):
+        locate_tokenizer(str(file), "cl100k_base")
 
 
 def test_a_huge_file_is_refused_unread(tmp_path, load):

@@ -1,0 +1,29 @@
+"""A tokenizer of any kind as plain data, with everything that its folder holds."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config
+from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY, sentencepiece_beside
+from corpus_pipeline.tokenizer.spec import Spec, read_spec, write_spec
+
+
+class Bundle(NamedTuple):
+    spec: Spec
+    config: TokenizerConfig
+    sentencepiece: bytes | None = None  # the model that `spec` was converted from
+
+    @classmethod
+    def read(cls, file: Path) -> "Bundle":
+        """Read the folder of a tokenizer.json that this package wrote."""
+        model = sentencepiece_beside(file)
+        return cls(read_spec(file), read_config(file), model.read_bytes() if model else None)
+
+    def write(self, folder: Path) -> None:
+        """Write the files into a folder that exists."""
+        write_spec(self.spec, folder)
+        self.config.write(self.spec, folder)
+        if self.sentencepiece:
+            (folder / SENTENCEPIECE_COPY).write_bytes(self.sentencepiece)
+        else:  # an earlier tokenizer's model would encode in place of this one
+            (folder / SENTENCEPIECE_COPY).unlink(missing_ok=True)
