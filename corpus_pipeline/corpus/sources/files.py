@@ -1,10 +1,12 @@
 """An input file, and the format and compression that its name implies."""
 
 import os
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
 from corpus_pipeline.corpus.sources.urls import is_url, without_credentials
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.units import listed
 
 Format = Literal["text", "jsonl", "json", "parquet", "arrow", "csv", "tsv"]
 
@@ -28,12 +30,26 @@ _FORMATS: dict[str, Format] = {
 COLUMNAR = ("parquet", "arrow")
 
 
+class HttpVersion(NamedTuple):
+    """How a web server identified a file. A header that it did not send is empty."""
+
+    address: str  # after redirects, and without credentials
+    etag: str
+    modified: str
+
+
 class SourceFile(NamedTuple):
     name: str  # relative, so that it may appear in artifacts and keys
     location: str  # a path, or a URL that may hold credentials: show `shown` instead
     size: int  # 0 if a server does not report it
     stamp: str  # a version marker, which changes whenever the file does
     format: Format | None
+    pinned_url: str | None = None  # for a file on the Hub: where it is at the listed commit
+    http_version: HttpVersion | None = None
+
+    @property
+    def basename(self) -> str:
+        return self.name.rpartition("/")[2]
 
     @property
     def compression(self) -> str | None:
@@ -46,6 +62,24 @@ class SourceFile(NamedTuple):
     @property
     def shown(self) -> str:
         return shown(self.location)
+
+
+class Found(NamedTuple):
+    """What one path names, before any file is selected. Excluded files are left out."""
+
+    kind: Literal["file", "folder", "glob"]
+    files: list[SourceFile]
+    hidden: Sequence[SourceFile] = ()  # a hidden folder is one entry, whose name ends in /
+
+
+def is_hidden(name: str) -> bool:
+    """Whether wildcards and folder walks skip a file or folder of this name."""
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
+
+
+def named(files: Sequence[SourceFile]) -> str:
+    """List a few of the files by their relative names, for a warning."""
+    return listed((repr(file.name) for file in files), 4)
 
 
 def shown(location: str) -> str:
@@ -66,7 +100,7 @@ def changed(file: SourceFile) -> InputError:
     )
 
 
-def _suffix(name: str) -> str:
+def suffix_of(name: str) -> str:
     """Return `jsonl` for `a.JSONL.gz`, and `makefile` for `Makefile`."""
     parts = name.rpartition("/")[2].lower().split(".")
     if len(parts) > 1 and parts[-1] in _COMPRESSIONS:
@@ -75,8 +109,8 @@ def _suffix(name: str) -> str:
 
 
 def format_of(name: str) -> Format | None:
-    return _FORMATS.get(_suffix(name))
+    return _FORMATS.get(suffix_of(name))
 
 
 def is_source_code(name: str) -> bool:
-    return _suffix(name) in _CODE_SUFFIXES
+    return suffix_of(name) in _CODE_SUFFIXES

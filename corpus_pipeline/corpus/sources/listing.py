@@ -1,54 +1,96 @@
-"""Expanding paths, folders, globs and URLs into the list of files to read."""
+"""Expanding paths, folders, globs and URLs into the files to read and the files to skip."""
 
 import logging
 import os
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from corpus_pipeline.corpus.sources.files import Format, SourceFile, is_source_code, shown
+from corpus_pipeline.corpus.sources.files import Format, Found, SourceFile, named, shown
+from corpus_pipeline.corpus.sources.overlaps import repeated_data
+from corpus_pipeline.corpus.sources.selection import Selection
 from corpus_pipeline.corpus.sources.urls import is_url, without_credentials
-from corpus_pipeline.corpus.sources.walking import Found, find_local
+from corpus_pipeline.corpus.sources.walking import find_local
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.units import counted, listed
 
 log = logging.getLogger(__name__)
 
-_SET_FORMAT = "Set format to text, jsonl, json, parquet, arrow, csv or tsv."
-_DATASET_NOTES = re.compile(
-    r"(readme|licen[cs]e)(\.\w+)?|(dataset_(infos?|dict)|state)\.json", re.IGNORECASE
-)
+
+class Skipped(NamedTuple):
+    file: str
+    reason: str
+
+
+class Listing(NamedTuple):
+    """`skipped` and `warnings` hold relative names only, so they may enter artifacts and keys."""
+
+    files: list[SourceFile]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+
+def find_files(
+    paths: Sequence[str], exclude: Sequence[str] = (), format: Format | None = None
+) -> Listing:
+    """List each file once, with its format. Paths keep their order, and folders are sorted."""
+    read: dict[str, SourceFile] = {}  # by location
+    skipped: dict[str, SourceFile] = {}
+    reasons: dict[str, str] = {}
+    in_source_trees: set[str] = set()
+    warnings: list[str] = []
+    found = list(_find(paths, exclude))
+    chosen = {file.location for entry in found if entry.kind == "file" for file in entry.files}
+    for path, entry in zip(paths, found, strict=True):
+        selection = Selection(entry, format)
+        if entry.files and not selection.read:
+            raise InputError(f"{shown(path)}: {selection.nothing_to_read()}")
+        for file in selection.read:
+            read.setdefault(file.location, file._replace(format=format) if format else file)
+        for file, reason in (dict.fromkeys(entry.hidden, "hidden") | selection.skipped).items():
+            skipped.setdefault(file.location, file)
+            reasons.setdefault(file.location, reason)
+        if selection.is_source_tree:  # where equal files are common, and no mistake
+            in_source_trees.update(file.location for file in selection.read)
+        warnings += selection.warnings(chosen)
+    if not read:
+        raise InputError(f"{', '.join(map(shown, paths))}: exclude leaves no file to read.")
+
+    files = _with_distinct_names(list(read.values()))
+    unread = _with_distinct_names([file for file in skipped.values() if file.location not in read])
+    if unread:
+        where, count = listed(map(shown, paths)), counted(len(unread), "file")
+        log.info("%s: skipped %s: %s", where, count, named(unread))
+    warnings += repeated_data([file for file in files if file.location not in in_source_trees])
+    rows = [Skipped(file.name, reasons[file.location]) for file in unread]
+    return Listing(files, rows, list(dict.fromkeys(warnings)))
 
 
 def list_files(
     paths: Sequence[str], exclude: Sequence[str] = (), format: Format | None = None
 ) -> list[SourceFile]:
-    """List each file to read once, with its format. Paths keep their order; folders are sorted."""
-    files: dict[str, SourceFile] = {}
-    for path in paths:
-        for file in _readable(path, _find(path, exclude), format):
-            files.setdefault(file.location, file)
-    if not files:
-        raise InputError(f"{', '.join(map(shown, paths))}: exclude leaves no file to read.")
-    return _with_distinct_names(list(files.values()))
+    return find_files(paths, exclude, format).files
 
 
-def _find(path: str, exclude: Sequence[str]) -> Found:
+def _find(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[Found]:
     def excluded(name: str) -> bool:
         return any(_matches(name, pattern) for pattern in exclude)
 
-    if is_url(path):
-        from corpus_pipeline.corpus.sources.remote import find_remote
+    if any(map(is_url, paths)):
+        from corpus_pipeline.corpus.sources.remote import RemoteFinder
 
-        found = find_remote(path)
-    else:
-        found = find_local(os.path.abspath(path), excluded)
-    if not found.files:
-        problem = "no file matches" if found.kind == "glob" else "the folder has no file to read"
-        causes = "Hidden and excluded files are" if exclude else "Hidden files are"
-        raise InputError(f"{shown(path)}: {problem}. {causes} skipped; check the path.")
-    return found._replace(files=[file for file in found.files if not excluded(file.name)])
+        remote = RemoteFinder()
+    for path in paths:
+        found = remote.find(path) if is_url(path) else find_local(os.path.abspath(path), excluded)
+        if not found.files:
+            problem = (
+                "no file matches" if found.kind == "glob" else "the folder has no file to read"
+            )
+            causes = "Hidden and excluded files are" if exclude else "Hidden files are"
+            raise InputError(f"{shown(path)}: {problem}. {causes} skipped; check the path.")
+        files, hidden = ([f for f in group if not excluded(f.name)] for group in found[1:])
+        yield Found(found.kind, files, hidden)
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -57,40 +99,6 @@ def _matches(name: str, pattern: str) -> bool:
     return any(
         fnmatchcase(f"/{name}/", f"*/{form}/*") for form in {pattern, pattern.replace("/**/", "/")}
     )
-
-
-def _readable(path: str, found: Found, format: Format | None) -> list[SourceFile]:
-    files = found.files
-    if format:
-        kin = ("json", "jsonl") if format in ("json", "jsonl") else (format,)
-        fitting = [file for file in files if file.format in kin and found.kind == "folder"]
-        if format != "text":
-            fitting = _without_side_files(fitting)
-        chosen = [file._replace(format=format) for file in fitting or files]
-    else:
-        chosen = [file for file in files if file.format]
-        chosen = _without_side_files(chosen) if found.kind == "folder" else chosen
-    if files and not chosen:
-        raise InputError(
-            f"{shown(path)}: the name {files[0].name!r} does not tell the format. {_SET_FORMAT}"
-        )
-    if len(chosen) < len(files):
-        kept = {file.name for file in chosen}
-        names = [repr(file.name) for file in files if file.name not in kept]
-        count = counted(len(names), "file")
-        log.info("%s: skipped %s of other types: %s", shown(path), count, listed(names, 5))
-        log.debug("All skipped files: %s", ", ".join(names))
-    return chosen
-
-
-def _without_side_files(files: list[SourceFile]) -> list[SourceFile]:
-    """Leave out a dataset's README and metadata, and the JSON and CSV files of a code project."""
-    general = ("json", "csv", "tsv")
-    general_bytes = sum(file.size for file in files if file.format in general)
-    if general_bytes and sum(f.size for f in files if is_source_code(f.name)) > general_bytes:
-        return [file for file in files if file.format not in general]
-    data = [file for file in files if not _DATASET_NOTES.fullmatch(file.name.rpartition("/")[2])]
-    return data if data and all(file.format != "text" for file in data) else files
 
 
 def _with_distinct_names(files: list[SourceFile]) -> list[SourceFile]:

@@ -5,24 +5,29 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from corpus_pipeline.corpus.sources.files import SourceFile, format_of, shown, stamp_of
+from corpus_pipeline.corpus.sources.files import (
+    Found,
+    SourceFile,
+    format_of,
+    is_hidden,
+    shown,
+    stamp_of,
+)
 from corpus_pipeline.errors import InputError, did_you_mean
 
 WILDCARD = re.compile(r"[*?\[]")
-_RUN_FILES = {"manifest.json", "run.log"}
-
-
-class Found(NamedTuple):
-    kind: Literal["file", "folder", "glob"]
-    files: list[SourceFile]
+_RUN_FILES = ("manifest.json", "run.log")
+# These appear when a folder is merely browsed, edited or imported. The list of skipped files is in
+# the cache key, so listing them would cause reruns.
+_UNLISTED = re.compile(r"\.DS_Store|__pycache__|\.ipynb_checkpoints|\..+\.sw[a-p]|\.nfs\w+")
 
 
 def find_local(path: str, excluded: Callable[[str], bool]) -> Found:
     """List the files at an absolute path, named relative to the last folder with no wildcard."""
     if os.path.isdir(path):
-        return Found("folder", _sorted(_walk(path, "", ["**"], excluded, ())))
+        return _search("folder", path, ["**"], excluded)
     if os.path.exists(path):
         return Found("file", [_file(os.path.basename(path), path)])
     # A folder that exists is taken literally, so a project may live in "work [old]".
@@ -33,11 +38,14 @@ def find_local(path: str, excluded: Callable[[str], bool]) -> Found:
     if not WILDCARD.search("".join(parts)):
         hint = did_you_mean(parts[0], os.listdir(root))
         raise InputError(f"{shown(path)}: there is no such file or folder.{hint}")
-    return Found("glob", _sorted(_walk(root, "", parts, excluded, ())))
+    return _search("glob", root, parts, excluded)
 
 
-def _sorted(files: Iterator[SourceFile]) -> list[SourceFile]:
-    return sorted(set(files), key=lambda file: file.name.split("/"))
+def _search(
+    kind: Literal["folder", "glob"], root: str, glob: Sequence[str], excluded: Callable[[str], bool]
+) -> Found:
+    entries = sorted(set(_walk(root, "", glob, excluded, ())), key=lambda f: f.name.split("/"))
+    return Found(kind, [f for f in entries if f.stamp], [f for f in entries if not f.stamp])
 
 
 def _file(name: str, path: str) -> SourceFile:
@@ -62,7 +70,10 @@ def _walk(
     excluded: Callable[[str], bool],
     parents: tuple[str, ...],
 ) -> Iterator[SourceFile]:
-    """Yield the files under `folder` that match the glob, and all files of a folder that does."""
+    """Yield the files under `folder` that match the glob, and all files of a folder that does.
+
+    A hidden file or folder that the glob would otherwise take is yielded with an empty stamp.
+    """
     real = os.path.realpath(folder)
     if real in parents:  # a link back to a folder that is being walked
         return
@@ -70,26 +81,28 @@ def _walk(
         entries = list(os.scandir(folder))
     except OSError as error:
         raise _inaccessible(folder, error) from None
-    names = {entry.name for entry in entries}
-    if prefix and glob[0] == "**" and ("CACHEDIR.TAG" in names or names >= _RUN_FILES):
-        return
+    takes_all = list(glob) == ["**"]
     for entry in entries:
         name = prefix + entry.name
         remainders = _after(glob, entry.name)
-        if not remainders or excluded(name):
+        if not (remainders or takes_all) or excluded(name):
             continue
+        if entry.is_dir() and _is_output(entry.path):
+            remainders = [rest for rest in remainders if rest and rest[0] != "**"]
+        elif not remainders and not _UNLISTED.fullmatch(entry.name):
+            yield SourceFile(name + "/" * entry.is_dir(), entry.path, 0, "", None)
         if entry.name == "metrics.json" and _is_run(os.path.dirname(real)):
             continue  # so that the folder of an `export` stage reads back
         if entry.is_dir():
             for rest in remainders:
                 yield from _walk(entry.path, f"{name}/", rest or ["**"], excluded, (*parents, real))
-        elif [] in remainders or (len(glob) == 1 and glob[0] == "**"):
+        elif [] in remainders or (remainders and takes_all):
             yield _file(name, entry.path)
 
 
 def _after(glob: Sequence[str], name: str) -> list[Sequence[str]]:
     """Match one path component, and return each possible remainder of the glob."""
-    hidden = name.startswith(".") or name in ("__MACOSX", "__pycache__")
+    hidden = is_hidden(name)
     if glob[0] == "**":
         return ([] if hidden else [glob]) + (_after(glob[1:], name) if len(glob) > 1 else [])
     if hidden and not glob[0].startswith(name[0]):
@@ -97,6 +110,11 @@ def _after(glob: Sequence[str], name: str) -> list[Sequence[str]]:
     stem, dot, suffix = name.rpartition(".")
     variants = (name, stem + dot + suffix.lower()) if dot else (name,)
     return [glob[1:]] if any(fnmatchcase(variant, glob[0]) for variant in variants) else []
+
+
+def _is_output(folder: str) -> bool:
+    """Whether this is a cache or a run directory. Those are not input, and each run adds one."""
+    return os.path.exists(os.path.join(folder, "CACHEDIR.TAG")) or _is_run(folder)
 
 
 def _is_run(folder: str) -> bool:

@@ -1,14 +1,13 @@
-import logging
 import os
 
 import pytest
 
-from corpus_pipeline.corpus.sources.listing import list_files
+from corpus_pipeline.corpus.sources.listing import find_files
 from corpus_pipeline.errors import InputError
 
 
 def names(*paths, exclude=(), format=None):
-    return [file.name for file in list_files(paths, exclude, format)]
+    return [file.name for file in find_files(paths, exclude, format).files]
 
 
 @pytest.fixture
@@ -46,34 +45,28 @@ def test_a_folder_that_exists_is_not_a_glob(save):
     assert names("work [1]/*.txt") == ["a.txt"]
 
 
-def test_files_of_other_types_are_counted_and_named(save, caplog):
-    for name in ("a.txt", "b.pdf", "c.png"):
-        save(f"data/{name}")
-    with caplog.at_level(logging.INFO):
-        assert names("data") == ["a.txt"]
-    assert "skipped 2 files of other types: 'b.pdf' and 'c.png'" in caplog.text
+def test_every_file_is_read_or_listed(tree, save):
+    save("data/b.pdf"), save("data/drafts/c.txt"), save("data/.DS_Store")
+    assert find_files(["data"], ["drafts"]).skipped == [
+        (".git/", "hidden"),
+        (".hidden.txt", "hidden"),
+        ("b.pdf", "unknown suffix"),
+    ]
 
 
-def test_our_own_output_is_skipped(save):
-    for name in ["a.txt", "runs/x/manifest.json", "runs/x/run.log", "c/CACHEDIR.TAG", "c/b.json"]:
+def test_a_file_that_another_path_names_is_read_without_doubts(save):
+    save("data/a.jsonl", "1"), save("data/README.md", "22"), save("data/notes.txt", "333")
+    files, skipped, warnings = find_files(["data", "data/README.md", "data/notes.txt"])
+    assert (len(files), skipped, warnings) == (3, [], [])
+
+
+def test_our_own_output_is_neither_read_nor_listed(save):
+    for name in ["a.txt", "runs/x/manifest.json", "runs/x/run.log", "runs/.c/CACHEDIR.TAG"]:
         save(name)
-    assert names(".") == ["a.txt"]
-
-
-def test_a_dataset_is_read_without_its_notes_and_code_without_its_json(save):
-    for name in ("set/README.md", "set/state.json", "set/a.arrow", "code/package.json"):
-        save(name)
-    for name in ("code/README.md", "code/main.rs", "code/Makefile"):
-        save(name, "fn main() {}")
-    assert names("set") == ["a.arrow"]
-    assert names("code") == ["Makefile", "README.md", "main.rs"]
-
-
-def test_format_picks_its_files_from_a_folder_or_else_takes_all(save):
-    for name in ("one/a.json", "one/b.txt", "two/part-0", "two/part-1"):
-        save(name)
-    assert names("one", format="jsonl") == ["a.json"]
-    assert names("two", format="jsonl") == ["part-0", "part-1"]
+    save("runs/x/export/corpus.txt"), save("runs/x/export/metrics.json")
+    assert names(".") == names("**/*.txt") == ["a.txt"]
+    assert find_files(["."]).skipped == []
+    assert names("runs/x/export") == ["corpus.txt"]
 
 
 def test_paths_keep_their_order_and_equal_names_are_told_apart(save):

@@ -1,38 +1,15 @@
 import gzip
-import os
 import sys
-import threading
 
-import fsspec
 import pytest
 
-from corpus_pipeline.corpus.sources import remote
+from corpus_pipeline.corpus.sources.listing import find_files
 from corpus_pipeline.errors import InputError
-from tests.corpus.saving import WRITERS, jsonl, read, stream_of
-from tests.corpus.sources.servers import REPOSITORY, Server
+from tests.corpus.saving import WRITERS, jsonl, read, stream_of, texts_of
+from tests.corpus.sources.servers import REPOSITORY
 from tests.stages.selecting import documents_of
 
 DOCUMENTS = [f"दस्तावेज़ {i}" for i in range(10)]
-
-
-@pytest.fixture
-def server(monkeypatch, tmp_path):
-    """Every client is pointed at it, and has no real credentials."""
-    server = Server()
-    threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-    monkeypatch.setattr(remote, "RETRY_SECONDS", (0, 0, 0))
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "NETRC"):
-        monkeypatch.setenv(name, str(tmp_path / "none"))
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    s3 = {"endpoint_url": server.url, "key": "dummy", "secret": "dummy"}
-    monkeypatch.setitem(fsspec.config.conf, "s3", s3)
-    monkeypatch.setitem(fsspec.config.conf, "hf", {"endpoint": server.url, "token": False})
-    yield server
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.fixture(params=["http", "hf", "s3"])
@@ -53,7 +30,11 @@ def test_folders_and_globs(server, root):
     server.files = {name: name.encode() for name in names}
     assert read(f"{root}/hi") == ["hi/a.txt", "hi/b.txt", "hi/deep/c.txt"]
     assert read(f"{root}/hi/*.txt") == ["hi/a.txt", "hi/b.txt"]
-    assert [file.name for file in stream_of(f"{root}/hi/").pieces[0].files][-1] == "deep/c.txt"
+    assert [file.name for file in find_files([f"{root}/hi/"]).files][-1] == "deep/c.txt"
+    assert find_files([f"{root}/hi"]).skipped == [
+        (".hidden.txt", "hidden"),
+        ("x.png", "binary file"),
+    ]
     with pytest.raises(InputError, match="no file matches"):
         read(f"{root}/hi/*.csv")
 
@@ -64,31 +45,13 @@ def test_a_missing_file_is_an_error(server, root):
         read(f"{root}/b.txt")
 
 
-@pytest.mark.parametrize("ranges", [True, False])
-def test_a_download_resumes_after_failures(server, ranges):
-    documents = DOCUMENTS * 5000
-    server.files["a.jsonl"], server.ranges = jsonl(documents), ranges
-    server.failures = [503, "break", 429]
-    assert read(f"{server.url}/a.jsonl") == documents
-    assert len(server.downloads) == 4
-
-
-@pytest.mark.parametrize(
-    ("status", "tries", "words"), [(500, 4, "status 500. It was tried 4"), (403, 1, "denied")]
-)
-def test_only_transient_failures_are_retried(server, status, tries, words):
-    server.files["a.txt"], server.failures = b"a", [status] * 9
-    with pytest.raises(InputError, match=words):
-        read(f"{server.url}/a.txt")
-    assert len(server.downloads) == tries
-
-
+@pytest.mark.parametrize("root", ["http", "s3"], indirect=True)
 def test_a_file_that_changes_after_listing_is_an_error(server, root):
     server.files["a.txt"] = b"one"
     stream = stream_of(f"{root}/a.txt")
     server.files["a.txt"] = b"two"
     with pytest.raises(InputError, match="changed while it was being read"):
-        list(stream.visit(lambda visit: None, lambda _: None))
+        texts_of(stream)
 
 
 def test_the_etag_is_the_identity(server, root, run_stages):
