@@ -7,31 +7,37 @@ from pathlib import Path
 from benchmarks.contenders.timing import report, timed
 
 
-def ours(path):
+def ours(path, settings):
     import corpus_pipeline
     from corpus_pipeline.corpus.formats.json_lines import read_lines_compiled
     from corpus_pipeline.corpus.formats.options import ReadOptions
 
-    def load(file):
-        return corpus_pipeline.run({"stages": {"corpus": {"kind": "load", "path": file}}})
+    def load(file, **settings):
+        stage = {"kind": "load", "path": file, **settings}
+        return corpus_pipeline.run({"stages": {"corpus": stage}})
 
     # Imports and kernel loading are off the clock. So small a file needs no kernel.
-    Path("first.jsonl").write_text('{"text": "A first call"}')
-    load("first.jsonl")
-    read_lines_compiled(b"", ReadOptions())
+    Path("first.jsonl").write_text('{"text": "A first call", "id": 1}')
+    load("first.jsonl", keep_fields="id")
+    list(read_lines_compiled(b"", ReadOptions(keep_fields=("id",))))
     with timed():
-        run = load(path)
+        run = load(path, **json.loads(settings))
     return run.metrics["corpus"]["documents"], run.metrics["corpus"]["bytes"]
 
 
-def bare(path):
+def bare(path, field):
+    def text_of(record):
+        if field == "text":
+            return record["text"]
+        return "\n".join(message["content"] for message in record["messages"])
+
     with timed(), open(path, "rb") as lines:
         for line in lines:
-            json.loads(line)["text"]
+            text_of(json.loads(line))
     with open(path, "rb") as lines:
-        sizes = [len(json.loads(line)["text"].encode()) for line in lines]
+        sizes = [len(text_of(json.loads(line)).encode()) for line in lines]
     return len(sizes), sum(sizes)
 
 
 if __name__ == "__main__":
-    report(answer={"ours": ours, "bare": bare}[sys.argv[1]](sys.argv[2]))
+    report(answer={"ours": ours, "bare": bare}[sys.argv[1]](*sys.argv[2:]))

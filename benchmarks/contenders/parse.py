@@ -11,7 +11,7 @@ def kernel():
     from corpus_pipeline.corpus.formats.json_lines import read_lines_compiled
     from corpus_pipeline.corpus.formats.options import ReadOptions
 
-    return lambda block: int(read_lines_compiled(block, ReadOptions()).texts.sizes.sum())
+    return lambda block: int(next(read_lines_compiled(block, ReadOptions())).texts.sizes.sum())
 
 
 def pyarrow():

@@ -1,8 +1,9 @@
 """`corpus-pipeline count`: the tokens in some files, streamed and stored nowhere."""
 
+import logging
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +13,18 @@ from corpus_pipeline.cli.output.printing import print_json, table
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.units import parse_bytes, show_number
 
+if TYPE_CHECKING:
+    from corpus_pipeline.stages.corpus.load import Load
+
+_FLAGS = "text_field|records_field|columns|quoting|format|encoding|exclude"
+
+log = logging.getLogger(__name__)
+
+
+def _reading(metavar: str, help: str) -> Any:
+    """An option that has the name and the meaning of a setting of `load`."""
+    return typer.Option(metavar=metavar, help=help, show_default=False, rich_help_panel="Reading")
+
 
 def command(
     data: Annotated[
@@ -19,9 +32,28 @@ def command(
     ],
     tokenizer: TokenizerArgument,
     text_field: Annotated[
-        str,
-        typer.Option("--text-field", metavar="NAME", help="The field or column with the text."),
-    ] = "text",
+        list[str] | None,
+        _reading("NAME", "The field or column with the text (text). Repeat it to join several."),
+    ] = None,
+    text_separator: Annotated[
+        str, _reading("TEXT", "What joins the strings of one record (a line feed).")
+    ] = "\n",
+    records_field: Annotated[
+        str | None, _reading("NAME", "The list or mapping that holds a JSON file's records.")
+    ] = None,
+    columns: Annotated[
+        str | None, _reading("A,B", "The column names of a table with no header.")
+    ] = None,
+    quoting: Annotated[
+        str | None, _reading("none|backslash", "For a table that does not follow RFC 4180.")
+    ] = None,
+    format: Annotated[
+        str | None, _reading("NAME", "By default, each file's suffix decides.")
+    ] = None,
+    encoding: Annotated[str, _reading("NAME", "The files' character encoding (utf-8).")] = "utf-8",
+    exclude: Annotated[
+        list[str] | None, _reading("GLOB", "Files or folders to leave out. May be repeated.")
+    ] = None,
     add_special_tokens: Annotated[
         bool,
         typer.Option("--add-special-tokens", help="Add those that a model puts around a text."),
@@ -43,27 +75,57 @@ def command(
 ) -> None:
     """Count the tokens, documents and bytes in some files."""
     from corpus_pipeline.cli.counting import Stream, count_files
-    from corpus_pipeline.corpus.formats.options import ReadOptions
-    from corpus_pipeline.corpus.sources.listing import list_files
+    from corpus_pipeline.corpus.sources.listing import find_files
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
     budget = None if size is None else _budget(size)
+    load = _as_load_stage(
+        path=_location(data),
+        text_field=text_field,
+        text_separator=text_separator,
+        records_field=records_field,
+        columns=columns and [name.strip() for name in columns.split(",")],
+        quoting=quoting,
+        format=format,
+        encoding=encoding,
+        exclude=exclude,
+        on_bad_record="skip" if skip_bad_records else "error",
+    )
     try:
-        files = list_files([_location(data)])
+        files, skipped, warnings = find_files(load.path, load.exclude, load.format)
+        for warning in warnings:
+            log.warning("%s", _in_flags(warning))
         encoder = open_encoder(
             locate_tokenizer(tokenizer),
             match_special_tokens=match_special_tokens,
             add_special_tokens=add_special_tokens,
         )
-        options = ReadOptions(text_field, skip_bad_records=skip_bad_records)
-        result = count_files(Stream(files, options), encoder, budget, seed)
+        stream = Stream(files, load.read_options())
+        result, warnings = count_files(stream, encoder, budget, seed)
     except InputError as error:
         raise InputError(_in_flags(str(error))) from None
+    for warning in warnings:
+        log.warning("%s", _in_flags(warning))
+    result["skipped_files"] = len(skipped)
     if as_json:
         print_json(result)
     else:
         print(table(_rows(result), right=[1]))
+
+
+def _as_load_stage(**settings: Any) -> "Load":
+    """The reading options are checked as the settings of a `load` stage."""
+    from pydantic import ValidationError
+
+    from corpus_pipeline.stages.corpus.load import Load
+
+    try:
+        return Load(kind="load", **{key: v for key, v in settings.items() if v is not None})
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        flag = f"--{str(error['loc'][0]).replace('_', '-')}: " if error["loc"] else "--"
+        raise ConfigError(flag + _in_flags(error["msg"].removeprefix("Value error, "))) from None
 
 
 def _budget(size: str) -> int:
@@ -89,16 +151,26 @@ def _location(data: str) -> str:
 
 
 def _in_flags(message: str) -> str:
-    """The readers' remedies name settings of the `load` stage, and few of those are flags."""
-    message = message.replace("Set text_field", "Pass --text-field")
-    if re.search(r"[Ss]et (format|encoding)\b|under exclude", message):
-        return f"{message} That setting needs a config: `init` writes count_tokens.yml."
-    return message
+    """Rewrite remedies that name settings of `load`: `Set format: json` is `Pass --format json`."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        verb = {"Set": "Pass", "set": "pass", "under": "with"}.get(match[1], match[1])
+        flag = "--" + match[2].replace("_", "-")
+        values = (match[3] or "").split(", ")
+        return (
+            f"{verb} "
+            + " ".join(f"{flag} {value}".strip() for value in values)
+            + " " * bool(match[4])
+        )
+
+    return re.sub(
+        rf"\b([Ss]et|Check|Remove|and|under) ({_FLAGS})\b(?:: \[(.*?)]|(: ))?", rewrite, message
+    )
 
 
 def _rows(result: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         (key.replace("_", " ") if "." not in key else f"  {key.partition('.')[2]}", show_number(n))
         for key, n in result.items()
-        if n or key not in ("dropped", "cut")
+        if n or key not in ("dropped", "cut", "skipped_files")
     ]

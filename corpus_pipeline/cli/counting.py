@@ -12,7 +12,7 @@ import numpy as np
 
 from corpus_pipeline import progress
 from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.corpus.loading.driver import Losses, Totals, UnitResult, read_unit
+from corpus_pipeline.corpus.loading.driver import BatchSummary, Totals, UnitResult, read_unit
 from corpus_pipeline.corpus.loading.reading import Documents, ReadTask
 from corpus_pipeline.corpus.loading.units import plan_units
 from corpus_pipeline.corpus.sampling import draw
@@ -32,11 +32,12 @@ class Stream:
     """Runs the reader driver over some files on all cores, and stores nothing."""
 
     def __init__(self, files: Sequence[SourceFile], options: ReadOptions) -> None:
-        self.units, self._options = list(plan_units(files, options)), options
+        self.units, self.options = list(plan_units(files, options)), options
 
     def map(self, label: str, consume: Consumer) -> list[Any]:
         """Return what `consume` returns for each batch, in order, and fill `totals`."""
-        self.totals, threads, stopped = Totals("pass --skip-bad-records"), ThreadExecutor(), False
+        self.totals = Totals(self.options, "pass --skip-bad-records")
+        threads, stopped = ThreadExecutor(), False
         likely_bytes = sum(unit.likely_bytes for unit in self.units) or 1
 
         def step(amount: int) -> None:
@@ -49,8 +50,8 @@ class Stream:
             helpers = round(threads.workers * self.units[index].likely_bytes / likely_bytes)
             with progress.listening(step):
                 return read_unit(
-                    ReadTask(self.units[index], self._options),
-                    lambda batch: (consume(index, batch), Losses.of(batch.drops, batch.cuts)),
+                    ReadTask(self.units[index], self.options, is_first=not index),
+                    lambda batch: (consume(index, batch), _summary(batch)),
                     ThreadExecutor(helpers).map if helpers > 1 else map,
                 )
 
@@ -61,8 +62,8 @@ class Stream:
         ):
             try:
                 for unit, result in zip(self.units, results, strict=True):
-                    for value, losses in self.totals.values(unit, result):
-                        self.totals.add(unit, losses)
+                    for value, summary in self.totals.values(unit, result):
+                        self.totals.add(unit, summary)
                         values.append(value)
             finally:
                 stopped = True
@@ -71,15 +72,20 @@ class Stream:
     def place(self, index: int, batch: Documents, document: int) -> str:
         """Name a document for a message. In the middle of a file, this rereads the lines before."""
         earlier = self.units[index - (self.units[index].window or 0) : index]
-        lines = sum(read_unit(ReadTask(unit, self._options), len).line_ends for unit in earlier)
+        lines = sum(read_unit(ReadTask(unit, self.options), len).line_ends for unit in earlier)
         names = [file.shown for file in self.units[index].files]
         origins = replace(batch.origins, names=names, lines=batch.origins.lines + lines)
         return origins.place(document)
 
 
+def _summary(batch: Documents) -> BatchSummary:
+    return BatchSummary.of(len(batch.texts), batch.drops, batch.cuts)
+
+
 def count_files(
     stream: Stream, encoder: Encoder, budget: int | None, seed: int
-) -> dict[str, float | None]:
+) -> tuple[dict[str, float | None], list[str]]:
+    """Return the figures and the warnings."""
     sample, whole = _sampler(stream, budget, seed) if budget else (None, {})
     total, lock = TokenCounts.empty(), Lock()
 
@@ -92,11 +98,18 @@ def count_files(
 
     stream.map("count", count)
     totals = stream.totals
-    totals.require_documents(whole.get("input_documents", total.documents))
+    totals.check()
+    warnings = list(totals.warnings())
     if dropped := totals.dropped.total():
-        log.warning("dropped %s. The first is %s.", counted(dropped, "record"), totals.first_drop)
+        first = f"The first is {totals.first_drop}. {totals.first_remedy}."
+        warnings.append(f"dropped {counted(dropped, 'record')}. {first}")
     figures = {"tokens": total.tokens, "documents": total.documents, "bytes": total.bytes}
-    return {**figures, "bytes_per_token": total.bytes_per_token, **whole, **totals.metrics()}
+    return {
+        **figures,
+        "bytes_per_token": total.bytes_per_token,
+        **whole,
+        **totals.metrics(),
+    }, warnings
 
 
 def _sampler(stream: Stream, budget: int, seed: int) -> tuple[Consumer, dict[str, int]]:

@@ -28,13 +28,20 @@ def write_index(parts: Mapping[str, Corpus], folder: Path, entries: Path) -> Non
     (folder / _INDEX).write_text(json.dumps(index))
 
 
-def read_index(folder: Path, entries: Path) -> dict[str, Corpus]:
+def read_index(folder: Path, entries: Path, found: Mapping[str, Any] = {}) -> dict[str, Corpus]:
+    """`found` holds each loader's listing, by its entry's key, for shards that store no text."""
+
     def located(path: str) -> Path:
         return (folder.parent if path.startswith("./") else entries) / path
 
     def shard(row: list[Any]) -> Shard:
         stem, documents, size, selection, lines_before, store, source = row
         selection = selection and located(selection)
+        if store:
+            from corpus_pipeline.corpus.loading.rereading import SourceRange
+
+            entry = located(stem).relative_to(entries).parts[0]
+            store = SourceRange.from_json(store, found[entry].files)
         return Shard(located(stem), documents, size, selection, lines_before, store, source)
 
     index = read_json(folder / _INDEX)

@@ -85,7 +85,7 @@ class CorpusOutput(Output):
     def open(cls, storage: Storage, metrics: Metrics) -> Self:
         from corpus_pipeline.corpus.index import read_index
 
-        return cls(metrics, read_index(storage.data, storage.entries))
+        return cls(metrics, read_index(storage.data, storage.entries, storage.found))
 
 
 def size_metrics(corpus: Corpus) -> Metrics:

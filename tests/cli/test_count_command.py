@@ -50,7 +50,7 @@ def count(data, *flags):
 def test_totals_are_right_and_nothing_is_left_behind(tmp_path, data, flags, tokens):
     before, size = set(tmp_path.iterdir()), len("".join(DOCUMENTS).encode())
     expected = {"tokens": tokens, "documents": 200, "bytes": size, "bytes_per_token": size / tokens}
-    assert count(data, *flags) == expected | {"cut": 0, "dropped": 0}
+    assert count(data, *flags) == expected | {"cut": 0, "dropped": 0, "skipped_files": 0}
     assert set(tmp_path.iterdir()) == before
 
 
@@ -83,7 +83,7 @@ def test_a_bad_record_names_its_line_and_the_flags(tmp_path):
     done = invoke("count", "b.jsonl", "tokenizer.json")
     assert (done.returncode, done.stdout) == (3, "")
     assert "b.jsonl:201: the record has no 'text' field" in done.stderr
-    assert "Pass --text-field, or pass --skip-bad-records." in done.stderr
+    assert "Pass --text-field body, or pass --skip-bad-records." in done.stderr
     assert count("b.jsonl", "--skip-bad-records")["dropped.missing_text"] == 1
     assert count("b.jsonl", "--skip-bad-records", "--text-field", "body")["tokens"] == 2
     done = invoke("count", "b.jsonl", "tokenizer.json", "--skip-bad-records", "--text-field", "x")
@@ -99,6 +99,42 @@ def test_a_document_that_the_tokenizer_fails_on_is_named(monkeypatch):
 
     monkeypatch.setattr(Encoder, "count", fail)
     assert invoke("count", "a.jsonl", "tokenizer.json").stderr.endswith("a.jsonl:152\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ('{"q": "a b", "r": "c"}', "--format jsonl --text-field q --text-field r"),
+        ('{"q": ["a", "b"]}', "--format jsonl --text-field q --text-separator -"),
+        ('{"data": ["a b", "c"]}', "--format json --records-field data"),
+        ('1,"a\n2,b', "--format csv --columns id,text --quoting none"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "UTF-16"])
+def test_the_reading_settings_of_load_are_options(tmp_path, content, flags, encoding):
+    (tmp_path / "data").write_text(content, encoding)
+    assert count("data", "--encoding", encoding, *flags.split())["tokens"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("b.jsonl", '{"prompt": "a", "answer": "b"}', "--text-field prompt --text-field answer,"),
+        ("b.json", '{"data": [{"text": "a"}]}', "pass --records-field data."),
+        ("b.tsv", 'text\n"a"', "warning: b.tsv:2: the quotes"),
+        ("b.tsv", 'text\n"a"', "pass --quoting none."),
+    ],
+)
+def test_remedies_name_options(tmp_path, name, content, words):
+    (tmp_path / name).write_text(content)
+    assert words in invoke("count", name, "tokenizer.json").stderr
+
+
+@pytest.mark.parametrize("flag", ["--format", "--encoding", "--quoting", "--columns"])
+def test_a_wrong_reading_option_is_a_usage_error(flag):
+    done = invoke("count", "a.jsonl", "tokenizer.json", flag, "nonsense")
+    assert done.returncode == 2
+    assert flag in done.stderr
 
 
 @pytest.mark.parametrize("size", ["lots", "0"])

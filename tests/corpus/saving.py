@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from corpus_pipeline.cli.counting import Stream
 from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.corpus.sources.listing import list_files
+from corpus_pipeline.corpus.sources.listing import find_files
 from corpus_pipeline.corpus.sources.streams import zstd
 
 COMPRESSORS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
@@ -63,8 +63,9 @@ WRITERS = {
 }
 
 
-def stream_of(path, format=None, **options):
-    return Stream(list_files([str(path)], (), format), ReadOptions(**options))
+def stream_of(path, format=None, text_field="text", **options):
+    fields = (text_field,) if isinstance(text_field, str) else tuple(text_field)
+    return Stream(find_files([str(path)], (), format).files, ReadOptions(fields, **options))
 
 
 def texts_of(stream):

@@ -1,17 +1,28 @@
-"""What a parser returns: documents, their lines, and the records that it could not use."""
+"""What a parser returns: documents, their lines and fields, and the records it could not use."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.formats.kept_values import Column, Value, concatenate
+from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.streams import Unreadable
 from corpus_pipeline.corpus.texts import Texts
 
 # Text this large repays the half second that loading compiled code takes.
 KERNEL_BYTES = 2 << 20
+MAX_BATCH_DROPS = 10_000  # so that a reader soon sees that every record fails
+
+
+class Record(NamedTuple):
+    text: bytes
+    used_fields: int  # bit `i` is set if `text_fields[i]` held any text
+    values: Sequence[Value]  # one for each of `keep_fields`
 
 
 class BadRecord(NamedTuple):
@@ -20,6 +31,15 @@ class BadRecord(NamedTuple):
     reason: str  # names its metric
     problem: str
     remedy: str = "Fix the record"
+
+
+class Doubt(NamedTuple):
+    """A guess that a parser had to make. The run warns once for each distinct message."""
+
+    message: str
+
+
+Parsed = Record | BadRecord | Doubt
 
 
 class Drop(NamedTuple):
@@ -39,6 +59,32 @@ class Batch(NamedTuple):
     drops: Sequence[Drop] = ()
     line_ends: int = 0  # in the block that it was read from
     cut: bool = False  # its first document continues one that was too large
+    columns: Sequence[Column] = ()  # one for each of `keep_fields`; none for plain text
+    used_fields: int = 0  # the union of its records'
+    doubts: Sequence[tuple[int, str]] = ()  # lines and messages
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Batch"]) -> "Batch":
+        """The documents of all the parts, and no drops."""
+        width = max(len(part.columns) for part in parts)
+        columns = [
+            Column.concatenate(
+                [p.columns[index] if p.columns else Column.missing(len(p.texts)) for p in parts]
+            )
+            for index in range(width)
+        ]
+        return cls(
+            concatenate([part.texts for part in parts]),
+            np.concatenate([part.lines for part in parts]),
+            line_ends=sum(part.line_ends for part in parts),
+            columns=columns,
+            used_fields=reduce(or_, (part.used_fields for part in parts)),
+        )
+
+    def take(self, which: slice | NDArray[np.int64]) -> "Batch":
+        """These documents, and no drops."""
+        texts, columns = self.texts.take(which), [column.take(which) for column in self.columns]
+        return self._replace(texts=texts, lines=self.lines[which], columns=columns, drops=())
 
 
 def invalid_encoding(encoding: str) -> BadRecord:
@@ -46,42 +92,62 @@ def invalid_encoding(encoding: str) -> BadRecord:
     return BadRecord("invalid_encoding", f"the text is not valid {encoding.upper()}", remedy)
 
 
-def collect(records: Iterable[tuple[int, bytes | BadRecord]], skip: bool) -> Iterator[Batch]:
-    """Batch (line, record) pairs by the block. Unless `skip`, stop at the first bad record."""
-    documents: list[bytes] = []
+def record_of(
+    strings: Sequence[Sequence[str]], values: Sequence[Value], options: ReadOptions
+) -> Record:
+    """Join the strings of each text field. Raises UnicodeEncodeError at a lone surrogate."""
+    text = options.text_separator.join([text for found in strings for text in found if text])
+    used_fields = sum([any(found) << index for index, found in enumerate(strings)])
+    return Record(text.encode(), used_fields, values)
+
+
+def collect(parsed: Iterable[tuple[int, Parsed]], options: ReadOptions) -> Iterator[Batch]:
+    """Batch (line, record) pairs by the block. Unless skipping, stop at the first bad record."""
+    records: list[Record] = []
     lines: list[int] = []
     drops: list[Drop] = []
+    doubts: list[tuple[int, str]] = []
     size = 0
+
+    def batch() -> Batch:
+        used_fields = reduce(or_, {record.used_fields for record in records}, 0)
+        texts = Texts.of_bytes([record.text for record in records])
+        kept = range(len(options.keep_fields))
+        columns = [Column.of([record.values[index] for record in records]) for index in kept]
+        return Batch(
+            texts, np.array(lines, np.int64), drops, 0, False, columns, used_fields, doubts
+        )
+
     try:
-        for line, record in records:
-            if isinstance(record, BadRecord):
-                drops.append(Drop(len(documents), line, *record))
-                if not skip:
-                    break
-            else:
-                documents.append(record)
+        for line, item in parsed:
+            size += 128  # the objects' own size, which bounds a run of empty documents
+            if isinstance(item, Record):
+                records.append(item)
                 lines.append(line)
-            size += len(record) + 64  # the objects' own size, which bounds a run of empty ones
-            if size >= blocks.BLOCK_BYTES:
-                yield _batch(documents, lines, drops)
-                documents, lines, drops, size = [], [], [], 0
+                size += len(item.text)
+                for _, value in item.values:
+                    size += len(value) + 128
+            elif isinstance(item, Doubt):
+                doubts.append((line, item.message))
+            else:
+                drops.append(Drop(len(records), line, *item))
+                if not options.skip_bad_records:
+                    break
+            if size >= blocks.BLOCK_BYTES or len(drops) == MAX_BATCH_DROPS:
+                yield batch()
+                records, lines, drops, doubts, size = [], [], [], [], 0
     except Unreadable:  # what came before it may hold an earlier error, or fill the budget
-        yield _batch(documents, lines, drops)
+        yield batch()
         raise
-    yield _batch(documents, lines, drops)
-
-
-def _batch(documents: list[bytes], lines: list[int], drops: list[Drop]) -> Batch:
-    return Batch(Texts.of_bytes(documents), np.array(lines, np.int64), drops)
+    yield batch()
 
 
 def without(batch: Batch, bad: dict[int, BadRecord]) -> Batch:
     """Drop the documents at these indices from a batch."""
     if not bad:
         return batch
-    kept = np.delete(np.arange(len(batch.texts)), list(bad))
     drops = [Drop(i - gone, int(batch.lines[i]), *bad[i]) for gone, i in enumerate(sorted(bad))]
-    return batch._replace(texts=batch.texts.take(kept), lines=batch.lines[kept], drops=drops)
+    return batch.take(np.delete(np.arange(len(batch.texts)), list(bad)))._replace(drops=drops)
 
 
 def invalid_documents(texts: Texts, skip: bool) -> Iterator[tuple[int, int]]:

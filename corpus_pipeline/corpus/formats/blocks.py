@@ -5,12 +5,13 @@ record boundary, failing that at its first line end, and failing that not at all
 on its window alone, so a reader that seeks to one window finds the same block as one that streams.
 """
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import BinaryIO, NamedTuple
 
-from corpus_pipeline.corpus.sources.streams import Unreadable, without_bom
+from corpus_pipeline.corpus.sources.streams import Unreadable
 
 BLOCK_BYTES = 16 << 20
 MAX_RECORD_BYTES = 128 << 20
@@ -32,7 +33,7 @@ class LongLine(Unreadable):
 def too_large(what: str) -> str:
     return (
         f"the {what} is longer than {MAX_RECORD_BYTES >> 20} MiB, the limit for one record. "
-        "Split it, or check format."
+        "Split it, or check format. If it is JSON that holds the records, set records_field."
     )
 
 
@@ -77,7 +78,7 @@ def _split(window: bytes, boundary: Boundary) -> tuple[int, bool]:
 def stream_blocks(chunks: Iterable[bytes], boundary: Boundary) -> Iterator[Block]:
     """All the blocks of a file; an empty file has one."""
     windows = _windows(chunks)
-    held, mid_document = [without_bom(next(windows))], False
+    held, mid_document = [next(windows).removeprefix(codecs.BOM_UTF8)], False
     for window in windows:
         offset, forced = _split(window, boundary)
         if offset:
@@ -116,7 +117,8 @@ def window_block(stream: BinaryIO, window: int, boundary: Boundary) -> Iterator[
             break
     stream.seek(start)
     if data := stream.read((stop or (index + 1) * BLOCK_BYTES) - start):
-        yield from _checked(Block(data if window else without_bom(data), mid_document))
+        data = data if window else data.removeprefix(codecs.BOM_UTF8)
+        yield from _checked(Block(data, mid_document))
 
 
 def _windows(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -1,57 +1,90 @@
 """JSON Lines, parsed by `json` or by the compiled kernel, with the same result."""
 
-import numpy as np
+import io
+from collections.abc import Iterator
 
-from corpus_pipeline.corpus.formats.batches import Batch, collect, invalid_documents, without
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.corpus.formats.batches import Batch, collect, invalid_documents
+from corpus_pipeline.corpus.formats.json_paths import Paths, paths_of
 from corpus_pipeline.corpus.formats.json_records import parse_line
+from corpus_pipeline.corpus.formats.kept_values import Column
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.texts import Texts
 
+Integers = NDArray[np.int64]
 
-def read_lines(data: bytes, options: ReadOptions) -> list[Batch]:
+
+def read_lines(data: bytes, options: ReadOptions) -> Iterator[Batch]:
     """The reference parser, which also serves files too small to repay loading the kernel."""
-    lines = data.split(b"\n")
-    parsed = enumerate((parse_line(line, options) for line in lines), 1)
-    records = ((number, record) for number, record in parsed if record is not None)
-    *most, last = collect(records, options.skip_bad_records)
-    return [*most, last._replace(line_ends=len(lines) - 1)]
+    line_ends = data.count(b"\n")
+    for batch in _parse(enumerate(io.BytesIO(data), 1), options):
+        yield batch._replace(line_ends=line_ends)
+        line_ends = 0
 
 
-def read_lines_compiled(data: bytes, options: ReadOptions) -> Batch:
-    """Run the kernel, then pass each line that it left undecided to `parse_line`."""
+def _parse(lines: Iterator[tuple[int, bytes]], options: ReadOptions) -> Iterator[Batch]:
+    parsed = ((number, parse_line(line.removesuffix(b"\n"), options)) for number, line in lines)
+    return collect(((number, record) for number, record in parsed if record), options)
+
+
+def read_lines_compiled(data: bytes, options: ReadOptions) -> Iterator[Batch]:
+    """Run the kernel, then pass the lines that it left undecided to the reference parser."""
+    paths = paths_of(options)
+    batch, undecided = _run_kernel(data, paths, options) if paths else (None, iter(()))
+    if not batch or not len(batch.texts):
+        yield from read_lines(data, options)
+        return
+    rest = list(_parse(undecided, options))
+    if any(len(part.texts) for part in rest):
+        merged = Batch.concatenate([batch, *rest])
+        batch = merged.take(np.argsort(merged.lines))
+    drops = [drop for part in rest for drop in part.drops]
+    positions = np.searchsorted(batch.lines, [drop.line for drop in drops]).tolist()
+    drops = [drop._replace(position=at) for drop, at in zip(drops, positions, strict=True)]
+    yield batch._replace(drops=drops)
+
+
+def _run_kernel(
+    data: bytes, paths: Paths, options: ReadOptions
+) -> tuple[Batch, Iterator[tuple[int, bytes]]]:
+    """Return the documents that the kernel read, and the other lines with their numbers."""
     from corpus_pipeline.corpus.formats import json_kernel as kernel
     from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
 
     valid, line_ends = scan_text(data)
-    field = np.frombuffer(options.text_field.encode(errors="surrogatepass"), np.uint8)
-    dots = np.array([-1, *np.flatnonzero(field == ord(".")), len(field)], np.int64)
-    out = np.empty(len(data) + kernel.SPARE_BYTES, np.uint8)
+    array = np.frombuffer(data, np.uint8)
+    # A separator takes the room of its string's quotes, unless it is longer than they are.
+    excess = max(len(paths.separator) - 2, 0)
+    room = len(data) + (excess and excess * (data.count(b'"') // 2 + 1))
+    out = np.empty(paths.text_fields * room + kernel.SPARE_BYTES, np.uint8)
     rows = np.empty((line_ends + 1, 3), np.int64)
-    kernel.extract_texts(np.frombuffer(data, np.uint8), field, dots, out, rows)
+    kept = np.zeros((len(options.keep_fields), len(rows)), np.int64)
+    stack = np.empty(kernel.MAX_DEPTH + 1, np.int64)
+    used_fields = kernel.extract_texts(array, paths, stack, out, rows, kept)
     verdicts, line_starts, ends = rows.T
-    starts = np.concatenate([[0], ends[:-1]])
-    texts = Texts(out[: ends[-1]], starts, ends)
-    if not valid:
-        decided = np.flatnonzero(verdicts == kernel.DOCUMENT)
-        invalid = invalid_documents(texts.take(decided), options.skip_bad_records)
-        verdicts[decided[[index for index, _ in invalid]]] = kernel.UNDECIDED
+    out = out[: ends[-1]]
+    out.flags.writeable = False
 
-    bad = {}
-    for line in np.flatnonzero(verdicts == kernel.UNDECIDED).tolist():
-        stop = line_starts[line + 1] - 1 if line < line_ends else len(data)
-        record = parse_line(data[line_starts[line] : stop], options)
-        if record is None:
-            verdicts[line] = kernel.BLANK
-        elif isinstance(record, bytes):
-            ends[line] = starts[line] + len(record)
-            out[starts[line] : ends[line]] = np.frombuffer(record, np.uint8)
-        else:
-            bad[line] = record
-            if not options.skip_bad_records:
-                verdicts[line + 1 :] = kernel.BLANK
-                break
-    texts.data.flags.writeable = False
-    kept = np.flatnonzero(verdicts != kernel.BLANK)
-    indices = np.searchsorted(kept, list(bad)).tolist()
-    batch = Batch(texts.take(kept), kept + 1, (), line_ends)
-    return without(batch, dict(zip(indices, bad.values(), strict=True)))
+    lines = np.flatnonzero(verdicts == kernel.DOCUMENT)
+    texts = Texts(out, np.r_[0, ends[:-1]][lines], ends[lines])
+    columns = [_column(array, starts[lines]) for starts in kept]
+    batch = Batch(texts, lines + 1, (), line_ends, False, columns, used_fields)
+    if not valid:
+        parts = (texts, *(column.values for column in columns))
+        invalid = [index for part in parts for index, _ in invalid_documents(part, True)]
+        verdicts[lines[invalid]] = kernel.UNDECIDED
+        batch = batch.take(np.delete(np.arange(len(lines)), invalid))
+    undecided = np.flatnonzero(verdicts == kernel.UNDECIDED).tolist()
+    stops = np.r_[line_starts[1:], len(data)]
+    return batch, ((line + 1, data[line_starts[line] : stops[line]]) for line in undecided)
+
+
+def _column(data: NDArray[np.uint8], starts: Integers) -> Column:
+    from corpus_pipeline.corpus.formats import json_kernel as kernel
+
+    out = np.empty(len(data) + kernel.SPARE_BYTES, np.uint8)  # unused pages cost no memory
+    offsets, kinds = np.zeros(len(starts) + 1, np.int64), np.empty(len(starts), np.uint8)
+    kernel.extract_values(data, starts, out, offsets[1:], kinds)
+    return Column(kinds, Texts(out[: offsets[-1]].copy(), offsets[:-1], offsets[1:]))

@@ -3,20 +3,20 @@
 import json
 from typing import Any
 
-from corpus_pipeline.corpus.formats.batches import BadRecord, invalid_encoding
+from corpus_pipeline.corpus.formats import kept_values as kinds
+from corpus_pipeline.corpus.formats.advice import no_text, not_text, type_name
+from corpus_pipeline.corpus.formats.batches import BadRecord, Record, invalid_encoding, record_of
+from corpus_pipeline.corpus.formats.kept_values import Value
 from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.units import abridged
 
 MAX_DEPTH = 200
 TOO_DEEP = BadRecord("too_deep", f"the record nests deeper than {MAX_DEPTH} levels, the limit")
 
-# No number is ever used, and `int` refuses long ones.
-DECODER = json.JSONDecoder(parse_int=float)
-_MISSING = object()
-_TYPE_NAMES = {dict: "an object", list: "a list", float: "a number", bool: "true or false"}
+# A number stays as its text, in bytes. Only kept ones are ever converted, and then in bulk.
+DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode)
 
 
-def parse_line(line: bytes, options: ReadOptions) -> bytes | BadRecord | None:
+def parse_line(line: bytes, options: ReadOptions) -> Record | BadRecord | None:
     """The document on a line of JSON Lines, or None for a blank line."""
     # Files that were joined with `cat` keep their byte order marks.
     source = line.decode(errors="surrogateescape").removeprefix("\ufeff")
@@ -40,44 +40,74 @@ def invalid_json(error: json.JSONDecodeError) -> BadRecord:
     return BadRecord("broken_json", problem)
 
 
-def document_of(record: Any, source: str, options: ReadOptions) -> bytes | BadRecord:
+def document_of(record: Any, source: str, options: ReadOptions) -> Record | BadRecord:
     """`source` is the record's JSON, with a lone surrogate for each byte that was not UTF-8."""
-    if _too_deep(record):
+    if source.count("{") + source.count("[") > MAX_DEPTH and _too_deep(record):
         return TOO_DEEP
     if not isinstance(record, dict):
-        kind = "null" if record is None else _TYPE_NAMES.get(type(record), "a string")
-        remedy = "For one JSON array, set format: json" if kind == "a list" else "Fix the record"
-        return BadRecord("not_an_object", f"the record is {kind}, not an object", remedy)
-    field = options.text_field
-    text = record[field] if field in record else _nested(record, field)
-    if text is _MISSING:
-        problem = f"the record has no {field!r} field (it has {quoted_names(list(record))})"
-        return BadRecord("missing_text", problem, "Set text_field")
-    if text is None:
-        return null_text(field)
-    if not isinstance(text, str):
-        problem = f"the {field!r} field is {_TYPE_NAMES[type(text)]}, not a string"
-        return BadRecord("not_a_string", problem, "Set text_field")
+        problem = f"the record is {type_name(record)}, not an object"
+        if isinstance(record, list):
+            return BadRecord("not_an_object", problem, "For one JSON array, set format: json")
+        return BadRecord("not_an_object", problem)
+    strings, has_null = [], False
+    for field in options.text_fields:
+        found: list[Any] = []
+        _gather(record, _path(record, field), found)
+        for value in found:
+            if value is None:
+                has_null = True
+            elif type(value) is not str:
+                return not_text(field, value, record)
+        strings.append([value for value in found if value is not None])
+    if not any(strings):
+        return null_text(options) if has_null else no_text(record, options)
     try:
-        return text.encode()
+        return record_of(strings, [_kept(record, field) for field in options.keep_fields], options)
     except UnicodeEncodeError as error:
-        if text[error.start] in source:
+        if (character := error.object[error.start]) in source:
             return invalid_encoding(options.encoding)
-        return BadRecord("lone_surrogate", f"the text has the lone surrogate {text[error.start]!a}")
+        return BadRecord("lone_surrogate", f"the text has the lone surrogate {character!a}")
 
 
-def null_text(field: str) -> BadRecord:
-    return BadRecord("null_text", f"the {field!r} field is null")
+def null_text(options: ReadOptions) -> BadRecord:
+    return BadRecord("null_text", f"the {options.text_names} field is null")
 
 
-def quoted_names(names: list[str]) -> str:
-    return ", ".join(abridged((repr(name[:40]) for name in names), 12)) or "none"
+def _path(record: dict[str, Any], field: str) -> list[str]:
+    return [field] if field in record else field.split(".")
 
 
-def _nested(value: Any, path: str) -> Any:
-    for key in path.split("."):
-        value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
-    return value
+def _gather(value: Any, path: list[str], found: list[Any], in_list: bool = False) -> None:
+    """Append every value at the end of a path, in order. A list stands for each of its items.
+
+    Inside a list, a string counts even before the path's end, since one chat message's `content`
+    may be a string where the next one's is a list of parts with a `text` each.
+    """
+    if type(value) is list:
+        for item in value:
+            _gather(item, path, found, True)
+    elif not path or (in_list and type(value) is str):
+        found.append(value)
+    elif type(value) is dict and path[0] in value:
+        _gather(value[path[0]], path[1:], found, in_list)
+
+
+def _kept(record: dict[str, Any], field: str) -> Value:
+    value: Any = record
+    for key in _path(record, field):
+        if type(value) is list:
+            return kinds.NESTED, b""
+        if type(value) is not dict or key not in value:
+            return kinds.MISSING, b""
+        value = value[key]
+    match value:
+        case str():
+            return kinds.STRING, value.encode()
+        case bytes():
+            return kinds.INTEGER if value.lstrip(b"-").isdigit() else kinds.FLOAT, value
+        case bool():
+            return kinds.BOOLEAN, b"true" if value else b"false"
+    return kinds.NULL if value is None else kinds.NESTED, b""
 
 
 def _too_deep(record: Any) -> bool:

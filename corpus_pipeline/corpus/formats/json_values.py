@@ -1,14 +1,21 @@
-"""JSON that spans lines: one array of records, or records one after another."""
+"""JSON that spans lines: records in an array, one after another, or under `records_field`."""
 
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.batches import BadRecord
-from corpus_pipeline.corpus.formats.json_records import DECODER, TOO_DEEP, document_of, invalid_json
+from corpus_pipeline.corpus.formats.advice import quoted_names
+from corpus_pipeline.corpus.formats.batches import Parsed
+from corpus_pipeline.corpus.formats.json_records import (
+    DECODER,
+    MAX_DEPTH,
+    TOO_DEEP,
+    document_of,
+    invalid_json,
+)
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable
 
@@ -24,24 +31,68 @@ def holds_lines(head: bytes) -> bool:
     return not rest or first.rstrip().endswith(b"}") or rest.startswith(b"{")
 
 
-def json_records(
-    chunks: Iterator[bytes], options: ReadOptions
-) -> Iterator[tuple[int, bytes | BadRecord]]:
+def json_records(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[tuple[int, Parsed]]:
     cursor = _Cursor(codecs.iterdecode(chunks, "utf-8", "surrogateescape"))
     while cursor.peek():
-        for line, record, source in _array(cursor) if cursor.take("[") else [cursor.value()]:
-            if isinstance(record, str):  # an array of bare strings
-                record = {options.text_field: record}
+        for _ in _seek_records(cursor, options.records_field):
+            line, record, source = cursor.value()
+            if isinstance(record, str):
+                record = dict.fromkeys(options.text_fields[:1], record)
             yield line, document_of(record, source, options)
 
 
-def _array(cursor: "_Cursor") -> Iterator[tuple[int, Any, str]]:
-    while not cursor.take("]"):
+def _seek_records(cursor: "_Cursor", field: str | None) -> Iterable[object]:
+    """Stop at the start of each record in one top-level value. The caller reads the record."""
+    if field is None:
+        return _members(cursor) if cursor.peek() == "[" else [None]
+    return _under(cursor, "" if field == "." else field, field)
+
+
+def _under(cursor: "_Cursor", path: str, field: str, depth: int = 0) -> Iterator[object]:
+    """Stop at each member of the list or mapping at `path`, which may pass through lists."""
+    line, first = cursor.line, cursor.peek()
+    if depth > MAX_DEPTH:
+        raise Unreadable(f"{TOO_DEEP.problem}. {_CANNOT_SKIP}", line)
+    if not path:
+        yield from _members(cursor) if first in ("[", "{") else [None]
+    elif first == "[":
+        for _ in _members(cursor):
+            yield from _under(cursor, path, field, depth + 1)
+    else:
+        keys, found = [], False
+        for key in _members(cursor) if first == "{" else ():
+            if key == path or path.startswith(f"{key}."):
+                found = True
+                yield from _under(cursor, path[len(key) + 1 :], field, depth + 1)
+            else:
+                keys.append(key)
+                _skip(cursor)
+        if not found:
+            there = f"the object has {quoted_names(keys)}" if first == "{" else "this is no object"
+            raise Unreadable(f"there is no {field!r} field ({there}). Check records_field.", line)
+
+
+def _skip(cursor: "_Cursor") -> None:
+    """Skip a value one member at a time, since it may be as large as the records."""
+    for _ in _members(cursor) if cursor.peek() in ("[", "{") else [None]:
+        cursor.value()
+
+
+def _members(cursor: "_Cursor") -> Iterator[str]:
+    """Stop at each value of an array or object, with its key if it has one."""
+    is_object = cursor.take("{") or not cursor.take("[")
+    kind, end = ("object", "}") if is_object else ("array", "]")
+    while not cursor.take(end):
         if not cursor.peek():
-            raise Unreadable("the JSON array is cut off before its ]. Fetch it again.", cursor.line)
-        yield cursor.value()
-        if not cursor.take(",") and cursor.peek() not in ("]", ""):
-            raise Unreadable(f"a comma or ] is missing. {_CANNOT_SKIP}", cursor.line)
+            problem = f"the JSON {kind} is cut off before its {end}"
+            raise Unreadable(f"{problem}. Fetch it again.", cursor.line)
+        key = cursor.value()[1] if is_object else ""
+        if is_object and not (isinstance(key, str) and cursor.take(":")):
+            raise Unreadable(f"a key or its colon is missing. {_CANNOT_SKIP}", cursor.line)
+        cursor.peek()
+        yield key
+        if not cursor.take(",") and cursor.peek() not in (end, ""):
+            raise Unreadable(f"a comma or {end} is missing. {_CANNOT_SKIP}", cursor.line)
 
 
 class _Cursor:
@@ -91,7 +142,7 @@ class _Cursor:
                 self._read_more_or_fail(error)
                 continue
             # A number that ends near the end of what is held may go on.
-            if type(value) is not float or end + 3 < len(self.text) or not self._read_more():
+            if type(value) is not bytes or end + 3 < len(self.text) or not self._read_more():
                 line, source = self.line, self.text[self.at : end]
                 self._move(end)
                 return line, value, source

@@ -1,19 +1,49 @@
 """The settings that say how files become documents. Light to import."""
 
-from typing import NamedTuple
+import codecs
+from typing import Any, Literal, NamedTuple
+
+Quoting = Literal["none", "backslash"]
 
 
 class ReadOptions(NamedTuple):
     """The `load` stage documents each of these."""
 
-    text_field: str = "text"
+    text_fields: tuple[str, ...] = ("text",)
+    text_separator: str = "\n"
+    keep_fields: tuple[str, ...] = ()
+    records_field: str | None = None
+    columns: tuple[str, ...] = ()
+    quoting: Quoting | None = None
     encoding: str = "utf-8"
     skip_bad_records: bool = False
     document_per: str = "file"
     separator: str | None = None
     newlines: str = "lf"
 
+    @classmethod
+    def of(cls, **settings: Any) -> "ReadOptions":
+        """Takes lists for the tuples, which keep the options hashable."""
+        settings |= {name: tuple(value) for name, value in settings.items() if type(value) is list}
+        return cls(**settings)
+
     @property
     def whole_files(self) -> bool:
         """Whether a plain text file is one document."""
         return self.document_per == "file" and not self.separator
+
+    @property
+    def text_names(self) -> str:
+        """The text's fields for a message: `'text'`, or `'question' or 'answer'`."""
+        return " or ".join(map(repr, self.text_fields))
+
+
+def canonical_encoding(name: str) -> str:
+    """Python's own name for a text encoding. Raises ValueError if there is no such encoding."""
+    try:
+        "a".encode(name).decode(name, "replace")
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"{name!r} is not a text encoding. Write it like utf-8, utf-16 or cp1252."
+        ) from None
+    return codecs.lookup(name).name.removesuffix("-sig")

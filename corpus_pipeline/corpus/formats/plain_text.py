@@ -1,5 +1,6 @@
 """Plain text: a document for each file, line or paragraph, or between separators."""
 
+import codecs
 import os
 import re
 from itertools import chain
@@ -16,8 +17,8 @@ from corpus_pipeline.corpus.formats.batches import (
     without,
 )
 from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.formats.signatures import mismatch
 from corpus_pipeline.corpus.sources.files import SourceFile, stamp_of
-from corpus_pipeline.corpus.sources.streams import without_bom
 from corpus_pipeline.corpus.texts import Texts
 
 _ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
@@ -68,9 +69,9 @@ def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
         data.decode()
     except (OSError, UnicodeDecodeError):
         return None
-    if len(data) != file.size or stamp_of(status) != file.stamp:
+    if len(data) != file.size or stamp_of(status) != file.stamp or mismatch(data, "text", "utf-8"):
         return None
-    data = without_bom(_with_lf(data) if options.newlines == "lf" else data)
+    data = (_with_lf(data) if options.newlines == "lf" else data).removeprefix(codecs.BOM_UTF8)
     return Batch(Texts(np.frombuffer(data, np.uint8), _ZERO, np.array([len(data)], np.int64)), _ONE)
 
 

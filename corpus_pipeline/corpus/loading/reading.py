@@ -1,31 +1,43 @@
 """Reading one unit, whatever the format of its files."""
 
+from __future__ import annotations
+
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 
 from corpus_pipeline import progress
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.batches import KERNEL_BYTES, Batch, Drop, collect
-from corpus_pipeline.corpus.formats.delimited import delimited_records
-from corpus_pipeline.corpus.formats.json_lines import read_lines, read_lines_compiled
-from corpus_pipeline.corpus.formats.json_values import holds_lines, json_records
+from corpus_pipeline.corpus.formats.batches import KERNEL_BYTES, Batch, Drop
+from corpus_pipeline.corpus.formats.kept_values import MISSING
 from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.corpus.formats.plain_text import read_small_file, read_text, text_boundary
+from corpus_pipeline.corpus.formats.plain_text import read_small_file
+from corpus_pipeline.corpus.loading.parsing import parse_file
 from corpus_pipeline.corpus.loading.units import ReadUnit
 from corpus_pipeline.corpus.shards import Origins
 from corpus_pipeline.corpus.sources import streams
 from corpus_pipeline.corpus.sources.files import COLUMNAR, SourceFile
 from corpus_pipeline.corpus.texts import Texts
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# A corpus that begins with this many records without the text's field has the wrong `text_field`.
+MAX_LEADING_DROPS = 50_000
+
 
 class ReadTask(NamedTuple):
     unit: ReadUnit
     options: ReadOptions
     max_bytes: int | None = None  # stop after the batch that reaches this much text
+    is_first: bool = False  # the corpus begins with this unit
+
+
+def has_wrong_text_field(documents: int, dropped: Counter[str]) -> bool:
+    return not documents and dropped["missing_text"] + dropped["not_a_string"] >= MAX_LEADING_DROPS
 
 
 class ReadError(NamedTuple):
@@ -43,35 +55,87 @@ class Documents(NamedTuple):
     first: int  # how many of the unit's documents come before these
     texts: Texts
     origins: Origins
+    fields: pa.Table | None
     drops: Sequence[Drop]
     cuts: Sequence[int]  # the documents that continue one that was too large
+
+
+class Findings(NamedTuple):
+    """What a unit's records were like, for the warnings and errors about the whole corpus."""
+
+    used_fields: list[str]  # the text fields that held any text
+    kept_fields: list[str]  # the kept fields that any record had
+    text_bytes: list[tuple[int, int]]  # for each file with a record that became a document
+    doubts: list[tuple[str, int, int, int]]  # a message, its first file and line, and its count
 
 
 class UnitReader:
     """Iterate over it for the documents. Afterwards, its attributes say how the reading ended."""
 
     def __init__(self, task: ReadTask) -> None:
-        self.unit, self.options, self.max_bytes = task
+        self.unit, self.options, self.max_bytes, self._is_first = task
         self._large = self.unit.likely_bytes >= KERNEL_BYTES
-        self._reported_bytes = 0
         self.error: ReadError | None = None
-        self.line_ends = self.files_read = 0
         self.extent: int | None = None
+        self.line_ends = self.files_read = 0
+        self._documents = self._reported_bytes = self._used_fields = 0
+        self._kept_fields: set[str] = set()
+        self._text_bytes: Counter[int] = Counter()
+        self._dropped: Counter[str] = Counter()
+        self._doubts: dict[str, tuple[int, int, int]] = {}
 
     def __iter__(self) -> Iterator[Documents]:
-        held: list[tuple[int, Batch]] = []
-        first = size = 0
-        for file, batch in self._batches():
-            held.append((file, batch))
-            size += len(batch.texts.data) + 64 * (len(batch.texts) + len(batch.drops))
-            if size >= blocks.BLOCK_BYTES // 2:
-                yield (documents := self._merged(first, held))
-                held, first, size = [], first + len(documents.texts), 0
-        if held:
-            yield self._merged(first, held)
+        first = 0
+        with closing(self._groups()) as groups:
+            for group in groups:
+                if not (documents := self._merged(first, group)):
+                    return
+                yield documents
+                first += len(documents.texts)
         self._report_progress(self.unit.size)
 
-    def _batches(self) -> Iterator[tuple[int, Batch]]:
+    def findings(self) -> Findings:
+        used = [
+            name for i, name in enumerate(self.options.text_fields) if self._used_fields >> i & 1
+        ]
+        doubts = [(message, *where) for message, where in self._doubts.items()]
+        return Findings(used, sorted(self._kept_fields), list(self._text_bytes.items()), doubts)
+
+    def _groups(self) -> Generator[list[tuple[int, Batch]]]:
+        """Gather small batches, so that each shard has at least half a block."""
+        held: list[tuple[int, Batch]] = []
+        size = 0
+        with closing(self._batches()) as batches:
+            for file, batch in batches:
+                self._note(file, batch)
+                held.append((file, batch))
+                size += len(batch.texts.data) + 64 * (len(batch.texts) + len(batch.drops))
+                size += sum(len(column.values.data) for column in batch.columns)
+                if self._is_first and has_wrong_text_field(self._documents, self._dropped):
+                    break  # `Totals` sees the same, and raises
+                if size >= blocks.BLOCK_BYTES // 2:
+                    yield held
+                    held, size = [], 0
+        if held:
+            yield held
+
+    def _note(self, file: int, batch: Batch) -> None:
+        self.line_ends += batch.line_ends
+        self._documents += len(batch.texts)
+        if self.unit.files[file].format == "text":
+            return
+        self._used_fields |= batch.used_fields
+        self._dropped.update(drop.reason for drop in batch.drops)
+        if len(batch.texts):
+            self._text_bytes[file] += int(batch.texts.sizes.sum())
+        for name, column in zip(self.options.keep_fields, batch.columns, strict=False):
+            if (column.kinds != MISSING).any():
+                self._kept_fields.add(name)
+        for line, message in batch.doubts:
+            first_file, first_line, count = self._doubts.get(message, (file, line, 0))
+            self._doubts[message] = first_file, first_line, count + 1
+
+    def _batches(self) -> Generator[tuple[int, Batch]]:
         """Yield each batch with the index of its file."""
         wanted = self.max_bytes
         for index, file in enumerate(self.unit.files):
@@ -107,55 +171,20 @@ class UnitReader:
     def _read(self, stream: BinaryIO, index: int) -> Generator[Batch]:
         """Yield one file's batches, up to its first error."""
         try:
-            for batch in self._parsed(stream, self.unit.files[index]):
+            for batch in parse_file(
+                stream, self.unit.files[index], self.unit, self.options, self._large
+            ):
                 if batch.drops and not self.options.skip_bad_records:
                     drop = batch.drops[0]
                     self.error = ReadError(index, drop.line, f"{drop.problem}. {drop.remedy}", True)
-                    before = slice(drop.position)
-                    yield Batch(batch.texts.take(before), batch.lines[before])
+                    yield batch.take(slice(drop.position))
                     return
                 yield batch
         except streams.Unreadable as error:
-            line = self.line_ends + 1 if isinstance(error, blocks.LongLine) else error.line
-            self.error = ReadError(index, line, str(error), False)
+            self.error = ReadError(index, error.line, str(error), False)
 
-    def _parsed(self, stream: BinaryIO, file: SourceFile) -> Iterator[Batch]:
-        options, window, format = self.options, self.unit.window, file.format
-        if format in COLUMNAR:
-            from corpus_pipeline.corpus.formats.columnar import read_columnar
-
-            return read_columnar(stream, file, self.unit.row_groups, options)
-        boundary = text_boundary(options) if format == "text" else blocks.line_end
-        if window is not None:
-            return self._by_blocks(blocks.window_block(stream, window, boundary), format == "text")
-        chunks = streams.utf8_chunks(stream, file, options.encoding)
-        if format in ("csv", "tsv"):
-            records = delimited_records(chunks, "," if format == "csv" else "\t", options)
-            return collect(records, options.skip_bad_records)
-        if format == "json":
-            head = b""
-            while len(head) < streams.CHUNK_BYTES and (chunk := next(chunks, None)) is not None:
-                head += chunk
-            chunks = chain([head], chunks)
-            if not holds_lines(streams.without_bom(head[: streams.CHUNK_BYTES])):
-                return collect(json_records(chunks, options), options.skip_bad_records)
-        return self._by_blocks(blocks.stream_blocks(chunks, boundary), format == "text")
-
-    def _by_blocks(self, parts: Iterator[blocks.Block], is_text: bool) -> Iterator[Batch]:
-        for block in parts:
-            before = self.line_ends
-            if is_text:
-                batches = [read_text(block, self.options)]
-            elif self._large or len(block.data) >= KERNEL_BYTES:
-                batches = [read_lines_compiled(block.data, self.options)]
-            else:
-                batches = read_lines(block.data, self.options)
-            for batch in batches:
-                self.line_ends += batch.line_ends
-                drops = [drop._replace(line=drop.line + before) for drop in batch.drops]
-                yield batch._replace(lines=batch.lines + before, drops=drops)
-
-    def _merged(self, first: int, held: list[tuple[int, Batch]]) -> Documents:
+    def _merged(self, first: int, held: list[tuple[int, Batch]]) -> Documents | None:
+        """Join batches. Returns None, and sets `error`, if a kept value has the wrong type."""
         files, batches = zip(*held, strict=True)
         counts = [len(batch.texts) for batch in batches]
         starts = np.cumsum([0, *counts]).tolist()
@@ -165,17 +194,16 @@ class UnitReader:
             for drop in batch.drops
         ]
         cuts = [start for batch, start in zip(batches, starts, strict=False) if batch.cut]
-        lines = np.concatenate([batch.lines for batch in batches])
-        origins = Origins([file.name for file in self.unit.files], np.repeat(files, counts), lines)
-        return Documents(first, _concatenated([b.texts for b in batches]), origins, drops, cuts)
+        merged = Batch.concatenate(batches)
+        names = [file.name for file in self.unit.files]
+        origins, fields = Origins(names, np.repeat(files, counts), merged.lines), None
+        if merged.columns:
+            from corpus_pipeline.corpus.formats.field_table import WrongType, field_table
 
-
-def _concatenated(parts: Sequence[Texts]) -> Texts:
-    if len(parts) == 1:
-        return parts[0]
-    sizes = np.array([len(part.data) for part in parts])
-    shifts = np.repeat(sizes.cumsum() - sizes, [len(part) for part in parts])
-    data = np.concatenate([part.data for part in parts])
-    data.flags.writeable = False
-    starts = np.concatenate([part.starts for part in parts]) + shifts
-    return Texts(data, starts, np.concatenate([part.ends for part in parts]) + shifts)
+            try:
+                fields = field_table(self.options.keep_fields, merged.columns)
+            except WrongType as error:
+                file, line = origins.files[error.document], origins.lines[error.document]
+                self.error = ReadError(int(file), int(line), str(error), False)
+                return None
+        return Documents(first, merged.texts, origins, fields, drops, cuts)

@@ -1,6 +1,6 @@
 """Units of work of about one block each, whose boundaries depend on the data alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _EXPANSION = 4  # a typical compression ratio
 class ReadUnit(NamedTuple):
     """Some whole files, or one window of a plain file, or some row groups of a Parquet file."""
 
-    files: Sequence[SourceFile]
+    files: tuple[SourceFile, ...]
     size: int  # on disk
     window: int | None = None
     row_groups: range | None = None
@@ -41,15 +41,15 @@ def plan_units(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[Re
         # A request costs about as much as reading a megabyte.
         cost = _likely_bytes(file) + CHUNK_BYTES * file.remote
         if group and (size + cost > blocks.BLOCK_BYTES or len(group) == MAX_FILES):
-            yield ReadUnit(group, sum(member.size for member in group))
+            yield ReadUnit(tuple(group), sum(member.size for member in group))
             group, size = [], 0
         if cost > blocks.BLOCK_BYTES:
-            yield from _parts(file, options) or [ReadUnit([file], file.size)]
+            yield from _parts(file, options) or [ReadUnit((file,), file.size)]
         else:
             group.append(file)
             size += cost
     if group:
-        yield ReadUnit(group, sum(member.size for member in group))
+        yield ReadUnit(tuple(group), sum(member.size for member in group))
 
 
 def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
@@ -58,14 +58,14 @@ def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
     with suppress(Unreadable):  # reading will report it, after any error in an earlier file
         if file.format == "parquet" and not file.compression:
             return _row_groups(file)
+    in_lines = file.format == "jsonl"
     if seekable and file.format == "json":
         with opened(file) as stream:
-            if holds_lines(stream.read(CHUNK_BYTES)):
-                file = file._replace(format="jsonl")
-    if not seekable or file.format not in ("text", "jsonl"):
+            in_lines = holds_lines(stream.read(CHUNK_BYTES))
+    if not seekable or not (file.format == "text" or (in_lines and options.records_field is None)):
         return []
     return [
-        ReadUnit([file], min(blocks.BLOCK_BYTES, file.size - start), window=index)
+        ReadUnit((file,), min(blocks.BLOCK_BYTES, file.size - start), window=index)
         for index, start in enumerate(range(0, file.size, blocks.BLOCK_BYTES))
     ]
 
@@ -81,6 +81,6 @@ def _row_groups(file: SourceFile) -> list[ReadUnit]:
     for stop, group_size in enumerate(sizes, 1):
         size += group_size
         if size >= enough or stop == len(sizes):
-            units.append(ReadUnit([file], file.size * size // total, None, range(first, stop)))
+            units.append(ReadUnit((file,), file.size * size // total, None, range(first, stop)))
             first, size = stop, 0
     return units

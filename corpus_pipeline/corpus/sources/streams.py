@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, BinaryIO
 
+from corpus_pipeline.corpus.formats.signatures import HEAD_BYTES, mismatch
 from corpus_pipeline.corpus.sources.files import SourceFile, changed, stamp_of
 from corpus_pipeline.errors import InputError
 
@@ -44,15 +45,21 @@ def opened(file: SourceFile) -> Iterator[BinaryIO]:
         return
     try:
         with open(file.location, "rb", buffering=0) as stream:
-            try:
-                yield stream
-            finally:
-                if stamp_of(os.stat(file.location)) != file.stamp:
-                    raise changed(file)
+            yield stream
+        if not is_unchanged(file):
+            raise changed(file)
     except FileNotFoundError:
         raise changed(file) from None
     except OSError as error:
         raise InputError(f"{file.shown}: cannot read the file: {error.strerror}.") from None
+
+
+def is_unchanged(file: SourceFile) -> bool:
+    """Whether a local file is still the one that was listed. Each remote request checks itself."""
+    try:
+        return file.remote or stamp_of(os.stat(file.location)) == file.stamp
+    except FileNotFoundError:
+        return False
 
 
 def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
@@ -60,22 +67,36 @@ def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
     size = min(max(file.size, 4096), CHUNK_BYTES) if file.size else CHUNK_BYTES
     size *= 8 if file.remote else 1  # each read may be a request
     chunks = iter(lambda: stream.read(size), b"")
-    return _decompressed(chunks, file.compression) if file.compression else chunks
+    if file.compression:
+        return _decompressed(_checked(chunks, file.compression), file.compression)
+    return chunks
 
 
 def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> Iterator[bytes]:
     """The content in UTF-8, which is invalid wherever the file breaks its own encoding."""
-    chunks = raw_chunks(stream, file)
+    chunks = _checked(raw_chunks(stream, file), file.format, encoding)
     return chunks if encoding == "utf-8" else _transcoded(chunks, encoding)
 
 
-def without_bom(head: bytes) -> bytes:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        name = "utf-32" if head.startswith(codecs.BOM_UTF32_LE) else "utf-16"
-        raise Unreadable(
-            f"the file begins with the byte order mark of {name}. Set encoding: {name}.", 1
-        )
-    return head.removeprefix(codecs.BOM_UTF8)
+def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `size` bytes, and all the chunks again."""
+    head = b""
+    while len(head) < size and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    return head[:size], chain([head], chunks)
+
+
+def check_head(head: bytes, expected: str | None, encoding: str | None = None) -> None:
+    if message := mismatch(head, expected, encoding):
+        raise Unreadable(message)
+
+
+def _checked(
+    chunks: Iterator[bytes], expected: str | None, encoding: str | None = None
+) -> Iterator[bytes]:
+    head, chunks = peek(chunks, HEAD_BYTES)
+    check_head(head, expected, encoding)
+    return chunks
 
 
 def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

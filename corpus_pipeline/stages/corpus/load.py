@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TextIO
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
-from corpus_pipeline.corpus.formats.options import ReadOptions
+from corpus_pipeline.corpus.formats.options import Quoting, ReadOptions, canonical_encoding
 from corpus_pipeline.corpus.sources.files import COLUMNAR, Format, SourceFile
-from corpus_pipeline.corpus.sources.listing import list_files
+from corpus_pipeline.corpus.sources.listing import find_files
 from corpus_pipeline.corpus.sources.urls import without_credentials
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
@@ -26,6 +26,14 @@ if TYPE_CHECKING:
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz", ".parquet")
 _COMPRESSION_RATIO = 4
+# The formats that each setting affects. With no such file, it stays out of the cache key.
+_APPLIES_TO = {
+    **dict.fromkeys(["document_per", "separator", "newlines"], ("text",)),
+    **dict.fromkeys(["text_field", "text_separator"], ("json", "jsonl", "csv", "tsv", *COLUMNAR)),
+    **dict.fromkeys(["columns", "quoting"], ("csv", "tsv")),
+    "records_field": ("json", "jsonl"),
+    "encoding": ("text", "json", "jsonl", "csv", "tsv"),
+}
 
 
 class Load(Stage):
@@ -36,7 +44,9 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
+    output_revision = 2
     headline = ("documents", "bytes", "dropped")
+    reported_files = ("skipped_files.jsonl",)
 
     kind: Literal["load"]
     path: Annotated[TextList, Location()] = Field(
@@ -47,8 +57,24 @@ class Load(Stage):
     )
     format: Format | None = Field(None, description="By default, each file's suffix decides.")
     encoding: Text = Field("utf-8", description="The files' character encoding.")
-    text_field: Text = Field(
-        "text", description="The field or column that holds the text; `a.b` looks inside `a`."
+    text_field: TextList = Field(
+        "text",
+        min_length=1,
+        validate_default=True,
+        description="The field or column that holds the text, or a list of them. `a.b` looks "
+        "inside `a`, and through lists.",
+    )
+    text_separator: str = Field("\n", description="What joins the strings of one record.")
+    records_field: Text | None = Field(
+        None, description="The list or mapping that holds a JSON file's records; `.` is the top."
+    )
+    columns: TextList = Field([], description="The column names of a table with no header.")
+    quoting: Quoting | None = Field(None, description="For a table that does not follow RFC 4180.")
+    keep_fields: TextList = Field(
+        [], description="Fields to keep beside the text: strings, numbers or booleans."
+    )
+    cache_text: bool = Field(
+        True, description="With `false`, no text is stored, and later stages read the files again."
     )
     on_bad_record: Literal["error", "skip"] = Field(
         "error", description="Stop at a record that has no usable text, or drop and list it."
@@ -70,13 +96,18 @@ class Load(Stage):
     @field_validator("encoding")
     @classmethod
     def _canonical_encoding(cls, name: str) -> str:
-        try:
-            "a".encode(name).decode(name, "replace")
-        except (LookupError, ValueError):
-            raise ValueError(
-                f"{name!r} is not a text encoding. Write it like utf-8, utf-16 or cp1252."
-            ) from None
-        return codecs.lookup(name).name.removesuffix("-sig")
+        return canonical_encoding(name)
+
+    @field_validator("text_field", "keep_fields")
+    @classmethod
+    def _distinct(cls, names: list[str]) -> list[str]:
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"{repeated[0]!r} is listed twice. Remove one.")
+        return names
+
+    @field_serializer("text_field")
+    def _one_name_alone(self, names: list[str]) -> str | list[str]:
+        return names[0] if len(names) == 1 else names
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:
@@ -88,28 +119,48 @@ class Load(Stage):
             )
         return self
 
+    @model_validator(mode="after")
+    def _columns_hold_the_fields(self) -> Self:
+        names = [name.lower() for name in self.columns]
+        if names and not any(field.lower() in names for field in self.text_field):
+            raise SettingError(
+                "columns",
+                f"columns has no {self.read_options().text_names}. Name the text's column so, "
+                "or set text_field.",
+            )
+        return self
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions.of(
+            **self.model_dump(include=set(ReadOptions._fields)),
+            text_fields=self.text_field,
+            skip_bad_records=self.on_bad_record == "skip",
+        )
+
     def uses_seed(self) -> bool:
         return self.shuffle_files
 
     def identify(self, probe: Probe) -> Identity:
-        files = list_files(self.path, self.exclude, self.format)
+        listing = find_files(self.path, self.exclude, self.format)
+        files = listing.files
         if self.shuffle_files:
             files.sort(key=lambda file: _digest(self.seed, file.name))
         size, unused = sum(file.size for file in files), self._unused(files)
+        identity = partial(
+            Identity, unused=unused, found=listing, notes=[listing.skipped, listing.warnings]
+        )
         if self.max_bytes is None or size <= self.max_bytes:
-            return Identity(_sources(probe, files, None), size, unused, found=files)
+            return identity(_sources(probe, files, None), size)
         count, extent, full = probe.recall(self._topic(files)) or (0, None, False)
         sources = _sources(probe, files[:count], extent)
         if full:  # not to be mistaken for a run that had only these files
             sources[-1] = sources[-1]._replace(digest=_digest("head", sources[-1].digest))
         stamps = _digest([(file.name, file.stamp) for file in files])
-        return Identity(sources, self.max_bytes, unused, found=files, provisional=stamps)
+        return identity(sources, self.max_bytes, provisional=stamps)
 
     def _unused(self, files: list[SourceFile]) -> list[str]:
         formats = {file.format for file in files}
-        unused = [] if "text" in formats else ["document_per", "separator", "newlines"]
-        unused += ["text_field"] if formats == {"text"} else []
-        unused += ["encoding"] if formats <= set(COLUMNAR) else []
+        unused = [name for name, affected in _APPLIES_TO.items() if formats.isdisjoint(affected)]
         return unused + (["shuffle_files", "seed"] if len(files) == 1 else [])
 
     def _topic(self, files: list[SourceFile]) -> str:
@@ -121,58 +172,68 @@ class Load(Stage):
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         packed = any(source.name.lower().endswith(_COMPRESSED) for source in found.sources)
         size = min(found.bytes * (_COMPRESSION_RATIO if packed else 1), self.max_bytes or 2**63)
-        return Estimate(disk=size, text={"": size})
+        if self.cache_text:
+            return Estimate(disk=size, text={"": size})
+        return Estimate(disk_saved=size, text={"": size})
 
     def run(self, job: Job) -> CorpusOutput:
+        from corpus_pipeline.corpus.loading.driver import Totals
         from corpus_pipeline.corpus.loading.storing import CorpusBuilder
         from corpus_pipeline.corpus.shards import Corpus
 
-        listing = job.folder / "dropped.jsonl"
-        with listing.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            read = CorpusBuilder(file, self.max_bytes)
-            self._read(job, read)
-        totals = read.totals
+        files, skipped, warnings = job.found
+        for warning in warnings:  # first, since they may explain an error
+            job.warn(warning)
+        with _new_list(job, "skipped_files.jsonl") as file:
+            file.writelines(json.dumps(row._asdict(), ensure_ascii=False) + "\n" for row in skipped)
+        totals = Totals(self.read_options(), "on_bad_record: skip")
+        with _new_list(job, "dropped.jsonl") as file:
+            read = CorpusBuilder(totals, file, self.max_bytes, self.cache_text)
+            self._read(job, files, read)
         if self.max_bytes:
-            job.remember(self._topic(job.found), (len(totals.files), totals.extent, read.full))
-        self._check(job, read)
-        return CorpusOutput.of(
-            Corpus(read.shards), {"files": len(totals.files), **totals.metrics()}
-        )
+            job.remember(self._topic(files), (len(totals.files), totals.extent, read.full))
+        self._check(job, files, read)
+        corpus = Corpus(read.shards)
+        if self.keep_fields:
+            corpus.field_schema()  # raises if two shards disagree on a field's type
+        metrics = {"files": len(totals.files), "skipped_files": len(skipped)}
+        return CorpusOutput.of(corpus, {**metrics, **totals.metrics()})
 
-    def _read(self, job: Job, read: CorpusBuilder) -> None:
+    def _read(self, job: Job, files: list[SourceFile], read: CorpusBuilder) -> None:
         """With a budget, read in rounds that are just large enough to fill what is left of it."""
         from corpus_pipeline.corpus.loading.driver import UnitResult
         from corpus_pipeline.corpus.loading.reading import ReadTask
         from corpus_pipeline.corpus.loading.storing import store_unit
         from corpus_pipeline.corpus.loading.units import plan_units
 
-        shared = self.model_dump(include=set(ReadOptions._fields))
-        options = ReadOptions(**shared, skip_bad_records=self.on_bad_record == "skip")
-        plan = plan_units(job.found, options)
+        options, store = self.read_options(), partial(store_unit, with_text=self.cache_text)
+        plan, places = plan_units(files, options), {file: i for i, file in enumerate(files)}
         while not read.full and (units := list(_enough(plan, read.bytes_left))):
             tasks = [ReadTask(unit, options, read.bytes_left) for unit in units]
-            sizes = [unit.size for unit in units]
-            with closing(job.map(store_unit, tasks, sizes, keep=True)) as parts:
-                for unit, part in zip(units, parts, strict=True):
-                    read.add(unit, UnitResult(*part.value), part.folder)
+            tasks[0] = tasks[0]._replace(is_first=not read.totals.files)
+            with closing(job.map(store, tasks, [unit.size for unit in units], keep=True)) as parts:
+                for task, part in zip(tasks, parts, strict=True):
+                    read.add(task, places[task.unit.files[0]], UnitResult(*part.value), part.folder)
                     if read.full:
                         break
 
-    def _check(self, job: Job, read: CorpusBuilder) -> None:
+    def _check(self, job: Job, files: list[SourceFile], read: CorpusBuilder) -> None:
         totals = read.totals
+        for warning in totals.warnings():
+            job.warn(warning)
+        if read.full and not read.shards:
+            raise InputError(f"max_bytes: {self.max_bytes} leaves no text. Raise it.")
+        totals.check()
         if not read.shards:
-            if read.full:
-                raise InputError(f"max_bytes: {self.max_bytes} leaves no text. Raise it.")
-            totals.require_documents(0)
-            raise InputError(f"{job.found[0].shown}: there are no documents. Check the path.")
+            raise InputError(f"{files[0].shown}: there are no documents. Check the path.")
         if totals.dropped:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in totals.dropped.items())
-            job.warn(f"Dropped bad records ({reasons}); dropped.jsonl lists them.")
-        if totals.cuts:
-            job.warn(
-                f"Text of over 16 MiB is too large for one document, and was cut at line ends "
-                f"(cuts: {totals.cuts:,}). Set document_per or separator to choose the boundaries."
-            )
+            listed = f"Dropped bad records ({reasons}); dropped.jsonl lists them."
+            job.warn(f"{listed} {totals.first_remedy}.")
+
+
+def _new_list(job: Job, name: str) -> TextIO:
+    return (job.folder / name).open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def _enough(units: Iterable[ReadUnit], wanted: int | None) -> Iterator[ReadUnit]:

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pytest
 
 from corpus_pipeline.corpus.formats import blocks, plain_text
-from corpus_pipeline.corpus.loading import reading
 from corpus_pipeline.errors import InputError
 from tests.corpus.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of, texts_of
 
@@ -34,7 +33,7 @@ SAVED = {
 @pytest.fixture(params=["plain", "compiled"], autouse=True)
 def parser(request, monkeypatch):
     if request.param == "compiled":
-        monkeypatch.setattr(reading, "KERNEL_BYTES", 0)
+        request.getfixturevalue("compiled")
         monkeypatch.setattr(plain_text, "KERNEL_BYTES", 0)
 
 
@@ -54,7 +53,7 @@ def test_encoding_is_honoured(save, name, encoding):
 
 @pytest.mark.parametrize("name", CLEAN)
 def test_utf16_without_the_setting_names_it_even_when_skipping(save, name):
-    with pytest.raises(InputError, match=f"{name}:1: .*Set encoding: utf-16"):
+    with pytest.raises(InputError, match=f"{name}: .*Set encoding: utf-16"):
         read(save(name, CLEAN[name].encode("utf-16")), skip_bad_records=True)
 
 
@@ -171,7 +170,7 @@ BAD_JSON = [
     (b'{"id": 1, "content": "x"}', "missing_text", "no 'text' field (it has 'id', 'content')"),
     (b'{"text": null}', "null_text", "is null"),
     (b'{"text": 5}', "not_a_string", "is a number"),
-    (b'{"text": ["x"]}', "not_a_string", "is a list"),
+    (b'{"text": [{"x": "y"}]}', "not_a_string", "is a list that holds an object with 'x'"),
     (b"7", "not_an_object", "is a number"),
     (b'{"text": "caf\xe9"}', "invalid_encoding", "Set encoding"),
     (b'{"text": "\\udc80"}', "lone_surrogate", "'\\udc80'"),

@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 
 from corpus_pipeline.corpus.formats import json_lines
+from corpus_pipeline.corpus.formats.batches import Batch
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
 
@@ -35,11 +36,16 @@ def value(rng, depth):
 
 
 def line(rng, field):
-    record = text(rng)
-    for key in reversed(field.split(".")):
+    def nested(keys):
+        if keys != field.split(".") and rng.random() < 0.2:
+            return [nested(keys) for _ in range(rng.randrange(1, 4))]
+        if not keys:
+            return text(rng)
         others = [(other, value(rng, 3)) for other in rng.sample(KEYS, 2)]
-        items = [(key, record), *(item for item in others if item[0] not in (key, field))]
-        record = dict(rng.sample(items, len(items)))
+        items = [(keys[0], nested(keys[1:])), *(x for x in others if x[0] not in (keys[0], field))]
+        return dict(rng.sample(items, len(items)))
+
+    record = nested(field.split("."))
     separators = rng.choice([(",", ":"), (", ", ": "), (" ,\t", " : ")])
     return json.dumps(record, ensure_ascii=rng.random() < 0.5, separators=separators).encode()
 
@@ -51,19 +57,34 @@ def damaged(rng, data):
     return data[:at] + rng.choice(DAMAGE) + data[at + rng.choice([0, 1, 1, 1000]) :]
 
 
-def outcome(batch):
-    return batch.texts.strings(), batch.lines.tolist(), list(batch.drops), batch.line_ends
+def outcome(batches):
+    batches = list(batches)
+    whole = Batch.concatenate(batches)
+    kept = [(column.kinds.tolist(), column.values.strings()) for column in whole.columns]
+    drops = [drop for batch in batches for drop in batch.drops]
+    return whole.texts.strings(), whole.lines.tolist(), drops, whole.line_ends, kept
 
 
-@pytest.mark.parametrize("field", ["text", "a.text", "पाठ", "a.a.text"])
-def test_compiled_json_lines_agree_with_json_on_valid_and_damaged_lines(field):
-    rng, options = random.Random(field), ReadOptions(field, skip_bad_records=True)
-    for count in [1] * 300 + [2000]:
+SETTINGS = [
+    {"text_fields": ("text",)},
+    {"text_fields": ("a.text",)},
+    {"text_fields": ("पाठ",), "keep_fields": ("tex", "a.a", "पाठ")},
+    {"text_fields": ("a.a.text",), "text_separator": ""},
+    {"text_fields": ("text", "texts", "a.text"), "text_separator": "<|a long separator|>"},
+    {"text_fields": ("a.text", "a.text.a"), "keep_fields": ("text",)},
+]
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_compiled_json_lines_agree_with_json_on_valid_and_damaged_lines(settings):
+    rng, options = random.Random(str(settings)), ReadOptions(**settings, skip_bad_records=True)
+    field = options.text_fields[0]
+    for count in [2] * 100 + [2000]:
         lines = [line(rng, field) for _ in range(count)]
-        data = b"\n".join(damaged(rng, x) if rng.random() < 0.7 else x for x in lines)
-        [expected] = json_lines.read_lines(data, options)
-        assert outcome(json_lines.read_lines_compiled(data, options)) == outcome(expected)
-    assert len(expected.drops) > 300 < len(expected.texts)
+        data = b"\n".join(damaged(rng, x) if rng.random() < 0.6 else x for x in lines)
+        expected = outcome(json_lines.read_lines(data, options))
+        assert outcome(json_lines.read_lines_compiled(data, options)) == expected
+    assert len(expected[0]) > 300 < len(expected[2])
 
 
 @pytest.mark.parametrize("field", ["text", "a.text", "पाठ"])
@@ -71,14 +92,22 @@ def test_valid_lines_never_leave_compiled_code(field, monkeypatch):
     rng = random.Random(0)
     data = b"\r\n".join(line(rng, field) for _ in range(500)) + b"\n" * 8
     monkeypatch.setattr(json_lines, "parse_line", None)
-    assert len(json_lines.read_lines_compiled(data, ReadOptions(field)).texts) == 500
+    options = ReadOptions((field, "absent"), keep_fields=("id",))
+    [batch] = json_lines.read_lines_compiled(data, options)
+    assert len(batch.texts) == 500
+
+
+def test_a_long_separator_between_tiny_strings_fits():
+    data = json.dumps({"text": ["a"] * 5000}, separators=(",", ":")).encode()
+    [batch] = json_lines.read_lines_compiled(data, ReadOptions(text_separator="-" * 50))
+    assert batch.texts.strings() == [("-" * 50).join("a" * 5000)]
 
 
 @pytest.mark.parametrize("ascii", [False, True])
 def test_every_code_point_is_decoded(ascii):
     every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
     data = json.dumps({"text": every}, ensure_ascii=ascii).encode() + b"\n" * 8
-    assert json_lines.read_lines_compiled(data, ReadOptions()).texts.strings() == [every]
+    assert next(json_lines.read_lines_compiled(data, ReadOptions())).texts.strings() == [every]
 
 
 def test_utf8_check_agrees_with_decode_at_every_boundary_of_a_step():

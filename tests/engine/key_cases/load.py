@@ -21,7 +21,25 @@ CASES = [
     *cases(
         "load",
         {"path": "a.jsonl"},
-        changes={"format": "text", "text_field": "other"},
-        same={"document_per": "line", "separator": "x", "newlines": "keep", "shuffle_files": True},
+        changes={
+            "format": "text",
+            "text_field": "other",
+            "text_separator": " ",
+            "keep_fields": "other",
+            "records_field": ".",
+            "cache_text": False,
+        },
+        same={
+            "quoting": "none",
+            "document_per": "line",
+            "separator": "x",
+            "newlines": "keep",
+            "shuffle_files": True,
+        },
+    ),
+    *cases(
+        "load",
+        {"path": "a.jsonl", "format": "tsv", "columns": "text"},
+        changes={"columns": ["text", "b"], "quoting": "none"},
     ),
 ]

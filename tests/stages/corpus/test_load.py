@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.formats import batches, blocks, json_lines
 from corpus_pipeline.corpus.loading import driver, reading
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError
 from tests.corpus.saving import COMPRESSORS, WRITERS, jsonl
-from tests.stages.selecting import documents_of, dropped_rows
+from tests.stages.selecting import corpus_of, documents_of, dropped_rows
 
 CHARACTERS = "ab  ,;\t\"'\\\n\r\0{}[]é\x85\u2028\ufeffहिन्दी😀"
 
@@ -164,10 +164,10 @@ def test_max_bytes_digests_and_depends_on_only_what_it_reads(load, small_blocks,
     digested, real = [], digests._hash
     monkeypatch.setattr(digests, "_hash", lambda *a, **k: digested.extend(a[-1]) or real(*a, **k))
     data = jsonl(["x" * 100] * 1000)
-    first = load({"a.jsonl": data, "b.jsonl": data}, max_bytes=2000)
+    first = load({"a.jsonl": data, "b.jsonl": data * 2}, max_bytes=2000)
     assert 2000 < sum(size for path, _, size in digested if path.endswith("a.jsonl")) < 6000
     assert not any(path.endswith("b.jsonl") for path, _, _ in digested)
-    assert cached(load({"a.jsonl": data[:-5] + b'y"}\n\n', "b.jsonl": data}, max_bytes=2000))
+    assert cached(load({"a.jsonl": data[:-5] + b'y"}\n\n', "b.jsonl": data * 2}, max_bytes=2000))
     edited = load({"a.jsonl": data.replace(b"xx", b"yx", 1)}, max_bytes=2000)
     assert key(edited) != key(first)
     assert documents_of(edited, "corpus")[0].startswith("yx")
@@ -188,12 +188,71 @@ def test_shuffle_files_is_seeded_and_a_budget_takes_the_head_of_that_order(load)
     [
         ({"encoding": "utf-9"}, "not a text encoding"),
         ({"encoding": "base64"}, "not a text encoding"),
+        ({"keep_fields": ["id", "id"]}, "listed twice"),
+        ({"columns": ["id", "body"]}, "columns has no 'text'"),
         ({"separator": "--", "document_per": "line"}, "both say where documents end"),
     ],
 )
 def test_settings_are_checked_before_any_data(load, settings, words):
     with pytest.raises(ConfigError, match=words):
         load(**settings)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
+def test_a_wrong_text_field_fails_early_even_when_skipping(load, monkeypatch, name):
+    monkeypatch.setattr(reading, "MAX_LEADING_DROPS", 50)
+    monkeypatch.setattr(batches, "MAX_BATCH_DROPS", 10)
+    parsed, real = [], json_lines.parse_line
+    monkeypatch.setattr(json_lines, "parse_line", lambda *a: parsed.append(a) or real(*a))
+    data = b'{"body": "a"}\n' * 5000
+    with pytest.raises(InputError, match=f"{name}:1: .*None of the first .*text_field: body"):
+        load({name: gzip.compress(data) if name.endswith("gz") else data}, on_bad_record="skip")
+    assert len(parsed) == 50
+
+
+def test_skipped_files_and_warnings_are_reported_by_cached_runs_too(load):
+    files = {"a.csv": b"A title\nid,text\n1,a\n", "a.png": b"?"}
+    for run in (load(files), load()):
+        assert run.metrics["corpus"]["skipped_files"] == 1
+        assert (
+            json.loads((run.path / "corpus" / "skipped_files.jsonl").read_text())["file"] == "a.png"
+        )
+        assert "a.csv:2: this line was taken as the header" in (run.path / "run.log").read_text()
+    assert cached(run)
+
+
+def kept_rows(run_stages, tmp_path, files, *fields):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    load = {"kind": "load", "path": list(files), "keep_fields": list(fields)}
+    corpus = corpus_of(run_stages({"corpus": load}), "corpus")
+    schema = corpus.field_schema()
+    return [row for shard in corpus.shards for row in shard.fields(schema).to_pylist()]
+
+
+def test_a_table_column_is_typed_only_if_all_of_it_is(run_stages, tmp_path, small_blocks):
+    rows = "a,1,007,1984,True\n" * 100 + "b,2.5,8,Emma,\n"
+    files = {"a.csv": "text,score,code,title,ok\n" + rows}
+    first, *_, last = kept_rows(run_stages, tmp_path, files, "score", "code", "title", "ok")
+    assert first == {"score": 1.0, "code": "007", "title": "1984", "ok": True}
+    assert last == {"score": 2.5, "code": "8", "title": "Emma", "ok": None}
+
+
+def test_a_kept_field_is_null_in_files_that_lack_it(run_stages, tmp_path):
+    files = {"a.txt": "a", "b.jsonl": '{"text": "b", "id": 7, "note": null}', "c.csv": "text\nc"}
+    rows = kept_rows(run_stages, tmp_path, files, "id", "note")
+    assert [(row["id"], row["note"]) for row in rows] == [(None, None), (7, None), (None, None)]
+
+
+def test_a_kept_field_that_no_record_has_is_an_error(load):
+    with pytest.raises(InputError, match="no record has the field 'idd'"):
+        load({"a.jsonl": jsonl(["a"])}, keep_fields=["id", "idd"])
+
+
+def test_a_kept_field_whose_type_differs_between_shards_is_an_error(load, small_blocks):
+    files = {"a.jsonl": jsonl(["a"] * 100), "b.jsonl": b'{"text": "b", "id": "x"}'}
+    with pytest.raises(InputError, match=r"b\.jsonl:1: the field 'id' is text here"):
+        load(files, keep_fields="id")
 
 
 def test_a_cached_run_imports_nothing_heavy(load):

@@ -1,0 +1,98 @@
+"""`cache_text: false`: no text is stored, and nothing else changes."""
+
+import gzip
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.loading import rereading, storing
+from corpus_pipeline.corpus.loading.reading import ReadTask, UnitReader
+from corpus_pipeline.errors import InputError
+from tests.corpus.saving import WRITERS, jsonl, parquet, stream_of
+
+DOCUMENTS = [f"दस्तावेज़ {i} " * (i % 7) for i in range(150)]
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
+    files = {f"a.{suffix}": WRITERS[suffix](DOCUMENTS) for suffix in ("jsonl", "csv", "arrow")}
+    files["b.jsonl.gz"] = gzip.compress(jsonl(DOCUMENTS) + b"oops\n" + jsonl(DOCUMENTS))
+    files["c.parquet"] = parquet({"text": DOCUMENTS}, rows=100)
+    files["d.jsonl"] = files["e.jsonl"] = jsonl(["a small file"])
+    (tmp_path / "data").mkdir()
+    for name, content in files.items():
+        (tmp_path / "data" / name).write_bytes(content)
+    return tmp_path / "data"
+
+
+def stages(cache_text, path="data", size=50_000, **settings):
+    load = {"kind": "load", "path": path, "on_bad_record": "skip", "cache_text": cache_text}
+    return {
+        "corpus": load | settings,
+        "part": {"kind": "sample", "input": "corpus", "bytes": size},
+        "out": {"kind": "export", "input": "part", "format": "jsonl"},
+    }
+
+
+def artifacts(run):
+    return {path.relative_to(run.path): path.read_bytes() for path in run.path.glob("*/*")}
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_bytes": 60_000}], ids=str)
+def test_artifacts_are_identical_and_no_text_is_stored(run_stages, tmp_path, settings):
+    uncached = run_stages(stages(False, **settings), workers=3)
+    assert not list(tmp_path.rglob("*.utf8"))
+    assert artifacts(uncached) == artifacts(run_stages(stages(True, **settings)))
+    assert list(tmp_path.rglob("*.utf8"))
+    assert uncached.metrics["out"]["bytes"] > 49_000
+
+
+def test_a_cached_load_follows_files_that_have_moved(run_stages, data):
+    expected = artifacts(run_stages(stages(True, size=999)))
+    run_stages({name: stage for name, stage in stages(False, size=999).items() if name != "out"})
+    shutil.move(shutil.copytree(data, "copy"), "moved")
+    shutil.rmtree(data)
+    run = run_stages(stages(False, "moved", 999))
+    assert [stage["cached"] for stage in run.manifest["stages"].values()] == [True, True, False]
+    assert artifacts(run) == expected
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "b.jsonl.gz", "c.parquet", "e.jsonl"])
+@pytest.mark.parametrize("change", [os.remove, lambda path: os.truncate(path, 20), os.utime])
+def test_a_file_that_changes_between_stages_is_an_error(
+    run_stages, data, monkeypatch, name, change
+):
+    real = storing.Totals.check
+    monkeypatch.setattr(storing.Totals, "check", lambda self: real(self) or change(data / name))
+    with pytest.raises(InputError, match=f"{name}: the file changed after `load` read it"):
+        run_stages(stages(False, size=10**6))
+
+
+@pytest.fixture
+def shards(data, monkeypatch):
+    """The stores of one compressed file, their documents, and a list of the readers opened."""
+    stream, opened = stream_of(data / "b.jsonl.gz", skip_bad_records=True), []
+    task = ReadTask(*stream.units, stream.options)
+    expected = [documents.texts.strings() for documents in UnitReader(task)]
+    monkeypatch.setattr(rereading, "UnitReader", lambda t: opened.append(t) or UnitReader(t))
+    stores = [rereading.SourceRange(task, 0, i, len(expected)) for i in range(len(expected))]
+    assert len(stores) > 6
+    return stores, expected, opened
+
+
+def test_a_compressed_file_is_read_once_even_if_threads_ask_out_of_turn(shards):
+    stores, expected, opened = shards
+    for index in [1, 0, 2, 5, 3, 4, *range(6, len(stores))]:
+        assert stores[index].read().strings() == expected[index]
+    assert len(opened) == 1
+
+
+def test_shards_can_be_read_in_any_order_and_by_any_thread(shards):
+    stores, expected, _ = shards
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda store: store.read().strings(), stores[::-1] * 2))
+    assert found == expected[::-1] * 2
