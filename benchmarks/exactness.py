@@ -14,9 +14,8 @@ from benchmarks.contenders.timing import read_documents
 from benchmarks.tables import print_table
 from benchmarks.tokenizer_files import GPT2, imported, published, trained
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
-from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, HuggingFaceEncoder
-from corpus_pipeline.tokenizer.spec import read_spec
+from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
 
 # Inside a word, before and after a capital, in punctuation, after an apostrophe, after spaces,
 # among digits, and on both sides of a combining mark.
@@ -63,8 +62,7 @@ def run(bench):
     sources = {name: list(map(Texts.of, batches(texts))) for name, texts in sources.items()}
     rows = []
     for label, file in tokenizers(bench.corpora[0]).items():
-        spec = read_spec(file)
-        encoders = CompiledEncoder(spec, False, False), HuggingFaceEncoder(spec)
+        encoders = (encoder := open_encoder(file)), encoder.reference
         verdicts = {name: verdict(*encoders, batched) for name, batched in sources.items()}
         bench.problems += [f"{label} differs on {name}" for name, ok in verdicts.items() if not ok]
         rows.append([label, *(found or "DIFFERENT" for found in verdicts.values())])

@@ -29,7 +29,7 @@ class _Array(NamedTuple):
         return self.data.type.pointee
 
 
-def _instruction(emit: Callable[..., Any]) -> Callable[..., int]:
+def instruction(emit: Callable[..., Any]) -> Callable[..., int]:
     """Turn `emit(builder, *operands)` into a function for kernels.
 
     An array reaches `emit` as an `_Array`, and an integer as an int64.
@@ -70,11 +70,11 @@ def _address(builder: Any, array: _Array, index: Any, kind: Any, count: Any = No
     return builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
 
 
-def _load(builder: Any, array: _Array, index: Any, kind: Any) -> Any:
+def load(builder: Any, array: _Array, index: Any, kind: Any) -> Any:
     return builder.load(_address(builder, array, index, kind), align=1)
 
 
-def _store(builder: Any, array: _Array, index: Any, value: Any) -> None:
+def store(builder: Any, array: _Array, index: Any, value: Any) -> None:
     builder.store(value, _address(builder, array, index, value.type), align=1)
 
 
@@ -91,19 +91,19 @@ def _repeat(builder: Any, byte: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, 64)(None))
 
 
-@_instruction
+@instruction
 def get(builder: Any, array: Any, index: Any) -> Any:
     """`array[index]` read as unsigned, without the test for a negative index."""
     return _widen(builder, builder.load(_address(builder, array, index, array.item)))
 
 
-@_instruction
+@instruction
 def put(builder: Any, array: Any, index: Any, value: Any) -> None:
     """`array[index] = value`, without the test for a negative index."""
     builder.store(builder.trunc(value, array.item), _address(builder, array, index, array.item))
 
 
-@_instruction
+@instruction
 def prefetch(builder: Any, array: Any, index: Any) -> None:
     """Start bringing `array[index]` into the cache. Any index is safe."""
     address = builder.bitcast(builder.gep(array.data, [index]), _I8.as_pointer())
@@ -112,31 +112,31 @@ def prefetch(builder: Any, array: Any, index: Any) -> None:
     builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
 
 
-@_instruction
+@instruction
 def keep_rolled(builder: Any) -> None:
     """Stop LLVM from unrolling the loop around this, which slows short loops and compilation."""
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
 
-@_instruction
+@instruction
 def hidden(builder: Any, value: Any) -> Any:
     """The value, with its origin hidden from the optimiser."""
     return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], side_effect=False)
 
 
-@_instruction
+@instruction
 def load_8_bytes(builder: Any, array: Any, index: Any) -> Any:
     """The eight bytes from `array[index]` on, the first in the lowest bits."""
-    return _load(builder, array, index, _I64)
+    return load(builder, array, index, _I64)
 
 
-@_instruction
+@instruction
 def copy_32_bytes(builder: Any, target: Any, to: Any, source: Any, start: Any) -> None:
     """Copy the 32 bytes from `source[start]` on to `target[to]`."""
-    _store(builder, target, to, _load(builder, source, start, ir.VectorType(_I8, 32)))
+    store(builder, target, to, load(builder, source, start, ir.VectorType(_I8, 32)))
 
 
-@_instruction
+@instruction
 def copy(builder: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
     """`target[to:to + count] = source[start:start + count]`; the two may overlap."""
     written = _address(builder, target, to, target.item, count)
@@ -144,36 +144,36 @@ def copy(builder: Any, target: Any, to: Any, source: Any, start: Any, count: Any
     cgutils.raw_memmove(builder, written, read, count, source.item.width // 8)
 
 
-@_instruction
+@instruction
 def differing_bytes(builder: Any, one: Any, start: Any, other: Any, other_start: Any) -> Any:
     """Bit `i` says whether `one[start + i] != other[other_start + i]`, for 32 bytes."""
     block = ir.VectorType(_I8, 32)
-    left, right = _load(builder, one, start, block), _load(builder, other, other_start, block)
+    left, right = load(builder, one, start, block), load(builder, other, other_start, block)
     return _bits(builder, builder.icmp_unsigned("!=", left, right))
 
 
-@_instruction
+@instruction
 def bytes_at_least(builder: Any, array: Any, start: Any, bound: Any) -> Any:
     """Bit `i` says whether `array[start + i] >= bound`, for 64 bytes."""
-    block = _load(builder, array, start, _BLOCK)
+    block = load(builder, array, start, _BLOCK)
     return _bits(builder, builder.icmp_unsigned(">=", block, _repeat(builder, bound)))
 
 
-@_instruction
+@instruction
 def bytes_equal(builder: Any, array: Any, start: Any, value: Any) -> Any:
     """Bit `i` says whether `array[start + i] == value`, for 64 bytes."""
-    block = _load(builder, array, start, _BLOCK)
+    block = load(builder, array, start, _BLOCK)
     return _bits(builder, builder.icmp_unsigned("==", block, _repeat(builder, value)))
 
 
-@_instruction
+@instruction
 def bytes_with(builder: Any, array: Any, start: Any, flags: Any) -> Any:
     """Bit `i` says whether `array[start + i] & flags`, for 64 bytes."""
-    kept = builder.and_(_load(builder, array, start, _BLOCK), _repeat(builder, flags))
+    kept = builder.and_(load(builder, array, start, _BLOCK), _repeat(builder, flags))
     return _bits(builder, builder.icmp_unsigned("!=", kept, _BLOCK(None)))
 
 
-@_instruction
+@instruction
 def map_ranges(
     builder: Any, target: Any, source: Any, start: Any, other: Any, *ranges: Any
 ) -> None:
@@ -181,42 +181,42 @@ def map_ranges(
 
     A range is three operands: its first byte, its last byte and its value.
     """
-    block, result = _load(builder, source, start, _BLOCK), _repeat(builder, other)
+    block, result = load(builder, source, start, _BLOCK), _repeat(builder, other)
     for first, last, value in zip(ranges[::3], ranges[1::3], ranges[2::3], strict=True):
         above = builder.sub(block, _repeat(builder, first))
         inside = builder.icmp_unsigned("<=", above, _repeat(builder, builder.sub(last, first)))
         result = builder.select(inside, _repeat(builder, value), result)
-    _store(builder, target, start, result)
+    store(builder, target, start, result)
 
 
-@_instruction
+@instruction
 def least_of_32(builder: Any, array: Any, start: Any) -> Any:
     """`min(array[start:start + 32])` of a uint32 array."""
-    block = _load(builder, array, start, ir.VectorType(_I32, 32))
+    block = load(builder, array, start, ir.VectorType(_I32, 32))
     kind = ir.FunctionType(_I32, [block.type])
     least = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.umin.v32i32")
     return _widen(builder, builder.call(least, [block]))
 
 
-@_instruction
+@instruction
 def leading_zeros(builder: Any, value: Any) -> Any:
     """How many bits lie above the highest set bit, or 64."""
     return builder.ctlz(value, ir.IntType(1)(0))
 
 
-@_instruction
+@instruction
 def trailing_zeros(builder: Any, value: Any) -> Any:
     """The position of the lowest set bit, or 64."""
     return builder.cttz(value, ir.IntType(1)(0))
 
 
-@_instruction
+@instruction
 def count_ones(builder: Any, value: Any) -> Any:
     """How many bits are set."""
     return builder.ctpop(value)
 
 
-@_instruction
+@instruction
 def folded_product(builder: Any, left: Any, right: Any) -> Any:
     """The two halves of the 128-bit product, xored: a hash's mixing step."""
     product = builder.mul(builder.zext(left, _I128), builder.zext(right, _I128))

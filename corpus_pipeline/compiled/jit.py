@@ -3,7 +3,7 @@
 Compiled code runs without the GIL and divides as NumPy does. It checks no bounds unless the
 environment sets NUMBA_BOUNDSCHECK=1, under which an index out of range raises IndexError.
 
-We rely on two private names of numba, both in this file: `_nrt` and `_cache`.
+We rely on three private names of numba: `_nrt` and `_cache` here, and `_getvalue` in `strings`.
 """
 
 from collections.abc import Callable

@@ -61,6 +61,16 @@ class WordTable:
         )
         return rows
 
+    def rows_from(self, first: int) -> Cells:
+        """Return the rows of the words that were added since `end` was `first`."""
+        rows = np.empty((self.end - first) // (WORD + 1), np.int64)
+        return rows[: _list_rows(self.records, first, self.end, rows)]
+
+    def words_at(self, rows: Cells) -> Texts:
+        """Return a view of some words, which is valid until the table changes."""
+        starts, sizes = 8 * (rows + WORD), self.records[rows + SIZE_AND_LINK] & LOW_HALF
+        return Texts(self.records.view(np.uint8), starts, starts + sizes)
+
     def clear(self) -> None:
         self.slots.fill(0)
         self.words, self.end = 0, FIRST_ROW
@@ -220,6 +230,16 @@ def _move_slots(old: Cells, new: Cells) -> None:
 @inline
 def add_count(records: Cells, row: int, count: int) -> None:
     put(records, row + COUNT, get(records, row + COUNT) + count)
+
+
+@lean_kernel
+def _list_rows(records: Cells, row: int, end: int, rows: Cells) -> int:
+    """Write the rows from `row` up to `end` into `rows`, and return their number."""
+    count = 0
+    while row < end:
+        put(rows, count, row)
+        row, count = next_row(row, word_size(records, row)), count + 1
+    return count
 
 
 @lean_kernel

@@ -1,71 +1,152 @@
-"""The compiled encoder, for the byte-level BPE tokenizers whose ids it produces exactly."""
+"""The encoders that run kernels, and do the work for each distinct word once."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
-from corpus_pipeline.bpe.encode.word_encoder import WordEncoder
+from corpus_pipeline.bpe.encode.word_cache import WordCache
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, scan
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.pretokenize.scanner import PreTokens, scan
 from corpus_pipeline.progress import advance
-from corpus_pipeline.tokenizer.encoders.eligibility import plan_encoding
+from corpus_pipeline.tokenizer.encoders.eligibility import plan_encoding, template_ids
 from corpus_pipeline.tokenizer.encoders.find_spans import StringFinder
-from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
+from corpus_pipeline.tokenizer.encoders.huggingface import (
+    Count,
+    Encoded,
+    HuggingFaceEncoder,
+    Place,
+    name_of,
+)
 from corpus_pipeline.tokenizer.encoders.preprocessing import AddedTokens, Segments, normalizer
 from corpus_pipeline.tokenizer.spec import Spec
 
+# It is a function because the reference may still be loading.
+Reference = Callable[[], HuggingFaceEncoder]
 
-class CompiledEncoder:
-    """Takes the steps of Hugging Face `tokenizers` in the same order. Threads may share it.
+_COUNT_BYTES = 4_000_000  # are prepared at a time
 
-    The rare document that needs more than these steps is deferred to `tokenizers` itself.
-    Raises NotByteBpe for a tokenizer that it cannot run.
+
+class CachingEncoder(ABC):
+    """Splits documents into words, takes their ids from a cache, and adds the template's ids.
+
+    A subclass may defer some documents to the reference. Threads may share an encoder: each borrows
+    a cache of its own. The constructor raises NotByteBpe for a tokenizer that it cannot run.
     """
 
-    def __init__(self, spec: Spec, match_special_tokens: bool, add_special_tokens: bool) -> None:
-        match = match_special_tokens
-        self._reference = cache(partial(HuggingFaceEncoder, spec, match_special_tokens=match))
-        self._plan = plan = plan_encoding(spec, add_special_tokens)
-        self._normalize = normalizer(plan.form)
-        self._raw_tokens = AddedTokens(spec, match)
-        self._normal_tokens = AddedTokens(spec, match, self._normalize)
-        self._exceptions = StringFinder(plan.exceptions) if plan.exceptions else None
-        self._idle: list[WordEncoder] = []
+    def __init__(self, spec: Spec, reference: Reference, add_special_tokens: bool) -> None:
+        self._reference: Reference = lambda: reference().without_template()
+        self._template = template_ids(spec["post_processor"] if add_special_tokens else None)
+        self._idle: list[WordCache] = []
+
+    @abstractmethod
+    def _prepare(self, texts: Texts, deferred: NDArray[np.bool_]) -> Segments:
+        """Return the segments to split, and flag the documents that are deferred."""
+
+    @abstractmethod
+    def _split(self, texts: Texts) -> Iterator[PreTokens]: ...
+
+    @abstractmethod
+    def _new_cache(self) -> WordCache: ...
 
     def encode(self, texts: Texts, place: Place = None) -> Encoded:
         """Return all the documents' ids end to end, and how many each has."""
-        segments, deferred = self._prepare(texts)
-        # No segment has more ids than bytes. The pages that stay unwritten cost nothing.
-        ids = np.empty(int(segments.texts.sizes.sum()) + len(segments.texts) + PADDING, np.uint32)
-        with self._word_encoder() as encoder:
-            segment_offsets = encoder.encode(self._windows(segments), segments.trailing_ids, ids)
-        ids = ids[: segment_offsets[-1]]
-        segment_counts = np.bincount(segments.documents, minlength=len(texts))
-        offsets = segment_offsets[np.r_[0, segment_counts.cumsum()]]
+        segments, deferred = self._sort_out(texts)
+        if len(deferred) == len(texts):
+            return self._with_template(*self._reference().encode(texts, place))
+        size = int(segments.texts.sizes.sum())
+        with self._borrow_cache() as cache, self._locating_failure(texts, place):
+            ids, offsets = cache.encode(self._windows(segments), segments.trailing_ids, size)
+        offsets = offsets[np.searchsorted(segments.documents, np.arange(len(texts) + 1))]
         lengths = np.diff(offsets)
         if len(deferred):
-            more, lengths[deferred] = self._by_reference(texts, deferred, place)
+            more, lengths[deferred] = self._reference().encode(*_select(texts, place, deferred))
             ids = np.insert(ids, np.repeat(offsets[deferred], lengths[deferred]), more)
-        return self._post_processed(ids, lengths)
+        return self._with_template(ids, lengths)
 
-    def count(self, texts: Texts, counts: NDArray[np.int64], place: Place = None) -> None:
-        """Add the occurrences of each id to `counts`, which has an item for every id."""
-        segments, deferred = self._prepare(texts)
-        with self._word_encoder() as encoder:
-            encoder.count(self._windows(segments), counts)
-        np.add.at(counts, segments.trailing_ids[segments.trailing_ids != NO_ID], 1)
-        np.add.at(counts, self._plan.prefix_ids + self._plan.suffix_ids, len(texts))
-        if len(deferred):
-            np.add.at(counts, self._by_reference(texts, deferred, place)[0], 1)
+    @contextmanager
+    def counting(self, counts: NDArray[np.int64]) -> Iterator[Count]:
+        """Yield a function that counts a batch's ids. They are all in `counts` after the block."""
 
-    def _prepare(self, texts: Texts) -> tuple[Segments, NDArray[np.int64]]:
-        """Return the segments to pre-tokenize, and the documents that are deferred."""
+        def count(texts: Texts, place: Place) -> None:
+            np.add.at(counts, [*self._template[0], *self._template[1]], len(texts))
+            for part in texts.batches(_COUNT_BYTES):
+                batch, batch_place = _select(texts, place, np.arange(part.start, part.stop))
+                segments, deferred = self._sort_out(batch)
+                with self._locating_failure(batch, batch_place):
+                    cache.count(self._windows(segments), counts)
+                np.add.at(counts, segments.trailing_ids[segments.trailing_ids != NO_ID], 1)
+                if len(deferred):
+                    self._reference().count(counts, *_select(batch, batch_place, deferred))
+
+        with self._borrow_cache() as cache:
+            yield count
+            cache.move_counts(counts)
+
+    def _sort_out(self, texts: Texts) -> tuple[Segments, NDArray[np.int64]]:
+        """Return the segments of the documents that we encode, and the numbers of the others."""
         deferred = np.zeros(len(texts), np.bool_)
+        segments = self._prepare(texts, deferred)
+        kept = segments.take(~deferred[segments.documents]) if deferred.any() else segments
+        return kept, np.flatnonzero(deferred)
+
+    def _windows(self, segments: Segments) -> Iterator[PreTokens]:
+        for words in self._split(segments.texts):
+            yield words
+            advance(0)  # lets an interrupt stop the work
+
+    @contextmanager
+    def _borrow_cache(self) -> Iterator[WordCache]:
+        """Lend a cache with the words that it has learned. One that fails is not kept."""
+        try:
+            cache = self._idle.pop()
+        except IndexError:
+            cache = self._new_cache()
+        yield cache
+        self._idle.append(cache)
+
+    @contextmanager
+    def _locating_failure(self, texts: Texts, place: Place) -> Iterator[None]:
+        """If the reference fails on a word, let it fail on the document, which it then names."""
+        try:
+            yield
+        except InputError:
+            self._reference().encode(texts, place)
+            raise
+
+    def _with_template(self, ids: NDArray[np.uint32], lengths: NDArray[np.int64]) -> Encoded:
+        first, last = self._template
+        if not first and not last:
+            return ids, lengths
+        ends = lengths.cumsum()
+        places = np.repeat(np.c_[ends - lengths, ends], [len(first), len(last)], axis=1)
+        ids = np.insert(ids, places.ravel(), np.tile(first + last, len(lengths)))
+        return ids, lengths + len(first) + len(last)
+
+
+def _select(texts: Texts, place: Place, which: NDArray[np.int64]) -> tuple[Texts, Place]:
+    return texts.take(which), lambda index: name_of(int(which[index]), place)
+
+
+class CompiledEncoder(CachingEncoder):
+    """Byte-level BPE in kernels alone, by the steps of Hugging Face `tokenizers` in their order."""
+
+    def __init__(
+        self, spec: Spec, reference: Reference, match_special_tokens: bool, add_special_tokens: bool
+    ) -> None:
+        self._plan = plan = plan_encoding(spec)
+        super().__init__(spec, reference, add_special_tokens)
+        self._normalize = normalizer(plan.form)
+        self._raw_tokens = AddedTokens(spec, match_special_tokens)
+        self._normal_tokens = AddedTokens(spec, match_special_tokens, self._normalize)
+        self._exceptions = StringFinder(plan.exceptions) if plan.exceptions else None
+
+    def _prepare(self, texts: Texts, deferred: NDArray[np.bool_]) -> Segments:
         segments = self._raw_tokens.extract(Segments.of(texts), deferred)
         segments = replace(segments, texts=self._normalize(segments.texts))
         segments = self._normal_tokens.extract(segments, deferred)
@@ -73,33 +154,10 @@ class CompiledEncoder:
             segments = segments.with_prefix_space()
         if self._exceptions:
             deferred[segments.documents[self._exceptions.find(segments.texts)[:, 0]]] = True
-        kept = segments.take(~deferred[segments.documents]) if deferred.any() else segments
-        return kept, np.flatnonzero(deferred)
+        return segments
 
-    def _windows(self, segments: Segments) -> Iterator[PreTokens]:
-        for words in scan(segments.texts, self._plan.pattern, self._plan.rules):
-            yield words
-            advance(0)  # lets an interrupt stop the work
+    def _split(self, texts: Texts) -> Iterator[PreTokens]:
+        return scan(texts, self._plan.pattern)
 
-    @contextmanager
-    def _word_encoder(self) -> Iterator[WordEncoder]:
-        """Lend an encoder with the words that it has learned. One that fails is not kept."""
-        try:
-            encoder = self._idle.pop()
-        except IndexError:
-            encoder = self._plan.word_encoder()
-        yield encoder
-        self._idle.append(encoder)
-
-    def _by_reference(self, texts: Texts, which: NDArray[np.int64], place: Place) -> Encoded:
-        name = place or (lambda index: f"document {index + 1}")
-        return self._reference().encode(texts.take(which), lambda index: name(int(which[index])))
-
-    def _post_processed(self, ids: NDArray[np.uint32], lengths: NDArray[np.int64]) -> Encoded:
-        first, last = self._plan.prefix_ids, self._plan.suffix_ids
-        if not first and not last:
-            return ids, lengths
-        ends = lengths.cumsum()
-        places = np.repeat(np.c_[ends - lengths, ends], [len(first), len(last)], axis=1)
-        ids = np.insert(ids, places.ravel(), np.tile(first + last, len(lengths)))
-        return ids, lengths + len(first) + len(last)
+    def _new_cache(self) -> WordCache:
+        return self._plan.word_encoder()

@@ -13,16 +13,15 @@ from corpus_pipeline.bpe.encode.character_merges import character_merges
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID, NO_RANK, merge_ranks
 from corpus_pipeline.bpe.encode.word_encoder import WordEncoder
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize.boundaries import GPT2_AFTER_DIGITS, PatternRules
 from corpus_pipeline.pretokenize.character_classes import CODE_POINTS, NUMBER, class_table, having
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe, check_model, normal_form, pattern_of
+from corpus_pipeline.tokenizer.encoders.dropped_bytes import missing_bytes
 from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, steps
 
 # A kilobyte of trie for each byte, at worst.
 MAX_ADDED_BYTES = 200_000
-_IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 
 
 @dataclass(frozen=True)
@@ -32,20 +31,17 @@ class EncodingPlan:
     form: str | None  # nfc, nfd, nfkc or nfkd
     prefix_space: bool
     pattern: Pattern
-    rules: PatternRules | None  # in place of the pattern's own
     word_encoder: Callable[[], WordEncoder]  # makes one for a thread
-    prefix_ids: list[int]  # what the post-processor puts before a document
-    suffix_ids: list[int]
     # The reference encodes the documents that contain one of these: bytes that the vocabulary
     # lacks, and strings on which the versions of `tokenizers` disagree.
     exceptions: list[bytes]
 
 
-def plan_encoding(spec: Spec, add_special_tokens: bool) -> EncodingPlan:
+def plan_encoding(spec: Spec) -> EncodingPlan:
     """Raises NotByteBpe with the reason why the compiled encoder cannot run the tokenizer."""
     model, added = spec["model"], spec["added_tokens"]
     check_model(model)
-    prefix_space, pattern, rules = _pre_tokenizer(spec)
+    prefix_space, pattern = _pre_tokenizer(spec)
     form, vocab = normal_form(spec), model["vocab"]
     size = max(chain(vocab.values(), (token["id"] for token in added))) + 1
     if size > NO_ID or len(model["merges"]) > NO_RANK:
@@ -56,32 +52,27 @@ def plan_encoding(spec: Spec, add_special_tokens: bool) -> EncodingPlan:
         raise NotByteBpe(f"its added tokens take over {MAX_ADDED_BYTES:,} bytes")
     tokens, not_bytes = _tokens(vocab, size)
     exceptions = [name.encode() for name in not_bytes] if model.get("ignore_merges") else []
-    if rules is GPT2_AFTER_DIGITS:
+    if pattern.rules and pattern.rules.digits_first:
         newer = having(r"\p{N}") & (class_table("gpt2") != NUMBER)
         exceptions += [chr(code).encode() for code in np.flatnonzero(newer)]
     whole_ids = np.flatnonzero(tokens.sizes if model.get("ignore_merges") else []).astype(np.uint32)
-    first, last = _template_ids(spec.get("post_processor")) if add_special_tokens else ([], [])
     merges = _merges(model)
     byte_ids = np.array([vocab.get(to_byte_level(bytes([byte])), NO_ID) for byte in range(256)])
-    exceptions += [bytes([byte]) for byte in _IN_UTF8 if byte_ids[byte] == NO_ID]
+    exceptions += missing_bytes(vocab)
     tables = merge_ranks(merges, byte_ids), tokens.take(whole_ids), whole_ids
     word_encoder = partial(WordEncoder, *tables, character_merges(merges, byte_ids, tokens))
-    return EncodingPlan(form, prefix_space, pattern, rules, word_encoder, first, last, exceptions)
+    return EncodingPlan(form, prefix_space, pattern, word_encoder, exceptions)
 
 
-def _pre_tokenizer(spec: Spec) -> tuple[bool, Pattern, PatternRules | None]:
+def _pre_tokenizer(spec: Spec) -> tuple[bool, Pattern]:
     """Return whether a space is put before the text, and how the text is split."""
     match steps(spec.get("pre_tokenizer")):
         case [{"type": "ByteLevel", "add_prefix_space": True} as only]:
-            return True, Pattern.named("gpt2" if only.get("use_regex", True) else "none"), None
-        case [{"type": "Digits", "individual_digits": True}, {"type": "ByteLevel"} as last] if (
-            last.get("use_regex", True) and not last.get("add_prefix_space")
-        ):
-            return False, Pattern.named("gpt2"), GPT2_AFTER_DIGITS
+            return True, Pattern.named("gpt2" if only.get("use_regex", True) else "none")
     pattern = pattern_of(spec)
-    if pattern.name == "regex":
+    if pattern.rules is None:
         raise NotByteBpe("its pattern is not one of the named ones")
-    return False, pattern, None
+    return False, pattern
 
 
 def _tokens(vocab: dict[str, int], size: int) -> tuple[Texts, list[str]]:
@@ -108,7 +99,7 @@ def _merges(model: dict[str, Any]) -> NDArray[np.int64]:
     return merges.reshape(-1, 3)
 
 
-def _template_ids(post_processor: dict[str, Any] | None) -> tuple[list[int], list[int]]:
+def template_ids(post_processor: dict[str, Any] | None) -> tuple[list[int], list[int]]:
     """Return the ids that go before a document, and those that go after it."""
     match [step for step in steps(post_processor) if step["type"] != "ByteLevel"]:
         case []:

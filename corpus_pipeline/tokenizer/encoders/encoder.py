@@ -1,13 +1,14 @@
-"""Encoding with any tokenizer: by the compiled encoder where possible, else by the reference."""
+"""Encoding with any tokenizer, by the fastest encoder that produces the reference's ids."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, reduce
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,15 +19,21 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
+from corpus_pipeline.tokenizer.encoders.dropped_bytes import DroppedBytes
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
+from corpus_pipeline.tokenizer.encoders.strings import IdArrays, map_batches, surrogate_error
 from corpus_pipeline.tokenizer.formats.files import sentencepiece_beside
 from corpus_pipeline.tokenizer.spec import Spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
+    from corpus_pipeline.tokenizer.encoders.compiled import CachingEncoder
+
+    Backend = CachingEncoder | HuggingFaceEncoder
 
 log = logging.getLogger(__name__)
+
+SHORT_CHARACTERS = 100_000
 
 _opening = threading.Lock()
 
@@ -37,38 +44,90 @@ class Encoder:
     `place(i)` names document `i` of a batch in messages. Threads may share an encoder.
     """
 
-    def __init__(self, file: Path, **options: bool) -> None:
-        self._options = options
-        spec, model = read_spec(file), sentencepiece_beside(file)
+    def __init__(
+        self,
+        spec: Spec,
+        name: str,
+        sentencepiece_model: bytes | None = None,
+        *,
+        match_special_tokens: bool = False,
+        add_special_tokens: bool = False,
+    ) -> None:
+        self._spec, self._is_sentencepiece = spec, sentencepiece_model is not None
+        self._options = match_special_tokens, add_special_tokens
         # The reference loads without the GIL, so that can go on while the kernels load.
         loader = ThreadPoolExecutor(1)
-        self._loading = loader.submit(_open_reference, file, model, spec, options)
+        self._loading = loader.submit(
+            _open_reference, spec, name, sentencepiece_model, *self._options
+        )
         loader.shutdown(wait=False)
         with self._prefer_reference_error():
             self.vocabulary = Vocabulary(spec)
         self.batch_numbers = count(1)
         self._choosing = threading.Lock()
-        self._compiled: CompiledEncoder | None = None
-        self._undecided = None if model else spec
-        if options["add_special_tokens"]:
-            self._check_post_processor(file)
+        self._chosen: Backend | None = None
+        self._dropped = DroppedBytes(
+            spec,
+            self.vocabulary,
+            lambda probe: Encoder(probe, name, match_special_tokens=match_special_tokens).encode,
+        )
+        if add_special_tokens:
+            self._check_post_processor(name)
 
     @property
     def reference(self) -> HuggingFaceEncoder:
         """The authority on ids. It loads no kernel, which suits a short text."""
         return self._loading.result()
 
-    library = reference
-
     def encode(self, texts: Texts, place: Place = None) -> Encoded:
         """Return all the documents' ids end to end, and how many each has."""
-        return self._backend(texts, place).encode(texts, place)
+        self._check(texts, place)
+        return self._backend().encode(texts, place)
 
     def count(self, texts: Texts, place: Place = None) -> NDArray[np.int64]:
         """Return how often each id occurs."""
+        self._check(texts, place)
         counts = np.zeros(self.vocabulary.size, np.int64)
-        self._backend(texts, place).count(texts, counts, place)
+        with self._backend().counting(counts) as count_batch:
+            count_batch(texts, place)
         return counts
+
+    def dropped_bytes(self, texts: Texts) -> NDArray[np.int64]:
+        """Return how many bytes of each document get no token at all, not even the unknown one."""
+        return self._dropped.measure(texts)
+
+    def encode_string(self, text: str) -> list[int]:
+        """Encode one text. A short one goes to the reference, which is quicker to call."""
+        if not isinstance(text, str):
+            raise TypeError(f"the text must be a str, not {type(text).__name__}.")
+        try:
+            if len(text) < SHORT_CHARACTERS:
+                return self.reference.encode_string(text)
+            ids: list[int] = self.encode(Texts.of([text]), lambda _: "the text")[0].tolist()
+            return ids
+        except UnicodeEncodeError as error:
+            raise surrogate_error("the text", error) from None
+
+    def encode_strings(self, strings: Iterable[str]) -> Sequence[NDArray[np.uint32]]:
+        """Return each string's ids, working on all cores."""
+        self._backend()  # it logs, which must happen on the caller's thread
+        return IdArrays(map_batches(self.encode, strings))
+
+    def count_strings(self, strings: Iterable[str]) -> NDArray[np.int64]:
+        """Return how often each id occurs, working on all cores in bounded memory."""
+        backend, thread = self._backend(), threading.local()
+        tallies = [np.zeros(self.vocabulary.size, np.int64)]
+
+        def count_batch(texts: Texts, place: Place) -> None:
+            if not hasattr(thread, "count"):
+                tallies.append(counts := np.zeros(self.vocabulary.size, np.int64))
+                thread.count = counters.enter_context(backend.counting(counts))
+            self._check(texts, place)
+            thread.count(texts, place)
+
+        with ExitStack() as counters:
+            deque(map_batches(count_batch, strings), maxlen=0)
+        return reduce(np.add, tallies)
 
     def decode(self, ids: Sequence[int] | NDArray[Any], skip_special_tokens: bool = False) -> str:
         listed = ids.astype(np.int64).tolist() if isinstance(ids, np.ndarray) else ids
@@ -90,43 +149,61 @@ class Encoder:
             self._loading.result()
             raise
 
-    def _check_post_processor(self, file: Path) -> None:
+    def _check_post_processor(self, name: str) -> None:
         highest = self.reference.encode(Texts.of([""]))[0].max(initial=0)
         if highest >= self.vocabulary.size:
             raise InputError(
-                f"{file}: its post_processor adds id {highest}, which is not in its vocabulary. "
+                f"{name}: its post_processor adds id {highest}, which is not in its vocabulary. "
                 "Fix the file, or do not add special tokens."
             )
 
-    def _backend(self, texts: Texts, place: Place) -> CompiledEncoder | HuggingFaceEncoder:
-        """Choose who encodes. Kernels are checked against the reference on batches 1, 2, 4, 8..."""
-        with self._choosing, self._prefer_reference_error():
-            if self._undecided:
-                self._compiled = self._open_compiled(self._undecided)
-                self._undecided = None
-        if self._compiled and len(texts) and next(self.batch_numbers).bit_count() == 1:
-            self.reference.check(self._compiled.encode, texts, place)
-        return self._compiled or self.reference
+    def _check(self, texts: Texts, place: Place) -> None:
+        """Compare our encoder with the reference on batches 1, 2, 4, 8 and so on."""
+        backend = self._backend()
+        if (
+            backend is not self.reference
+            and len(texts)
+            and next(self.batch_numbers).bit_count() == 1
+        ):
+            self.reference.check(backend.encode, texts, place)
 
-    def _open_compiled(self, spec: Spec) -> CompiledEncoder | None:
+    def _backend(self) -> Backend:
+        with self._choosing, self._prefer_reference_error():
+            self._chosen = self._chosen or self._choose()
+        return self._chosen
+
+    def _choose(self) -> Backend:
         from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
 
+        name, reference = f"a tokenizer of {self.vocabulary.size:,} tokens", self._loading.result
+        authority = "sentencepiece" if self._is_sentencepiece else "Hugging Face tokenizers"
         try:
-            return CompiledEncoder(spec, **self._options)
+            backend: Backend = CompiledEncoder(self._spec, reference, *self._options)
+            log.debug("%s encodes with the compiled encoder, as a known byte-level BPE", name)
+            return backend
         except NotByteBpe as error:
-            name = f"a tokenizer of {self.vocabulary.size:,} tokens"
-            log.info("%s encodes with Hugging Face tokenizers, because %s", name, error.reason)
-            return None
+            reason = error.reason
+        from corpus_pipeline.tokenizer.encoders.word_by_word import WordByWordEncoder
+
+        try:
+            backend = WordByWordEncoder(self._spec, self.vocabulary, reference, *self._options)
+        except NotByteBpe as error:
+            log.info(
+                "%s encodes whole documents with %s, because %s", name, authority, error.reason
+            )
+            return self.reference
+        log.info("%s encodes each distinct word with %s, because %s", name, authority, reason)
+        return backend
 
 
 def _open_reference(
-    file: Path, model: Path | None, spec: Spec, options: dict[str, bool]
+    spec: Spec, name: str, model: bytes | None, match: bool, add: bool
 ) -> HuggingFaceEncoder:
     if model is None:
-        return HuggingFaceEncoder(spec, str(file), **options)
+        return HuggingFaceEncoder(spec, name, match_special_tokens=match, add_special_tokens=add)
     from corpus_pipeline.tokenizer.formats.sentencepiece_model import SentencePieceEncoder
 
-    return SentencePieceEncoder(spec, model, match_special_tokens=options["match_special_tokens"])
+    return SentencePieceEncoder(spec, name, model, match_special_tokens=match)
 
 
 def open_encoder(
@@ -146,4 +223,6 @@ def open_encoder(
 
 @lru_cache(maxsize=8)
 def _open(file: Path, stamp: object, match: bool, add: bool) -> Encoder:
-    return Encoder(file, match_special_tokens=match, add_special_tokens=add)
+    beside = sentencepiece_beside(file)
+    source = read_spec(file), str(beside or file), beside.read_bytes() if beside else None
+    return Encoder(*source, match_special_tokens=match, add_special_tokens=add)

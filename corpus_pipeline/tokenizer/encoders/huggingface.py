@@ -1,7 +1,10 @@
 """The adapter to Hugging Face `tokenizers`, whose versions 0.23 and 1.0 share almost no calls."""
 
+import copy
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -24,6 +27,7 @@ EXCERPTS, EXCERPT_BYTES = 4, 400  # of a batch, for checking another encoder
 
 Place = Callable[[int], str] | None  # names a document of a batch in messages
 Encoded = tuple[NDArray[np.uint32], NDArray[np.int64]]  # all ids, and how many each document has
+Count = Callable[[Texts, Place], None]
 
 
 def name_of(index: int, place: Place) -> str:
@@ -34,9 +38,9 @@ class _Failure(Exception):
     """`tokenizers` raised an error or panicked."""
 
 
-def _guarded(call: Callable[..., Any], *arguments: Any) -> Any:
+def _guarded(call: Callable[..., Any], *arguments: Any, **options: bool) -> Any:
     try:
-        return call(*arguments)
+        return call(*arguments, **options)
     except MemoryError:
         raise
     except BaseException as error:
@@ -96,18 +100,45 @@ class HuggingFaceEncoder:
         ids, lengths = zip(nothing, *self.batches(texts, place), strict=True)
         return np.concatenate(ids), np.concatenate(lengths)
 
-    def count(self, texts: Texts, counts: NDArray[np.int64], place: Place = None) -> None:
+    def encode_string(self, text: str) -> list[int]:
+        try:
+            ids: list[int] = _guarded(self._tokenizer.encode, text, **self._options).ids
+        except _Failure:  # this says why
+            ids = self.encode(Texts.of([text]), lambda _: "the text")[0].tolist()
+        return ids
+
+    def count(self, counts: NDArray[np.int64], texts: Texts, place: Place) -> None:
         for ids, _ in self.batches(texts, place):
             counts += np.bincount(ids, minlength=len(counts))
 
+    def counting(self, counts: NDArray[np.int64]) -> AbstractContextManager[Count]:
+        return nullcontext(partial(self.count, counts))
+
+    def without_template(self) -> "HuggingFaceEncoder":
+        """Return an encoder that shares the loaded tokenizer, and adds no special tokens."""
+        plain = copy.copy(self)
+        plain._options = self._options | {"add_special_tokens": False}
+        return plain
+
+    def boundary_table(self, spec: Spec, match_special_tokens: bool) -> NDArray[np.uint8]:
+        """Return where this encoder treats the text on either side independently."""
+        from corpus_pipeline.tokenizer.encoders.safe_boundaries import boundary_table
+
+        return boundary_table(spec, match_special_tokens)
+
     def check(self, encode: Callable[[Texts], Encoded], texts: Texts, place: Place) -> None:
         """Compare another encoder's ids on a few documents' beginnings, from first to last."""
-        for index in sorted({i * (len(texts) - 1) // (EXCERPTS - 1) for i in range(EXCERPTS)}):
-            head = texts.take(slice(index, index + 1)).heads(EXCERPT_BYTES)
-            if not np.array_equal(encode(head)[0], self.encode(head)[0]):
+        which = np.unique(np.linspace(0, len(texts) - 1, EXCERPTS).astype(np.int64))
+        heads = texts.take(which).heads(EXCERPT_BYTES)
+        expected = self.encode(heads, lambda index: name_of(int(which[index]), place))
+        ours, theirs = (np.split(i, n.cumsum()[:-1]) for i, n in (encode(heads), expected))
+        for index, head, one, other in zip(
+            which.tolist(), heads.strings(), ours, theirs, strict=True
+        ):
+            if not np.array_equal(one, other):
                 raise InputError(
                     f"{name_of(index, place)}: the compiled encoder and tokenizers {VERSION} "
-                    f"produce different ids for {head.strings()[0]!r}. "
+                    f"produce different ids for {head!r}. "
                     "This is a bug in corpus-pipeline; please report it."
                 )
 
@@ -146,6 +177,3 @@ class HuggingFaceEncoder:
                     f"fails on this document of {show_bytes(size)}, which begins "
                     f"{document[:30]!r}: {own}. {remedy}"
                 ) from None
-
-
-LibraryEncoder = HuggingFaceEncoder

@@ -78,24 +78,34 @@ class AddedTokens:
         return segments.split(spans, self._ids[spans[:, 3]])
 
 
+def reference_normalizer(component: Spec) -> Normalize:
+    """Return a function that runs a normalizer in `tokenizers`, by encoding to single bytes."""
+    singles = ByteBpe([bytes([byte]) for byte in range(256)], [], {}, Pattern.named("none"))
+    reference = HuggingFaceEncoder(singles.to_spec() | {"normalizer": component})
+
+    def normalize(texts: Texts) -> Texts:
+        ids, sizes = reference.encode(texts)
+        return Texts.from_sizes(ids.astype(np.uint8), sizes)
+
+    return normalize
+
+
 def normalizer(form: str | None) -> Normalize:
     """Return a function that applies a normal form as the installed `tokenizers` does.
 
-    Its versions differ on recent characters, so it does the work, as a tokenizer whose ids are
-    bytes. It sees only the distinct spans that could change.
+    Its versions differ on recent characters, so it does the work, on the distinct spans that could
+    change.
     """
     if form is None:
         return lambda texts: texts
-    singles = [bytes([byte]) for byte in range(256)]
-    reference = HuggingFaceEncoder(ByteBpe(singles, [], {}, Pattern.named("none"), form).to_spec())
+    normalize_spans = reference_normalizer({"type": form.upper()})
 
     def normalize(texts: Texts) -> Texts:
         spans = unnormalized_spans(texts, form)
         if not len(spans):
             return texts
         written, which = _distinct(Texts(texts.data, spans[:, 1], spans[:, 2]))
-        ids, sizes = reference.encode(written)
-        normal = Texts.from_sizes(ids.astype(np.uint8), sizes)
+        normal = normalize_spans(written)
         pairs = zip(written.views(), normal.views(), strict=True)
         changed = np.array([before != after for before, after in pairs])[which]
         return _replaced(texts, spans[changed], normal.take(which[changed]))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.bundle import Bundle
@@ -36,12 +37,38 @@ _Piece = ModelProto.SentencePiece
 class SentencePieceEncoder(HuggingFaceEncoder):
     """A model does not say what goes around a document, so `add_special_tokens` adds nothing."""
 
-    def __init__(self, spec: Spec, model: Path, *, match_special_tokens: bool) -> None:
-        super().__init__(spec, str(model))
-        self._processor = _processor(model)
+    def __init__(self, spec: Spec, name: str, model: bytes, *, match_special_tokens: bool) -> None:
+        super().__init__(spec, name)
+        self._model, self._processor = model, _processor(model, name)
         matched = [e for e in spec["added_tokens"] if match_special_tokens or not e["special"]]
         self._special_ids = {entry["content"]: entry["id"] for entry in matched}
         self._special = re.compile(f"({_any_of(list(self._special_ids))})")
+
+    def encode_string(self, text: str) -> list[int]:
+        text.encode()  # sentencepiece's own error for a surrogate does not say what is wrong
+        return self._encode_around_special_tokens(text)
+
+    def boundary_table(self, spec: Spec, match_special_tokens: bool) -> NDArray[np.uint8]:
+        """Describe what sentencepiece does at a boundary, in the terms of tokenizer.json."""
+        from corpus_pipeline.tokenizer.encoders.safe_boundaries import SEPARATORS, boundary_table
+
+        model, steps = ModelProto.FromString(self._model), [_replace("String", " ", "▁")]
+        rules: dict[str, str] = {}
+        if model.normalizer_spec.precompiled_charsmap and spec["model"]["type"] == "BPE":
+            rules = dict(sentencepiece.SentencePieceNormalizer(model_proto=self._model).Decompile())
+        steps[:0] = [_replace("String", s, rules[s]) for s in SEPARATORS if s in rules]
+        # It applies the longest rule that matches, keeps user-defined pieces from the rules, and
+        # splits an unused piece by how it last merged it anywhere in the text.
+        whole = [piece.piece for piece in model.pieces if piece.type == _Piece.USER_DEFINED]
+        spanning = "".join(text for text in [*rules, *(whole if rules else [])] if len(text) > 1)
+        if set(spanning) & set(SEPARATORS) or any(p.type == _Piece.UNUSED for p in model.pieces):
+            return np.zeros(1 << 16, np.uint8)
+        like = {
+            "normalizer": {"type": "Sequence", "normalizers": steps},
+            "pre_tokenizer": None,
+            "model": spec["model"] | {"ignore_merges": False},
+        }
+        return boundary_table(spec | like, match_special_tokens, "".join(key[-1] for key in rules))
 
     def _encode(self, documents: list[str]) -> Encoded:
         if self._special_ids:
@@ -53,24 +80,25 @@ class SentencePieceEncoder(HuggingFaceEncoder):
 
     def _encode_around_special_tokens(self, document: str) -> list[int]:
         ids: list[int] = []
-        for index, part in enumerate(self._special.split(document)):
+        parts = self._special.split(document) if self._special_ids else [document]
+        for index, part in enumerate(parts):
             ids += [self._special_ids[part]] if index % 2 else self._processor.encode(part)
         return ids
 
 
-def _processor(file: Path) -> Any:
+def _processor(model: bytes, file: Path | str) -> Any:
     try:
-        return sentencepiece.SentencePieceProcessor(model_proto=file.read_bytes())
+        return sentencepiece.SentencePieceProcessor(model_proto=model)
     except (RuntimeError, ValueError, OSError):
         raise _damaged(file) from None
 
 
-def _damaged(file: Path) -> InputError:
+def _damaged(file: Path | str) -> InputError:
     return InputError(f"{file}: this SentencePiece model is cut off or damaged. Get it again.")
 
 
 def read_sentencepiece(file: Path) -> Bundle:
-    processor = _processor(file)
+    processor = _processor(file.read_bytes(), file)
     try:
         model = ModelProto.FromString(file.read_bytes())
     except DecodeError:

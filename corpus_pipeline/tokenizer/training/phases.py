@@ -18,8 +18,6 @@ from corpus_pipeline.bpe.train.symbols import Int64s, TokenSequences, Unsigned
 from corpus_pipeline.bpe.train.token_traits import MergeRules
 from corpus_pipeline.bpe.train.trainer import learn_merges
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.scanner import PADDING, scan
 from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.progress import advance
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
@@ -114,11 +112,8 @@ def encode_words(bpe: ByteBpe, words: Texts, threads: int = 1) -> tuple[Unsigned
 
     def encode(batch: Texts) -> tuple[Unsigned, Int64s]:
         # No word comes twice, so an encoder has nothing worth keeping for the next batch.
-        encoder = WordEncoder(ranks, whole_words, whole_ids)
-        room = np.empty(batch.sizes.sum() + PADDING, np.uint32)
-        no_last_ids = np.full(len(batch), NO_ID, np.uint32)
-        ends = encoder.encode(scan(batch, Pattern.named("none")), no_last_ids, room)[1:]
-        return room[: ends[-1]].copy(), ends
+        ids, lengths = WordEncoder(ranks, whole_words, whole_ids).encode_words(batch)
+        return ids.copy(), lengths.cumsum()
 
     ids, offsets = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
     with ThreadPoolExecutor(threads) as pool:

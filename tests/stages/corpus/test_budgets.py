@@ -50,7 +50,7 @@ def encoded(monkeypatch):
 
 
 def lengths(done, texts):
-    return open_encoder(done.path / "bpe/tokenizer.json").library.encode(Texts.of(texts))[1]
+    return open_encoder(done.path / "bpe/tokenizer.json").reference.encode(Texts.of(texts))[1]
 
 
 def draw_plainly(done, texts, budget):

@@ -1,17 +1,16 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 
-from corpus_pipeline.bpe.encode import word_encoder
+from corpus_pipeline.bpe.encode import word_cache
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize import scanner
-from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
-from corpus_pipeline.pretokenize.superword_pattern import SUPERWORD_REGEX
+from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEXES, Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
@@ -22,7 +21,7 @@ from tests.pretokenize.tricky_text import documents, random_documents
 pytestmark = pytest.mark.library
 
 GPT2, NONE = Pattern.named("gpt2"), Pattern.named("none")
-PATTERNS = [NONE, *map(Pattern.of_regex, (*NAMED.values(), SUPERWORD_REGEX))]
+PATTERNS = [NONE, *map(Pattern.of_regex, (*NAMED.values(), *SUPERWORD_REGEXES.values()))]
 # Composed and not, in and out of order, Hangul, compatibility forms, and recent additions.
 UNSTABLE = "\u0958\u093cनe\u0323\u0307\u1100\u1161\u11a8가\u212bﬁ\u0f73\u1df9\U000105d2\U00011930"
 NEW_DIGITS = "\U00011de0\U00016ff4\U0001246f"
@@ -57,7 +56,9 @@ def make(pattern=GPT2, added=(), **settings):
 
 
 def compiled_for(spec, match=False, add=False):
-    return CompiledEncoder(spec, match_special_tokens=match, add_special_tokens=add)
+    return CompiledEncoder(
+        spec, partial(HuggingFaceEncoder, spec, match_special_tokens=match), match, add
+    )
 
 
 def assert_agrees(spec, strings, match=False, add=False):
@@ -69,7 +70,8 @@ def assert_agrees(spec, strings, match=False, add=False):
     assert np.array_equal(ids, expected)
     for _ in range(2):  # a second call must not carry the first one's counts
         counts = np.zeros(Vocabulary(spec).size, np.int64)
-        compiled.count(texts, counts)
+        with compiled.counting(counts) as count:
+            count(texts, None)
         assert np.array_equal(counts, np.bincount(expected, minlength=len(counts)))
 
 
@@ -183,7 +185,7 @@ def test_a_template_puts_its_tokens_around_every_document():
 
 def test_a_full_table_starts_again_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(scanner, "WINDOW_BYTES", 256)
-    monkeypatch.setattr(word_encoder, "MAX_TABLE_BYTES", 4000)
+    monkeypatch.setattr(word_cache, "MAX_TABLE_BYTES", 4000)
     spec, strings = make(ignore_merges=True), random_documents(300)
     assert_agrees(spec, strings)
     compiled = compiled_for(spec)

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.library
 
 @pytest.fixture
 def file(tmp_path):
-    """A tokenizer that only the reference can run."""
+    """A tokenizer that the compiled encoder cannot run."""
     return edited(written(small_bpe(), tmp_path), normalizer={"type": "Lowercase"})
 
 

@@ -9,6 +9,7 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from tests.support import ROOT
+from tests.tokenizer.encoders.test_word_by_word import documents as tricky
 from tests.tokenizer.samples import DOCUMENTS, as_lists, from_hub, library_ids, our_ids
 
 pytestmark = pytest.mark.library
@@ -46,13 +47,14 @@ def trained(folder, **options):
     [
         {},
         LLAMA_2,
+        LLAMA_2 | {"split_by_whitespace": False},
         {"model_type": "bpe", "add_dummy_prefix": False, "user_defined_symbols": ["THERE", "("]},
     ],
 )
 def test_ids_are_sentencepieces_own(options, tmp_path):
     model = trained(tmp_path, **options)
     processor = sentencepiece.SentencePieceProcessor(model_file=str(model))
-    file, documents = locate_tokenizer(str(model)), [*DOCUMENTS, *LINES, UNJOINED]
+    file, documents = locate_tokenizer(str(model)), [*DOCUMENTS, *LINES, UNJOINED, *tricky()]
     encoder = open_encoder(file)
     assert as_lists(*encoder.encode(Texts.of(documents))) == processor.encode(documents)
     assert our_ids(locate_tokenizer(str(file.parent)), documents) == processor.encode(documents)

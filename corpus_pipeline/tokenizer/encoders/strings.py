@@ -1,0 +1,117 @@
+"""Work on an iterable of Python strings in batches, on all cores."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate, chain, islice, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.machine import usable_cores
+from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
+
+Result = TypeVar("Result")
+Ids = NDArray[np.uint32]
+
+BATCH_CHARACTERS = 1_000_000
+_CHARACTERS_PER_STRING = 8  # what an empty string counts as, so that a batch of them ends too
+
+
+class _Batch(NamedTuple):
+    strings: list[str]
+    characters: int
+    first: int  # the index of the first string in the whole iterable
+
+
+def map_batches(work: Callable[[Texts, Place], Result], strings: Iterable[str]) -> Iterator[Result]:
+    """Yield the result for each batch, in order.
+
+    Only the calling thread reads the iterable, and it stays two batches a core ahead at most.
+    """
+    from corpus_pipeline.tokenizer.encoders.utf8 import to_texts
+
+    def run(batch: _Batch) -> Result:
+        try:
+            texts = to_texts(batch.strings, batch.characters)
+        except UnicodeEncodeError as error:
+            index = batch.first + batch.strings.index(error.object)
+            raise surrogate_error(f"texts[{index}]", error) from None
+        return work(texts, lambda index: f"texts[{batch.first + index}]")
+
+    batches = _batches(strings)
+    start = list(islice(batches, 2))
+    if len(start) < 2:
+        yield from map(run, start)
+        return
+    cores = usable_cores()
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(cores) as pool:
+        for batch in chain(start, batches):
+            running.append(pool.submit(run, batch))
+            if len(running) > 2 * cores:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+def surrogate_error(name: str, error: UnicodeEncodeError) -> InputError:
+    return InputError(
+        f"{name} has the lone surrogate {error.object[error.start]!r} at index {error.start}, "
+        "which is not text. Replace it, as with text.encode(errors='replace').decode()."
+    )
+
+
+def _batches(strings: Iterable[str]) -> Iterator[_Batch]:
+    """A batch grows by steps that at most double it, so that no Python code runs for each item."""
+    if isinstance(strings, str | bytes):
+        raise TypeError("texts must be an iterable of strings. Put a single text in a list.")
+    items, first = iter(strings), 0
+    while batch := list(islice(items, 1)):
+        size = _size(batch, first)
+        while size < BATCH_CHARACTERS:
+            likely_to_fit = (BATCH_CHARACTERS - size) * len(batch) // size
+            if not (more := list(islice(items, min(likely_to_fit + 1, len(batch))))):
+                break
+            size += _size(more, first + len(batch))
+            batch += more
+        yield _Batch(batch, size, first)
+        first += len(batch)
+
+
+def _size(items: list[Any], first: int) -> int:
+    """Count characters. This is also the check of types that `to_texts` relies on."""
+    try:
+        return sum(map(str.__len__, items)) + _CHARACTERS_PER_STRING * len(items)
+    except TypeError:
+        index, item = next(pair for pair in enumerate(items, first) if not isinstance(pair[1], str))
+        raise TypeError(f"texts[{index}] must be a str, not {type(item).__name__}.") from None
+
+
+class IdArrays(Sequence[Ids]):
+    """Each text's ids, as a view into its batch's array that is made on demand."""
+
+    def __init__(self, batches: Iterable[Encoded]) -> None:
+        self._batches = [(ids, np.append(0, lengths.cumsum())) for ids, lengths in batches]
+        self._firsts = [0, *accumulate(len(offsets) - 1 for _, offsets in self._batches)]
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __getitem__(self, which: Any) -> Any:
+        index = range(len(self))[which]
+        if isinstance(index, range):
+            return [self[i] for i in index]
+        batch = bisect_right(self._firsts, index) - 1
+        (ids, offsets), at = self._batches[batch], index - self._firsts[batch]
+        return ids[offsets[at] : offsets[at + 1]]
+
+    def __iter__(self) -> Iterator[Ids]:
+        for ids, offsets in self._batches:
+            yield from (ids[start:end] for start, end in pairwise(offsets.tolist()))
+
+    def __repr__(self) -> str:
+        return f"[{', '.join([*map(repr, self[:5]), *['...'] * (len(self) > 5)])}]"
