@@ -1,7 +1,8 @@
 """Tokenizers: reading their files, training them, and encoding with them.
 
-`formats/` converts any supported file into a tokenizer.json, whose content is a `spec.Spec`.
+`formats/` reads any supported file into a `bundle.Bundle`: the content of a tokenizer.json (`spec`)
+with its roles and chat templates (`config`). `api.Tokenizer` is the public wrapper around one.
 `encoders/` turns a spec and documents into ids, and `vocabulary` says what each id stands for.
-`byte_bpe.ByteBpe` is the editable form of a byte-level spec: `training/` adds tokens to it, and
-`formats/` exports it for other tools.
+`byte_bpe.ByteBpe` is the editable form of a byte-level spec: `training/` adds tokens to it,
+`pruning` removes some, and `formats/` exports it for other tools.
 """

@@ -14,7 +14,7 @@ from corpus_pipeline.tokenizer.vocabulary import show_token
 
 
 class MergePath(NamedTuple):
-    parts: int  # how many tokens the merges leave of its bytes: 1 if they make it
+    parts: list[bytes]  # what the merges leave of its bytes: only itself, if they make it
     last_merge: int  # the position in `merges` of the last one applied, or -1
 
 
@@ -30,7 +30,7 @@ def plain_merges(bpe: ByteBpe) -> list[tuple[int, int]]:
     if not bpe.ignore_merges:
         return list(bpe.merges)
     paths = merge_paths(bpe)
-    if whole := [token for token, path in paths.items() if path.parts > 1]:
+    if whole := [token for token, path in paths.items() if len(path.parts) > 1]:
         raise NotByteBpe(
             f"{len(whole):,} of its tokens, such as '{show_token(whole[0])}', are found as "
             "whole pre-tokens and not by merging"
@@ -61,4 +61,4 @@ def _follow(word: bytes, ranks: Mapping[tuple[bytes, bytes], int]) -> MergePath:
             end_of[start], start_of[end], last = end, start, rank
             offer(start)
             offer(end)
-    return MergePath(len(end_of), last)
+    return MergePath([word[start:end] for start, end in end_of.items()], last)

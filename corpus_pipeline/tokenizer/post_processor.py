@@ -37,7 +37,7 @@ def tokens_around(post_processor: Step | None) -> tuple[list[str], list[str]]:
     return before, after
 
 
-def renumbered(value: Any, new_id: Callable[[int], int]) -> Any:
+def renumbered(value: Any, new_id: Callable[[int], Any]) -> Any:
     """Return a copy of a post-processor with each id replaced."""
     if isinstance(value, list):
         return [renumbered(item, new_id) for item in value]

@@ -80,9 +80,9 @@ def _stored_settings(file: Path | None) -> tuple[Pattern | None, dict[str, int]]
 def write(bpe: ByteBpe, folder: Path, warn: Warn) -> IdMap:
     """Write the ranks and tiktoken.json. Merged tokens take their ids in the order of merging."""
     ids, paths = bpe.ordinary_ids(), merge_paths(bpe)
-    merged = sorted((t for t in paths if paths[t].parts == 1), key=lambda t: paths[t].last_merge)
-    unreachable = [token for token in paths if paths[token].parts > 1]
-    if bpe.ignore_merges and (joined := [t for t in unreachable if paths[t].parts == 2]):
+    merged = sorted((t for t in paths if paths[t].parts == [t]), key=lambda t: paths[t].last_merge)
+    unreachable = [token for token in paths if paths[token].parts != [token]]
+    if bpe.ignore_merges and (joined := [t for t in unreachable if len(paths[t].parts) == 2]):
         raise NotByteBpe(f"tiktoken would make '{show_token(joined[0])}' where no merge does")
     pat_str = _total_regex(bpe.pattern)
     if unreachable and not bpe.ignore_merges:

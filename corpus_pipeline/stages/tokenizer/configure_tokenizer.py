@@ -1,0 +1,151 @@
+"""The `configure_tokenizer` stage."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from corpus_pipeline.errors import ConfigError, InputError, did_you_mean
+from corpus_pipeline.stages.base import Identity, Job, Probe, SettingError, Source, Stage
+from corpus_pipeline.stages.fields import Count, Location, Ref, Text, TextList
+from corpus_pipeline.stages.outputs import TokenizerOutput
+from corpus_pipeline.stages.tokenizer.load_tokenizer import written
+from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
+from corpus_pipeline.tokenizer.config import TokenizerConfig
+from corpus_pipeline.tokenizer.formats.common import Warn, read_text
+from corpus_pipeline.tokenizer.post_processor import template, tokens_around
+from corpus_pipeline.tokenizer.spec import Spec, all_ids, with_added_tokens
+from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+
+MAX_RESERVED = 100_000
+
+
+class ConfigureTokenizer(Stage):
+    """Make a tokenizer ready for a model: add tokens, and set roles and a chat template.
+
+    Old ids stay. New ones follow the highest: special tokens, then added tokens, then reserved
+    ones. Whatever is not set stays as in the input.
+    """
+
+    output_type = TokenizerOutput
+    random = False
+    headline = ("vocab_size", "special_tokens")
+    main_files = ("tokenizer.json",)
+
+    kind: Literal["configure_tokenizer"]
+    input: Annotated[str, Ref(TokenizerOutput)] = Field(description="The tokenizer to start from.")
+    special_tokens: TextList = Field([], description="Control tokens to add, such as `<|im_end|>`.")
+    added_tokens: TextList = Field(
+        [], description="Ordinary tokens to add, which are matched in any text and never split."
+    )
+    reserved_tokens: Annotated[Count, Field(le=MAX_RESERVED)] | None = Field(
+        None, description="Add so many special tokens called `<|reserved_N|>`, from N = 0."
+    )
+    pad_to_multiple_of: Annotated[Count, Field(le=MAX_RESERVED)] | None = Field(
+        None, description="Add more reserved tokens until the size is a multiple of this."
+    )
+    roles: dict[Literal["bos", "eos", "pad", "unk"], Text] = Field(
+        {}, description="The special token for each of `bos`, `eos`, `pad` and `unk`."
+    )
+    add_bos: bool | None = Field(
+        None,
+        description="Whether the BOS token goes before a text when special tokens are added, as "
+        "transformers does by default.",
+    )
+    chat_template: Annotated[Text | None, Location()] = Field(
+        None, description="The path of a Jinja file. It is copied, and never rendered here."
+    )
+    model_max_length: Count | None = Field(
+        None, description="The length in tokens to which transformers truncates on request."
+    )
+
+    @model_validator(mode="after")
+    def _tokens_are_distinct(self) -> Self:
+        for name, times in Counter(self.special_tokens + self.added_tokens).items():
+            if times > 1:
+                setting = "added_tokens" if name in self.added_tokens else "special_tokens"
+                raise SettingError(setting, f"{name!r} is listed twice. Remove one.")
+        return self
+
+    def identify(self, probe: Probe) -> Identity:
+        if not self.chat_template:
+            return Identity()
+        if not (file := Path(self.chat_template)).is_file():
+            raise InputError(
+                f"chat_template: no file is at {self.chat_template[:200]!r}. Save the template in "
+                "a file, and set this to its path."
+            )
+        (digest,) = probe.digest_files([(str(file), None)])
+        return Identity([Source(file.name, digest, str(file))], file.stat().st_size)
+
+    def run(self, job: Job) -> TokenizerOutput:
+        bundle = Bundle.read(job.open(self.input, TokenizerOutput).file)
+        spec = self._with_reserved(self._with_tokens(bundle.spec, job.warn))
+        config = self._config(bundle.config, spec)
+        spec = self._with_bos(spec, bundle.config.roles.get("bos_token"), config)
+        if self.add_bos and bundle.sentencepiece:
+            job.warn(
+                "add_bos holds for transformers, but stages encode this tokenizer with "
+                "sentencepiece, which adds nothing. Set bos in tokenize."
+            )
+        return written(Bundle(spec, config, bundle.sentencepiece), job.folder)
+
+    def _with_tokens(self, spec: Spec, warn: Warn) -> Spec:
+        vocabulary, ids = Vocabulary(spec), all_ids(spec)
+        tokens = []
+        for setting in ("special_tokens", "added_tokens"):
+            for name in getattr(self, setting):
+                if vocabulary.byte_level and from_byte_level(name) not in (None, name.encode()):
+                    raise ConfigError(
+                        f"{setting}: {name!r} would decode as other text, since a byte-level "
+                        "tokenizer reads each of its characters as one byte. Use ASCII for it."
+                    )
+                is_ordinary = name in ids and ids[name] not in vocabulary.added_ids
+                if is_ordinary and setting == "special_tokens":
+                    warn(
+                        f"special_tokens: {name!r} is an ordinary token already and keeps id "
+                        f"{ids[name]}, so plain text can produce it. Prefer a name like '<|name|>'."
+                    )
+                tokens.append({"content": name, "special": setting == "special_tokens"})
+        return with_added_tokens(spec, tokens)
+
+    def _with_reserved(self, spec: Spec) -> Spec:
+        ids, wanted = all_ids(spec), self.reserved_tokens or 0
+        wanted += -(max(ids.values()) + 1 + wanted) % (self.pad_to_multiple_of or 1)
+        names = (name for n in count() if (name := f"<|reserved_{n}|>") not in ids)
+        return with_added_tokens(spec, [{"content": name} for name in islice(names, wanted)])
+
+    def _config(self, config: TokenizerConfig, spec: Spec) -> TokenizerConfig:
+        special = [entry["content"] for entry in spec["added_tokens"] if entry["special"]]
+        for role, name in self.roles.items():
+            if name not in special:
+                raise ConfigError(
+                    f"roles.{role}: the tokenizer has no special token {name!r}."
+                    f"{did_you_mean(name, special)} To add it, list it under special_tokens."
+                )
+        roles = {f"{role}_token": name for role, name in self.roles.items()}
+        limit = {"model_max_length": self.model_max_length} if self.model_max_length else {}
+        config = replace(
+            config, roles={**config.roles, **roles}, settings={**config.settings, **limit}
+        )
+        if not self.chat_template:
+            return config
+        if not (text := read_text(Path(self.chat_template))).strip():
+            raise InputError(f"chat_template: {self.chat_template} is empty. Write the template.")
+        return replace(config, chat_templates={"default": text})
+
+    def _with_bos(self, spec: Spec, old_bos: str | None, config: TokenizerConfig) -> Spec:
+        """A post-processor that added the old BOS token adds the new one."""
+        before, after = tokens_around(spec["post_processor"])
+        bos = config.roles.get("bos_token")
+        if self.add_bos and not bos:
+            raise ConfigError("add_bos: no token has the role bos. Name one under roles.")
+        adds = old_bos in before if self.add_bos is None else self.add_bos
+        wanted = [bos] * adds + [name for name in before if name not in (old_bos, bos)]
+        if wanted == before or (self.add_bos is None and bos == old_bos):
+            return spec
+        return spec | {"post_processor": template(list(filter(None, wanted)), after, all_ids(spec))}
