@@ -36,7 +36,7 @@ class TrainBpe(Stage):
 
     output_type = TokenizerOutput
     random = False
-    output_revision = 2
+    output_revision = 3
     headline = ("vocab_size", "bytes_per_token")
     main_files = ("tokenizer.json",)
     reported_files = ("curve.json", "balance.json")

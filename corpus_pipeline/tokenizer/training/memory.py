@@ -11,6 +11,7 @@ from corpus_pipeline.units import show_bytes
 # Japanese. From bytes it was 12. From tokens, which are fewer, it was 3 to 8.
 FROM_BYTES, FROM_TOKENS, TO_COUNT = 12, 6, 3
 _MARGIN = 0.7
+_RESERVE_BYTES = 400_000_000  # for the table of pairs, which a small sample can fill too
 
 
 def likely_distinct_bytes(text_bytes: float, words_repeat: bool) -> float:
@@ -38,7 +39,8 @@ class MemoryBudget:
     def error(self, distinct_bytes: int, text_bytes: int) -> InputError:
         """Name a sample size that fits, given that so much text had so many distinct words."""
         needed = distinct_bytes * self.factor
-        share = _MARGIN * min(self.available / needed, _MARGIN)
+        spare = max(self.available - _RESERVE_BYTES, self.available / 4)
+        share = _MARGIN * min(spare / needed, _MARGIN)
         remedy = ""
         if distinct_bytes < text_bytes / 4:
             # Words that repeat grow with about the square root of the text (Heaps' law).

@@ -8,6 +8,7 @@ import pytest
 
 from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEX, Pattern
+from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
 from corpus_pipeline.tokenizer.training.plan import untrained
@@ -170,6 +171,19 @@ def test_new_special_tokens_follow_the_base_and_old_ones_stay(extend):
     assert bpe_of(run).special_tokens == {END: 0, "<pad>": size}
     assert run.metrics["bpe"]["learned_tokens"] == 4
     assert artifact(run, "bpe/new_tokens.json")[str(size)] == encode_naively(base, b"<pad>")
+
+
+def test_roles_template_and_flags_carry_over_into_checkpoints_too(extend):
+    added = [added_token("<|im_end|>", 0) | {"rstrip": True}, added_token(END, 1)]
+    roles = {"eos_token": "<|im_end|>", "pad_token": END}
+    config = TokenizerConfig(roles, {"default": "{{ messages }}"}, {"model_max_length": 2048})
+    base = replace(small_bpe(special=("<|im_end|>", END)), added_tokens=added, config=config)
+    run = extend(base, sentences(7), vocab_size=360, checkpoint_every=340, scripts="Devanagari")
+    for folder in ("bpe", "bpe/checkpoints/340"):
+        assert artifact(run, f"{folder}/tokenizer.json")["added_tokens"] == added
+        written_config = artifact(run, f"{folder}/tokenizer_config.json")
+        assert written_config.items() > (roles | {"model_max_length": 2048}).items()
+        assert (run.path / folder / "chat_template.jinja").read_text() == "{{ messages }}"
 
 
 def test_no_token_is_learned_that_an_added_token_would_hide(extend):

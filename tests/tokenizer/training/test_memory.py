@@ -42,7 +42,7 @@ def test_superwords_stop_early_and_name_a_sample_that_fits(
     )
     run = advised(run_stages, load_documents(PHRASES), {"vocab_size": 500, "superwords_from": 400})
     assert run.metrics["bpe"]["vocab_size"] == 500
-    assert run.metrics["corpus"]["bytes"] > 300_000 / memory.FROM_TOKENS / 3
+    assert run.metrics["corpus"]["bytes"] > 300_000 / memory.FROM_TOKENS / 8
     read = {shard for task in tasks for shard in task if hasattr(shard, "bytes")}
     assert sum(shard.bytes for shard in read) < run.metrics["all"]["bytes"] / 2
 

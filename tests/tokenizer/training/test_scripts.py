@@ -15,7 +15,7 @@ from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.formats.json_v2 import split_step
 from corpus_pipeline.tokenizer.training.scripts import Scripts
 from tests.pretokenize.tricky_text import FRAGMENTS, random_documents
-from tests.stages.trained import bpe_of, file_of, training, warnings_of
+from tests.stages.trained import artifact, bpe_of, file_of, training, warnings_of
 from tests.support import unavailable
 from tests.tokenizer.samples import (
     as_lists,
@@ -174,3 +174,4 @@ def test_published_tokenizers_learn_hindi_and_keep_everything_else(
     others = [*parallel_lines(shared_data, 1000), *code]
     others = Texts.of(text for text in others if not in_script("Devanagari")(text))
     assert as_lists(*new.encode(others)) == as_lists(*old.encode(others))
+    assert artifact(run, "bpe/tokenizer_config.json") == artifact(run, "base/tokenizer_config.json")
