@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from corpus_pipeline.cli.encode import TokenizerArgument
+from corpus_pipeline.cli.encode import PatternOption, TokenizerArgument
 from corpus_pipeline.cli.options import AsJson
 from corpus_pipeline.cli.output.printing import print_json, table
 from corpus_pipeline.errors import ConfigError, InputError
@@ -54,6 +54,7 @@ def command(
     exclude: Annotated[
         list[str] | None, _reading("GLOB", "Files or folders to leave out. May be repeated.")
     ] = None,
+    pattern: PatternOption = None,
     add_special_tokens: Annotated[
         bool,
         typer.Option("--add-special-tokens", help="Add those that a model puts around a text."),
@@ -97,7 +98,7 @@ def command(
         for warning in warnings:
             log.warning("%s", _in_flags(warning))
         encoder = open_encoder(
-            locate_tokenizer(tokenizer),
+            locate_tokenizer(tokenizer, pattern),
             match_special_tokens=match_special_tokens,
             add_special_tokens=add_special_tokens,
         )

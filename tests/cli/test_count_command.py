@@ -1,5 +1,6 @@
 import gzip
 import json
+from base64 import b64encode
 
 import pytest
 
@@ -57,6 +58,16 @@ def test_totals_are_right_and_nothing_is_left_behind(tmp_path, data, flags, toke
 def test_the_table_shows_the_totals():
     lines = invoke("count", "a.jsonl", "tokenizer.json").stdout.splitlines()
     assert [line.split() for line in lines[:2]] == [["tokens", "803"], ["documents", "200"]]
+
+
+def test_a_rank_file_is_counted_with_its_pattern(tmp_path):
+    tokens = [*(bytes([byte]) for byte in range(256)), b"12", b"34", b"1234"]
+    lines = (b"%b %d\n" % (b64encode(token), rank) for rank, token in enumerate(tokens))
+    (tmp_path / "ranks.tiktoken").write_bytes(b"".join(lines))
+    (tmp_path / "a.txt").write_text("1234")
+    for pattern, expected in (("gpt2", 1), ("cl100k", 3)):
+        done = invoke("count", "a.txt", "ranks.tiktoken", "--pattern", pattern, "--json")
+        assert json.loads(done.stdout)["tokens"] == expected
 
 
 def test_builtin_text_can_be_counted():

@@ -3,7 +3,7 @@
 Reading is deterministic, so a shard is a unit and the number of one of its batches. Most units are
 one batch. A compressed or remote file, or a large row group, is many, and can only be read from
 its start. So each process keeps a few such readers open where they stopped, and the latest batches
-that it passed, for threads that ask out of turn.
+that they read, for threads that ask out of turn or ask again.
 
 Reading the shards in order then reads each file once.
 """
@@ -22,7 +22,6 @@ from corpus_pipeline.corpus.sources.files import SourceFile
 from corpus_pipeline.corpus.sources.streams import is_unchanged
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.machine import usable_cores
 
 _OPEN_READERS = 8
 
@@ -81,27 +80,28 @@ class _Cursor:
     def read(self, batch: int) -> Texts:
         with self._turn:
             with _lock:
-                if (texts := _passed.pop((self._task, batch), None)) is not None:
+                if (texts := _latest.get((self._task, batch))) is not None:
                     return texts
             if batch < self._next:
                 self._reader = UnitReader(self._task)
                 self._batches, self._next = iter(self._reader), 0
             first, self._next = self._next, self._count  # after an error, it starts again
             for number in range(first, batch):
-                texts = self._next_texts()
-                with _lock:
-                    _remember(_passed, (self._task, number), texts, 2 * usable_cores())
-            texts, self._next = self._next_texts(), batch + 1
+                self._read_next(number)
+            texts, self._next = self._read_next(batch), batch + 1
             if self._next == self._count:
                 self._batches = iter(())  # closes the file
             return texts
 
-    def _next_texts(self) -> Texts:
-        if documents := next(self._batches, None):
-            return documents.texts
-        file = self._task.unit.files[self._reader.files_read - 1]
-        error = self._reader.error
-        raise InputError(f"{file.shown}: {error.message}") if error else _changed(file)
+    def _read_next(self, number: int) -> Texts:
+        if not (documents := next(self._batches, None)):
+            file, error = self._task.unit.files[self._reader.files_read - 1], self._reader.error
+            raise InputError(f"{file.shown}: {error.message}") if error else _changed(file)
+        if self._count > 1:
+            with _lock:
+                key, limit = (self._task, number), threading.active_count() + 1
+                _remember(_latest, key, documents.texts, limit)
+        return documents.texts
 
 
 def _remember(recent: OrderedDict[Key, Item], key: Key, item: Item, limit: int) -> Item:
@@ -121,4 +121,4 @@ def _changed(file: SourceFile) -> InputError:
 
 _lock = threading.Lock()
 _cursors: OrderedDict[ReadTask, _Cursor] = OrderedDict()
-_passed: OrderedDict[tuple[ReadTask, int], Texts] = OrderedDict()  # read on the way to another
+_latest: OrderedDict[tuple[ReadTask, int], Texts] = OrderedDict()

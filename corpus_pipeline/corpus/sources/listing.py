@@ -67,12 +67,6 @@ def find_files(
     return Listing(files, rows, list(dict.fromkeys(warnings)))
 
 
-def list_files(
-    paths: Sequence[str], exclude: Sequence[str] = (), format: Format | None = None
-) -> list[SourceFile]:
-    return find_files(paths, exclude, format).files
-
-
 def _find(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[Found]:
     def excluded(name: str) -> bool:
         return any(_matches(name, pattern) for pattern in exclude)

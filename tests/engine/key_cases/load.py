@@ -1,6 +1,9 @@
+from pathlib import Path
+
 from tests.engine.key_cases import cases
 
-TESTED_ELSEWHERE = {("load", "on_bad_record")}
+# The last two change the stored shards, but neither the artifacts nor the text.
+TESTED_ELSEWHERE = {("load", name) for name in ("on_bad_record", "keep_fields", "cache_text")}
 CASES = [
     *cases(
         "load",
@@ -24,10 +27,7 @@ CASES = [
         changes={
             "format": "text",
             "text_field": "other",
-            "text_separator": " ",
-            "keep_fields": "other",
             "records_field": ".",
-            "cache_text": False,
         },
         same={
             "quoting": "none",
@@ -39,7 +39,12 @@ CASES = [
     ),
     *cases(
         "load",
-        {"path": "a.jsonl", "format": "tsv", "columns": "text"},
-        changes={"columns": ["text", "b"], "quoting": "none"},
+        {"path": "a.jsonl", "text_field": ["text", "other"]},
+        changes={"text_separator": " "},
     ),
+    *cases("load", {"path": "table.csv"}, changes={"columns": ["id", "text"], "quoting": "none"}),
 ]
+
+
+def prepare():
+    Path("table.csv").write_text('text,id\n"a",1\n')

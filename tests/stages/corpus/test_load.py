@@ -136,7 +136,8 @@ def test_keys_ignore_the_folder_and_settings_that_cannot_matter(load, tmp_path):
     first = load({"a.jsonl": jsonl(["a"])})
     shutil.move(tmp_path / "data", tmp_path / "moved")
     assert key(load(path="moved", document_per="line", exclude="*.md")) == key(first)
-    assert key(load(path="moved", on_bad_record="skip")) != key(first)
+    for settings in ({"on_bad_record": "skip"}, {"keep_fields": "id"}, {"cache_text": False}):
+        assert key(load(path="moved", **settings)) != key(first)
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz", "parquet", "csv"])

@@ -86,7 +86,7 @@ def shards(data, monkeypatch):
 
 def test_a_compressed_file_is_read_once_even_if_threads_ask_out_of_turn(shards):
     stores, expected, opened = shards
-    for index in [1, 0, 2, 5, 3, 4, *range(6, len(stores))]:
+    for index in [1, 0, 2, 2, 4, 3, 5, *range(6, len(stores))]:
         assert stores[index].read().strings() == expected[index]
     assert len(opened) == 1
 
