@@ -4,7 +4,9 @@ sources/, formats/, loading/   find the files, parse them, and store what they h
 texts                          a batch of documents in memory, as bytes and offsets
 shards, fields, index          a stored corpus, its kept fields, and the list of its shards
 edits                          dropping, shortening or rewriting the documents of one shard
+conditions, user_regex         the tests of `filter`, and users' regexes within their limits
 cleaning                       the edits that `clean` makes
+fingerprints, duplicates       finding equal documents across shards
 sampling, selections           drawing documents up to a budget, without copying text
 writers                        JSON Lines, Parquet and plain text
 """

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic_core import to_json  # over four times as fast as `json` on long documents
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from corpus_pipeline.corpus.shards import Shard
 
 PART = "part"  # the name of what a task writes into its folder
@@ -22,10 +25,16 @@ def append(part: Path, whole: Path) -> None:
         shutil.copyfileobj(source, target, 2**20)
 
 
-def write_jsonl(shard: Shard, folder: Path) -> None:
+def write_jsonl(schema: pa.Schema | None, shard: Shard, folder: Path) -> None:
+    """Each record gets every field of `schema`. NaN and Infinity, which JSON lacks, are null."""
+    ends: Iterable[bytes] = repeat(b"}")
+    if schema:
+        batches = shard.fields(schema).to_batches(max_chunksize=10_000)
+        rows = (row for batch in batches for row in batch.to_pylist())
+        ends = (b", " + to_json(row, inf_nan_mode="null")[1:] for row in rows)
     with (folder / PART).open("wb", buffering=2**20) as file:
-        for view in shard.texts().views():
-            file.write(b'{"text": %b}\n' % to_json(bytes(view)))
+        for view, end in zip(shard.texts().views(), ends, strict=False):
+            file.write(b'{"text": %b%b\n' % (to_json(bytes(view)), end))
 
 
 def write_plain(ending: bytes, shard: Shard, folder: Path) -> None:
@@ -42,17 +51,21 @@ def first_holding(needles: Sequence[bytes], shard: Shard) -> str | None:
     return None
 
 
-def write_parquet(shards: Sequence[Shard], folder: Path) -> None:
+def write_parquet(fields: pa.Schema | None, shards: Sequence[Shard], folder: Path) -> None:
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = pa.schema([("text", pa.string())])
+    fields = fields or pa.schema([])
+    schema = fields.insert(0, pa.field("text", pa.string()))
     options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
     with pq.ParquetWriter(folder / PART, schema, **options) as writer:
-        wholes = (shard.texts() for shard in shards)
-        for texts in (whole.take(at) for whole in wholes for at in whole.batches(ROW_GROUP_BYTES)):
-            offsets = pa.py_buffer(np.r_[0, np.cumsum(texts.sizes)])
-            data = pa.py_buffer(b"".join(texts.runs()))
-            column = pa.LargeStringArray.from_buffers(len(texts), offsets, data)
-            writer.write_table(pa.table([column.cast(pa.string())], schema=schema))
+        for shard in shards:
+            whole, table = shard.texts(), shard.fields(fields)
+            for rows in whole.batches(ROW_GROUP_BYTES):
+                texts = whole.take(rows)
+                offsets = pa.py_buffer(np.r_[0, np.cumsum(texts.sizes)])
+                data = pa.py_buffer(b"".join(texts.runs()))
+                column = pa.LargeStringArray.from_buffers(len(texts), offsets, data)
+                columns = [column.cast(pa.string()), *table[rows].columns]
+                writer.write_table(pa.table(columns, schema=schema))

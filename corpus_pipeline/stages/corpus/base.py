@@ -16,6 +16,7 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Job, Stage
 from corpus_pipeline.stages.fields import CorpusRef
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
+from corpus_pipeline.units import listed
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit, Editor
@@ -46,7 +47,14 @@ class CorpusStage(Stage):
     def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
         """Warn about the finished output, or refuse it."""
         if (dropped := output.metrics["dropped"]) and not output.metrics["documents"]:
-            raise InputError(f"all {dropped:,} documents were dropped. Check the settings.")
+            reasons = [
+                f"{count:,} by {metric.removeprefix('dropped.')}"
+                for metric, count in output.metrics.items()
+                if metric.startswith("dropped.") and count
+            ]
+            raise InputError(
+                f"all {dropped:,} documents were dropped: {listed(reasons)}. Loosen the settings."
+            )
 
 
 class ShardStage(CorpusStage):

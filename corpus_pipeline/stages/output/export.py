@@ -17,6 +17,8 @@ from corpus_pipeline.stages.fields import Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, FilesOutput, Output, TokenizerOutput
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 _FORMATS: dict[type[Output], tuple[str, ...]] = {
@@ -30,9 +32,10 @@ _SEPARATOR = "<|endoftext|>"
 class Export(Stage):
     """Write a corpus or a tokenizer in a format that other tools read.
 
-    A corpus becomes `corpus.jsonl`, `corpus-00000.parquet` and so on, or `corpus.txt`. A tokenizer
-    becomes `tokenizer.tiktoken`, `vocab.json` with `merges.txt`, or `pairs.json`. An export that
-    renumbers ids says so and writes `id_map.json`; one that the format cannot express is refused.
+    A corpus becomes `corpus.jsonl` or `corpus-00000.parquet` and so on, with its kept fields, or
+    `corpus.txt`. A tokenizer becomes `tokenizer.tiktoken`, `vocab.json` with `merges.txt`, or
+    `pairs.json`. An export that renumbers ids says so and writes `id_map.json`; one that the format
+    cannot express is refused.
     """
 
     output_type = FilesOutput
@@ -70,10 +73,21 @@ class Export(Stage):
         if self.format == "parquet":
             _write_parquet(job, corpus)
         elif self.format == "jsonl":
-            _join(job, corpus, writers.write_jsonl, "corpus.jsonl")
+            _join(job, corpus, partial(writers.write_jsonl, _fields(corpus)), "corpus.jsonl")
         else:
+            if corpus.has_fields:
+                job.warn("plain text leaves out the kept fields. To keep them, use format: jsonl.")
             _join(job, corpus, partial(writers.write_plain, _ending(job, corpus)), "corpus.txt")
         return FilesOutput({"documents": corpus.documents, "bytes": corpus.bytes})
+
+
+def _fields(corpus: Corpus) -> pa.Schema | None:
+    if "text" in corpus.field_names:
+        raise InputError(
+            "a kept field is called 'text', which is the name that the document gets in this "
+            "export. Remove it from keep_fields."
+        )
+    return corpus.field_schema() if corpus.has_fields else None
 
 
 def _join(job: Job, corpus: Corpus, write: Callable[[Shard, Path], None], name: str) -> None:
@@ -85,7 +99,8 @@ def _join(job: Job, corpus: Corpus, write: Callable[[Shard, Path], None], name: 
 def _write_parquet(job: Job, corpus: Corpus) -> None:
     groups = list(batched(corpus.shards, lambda s: s.bytes, writers.PARQUET_FILE_BYTES)) or [[]]
     sizes = [sum(shard.bytes for shard in group) for group in groups]
-    for index, part in enumerate(job.map(writers.write_parquet, groups, sizes)):
+    write = partial(writers.write_parquet, _fields(corpus))
+    for index, part in enumerate(job.map(write, groups, sizes)):
         # A copy, since a part that is recorded as finished must still be there after a crash.
         writers.append(part.folder / writers.PART, job.folder / f"corpus-{index:05}.parquet")
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tests.engine.key_cases import cases
 
-INPUTS = {"scored": {"kind": "load", "path": "scored.jsonl"}}
+INPUTS = {"scored": {"kind": "load", "path": "scored.jsonl", "keep_fields": ["n", "odd"]}}
 
 
 def prepare():
@@ -23,6 +23,13 @@ CASES = [
         {"inputs": ["a", "scored"], "tokens": 300, "tokenizer": "t", "when_short": "repeat"},
         changes={"inputs": ["b", "scored"], "temperature": 3, "tokens": 400, "tokenizer": "u"},
     ),
+    *cases(
+        "filter",
+        {"input": "scored", "where": {"n": {"min": 3}, "odd": True}},
+        changes={"where": {"odd": True, "n": {"min": 3}}, "drop_regex": "5"},
+        same={"where": {"n": {"min": 3}, "odd": [True]}, "seed": 1},
+    ),
+    *cases("filter", {"input": "a", "drop_regex": "16"}, changes={"input": "b"}),
     *cases(
         "clean",
         {"input": "a", "replace": {"a": "b", "b": "c"}},

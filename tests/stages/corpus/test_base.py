@@ -1,0 +1,94 @@
+"""What holds for every corpus stage: fields and sources follow documents, and the sums add up."""
+
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from corpus_pipeline import PipelineError
+from corpus_pipeline.stages.corpus.clean import Clean
+from corpus_pipeline.stages.corpus.filter import Filter
+from tests.stages.selecting import corpus_of, dropped_rows
+
+A = [{"text": f" a{n} ", "id": f"{n:03}", "score": n} for n in range(40)]
+B = [{"text": f" b{n} ", "score": n / 2, "meta": {"ok": n % 2 == 0}} for n in range(10)]
+FIELDS = {
+    **{row["text"].strip(): (row["id"], row["score"], None) for row in A},
+    **{row["text"].strip(): (None, row["score"], row["meta"]["ok"]) for row in B},
+}
+STAGES = {
+    "a": {"kind": "load", "path": "a.jsonl", "keep_fields": ["id", "score"]},
+    "b": {"kind": "load", "path": "b.jsonl", "keep_fields": ["score", "meta.ok"]},
+    "mixed": {"kind": "mix", "weights": {"a": 1, "b": 1}, "bytes": 240, "when_short": "repeat"},
+    "chosen": {"kind": "filter", "input": "mixed", "where": {"score": {"min": 1}}},
+    "cleaned": {"kind": "clean", "input": "chosen", "strip_lines": True, "dedup": True},
+    "parts": {"kind": "split", "input": "cleaned", "holdout": 0.1},
+    "again": {"kind": "sample", "input": "parts.train", "bytes": 300, "when_short": "repeat"},
+    "fewer": {"kind": "sample", "input": "again", "bytes": 200},
+    "first": {"kind": "truncate", "input": "fewer", "max_documents": 45, "max_document_lines": 1},
+}
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    for name, rows in (("a", A), ("b", B)):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def test_fields_and_sources_follow_documents_through_every_stage_and_export(run_stages):
+    exports = {f: {"kind": "export", "input": "first", "format": f} for f in ("jsonl", "parquet")}
+    run = run_stages(STAGES | exports)
+    rows = list(map(json.loads, (run.path / "jsonl/corpus.jsonl").read_bytes().splitlines()))
+    assert rows == pq.read_table(run.path / "parquet/corpus-00000.parquet").to_pylist()
+    assert list(rows[0]) == ["text", "id", "score", "meta.ok"]
+    wrong = {row["text"] for row in rows if FIELDS.get(row["text"]) != tuple(row.values())[1:]}
+    assert len(rows) == 45
+    assert len(wrong) <= 3  # the mix and each sample cut one document short
+    sources = corpus_of(run, "first").sources
+    assert list(sources) == ["a", "b"]
+    for name, corpus in sources.items():
+        assert {text[0] for shard in corpus.shards for text in shard.texts().strings()} == {name}
+
+
+def test_what_goes_in_comes_out_or_is_counted_under_a_reason(run_stages):
+    metrics = run_stages(STAGES).metrics
+    for name in list(STAGES)[2:]:
+        own = metrics[name]
+        reasons = sum(n for key, n in own.items() if key.startswith(("dropped.", "left_out.")))
+        assert own["input_documents"] + own.get("repeated", 0) == own["documents"] + reasons
+        assert reasons == own["dropped"] + own.get("left_out", 0)
+    mixed = metrics["mixed"]
+    assert (mixed["a.repeated"], mixed["b.repeated"], mixed["b.left_out"]) == (0, 20, 0)
+    assert mixed["a.left_out"] == 40 - mixed["a.documents"] > 0
+    assert (mixed["a.wanted_share"], mixed["a.share"]) == (0.5, 0.5)
+    assert metrics["first"]["left_out.past_limit"] > 0
+
+
+@pytest.mark.parametrize(("kind", "name"), [(Filter, "chosen"), (Clean, "cleaned")])
+def test_dividing_shards_changes_no_result(run_stages, monkeypatch, tmp_path, kind, name):
+    def result(cache):
+        run = run_stages(STAGES, cache_dir=tmp_path / cache / ".cache")
+        shards = corpus_of(run, name, tmp_path / cache / ".cache").shards
+        rows = [
+            row
+            for s in shards
+            for row in zip(s.texts().strings(), s.fields().to_pylist(), strict=True)
+        ]
+        return (rows, dropped_rows(run, name), run.metrics[name]), len(shards)
+
+    whole, shards = result("whole")
+    calls, edit = [], kind.edit
+    monkeypatch.setattr(kind, "divisible", True)
+    monkeypatch.setattr(kind, "edit", lambda *a, **k: calls.append(1) or edit(*a, **k))
+    divided, divided_shards = result("divided")
+    assert divided == whole
+    assert len(calls) > 30
+    assert kind is Clean or divided_shards == shards
+
+
+def test_exports_that_cannot_hold_the_fields_say_so(run_stages):
+    run = run_stages({"a": STAGES["a"], "out": {"kind": "export", "input": "a", "format": "text"}})
+    assert "leaves out the kept fields" in run.manifest["stages"]["out"]["warnings"][0]
+    load = STAGES["a"] | {"text_field": "id", "keep_fields": ["text"]}
+    with pytest.raises(PipelineError, match="a kept field is called 'text'"):
+        run_stages({"a": load, "out": {"kind": "export", "input": "a", "format": "jsonl"}})

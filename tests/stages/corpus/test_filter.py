@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from corpus_pipeline import ConfigError, PipelineError
+from corpus_pipeline.corpus import user_regex
+from corpus_pipeline.corpus.shards import Shard
+from tests.stages.selecting import documents_of, dropped_rows
+
+BIG = 2**60
+FIELDS = ["lang", "score", "id", "nsfw", "date", "cell"]
+RECORDS = {
+    "a": ["hi", 3, BIG, False, "2020-01-31", "10"],
+    "b": ["no", 2.5, BIG + 1, True, "2021-06-01", " 9.5 "],
+    "c": ["007", 0.1, 7, False, "2019-12-31", ""],
+    "d": [None] * 6,
+}
+
+
+@pytest.fixture
+def run_filter(run_stages, tmp_path):
+    rows = [{"text": text, **dict(zip(FIELDS, row, strict=True))} for text, row in RECORDS.items()]
+    (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    load = {"kind": "load", "path": "r.jsonl", "keep_fields": FIELDS}
+    return lambda **settings: run_stages(
+        {"all": load, "out": {"kind": "filter", "input": "all", **settings}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ({"lang": "no"}, "b"),
+        ({"lang": ["hi", "007", "7", "null"]}, "ac"),
+        ({"score": [3, 0.1]}, "ac"),
+        ({"score": {"min": 2.5}}, "ab"),
+        ({"score": {"min": 0.1, "max": 2.5}}, "bc"),
+        ({"id": [BIG + 1, "007", 7.5, "1e999999"]}, "bc"),
+        ({"id": {"min": 7.5, "max": BIG}}, "a"),
+        ({"id": {"min": "-1e30", "max": "1e30"}}, "abc"),
+        ({"nsfw": False}, "ac"),
+        ({"nsfw": "Yes"}, "b"),
+        ({"date": {"min": "2020-01-01"}}, "ab"),
+        ({"cell": {"min": 9}}, "ab"),
+        ({"nsfw": False, "score": {"min": 1}}, "a"),
+    ],
+)
+def test_a_value_is_read_as_its_field_s_type_and_a_null_never_passes(run_filter, where, kept):
+    assert documents_of(run_filter(where=where), "out") == list(kept)
+
+
+def test_each_dropped_document_is_listed_with_the_first_test_that_it_failed(run_filter):
+    run = run_filter(where={"score": {"min": 1}, "lang": ["hi", "no"]}, drop_regex="[bc]")
+    assert dropped_rows(run, "out") == [
+        ("r.jsonl", 2, "drop_regex"),
+        ("r.jsonl", 3, "where.score"),
+        ("r.jsonl", 4, "where.score"),
+    ]
+    expected = {"documents": 1, "dropped": 3, "dropped.where.score": 2, "dropped.where.lang": 0}
+    assert expected.items() <= run.metrics["out"].items()
+
+
+def test_where_reads_and_copies_no_text(run_filter, monkeypatch, tmp_path):
+    monkeypatch.delattr(Shard, "texts")
+    assert run_filter(where={"lang": "hi"}).metrics["out"]["documents"] == 1
+    assert len(list(tmp_path.rglob("*.utf8"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ({"scor": 3}, "Did you mean 'score'.*keep_fields"),
+        ({"score": "high"}, "r.jsonl:1: the field 'score' is a number, but .* 'high'"),
+        ({"nsfw": 0}, "is true or false"),
+        ({"date": {"min": 2020}}, "r.jsonl:1: the field 'date' is '2020-01-31', which is not a n"),
+        ({"lang": "xx"}, "all 4 documents were dropped: 4 by where.lang"),
+    ],
+)
+def test_a_test_that_cannot_be_meant_is_an_error(run_filter, where, words):
+    with pytest.raises(PipelineError, match=words):
+        run_filter(where=where)
+
+
+@pytest.mark.parametrize("test", [None, [], {}, {"above": 3}, {"min": [3]}, [[1]]])
+def test_a_test_of_another_shape_is_refused(run_filter, test):
+    with pytest.raises(ConfigError, match="a test is a value, a list of values, or bounds"):
+        run_filter(where={"score": test})
+
+
+def test_a_slow_regex_is_stopped_at_its_document(apply, monkeypatch):
+    monkeypatch.setattr(user_regex, "BASE_SECONDS", 0.2)
+    with pytest.raises(PipelineError, match=r"p1.jsonl:1: .*ran for over"):
+        apply(["x", "a" * 80 + "b", "y"], "filter", drop_regex="(a|aa)+$")
