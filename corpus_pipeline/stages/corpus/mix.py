@@ -31,6 +31,8 @@ class Mix(BudgetStage):
     `share`, the `bytes` or `tokens` wanted and drawn, and `repeats`, the passes made over its text.
     """
 
+    output_revision = 2
+
     kind: Literal["mix"]
     bytes: ByteCount | None = Field(
         None, description="The mixture's size. By default, the largest that needs no repeat."

@@ -21,6 +21,8 @@ class Sample(BudgetStage, CorpusStage):
     With one seed, a larger budget contains a smaller one. Documents keep their order.
     """
 
+    output_revision = 2
+
     kind: Literal["sample"]
 
     def model_post_init(self, context: Any) -> None:

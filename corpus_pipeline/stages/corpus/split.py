@@ -26,6 +26,7 @@ class Split(ShardStage):
     drops = False
     parts = ("train", "holdout")
     headline = ("train.documents", "holdout.documents")
+    output_revision = 2
 
     kind: Literal["split"]
     holdout: float = Field(gt=0, lt=1, description="The share to hold out, such as 0.05.")

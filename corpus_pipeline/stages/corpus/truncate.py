@@ -27,6 +27,7 @@ class Truncate(ShardStage):
     drops = False
     random = False
     headline = ("documents", "bytes", "cut_documents")
+    output_revision = 2
 
     kind: Literal["truncate"]
     max_documents: Count | None = Field(None, description="Keep the first so many documents.")
