@@ -3,7 +3,7 @@
 # embedding rows to keep. Needs the network, for GPT-2.
 vars:
   base: openai-community/gpt2
-  corpus: builtin:english
+  corpus: builtin:english  # only enough to try it; use megabytes of your own text
   vocab_size: 25000
 
 stages:

@@ -50,8 +50,8 @@ class PruneTokenizer(Stage):
                 f"vocab_size: {self.vocab_size:,} is more than the tokenizer's {len(bpe.tokens):,} "
                 "tokens. Lower it, or add tokens with train_bpe and its base setting."
             )
-        counting = CountStage(kind="count", input=self.corpus, tokenizer=self.input)
-        counts = job.derive(counting, CountsOutput).counts
+        counting = {"kind": "count", "input": self.corpus, "tokenizer": self.input}
+        counts = job.derive(CountStage.model_validate(counting), CountsOutput).counts
         pruned, id_map = prune(bpe, counts.tolist(), self.vocab_size)
         if len(id_map) < self.vocab_size:
             job.warn(

@@ -4,12 +4,14 @@ import atexit
 import logging
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.parsing import parse_pattern
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
+from corpus_pipeline.tokenizer.formats.common import Warn
 from corpus_pipeline.tokenizer.formats.files import (
     TokenizerFiles,
     detect_format,
@@ -39,12 +41,12 @@ def find_files(name: str) -> TokenizerFiles:
         raise InputError(f"no file or folder is called {name}. As for {error}") from None
 
 
-def read_files(files: TokenizerFiles, pattern: PatternArgument) -> Bundle:
+def read_files(files: TokenizerFiles, pattern: PatternArgument, warn: Warn) -> Bundle:
     try:
         parsed = None if pattern is None else parse_pattern(pattern)
     except ValueError as error:
         raise ConfigError(f"pattern: {error}") from None
-    return read_tokenizer(files, lambda text: log.warning("%s: %s", files.main, text), parsed)
+    return read_tokenizer(files, warn, parsed)
 
 
 def locate_tokenizer(name: str, pattern: str | None = None) -> Path:
@@ -54,7 +56,8 @@ def locate_tokenizer(name: str, pattern: str | None = None) -> Path:
     """
     files = find_files(name)
     is_regex = pattern and not pattern.replace("-", "_").isidentifier()
-    bundle = read_files(files, {"regex": pattern} if pattern and is_regex else pattern)
+    setting = {"regex": pattern} if pattern and is_regex else pattern
+    bundle = read_files(files, setting, partial(log.warning, "%s: %s", name))
     if files.main.name == "tokenizer.json" and _holds(files.main, bundle):
         return files.main
     HuggingFaceEncoder(bundle.spec, str(files.main))  # so that an error names the user's file

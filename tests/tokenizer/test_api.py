@@ -1,0 +1,89 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.tokenizer.api import Tokenizer, bpe_of, tokenizer_of
+from corpus_pipeline.tokenizer.config import TokenizerConfig
+from tests.tokenizer.samples import DOCUMENTS, from_hub, handmade, library_ids, small_bpe, written
+
+pytestmark = pytest.mark.library
+
+
+def assert_has_the_ids_of(file, tokenizer):
+    expected = library_ids(file)
+    assert [tokenizer.encode(text) for text in DOCUMENTS] == expected
+    assert [ids.tolist() for ids in tokenizer.encode_batch(iter(DOCUMENTS))] == expected
+    assert tokenizer.count(iter(DOCUMENTS)) == sum(map(len, expected))
+
+
+def test_ids_are_those_of_tokenizers_and_decode_to_the_text(tmp_path):
+    file = written(small_bpe(), tmp_path)
+    tokenizer = Tokenizer.load(tmp_path)
+    assert_has_the_ids_of(file, tokenizer)
+    assert list(map(tokenizer.decode, tokenizer.encode_batch(DOCUMENTS))) == DOCUMENTS
+    assert (tokenizer.vocab_size, len(tokenizer.encode_batch([])), tokenizer.count([])) == (
+        317,
+        0,
+        0,
+    )
+
+
+@pytest.mark.hub
+def test_a_name_on_the_hub_loads_without_its_truncation_and_padding():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    assert_has_the_ids_of(from_hub(name), Tokenizer.load(name))
+
+
+def test_a_pickle_needs_no_file_and_saves_the_same_bytes(tmp_path):
+    bpe = replace(small_bpe(), config=TokenizerConfig(chat_templates={"default": "{{ x }}"}))
+    first = written(bpe, tmp_path / "first").parent
+    files = {path.name: path.read_bytes() for path in first.iterdir()}
+    pickled = pickle.dumps(Tokenizer.load(first))
+    first.rename(tmp_path / "moved")
+    for number, tokenizer in enumerate([pickle.loads(pickled), tokenizer_of(bpe)]):
+        tokenizer.save(out := tmp_path / "new" / str(number))
+        assert {path.name: path.read_bytes() for path in out.iterdir()} == files
+        assert bpe_of(tokenizer) == bpe
+        assert tokenizer.decode(tokenizer.encode("हिन्दी")) == "हिन्दी"
+
+
+def test_a_rank_file_takes_a_pattern_and_lost_bytes_are_announced_once(tmp_path, caplog):
+    (file := tmp_path / "ranks").write_text("YQ== 0\nIA== 1\nYSA= 2\n")
+    with pytest.raises(ConfigError, match="holds no pattern"):
+        Tokenizer.load(file)
+    tokenizer = Tokenizer.load(file, pattern="none")
+    assert tokenizer.encode("a ") == [2]
+    assert caplog.text.count("bytes have no token") == 1
+    tokenizer.save(tmp_path / "saved")
+    Tokenizer.load(tmp_path / "saved")
+    assert caplog.text.count("bytes have no token") == 2
+    assert Tokenizer.load(file, pattern={"regex": "."}).encode("a ") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("method", "argument", "error", "message"),
+    [
+        ("encode", ["a"], TypeError, "must be a str"),
+        ("encode", "a\ud800", InputError, "surrogate"),
+        ("encode_batch", "text", TypeError, "str"),
+        ("encode_batch", ["a", None], TypeError, "NoneType"),
+        ("encode_batch", ["a", "\udc80"], InputError, "surrogate"),
+        ("count", "text", TypeError, "str"),
+        ("decode", "97", TypeError, "one sequence of whole numbers"),
+        ("decode", np.zeros((1, 2), int), TypeError, "one sequence of whole numbers"),
+        ("decode", np.array([97.5]), TypeError, "one sequence of whole numbers"),
+        ("decode", [256], InputError, "id 256 is not in this tokenizer"),
+        ("save", "out/tokenizer.json", ValueError, "Use 'out'"),
+    ],
+)
+def test_wrong_arguments_are_explained(method, argument, error, message):
+    with pytest.raises(error, match=message):
+        getattr(tokenizer_of(handmade()), method)(argument)
+
+
+def test_the_constructor_points_to_load():
+    with pytest.raises(TypeError, match=r"Tokenizer\.load"):
+        Tokenizer("gpt2")
