@@ -1,5 +1,6 @@
 """The `inspect` command."""
 
+import logging
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
@@ -8,12 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
+from corpus_pipeline.cli.encode import PatternOption
 from corpus_pipeline.cli.output.inspect_text import dataset_text, tokenizer_text
 from corpus_pipeline.cli.output.printing import print_json
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.paths import SUFFIXES, find_datasets
 from corpus_pipeline.tokenizer.formats.files import NAMES, is_hub_name
+from corpus_pipeline.tokenizer.lost_text import LostText
+from corpus_pipeline.units import listed
+
+log = logging.getLogger(__name__)
 
 
 def _number(help: str, minimum: int = 0) -> Any:
@@ -25,7 +31,7 @@ def command(
         str,
         typer.Argument(
             metavar="PATH",
-            help="Token files (a prefix, .bin, .idx, folder or glob), a tokenizer (a file, folder "
+            help="Token files (a prefix, file, folder or glob), a tokenizer (a file, folder "
             "or Hub name), or a run directory.",
         ),
     ],
@@ -36,6 +42,7 @@ def command(
     tokenizer: Annotated[
         str | None, typer.Option(metavar="NAME", help="Decode with this file, folder or Hub name.")
     ] = None,
+    pattern: PatternOption = None,
     skip_special_tokens: Annotated[
         bool, typer.Option("--skip-special-tokens", help="Leave special tokens out of the text.")
     ] = False,
@@ -67,24 +74,32 @@ def command(
         from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
         from corpus_pipeline.tokenizer.summary import summarize
 
-        _print(summarize(locate_tokenizer(path)), tokenizer_text, as_json)
+        file = locate_tokenizer(path, pattern)
+        _print(summarize(file), tokenizer_text, as_json)
+        _warn_of_dropped_characters(file)
         return
 
     from corpus_pipeline.token_files.inspection import View, describe
 
     files = find_datasets(place)
-    decode = _decoder(tokenizer, skip_special_tokens)
-    view = View(start_index, num_samples, max_token_ids, max_text_chars, eod_token_id, decode)
+    decoding = _decoding(tokenizer, pattern, skip_special_tokens)
+    view = View(start_index, num_samples, max_token_ids, max_text_chars, eod_token_id, *decoding)
     found = describe(files, format, view)
     if vocab_size is not None:
         found |= _check_ids(files, format, vocab_size)
     _print(found, dataset_text, as_json)
+    unknown, shown = (
+        sum(sample.get(key, 0) for sample in found["samples"])
+        for key in ("unknown_count", "length")
+    )
+    for warning in LostText(0, 0, unknown, shown).warnings():
+        log.warning("in the sequences shown, %s", warning)
     if found.get("ids_outside"):
         raise typer.Exit(1)
 
 
 def _holds_tokens(folder: Path) -> bool:
-    return any(folder.glob("*.bin")) or any(folder.glob("*.idx"))
+    return any(any(folder.glob(files)) for files in ("*.bin", "*.idx", "tokens-*.parquet"))
 
 
 def _holds_tokenizer(folder: Path) -> bool:
@@ -107,16 +122,35 @@ def _is_tokenizer(name: str, place: Path) -> bool:
     return is_hub_name(name.partition("@")[0]) and not typo
 
 
-def _decoder(tokenizer: str | None, skip_special_tokens: bool) -> Callable[[Any], str] | None:
+def _warn_of_dropped_characters(file: Path) -> None:
+    from corpus_pipeline.corpus.texts import Texts
+    from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+
+    # Between them, these characters hold every byte that UTF-8 can.
+    codes = [*range(0x801), *range(0x1000, 0x11000, 0x1000), *range(0x40000, 0x110000, 0x40000)]
+    dropped = open_encoder(file).dropped_bytes(Texts.of(map(chr, codes))).nonzero()[0]
+    if len(dropped):
+        examples = listed(f"U+{codes[index]:04X}" for index in dropped[:3])
+        log.warning(
+            "the tokenizer drops characters that it has no token for, such as %s.", examples
+        )
+
+
+def _decoding(
+    tokenizer: str | None, pattern: str | None, skip_special_tokens: bool
+) -> tuple[Callable[[Any], str] | None, int | None]:
+    """Return the function that decodes ids, and the id of the unknown token."""
     if tokenizer is None:
-        if skip_special_tokens:
-            raise ConfigError("--skip-special-tokens applies to decoded text. Add --tokenizer.")
-        return None
+        if skip_special_tokens or pattern:
+            flag = "--pattern" if pattern else "--skip-special-tokens"
+            raise ConfigError(f"{flag} applies to decoded text. Add --tokenizer.")
+        return None, None
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 
-    encoder = open_encoder(locate_tokenizer(tokenizer))
-    return partial(encoder.decode, skip_special_tokens=skip_special_tokens)
+    encoder = open_encoder(locate_tokenizer(tokenizer, pattern))
+    decode = partial(encoder.decode, skip_special_tokens=skip_special_tokens)
+    return decode, encoder.vocabulary.unknown_id
 
 
 def _check_ids(files: list[Path], format: TokenFormat | None, vocab_size: int) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import add
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
-from corpus_pipeline.token_files.mapping import blocks, invalid_ids
+from corpus_pipeline.token_files.mapping import invalid_ids
 from corpus_pipeline.token_files.reader import open_tokens
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
+from corpus_pipeline.tokenizer.lost_text import LostText
+from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 MAX_IDS = 1 << 24  # the limit when no tokenizer sets one; so many counts take 128 MiB
 _FILE = "token_counts.npz"
@@ -26,6 +29,7 @@ class TokenCounts:
     by_id: NDArray[np.int64]
     documents: int = 0
     bytes: int = 0
+    dropped_bytes: int = 0  # those that the tokenizer has no token for
 
     @classmethod
     def empty(cls, vocab_size: int = 0) -> Self:
@@ -44,7 +48,9 @@ class TokenCounts:
             by_id = encoder.count(texts, place)
         else:
             by_id = np.bincount(ids, minlength=encoder.vocabulary.size)
-        return cls(by_id, len(texts), int(texts.sizes.sum()))
+        return cls(
+            by_id, len(texts), int(texts.sizes.sum()), int(encoder.dropped_bytes(texts).sum())
+        )
 
     @property
     def tokens(self) -> int:
@@ -54,16 +60,25 @@ class TokenCounts:
     def bytes_per_token(self) -> float | None:
         return self.bytes / self.tokens if self.bytes and self.tokens else None
 
+    def lost(self, vocabulary: Vocabulary) -> LostText:
+        """Return what the tokenizer lost of the text, for its metrics and warnings."""
+        unknown = 0 if vocabulary.unknown_id is None else int(self.by_id[vocabulary.unknown_id])
+        return LostText(self.dropped_bytes, self.bytes, unknown, self.tokens)
+
+    @property
+    def _totals(self) -> tuple[int, int, int]:
+        return self.documents, self.bytes, self.dropped_bytes
+
     def __add__(self, other: "TokenCounts") -> "TokenCounts":
         shorter, longer = sorted((self.by_id, other.by_id), key=len)
         by_id = longer.copy()
         by_id[: len(shorter)] += shorter
-        return TokenCounts(by_id, self.documents + other.documents, self.bytes + other.bytes)
+        return TokenCounts(by_id, *map(add, self._totals, other._totals))
 
     def save(self, folder: Path) -> None:
         """Store a task's counts. Only ids that occur are written, since a shard uses few."""
         ids = np.flatnonzero(self.by_id)
-        np.savez(folder / _FILE, ids, self.by_id[ids], [self.documents, self.bytes])
+        np.savez(folder / _FILE, ids, self.by_id[ids], self._totals)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -79,7 +94,7 @@ def count_ids(task: tuple[Path, TokenFormat | None, range, int | None], folder: 
     """Count part of a token file into `folder`. Raises InputError at a value that is no id."""
     file, format, positions, vocab_size = task
     counts = TokenCounts.empty()
-    for first, ids in blocks(open_tokens(file, format).ids, positions):
+    for first, ids in open_tokens(file, format).blocks(positions):
         if len(wrong := invalid_ids(ids, vocab_size or MAX_IDS)):
             remedy = (
                 f"The tokenizer's ids end at {vocab_size - 1}. Use the one that made the file."

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline import progress
 from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.token_files.document_index import DocumentIndex, open_index
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.mapping import blocks, invalid_ids
 from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
@@ -31,6 +32,7 @@ class View(NamedTuple):
     max_text_chars: int
     eod_token_id: int | None
     decode: Callable[[NDArray[Any]], str] | None
+    unknown_id: int | None
 
 
 def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> dict[str, Any]:
@@ -41,15 +43,16 @@ def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> d
         dataset = open_tokens(file, format)
         dataset.check()
         start = view.start_index - sequences
-        for number in range(max(start, 0), min(start + view.num_samples, len(dataset))):
-            samples.append({"index": sequences + number, **_sample(dataset, number, view)})
+        shown = range(max(start, 0), min(start + view.num_samples, len(dataset)))
+        index = open_index(file, dataset.tokens) if shown else None
+        samples += [{"index": sequences + n, **_sample(dataset, index, n, view)} for n in shown]
         formats.add(dataset.format)
-        dtypes.add(dataset.ids.dtype.name)
+        dtypes.add(dataset.dtype.name)
         documents.append(dataset.documents)
-        extremes += [int(dataset.lengths.min()), int(dataset.lengths.max())] if dataset else []
+        extremes += dataset.extreme_lengths()
         multimodal |= dataset.modes is not None
         sequences += len(dataset)
-        tokens += len(dataset.ids)
+        tokens += dataset.tokens
     if view.start_index and view.start_index >= sequences:
         known = f"they are numbered 0 to {sequences - 1}" if sequences else "there are none"
         raise ConfigError(f"--start-index {view.start_index} is past the sequences: {known}.")
@@ -68,14 +71,21 @@ def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> d
     }
 
 
-def _sample(dataset: TokenDataset, number: int, view: View) -> dict[str, Any]:
-    ids = dataset[number]
+def _sample(
+    dataset: TokenDataset, index: DocumentIndex | None, number: int, view: View
+) -> dict[str, Any]:
+    start, ids = dataset.sequence(number)
     shown = [_json_number(value) for value in ids[: view.max_token_ids].tolist()]
     sample: dict[str, Any] = {"length": len(ids), "ids": shown}
     if dataset.modes is not None:
         sample["mode"] = int(dataset.modes[number])
     if view.eod_token_id is not None:
         sample["eod_count"], sample["eod_positions"] = _positions(ids, view.eod_token_id)
+    if view.unknown_id is not None:
+        sample["unknown_count"] = _positions(ids, view.unknown_id)[0]
+    if index:
+        found = index.find(start, len(ids), LISTED_POSITIONS)
+        sample["document_count"], sample["documents"] = found
     if view.decode:
         try:
             text = _decode_head(ids, view.decode, view.max_text_chars)
@@ -116,7 +126,7 @@ def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int
     """Read every id, and count those that lie outside a vocabulary of this size."""
     outside, first_outside, highest = 0, None, []
     datasets = (open_tokens(file, format) for file in files)
-    for dataset, (first, ids) in ((d, block) for d in datasets for block in blocks(d.ids)):
+    for dataset, (first, ids) in ((d, block) for d in datasets for block in d.blocks()):
         highest.append(ids.max().item())
         outside += len(wrong := invalid_ids(ids, vocab_size))
         if len(wrong) and first_outside is None:

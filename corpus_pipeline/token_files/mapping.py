@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -42,8 +43,13 @@ def invalid_ids(ids: NDArray[Any], vocab_size: int) -> NDArray[np.intp]:
 
 
 def create_file(path: Path, header: bytes, size: int) -> None:
-    """Create a file at its final size, so that tasks can fill it in any order."""
-    with path.open("wb") as file:
+    """Create a file at its final size, so that tasks can fill it in any order.
+
+    What an earlier attempt wrote is kept, even if that got as far as making the file read-only.
+    """
+    path.touch()
+    path.chmod(path.stat().st_mode | stat.S_IWUSR)
+    with path.open("r+b") as file:
         file.write(header)
         file.truncate(size)
 

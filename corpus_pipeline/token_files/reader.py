@@ -3,7 +3,8 @@
 import operator
 import os
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, SupportsIndex, get_args, overload
 
@@ -14,8 +15,8 @@ from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.formats import llmc
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.formats.megatron import Index, check_index, read_index
-from corpus_pipeline.token_files.mapping import map_file
-from corpus_pipeline.token_files.paths import find_datasets, index_of
+from corpus_pipeline.token_files.mapping import blocks, map_file
+from corpus_pipeline.token_files.paths import PARQUET, find_datasets, index_of
 from corpus_pipeline.units import listed
 
 _FORMATS = get_args(TokenFormat)
@@ -28,9 +29,10 @@ class TokenDataset(Sequence[NDArray[Any]]):
     """
 
     def __init__(self, path: Path, format: str, ids: NDArray[Any], index: Index | None) -> None:
-        self.path = path  # of the .bin
-        self.format = format  # megatron, fairseq, nanogpt or llmc
+        self.path = path  # of the .bin or .parquet
+        self.format = format  # megatron, fairseq, nanogpt, llmc or parquet
         self.ids = ids  # all sequences, end to end
+        self.dtype, self.tokens = ids.dtype, len(ids)
         self.lengths: NDArray[np.integer] = (
             index.lengths if index else np.array([len(ids)] if len(ids) else [], np.int64)
         )
@@ -48,6 +50,22 @@ class TokenDataset(Sequence[NDArray[Any]]):
         """Read the whole index, and raise InputError if it contradicts itself."""
         if self._index:
             check_index(index_of(self.path), self._index)
+
+    def blocks(self, positions: range | None = None) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Yield (start, ids) for consecutive blocks of `ids`, or of those at some positions."""
+        return blocks(self.ids, positions)
+
+    def extreme_lengths(self) -> list[int]:
+        """Return the shortest and the longest length, or nothing if there is no sequence."""
+        return [int(self.lengths.min()), int(self.lengths.max())] if self else []
+
+    def sequence(self, number: int) -> tuple[int, NDArray[Any]]:
+        """Return the position of a sequence's first token in `ids`, and its ids."""
+        start = int(self._index.offsets[number]) // self.ids.itemsize if self._index else 0
+        end = start + int(self.lengths[number])
+        if not 0 <= start <= end <= len(self.ids):
+            self.check()
+        return start, self.ids[start:end]
 
     def locate(self, token: int) -> tuple[int, int]:
         """Return the sequence that holds `ids[token]`, and the token's position in it."""
@@ -68,11 +86,7 @@ class TokenDataset(Sequence[NDArray[Any]]):
         number = operator.index(which)
         if not -len(self) <= number < len(self):
             raise IndexError(f"there is no sequence {number} among {len(self):,}")
-        start = int(self._index.offsets[number]) // self.ids.itemsize if self._index else 0
-        end = start + int(self.lengths[number])
-        if not 0 <= start <= end <= len(self.ids):
-            self.check()
-        return self.ids[start:end]
+        return self.sequence(number % len(self))[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A data loader's worker maps the files itself, rather than receive a copy of them."""
@@ -81,15 +95,52 @@ class TokenDataset(Sequence[NDArray[Any]]):
     def __repr__(self) -> str:
         return (
             f"<TokenDataset {self.path}: {self.format}, {len(self):,} sequences, "
-            f"{len(self.ids):,} tokens of {self.ids.dtype}>"
+            f"{self.tokens:,} tokens of {self.dtype}>"
         )
 
 
-def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None) -> TokenDataset:
-    """Open a dataset by its prefix, its `.bin`, its `.idx`, or a folder that holds only it.
+class _ParquetDataset(TokenDataset):
+    """Parquet cannot be mapped, so `ids` and `lengths` read the whole file when they are used."""
 
-    Megatron, fairseq and llm.c files are recognised. A nanoGPT file has no header or index,
-    and needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
+    def __init__(self, path: Path) -> None:
+        from corpus_pipeline.token_files.formats.parquet import ParquetIds
+
+        self._file = ParquetIds(path)
+        self.path, self.format = path, "parquet"
+        self.dtype, self.tokens = self._file.dtype, int(self._file.first_tokens[-1])
+        self.document_borders = self.modes = self._index = None
+
+    @cached_property
+    def ids(self) -> NDArray[Any]:  # type: ignore[override]
+        return np.concatenate([np.empty(0, self.dtype), *(ids for _, ids in self.blocks())])
+
+    @cached_property
+    def lengths(self) -> NDArray[np.integer]:  # type: ignore[override]
+        groups = map(self._file.row_group, range(len(self._file.first_rows) - 1))
+        return np.concatenate([np.empty(0, np.int32), *(np.diff(ends) for _, ends in groups)])
+
+    def blocks(self, positions: range | None = None) -> Iterator[tuple[int, NDArray[Any]]]:
+        return self._file.blocks(range(self.tokens) if positions is None else positions)
+
+    def extreme_lengths(self) -> list[int]:
+        return self._file.extreme_lengths
+
+    def sequence(self, number: int) -> tuple[int, NDArray[Any]]:
+        return self._file.sequence(number)
+
+    def locate(self, token: int) -> tuple[int, int]:
+        number = int(self.lengths.cumsum().searchsorted(token, side="right"))
+        return number, token - self.sequence(number)[0]
+
+    def __len__(self) -> int:
+        return int(self._file.first_rows[-1])
+
+
+def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None) -> TokenDataset:
+    """Open a dataset by its prefix, one of its files, or a folder that holds only it.
+
+    Megatron, fairseq, llm.c and Parquet files are recognised. A nanoGPT file has no header, and
+    needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
     """
     if format not in (None, *_FORMATS):
         raise ConfigError(f"the format is {format!r}. The formats are {listed(_FORMATS)}.")
@@ -99,6 +150,10 @@ def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None)
             f"{path}: there are {len(others) + 1:,} datasets here, from {file.name} to "
             f"{others[-1].name}. Name one."
         )
+    if format == "parquet" or (format is None and file.suffix == PARQUET):
+        return _ParquetDataset(file)
+    if file.suffix == PARQUET:
+        raise InputError(f"{file}: this is a Parquet file, not {format}. Leave out the format.")
     data = map_file(file)
     looks_like_llmc = llmc.id_bytes_of(data) and not index_of(file).exists()
     if format == "llmc" or (format is None and looks_like_llmc):

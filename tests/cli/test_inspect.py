@@ -1,12 +1,22 @@
+import base64
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import typer
 from typer.testing import CliRunner
 
 from corpus_pipeline.cli.inspect import command
 from corpus_pipeline.errors import ConfigError, InputError
-from tests.token_files.reference import EOD, byte_tokenizer, pack, write_indexed
+from tests.token_files.reference import (
+    EOD,
+    byte_tokenizer,
+    pack,
+    tokenizer_without,
+    word_tokenizer,
+    write_indexed,
+)
 
 DOCUMENTS = [[[*"नमस्ते".encode(), EOD]], [], [[*b"a\x1b[2J\n"], [EOD, 98, EOD]]]
 
@@ -101,6 +111,68 @@ def test_a_tokenizer_even_beside_a_models_weights(inspect, tmp_path):
     (tmp_path / "bytes/pytorch_model.bin").write_bytes(b"weights")
     assert "<s> = 256, </s> = 257" in inspect("bytes")
     assert inspect("bytes/tokenizer.json --json")["vocab_size"] == 258
+
+
+def test_a_rank_file_takes_a_pattern(inspect, tmp_path):
+    ranks = (f"{base64.b64encode(bytes([byte])).decode()} {byte}\n" for byte in range(256))
+    (tmp_path / "own.tiktoken").write_text("".join(ranks))
+    write_indexed(tmp_path / "hi", [[[*b"hi"]]])
+    assert inspect("own.tiktoken --pattern cl100k --json")["pattern"] == "cl100k"
+    assert inspect("hi --tokenizer own.tiktoken --pattern cl100k").endswith("text  hi\n")
+    with pytest.raises(ConfigError, match="--pattern applies to decoded text"):
+        inspect("hi --pattern cl100k")
+
+
+def test_a_tokenizer_that_drops_text_gets_a_warning(inspect, tmp_path, caplog):
+    inspect("bytes")
+    assert not caplog.messages
+    for byte, example in ((b"\x04", "U+0004"), (b"\xe0", "U+0800"), (b"\xf4", "U+100000")):
+        tokenizer_without(byte, tmp_path / byte.hex())
+        inspect(byte.hex())
+        assert caplog.messages[-1].endswith(f"no token for, such as {example}.")
+
+
+def test_unknown_tokens_in_the_sequences_shown_get_a_warning(inspect, tmp_path, caplog):
+    word_tokenizer(tmp_path / "words", 5)
+    write_indexed(tmp_path / "lossy", [[[1, 0, 0]], [[2]]])
+    assert "  unk   2 unknown tokens\n" in inspect("lossy --tokenizer words")
+    assert "the unknown token makes up 2 of 4 tokens" in caplog.text
+
+
+@pytest.mark.parametrize("format", ["megatron", "parquet"])
+def test_the_index_leads_from_a_sequence_to_its_records(inspect, run_stages, tmp_path, format):
+    records = [{"text": text, "id": f"\x1b{text}"} for text in ("aaaaa", "b", "ccc", "dddddd")]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    settings = {"format": format, "pack_to": 4, "tokens_per_file": 4, "document_index": True}
+    stages = {
+        "text": {"kind": "load", "path": "in.jsonl", "keep_fields": ["id"]},
+        "vocab": {"kind": "load_tokenizer", "path": "bytes"},
+        "ids": {"kind": "tokenize", "input": "text", "tokenizer": "vocab", **settings},
+    }
+    folder = run_stages(stages).path / "ids"
+    assert inspect(f"{folder} --start-index 1 --num-samples 1").splitlines()[-3:] == [
+        r'  from  in.jsonl:1 id="\x1baaaaa"',
+        r'        in.jsonl:2 at 1 id="\x1bb"',
+        r'        in.jsonl:3 at 2 id="\x1bccc"',
+    ]
+    [sample] = inspect(f"{folder}/tokens-00002 --json")["samples"]
+    last = {"position": 1, "first_token": 9, "tokens": 3, "file": "in.jsonl", "line": 4}
+    assert sample["documents"][1:] == [last | {"fields": {"id": "\x1bdddddd"}}]
+    outside = inspect(f"{folder} --vocab-size 100 --json", status=1)["first_outside"]
+    assert (outside["file"][:12], outside["sequence"], outside["position"]) == (
+        "tokens-00002",
+        0,
+        1,
+    )
+
+
+def test_another_datasets_index_is_not_used(inspect, tmp_path, caplog):
+    pq.write_table(pa.table({"text": ["a"]}), tmp_path / "documents.parquet")
+    assert "from" not in inspect("set")
+    assert "is not the index of set.bin" in caplog.text
+    (tmp_path / "documents.parquet").rename(tmp_path / "text.parquet")
+    with pytest.raises(InputError, match="this is not a token file"):
+        inspect("text.parquet")
 
 
 def test_a_run_directory(inspect, run_stages):

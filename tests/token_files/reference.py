@@ -4,6 +4,7 @@ import json
 import struct
 
 from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 
 BOS, EOD = 256, 257
@@ -49,6 +50,15 @@ def byte_tokenizer(folder, specials=("<s>", "</s>")):
     special_ids = {name: 256 + i for i, name in enumerate(specials)}
     ByteBpe(tokens, [], special_ids, Pattern.named("gpt2")).write(folder)
     return {"kind": "load_tokenizer", "path": str(folder)}
+
+
+def tokenizer_without(byte, folder):
+    """As `byte_tokenizer`, but this byte has no token, so it is dropped from a text."""
+    stage = byte_tokenizer(folder)
+    spec = json.loads((folder / "tokenizer.json").read_text())
+    spec["model"]["vocab"]["unused"] = spec["model"]["vocab"].pop(to_byte_level(byte))
+    (folder / "tokenizer.json").write_text(json.dumps(spec))
+    return stage
 
 
 def word_tokenizer(folder, size):

@@ -1,5 +1,6 @@
 """Planning, shuffling and writing, on segments of every shape, against the obvious way."""
 
+import hashlib
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -10,10 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpus_pipeline.corpus.hashing import hash_positions
-from corpus_pipeline.token_files.write import shuffle
+from corpus_pipeline.token_files.write import shuffle, writer
 from corpus_pipeline.token_files.write.layout import plan_documents, plan_stream
-from corpus_pipeline.token_files.write.segments import IDS, Segment, finish_segment, gather
-from corpus_pipeline.token_files.write.writer import Target, create_files, write_span
+from corpus_pipeline.token_files.write.segments import (
+    KEYS,
+    Segment,
+    finish_segment,
+    gather,
+    write_ids,
+)
 from tests.token_files.reference import indexed_bytes, llmc_bytes, pack
 
 document_lists = st.lists(st.lists(st.integers(0, 65535), max_size=6), max_size=5)
@@ -28,25 +34,42 @@ def cut(items, size):
     return [items[at : at + size] for at in range(0, len(items), size)]
 
 
-def make_segment(documents, folder, keys=None):
+def make_segment(documents, folder, **columns):
     folder.mkdir()
-    (folder / IDS).write_bytes(pack("H", joined(documents)))
-    return Segment(folder, finish_segment(folder, np.array(list(map(len, documents)), int), keys))
+    checksum = write_ids(folder, [np.array(joined(documents), np.uint16)])
+    lengths = np.array(list(map(len, documents)), int)
+    return Segment.of(folder, finish_segment(folder, "uint16", checksum, lengths, columns))
 
 
 def written(shards, plan, format, pack_to=None):
     """Each file's .bin and .idx, after every task has run twice, the last one first."""
-    with tempfile.TemporaryDirectory() as name:
+    block_bytes = 1026 if format == "llmc" else 6  # a block must hold the header
+    with (
+        tempfile.TemporaryDirectory() as name,
+        mock.patch.object(writer, "DIGEST_BLOCK_BYTES", block_bytes),
+    ):
         segments = [make_segment(each, Path(name, str(i))) for i, each in enumerate(shards)]
         plans = {Path(name, f"{i}.bin"): file for i, file in enumerate(plan(segments))}
-        tasks = []
+        blocks, spans, digests = [], [], []
         for path, file in plans.items():
-            create_files(target := Target(path, format, "uint16", file.size, pack_to))
-            tasks += [(target, span) for span in file.spans]
-        for task in tasks[::-1] + tasks:
-            write_span(task)
+            writer.create_files(target := writer.Target(path, format, "uint16", file.size, pack_to))
+            blocks += writer.plan_blocks(target, file.spans)
+            spans += [(target, span) for span in file.spans]
+        first_digests = [writer.write_block(block) for block in blocks[::-1]]
+        for block in blocks:
+            digests.append(writer.write_block(block))
+            block.free_segments()
+        for moves in writer.earlier_moves(blocks):
+            writer.check_moves(moves)
+
+        files = [path.read_bytes() for path in plans]
+        parts = joined(cut(file, block_bytes) or [b""] for file in files)
+        assert first_digests[::-1] == digests == [hashlib.sha256(part).digest() for part in parts]
+        assert pack_to or all(segment.freed for segment in segments if segment.size.tokens)
         if format != "megatron":
-            return [path.read_bytes() for path in plans]
+            return files
+        for task in spans[::-1] + spans:
+            writer.index_span(task)
         return [(path.read_bytes(), path.with_suffix(".idx").read_bytes()) for path in plans]
 
 
@@ -91,7 +114,7 @@ def test_shuffling_in_rounds_equals_one_sort(shards, group):
         assert all(len(task.segments) <= group for task in tasks)
         for task in tasks:
             (folder := next(folders)).mkdir()
-            yield Segment(folder, shuffle.collect(task, folder))
+            yield Segment.of(folder, shuffle.collect(task, folder))
 
     with tempfile.TemporaryDirectory() as name, mock.patch.object(shuffle, "MAX_GROUP", group):
         folders = (Path(name, str(i)) for i in count())
@@ -99,12 +122,12 @@ def test_shuffling_in_rounds_equals_one_sort(shards, group):
         for documents in shards:
             keys = hash_positions(1, first, len(documents))
             ordered = [documents[i] for i in np.argsort(keys)]
-            segments.append(make_segment(ordered, next(folders), np.sort(keys)))
+            segments.append(make_segment(ordered, next(folders), **{KEYS: np.sort(keys)}))
             first += len(documents)
         found = [
             ids.tolist()
-            for segment in shuffle.shuffle(segments, "uint16", run)
-            for ids in np.split(segment.ids("uint16"), segment.offsets())[1:-1]
+            for segment in shuffle.shuffle(segments, run)
+            for ids in np.split(segment.ids(), segment.offsets())[1:-1]
         ]
     assert found == [joined(shards)[i] for i in np.argsort(hash_positions(1, 0, first))]
 

@@ -43,9 +43,27 @@ def _sample_text(sample: dict[str, Any]) -> str:
     if "eod_count" in sample:
         positions = _some(sample["eod_positions"][:_LISTED], sample["eod_count"])
         lines.append(f"  eod   {'at ' if sample['eod_count'] else ''}{positions}")
+    if sample.get("unknown_count"):
+        lines.append(f"  unk   {counted(sample['unknown_count'], 'unknown token')}")
+    if "documents" in sample:
+        origins = [_origin(document) for document in sample["documents"][:_LISTED]]
+        lines.append("  from  " + _some(origins, sample["document_count"], "\n        "))
     if "text" in sample:
         lines.append(f"  text  {visible(sample['text'])}{' ...' if sample['text_is_cut'] else ''}")
     return "\n".join(lines)
+
+
+def _origin(document: dict[str, Any]) -> str:
+    words = [f"{document['file']}:{document['line']}"]
+    words += [f"in {document['mix_source']}"] if "mix_source" in document else []
+    words += [f"at {document['position']}"] if document["position"] else []
+    fields = (item for item in document["fields"].items() if item[1] is not None)
+    words += [f"{name}={_field(value)}" for name, value in fields]
+    return visible(" ".join(words))
+
+
+def _field(value: object) -> str:
+    return f'"{value}"' if isinstance(value, str) else str(value).lower()
 
 
 def _some(values: Sequence[object], total: int, separator: str = " ") -> str:

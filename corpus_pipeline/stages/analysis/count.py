@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from corpus_pipeline.errors import ConfigError
-from corpus_pipeline.files import write_json
+from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.stages.base import Job, Part, Stage
 from corpus_pipeline.stages.fields import Ref, SpecialTokensInText
 from corpus_pipeline.stages.outputs import (
@@ -21,6 +22,7 @@ from corpus_pipeline.stages.outputs import (
     TokenizerOutput,
     TokensOutput,
 )
+from corpus_pipeline.tokenizer.lost_text import LostText
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Shard
@@ -32,11 +34,12 @@ _STATS = ("characters", "words")
 class Count(Stage):
     """Count how often each token occurs in a corpus or in token files.
 
-    Writes `token_counts.npy` (an int64 for each id), `token_byte_counts.json` and
-    `top_tokens.json`. For token files, the metrics about text are null.
+    Writes `token_counts.npy` (an int64 for each id), `token_byte_counts.json`, `top_tokens.json`
+    and `unused_ids.json`. For token files, the metrics about text are null.
     """
 
     output_type = CountsOutput
+    output_revision = 2
     random = False
     headline = ("tokens", "bytes_per_token", "tokens_per_word")
     main_files = (CountsOutput.file_name,)
@@ -94,6 +97,11 @@ class Count(Stage):
         totals = {"token_count": counts.tokens, "byte_count": sizes["bytes"]}
         write_json(job.folder / "token_byte_counts.json", totals)
         write_json(job.folder / "top_tokens.json", top_tokens(counts.by_id, vocabulary))
+        unused = (counts.by_id == 0).nonzero()[0].tolist()
+        write_text(job.folder / "unused_ids.json", json.dumps(unused) + "\n")
+        lost = counts.lost(vocabulary) if vocabulary else LostText(0, 0, 0, 0)
+        for warning in lost.warnings():
+            job.warn(warning)
         metrics: Metrics = {
             **sizes,
             "tokens": counts.tokens,
@@ -102,6 +110,7 @@ class Count(Stage):
             "entropy": entropy(counts.by_id),
             "distinct_tokens": int((counts.by_id > 0).sum()),
             "vocab_size": vocab_size,
+            **lost.metrics(),
         }
         return CountsOutput(metrics, tokenizer, counts.by_id)
 
@@ -137,9 +146,9 @@ def _count_token_files(job: Job, source: TokensOutput, vocab_size: int | None) -
 
     tasks, sizes = [], []
     for file in source.datasets:
-        ids = open_tokens(file, source.format).ids
-        for start in range(0, len(ids), _TASK_TOKENS):
-            positions = range(start, min(start + _TASK_TOKENS, len(ids)))
+        dataset = open_tokens(file, source.format)
+        for start in range(0, dataset.tokens, _TASK_TOKENS):
+            positions = range(start, min(start + _TASK_TOKENS, dataset.tokens))
             tasks.append((file, source.format, positions, vocab_size))
-            sizes.append(len(positions) * ids.itemsize)
+            sizes.append(len(positions) * dataset.dtype.itemsize)
     return list(job.map(count_ids, tasks, sizes))

@@ -25,7 +25,7 @@ class LoadTokens(Stage):
     kind: Literal["load_tokens"]
     path: Annotated[TextList, Location()] = Field(
         min_length=1,
-        description="A dataset's prefix, `.bin` or `.idx`; a folder or glob of them; or a list.",
+        description="A dataset's prefix or one of its files; a folder or glob of them; or a list.",
     )
     format: TokenFormat | None = Field(
         None,
@@ -54,7 +54,7 @@ class LoadTokens(Stage):
             dataset = open_tokens(file, self.format)
             dataset.check()
             sequences = None if dataset.format in ("nanogpt", "llmc") else len(dataset)
-            sizes = dataset.documents, sequences, len(dataset.ids)
+            sizes = dataset.documents, sequences, dataset.tokens
             for name, size in zip(("documents", "sequences", "tokens"), sizes, strict=True):
                 total = metrics[name]  # null unless every file's format records it
                 metrics[name] = None if total is None or size is None else total + size

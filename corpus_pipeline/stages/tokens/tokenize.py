@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate, islice
-from typing import TYPE_CHECKING, Any, Literal, Self
+from itertools import count, islice
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -29,27 +30,33 @@ from corpus_pipeline.token_files.formats.id_types import (
 )
 from corpus_pipeline.token_files.paths import find_datasets
 from corpus_pipeline.token_files.write.bos_eod import check_before_training, token_id
+from corpus_pipeline.tokenizer.lost_text import LostText
 
 if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Corpus
     from corpus_pipeline.token_files.write.encoding import EncodingSettings
     from corpus_pipeline.token_files.write.layout import FilePlan
     from corpus_pipeline.token_files.write.segments import Segment
-    from corpus_pipeline.token_files.write.shuffle import Collect
+    from corpus_pipeline.token_files.write.tables import TableSettings
 
 _BYTES_PER_TOKEN = 3
+_PARQUET_FILE_TOKENS = 1 << 26  # about 100 MB
 
 
 class Tokenize(Stage):
     """Encode a corpus into token files for training.
 
-    Writes `tokens.bin`, with `tokens.idx` for Megatron, and `document_lengths.json`. The
-    tokenizer's own template adds nothing: only `bos` and `eod` do. A document with no tokens gets
-    neither.
+    Writes `tokens.bin` (with `tokens.idx` for Megatron) or `tokens-00000.parquet` and on, and
+    `document_lengths.json`. The tokenizer's own template adds nothing: only `bos` and `eod` do. A
+    document with no tokens gets neither. For a mix, it reports `sources.NAME.tokens` and
+    `sources.NAME.share`.
     """
 
     output_type = TokensOutput
-    headline = ("documents", "tokens", "files", "cut_tokens", "remainder_tokens")
-    main_files = ("tokens*.bin",)
+    output_revision = 2
+    frees_parts = True
+    headline = ("documents", "tokens", "files", "cut_tokens", "remainder_tokens", "sources.*.share")
+    main_files = ("tokens*.bin", "*.parquet")
     reported_files = ("document_lengths.json",)
 
     kind: Literal["tokenize"]
@@ -72,10 +79,15 @@ class Tokenize(Stage):
     )
     tokens_per_file: Count | None = Field(
         None,
-        description="Write numbered files of at most this many tokens. Megatron documents and "
-        "packed sequences stay whole.",
+        description="Write numbered files of at most this many tokens. Packed sequences stay "
+        "whole, and so do documents in `megatron` and `parquet`.",
     )
     shuffle: bool = Field(False, description="Put the documents in a seeded random order.")
+    document_index: bool = Field(
+        False,
+        description="Write `documents.parquet`, which has each document's place in the token "
+        "files, its file and line, and its kept fields.",
+    )
     special_tokens_in_text: SpecialTokensInText = "plain"
 
     @model_validator(mode="after")
@@ -123,49 +135,63 @@ class Tokenize(Stage):
         return self.shuffle
 
     def libraries(self) -> tuple[str, ...]:
-        return ("tokenizers",)
+        tables = self.format == "parquet" or self.document_index
+        return ("tokenizers", "pyarrow") if tables else ("tokenizers",)
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        # The shards' ids and the final file are both on disk for a time; a shuffle adds a copy.
         id_bytes = text_bytes / _BYTES_PER_TOKEN * (4 if self.dtype == "int32" else 2)
-        return Estimate(disk=id_bytes * (3 if self.shuffle else 2))
+        return Estimate(disk=id_bytes * (2 if self.shuffle else 1))
 
     def run(self, job: Job) -> TokensOutput:
-        from corpus_pipeline.token_files.write.encoding import encode_shard, length_histogram
-        from corpus_pipeline.token_files.write.segments import Segment, Size
+        from corpus_pipeline.stages.tokens import writing
+        from corpus_pipeline.token_files.write import encoding
+        from corpus_pipeline.token_files.write.segments import Segment
 
-        settings, vocab_size = self._encoding_settings(job)
         corpus = job.corpus(self.input)
-        firsts = accumulate((shard.documents for shard in corpus.shards), initial=0)
-        tasks = [(settings, *task) for task in zip(corpus.shards, firsts, strict=False)]
-        parts = list(job.map(encode_shard, tasks, corpus.shard_bytes))
-        segments = [Segment(part.folder, Size(*part.value["size"])) for part in parts]
-        encoded = sum(segment.size.tokens for segment in segments)
-        files = self._plan(job, _shuffled(job, segments, settings) if self.shuffle else segments)
-        self._write(job, files, settings)
+        settings, vocab_size = self._encoding_settings(job, corpus)
+        tasks = list(encoding.plan_encoding(settings, corpus.shards))
+        parts = list(job.map(encoding.encode_shards, tasks, [task.bytes for task in tasks]))
+        segments = [Segment.of(part.folder, part.value) for part in parts]
+        if self.shuffle:
+            segments = writing.shuffled(job, segments)
+        files = self._plan(job, segments)
+        if self.format != "parquet":
+            writing.write_binary(job, files, self.format, settings.dtype, self.pack_to)
+        if self.format == "parquet" or self.document_index:
+            writing.write_tables(job, files, segments, settings, self.pack_to)
 
         bins = zip(*(part.value["length_bins"] for part in parts), strict=True)
-        write_json(job.folder / "document_lengths.json", length_histogram(list(map(sum, bins))))
-        tokens = sum(file.size.tokens for file in files)
-        indexed = self.format == "megatron" or self.pack_to
+        histogram = encoding.length_histogram(list(map(sum, bins)))
+        write_json(job.folder / "document_lengths.json", histogram)
+        totals = sum((Counter(part.value["totals"]) for part in parts), Counter[str]())
+        tokens = sum(file.size.tokens for file in files.values())
+        sequences = sum(file.size.sequences for file in files.values())
         metrics: Metrics = {
             "documents": corpus.documents,
             "empty_documents": corpus.documents - sum(each.size.sequences for each in segments),
             "bytes": corpus.bytes,
             "tokens": tokens,
-            "sequences": sum(file.size.sequences for file in files) if indexed else None,
+            "sequences": sequences if self._keeps_documents or self.pack_to else None,
             "files": len(files),
             "vocab_size": vocab_size,
             "longest_document_tokens": max((part.value["longest"] for part in parts), default=0),
-            **self._losses(job, [part.value for part in parts], encoded, tokens),
+            **self._losses(job, totals, sum(each.size.tokens for each in segments), tokens),
         }
+        for name, own in writing.count_sources(job, segments, tokens, settings.sources).items():
+            metrics[f"sources.{name}.tokens"] = own
+            metrics[f"sources.{name}.share"] = own / tokens if tokens else None
         tokenizer = job.open(self.tokenizer, TokenizerOutput)
         return TokensOutput(metrics, tokenizer, find_datasets(job.folder), self.format)
 
     def open(self, storage: Storage, metrics: Metrics) -> TokensOutput:
         return replace(TokensOutput.open(storage, metrics), format=self.format)
 
-    def _encoding_settings(self, job: Job) -> tuple[EncodingSettings, int]:
+    @property
+    def _keeps_documents(self) -> bool:
+        """Whether each document is a sequence of its own in the files."""
+        return self.format in ("megatron", "parquet") and not self.pack_to
+
+    def _encoding_settings(self, job: Job, corpus: Corpus) -> tuple[EncodingSettings, int]:
         """Check the settings against the tokenizer, before any text is encoded."""
         from corpus_pipeline.token_files.write.encoding import EncodingSettings
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
@@ -178,15 +204,33 @@ class Tokenize(Stage):
         except ValueError as error:
             raise ConfigError(str(error)) from None
         bos, eod = token_id("bos", self.bos, vocabulary), token_id("eod", self.eod, vocabulary)
-        if not (self.bos or self.eod) and (self.format != "megatron" or self.pack_to):
+        if not (self.bos or self.eod) and not self._keeps_documents:
             job.warn("nothing in these files shows where a document ends. Set eod or bos.")
         elif self.format == "llmc" and not self.bos:
             job.warn("eod follows each document. For llm.c's own layout, give that token as bos.")
         seed = self.seed if self.shuffle else None
-        limit = self.max_document_tokens
-        return EncodingSettings(file, match, dtype, bos, eod, limit, seed), vocabulary.size
+        limit, sources, table = (
+            self.max_document_tokens,
+            [*corpus.sources],
+            self._table(job, corpus),
+        )
+        settings = EncodingSettings(file, match, dtype, bos, eod, limit, seed, sources, table)
+        return settings, vocabulary.size
 
-    def _plan(self, job: Job, segments: list[Segment]) -> list[FilePlan]:
+    def _table(self, job: Job, corpus: Corpus) -> TableSettings | None:
+        in_rows = self.format == "parquet" and not self.pack_to and corpus.has_fields
+        if not (in_rows or self.document_index):
+            return None
+        from corpus_pipeline.token_files.write.tables import TableSettings
+
+        with_source = self.document_index and bool(corpus.sources)
+        table = TableSettings(corpus.field_schema(), self.document_index, with_source)
+        for name, new in table.renamed.items():
+            job.warn(f"the kept field {name!r} is written as {new!r}, since its name is taken.")
+        return table
+
+    def _plan(self, job: Job, segments: list[Segment]) -> dict[str, FilePlan]:
+        """Decide what goes into each file, by the file's name."""
         from corpus_pipeline.token_files.write.layout import plan_documents, plan_stream
 
         encoded = sum(segment.size.tokens for segment in segments)
@@ -199,7 +243,9 @@ class Tokenize(Stage):
         if self.format == "llmc" and not limit and encoded > MAX_INT32:
             limit = MAX_INT32
             job.warn(f"an llm.c file holds {limit:,} tokens at most, so there are several.")
-        if self.format == "megatron" and not self.pack_to:
+        if self.format == "parquet" and not limit:
+            limit = max(_PARQUET_FILE_TOKENS, self.pack_to or 0)
+        if self._keeps_documents:
             plans = plan_documents(segments, limit)
         else:
             plans = plan_stream(segments, limit, self.pack_to)
@@ -209,32 +255,24 @@ class Tokenize(Stage):
                 f"tokens_per_file: {limit:,} cuts {encoded:,} tokens into more than "
                 f"{MAX_FILES:,} files. Raise it."
             )
-        if limit and (over := sum(file.size.tokens > limit for file in files)):
+        asked = self.tokens_per_file
+        if asked and (over := sum(file.size.tokens > asked for file in files)):
             job.warn(
                 f"tokens_per_file is exceeded in {over:,} of {len(files):,} files, each by a "
                 "single document. Set max_document_tokens or pack_to to prevent that."
             )
-        return files
+        suffix = ".parquet" if self.format == "parquet" else ".bin"
+        names = (f"tokens-{number:05}{suffix}" for number in count()) if limit else ["tokens.bin"]
+        return dict(zip(names, files, strict=False))
 
-    def _write(self, job: Job, files: list[FilePlan], settings: EncodingSettings) -> None:
-        from corpus_pipeline.token_files.write.writer import Target, create_files, write_span
-
-        numbered = self.tokens_per_file or len(files) > 1
-        tasks = []
-        for number, plan in enumerate(files):
-            path = job.folder / (f"tokens-{number:05}.bin" if numbered else "tokens.bin")
-            target = Target(path, self.format, settings.dtype, plan.size, self.pack_to)
-            create_files(target)
-            tasks += [(target, span) for span in plan.spans]
-        sizes = [len(span.tokens) * target.id_bytes for target, span in tasks]
-        list(job.each(write_span, tasks, sizes))
-
-    def _losses(self, job: Job, values: list[Any], encoded: int, written: int) -> Metrics:
+    def _losses(self, job: Job, totals: Counter[str], encoded: int, written: int) -> Metrics:
         """Report what the files do not hold."""
-        losses: Metrics = {}
+        lost = LostText(*(totals[name] for name in LostText._fields))
+        for warning in lost.warnings():
+            job.warn(warning)
+        losses = lost.metrics()
         if self.max_document_tokens:
-            cut = sum(value["cut_tokens"] for value in values)
-            documents = sum(value["cut_documents"] for value in values)
+            cut, documents = totals["cut_tokens"], totals["cut_documents"]
             losses |= {"cut_documents": documents, "cut_tokens": cut}
             if cut > (encoded + cut) / 10:
                 job.warn(
@@ -249,16 +287,3 @@ class Tokenize(Stage):
                     f"a sequence of {self.pack_to:,}."
                 )
         return losses
-
-
-def _shuffled(job: Job, segments: list[Segment], settings: EncodingSettings) -> list[Segment]:
-    from corpus_pipeline.token_files.write.segments import Segment, Size
-    from corpus_pipeline.token_files.write.shuffle import collect, shuffle
-
-    size = sum(each.size.tokens for each in segments) * (2 if settings.dtype == "uint16" else 4)
-
-    def run(tasks: list[Collect]) -> list[Segment]:
-        parts = job.map(collect, tasks, [size // len(tasks)] * len(tasks))
-        return [Segment(part.folder, Size(*part.value)) for part in parts]
-
-    return shuffle(segments, settings.dtype, run)

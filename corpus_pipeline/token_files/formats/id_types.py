@@ -5,19 +5,20 @@ Config validation imports this module, so it must not import numpy.
 
 from typing import Literal
 
-TokenFormat = Literal["megatron", "nanogpt", "llmc"]
+TokenFormat = Literal["megatron", "nanogpt", "llmc", "parquet"]
 IdType = Literal["uint16", "int32"]
 
 UINT16_IDS = 2**16
 MAX_INT32 = 2**31 - 1  # bounds a Megatron sequence and an llm.c file, in tokens
 MAX_FILES = 100_000  # their numbers have five digits
-_LARGEST_UINT16_VOCABULARY = {"megatron": 65_499, "llmc": UINT16_IDS}  # by each tool's own rule
+_MEGATRON_UINT16_IDS = 65_499  # its own rule
 
 
 def id_type(format: TokenFormat, asked: IdType | Literal["auto"], vocab_size: int) -> IdType:
     """Return the type in which ids are stored. Raises ValueError rather than let an id wrap."""
     if asked == "auto" and format != "nanogpt":
-        return "uint16" if vocab_size <= _LARGEST_UINT16_VOCABULARY[format] else "int32"
+        limit = _MEGATRON_UINT16_IDS if format == "megatron" else UINT16_IDS
+        return "uint16" if vocab_size <= limit else "int32"
     if asked == "int32":
         return asked
     if vocab_size > UINT16_IDS:

@@ -17,6 +17,10 @@ class Span(NamedTuple):
     documents: range | None  # None when the file does not record document boundaries
     before: Size
 
+    @property
+    def ends_segment(self) -> bool:
+        return self.tokens.stop == self.segment.size.tokens
+
 
 @dataclass
 class FilePlan:

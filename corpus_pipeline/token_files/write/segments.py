@@ -1,21 +1,32 @@
 """Segments: runs of encoded documents, each in a task's folder, on their way into token files.
 
-A segment holds the ids end to end in their final type, and the offset at which each document
-starts. In a shuffled corpus it also holds each document's random key, and is sorted by that key.
+A segment holds the ids end to end in their final type, the offset at which each document starts,
+and whichever of the columns below the settings call for. Its ids are deleted as soon as they have
+been copied onward, so that the disk holds them only once.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.jit import kernel, read_only
+from corpus_pipeline.errors import WorkLost
 from corpus_pipeline.token_files.mapping import map_file
 from corpus_pipeline.token_files.write.bos_eod import NO_TOKEN
 
-IDS, OFFSETS, KEYS = "ids.bin", "offsets.bin", "keys.bin"
+IDS, _OFFSETS = "ids", "offsets"
+# Columns have a row for each document. TABLE is an Arrow table, and the others are uint64 arrays.
+KEYS = "keys"  # the random key of a shuffle, by which the segment is sorted
+SOURCES = "sources"  # the number of the document's source in a mix
+TABLE = "table"  # the document's file, line and kept fields
+Columns = Mapping[str, Any]
 
 
 class Size(NamedTuple):
@@ -28,26 +39,110 @@ class Size(NamedTuple):
 class Segment:
     folder: Path
     size: Size
+    dtype: str
+    checksum: str  # of the ids
+    columns: Sequence[str]
 
-    def ids(self, dtype: str) -> NDArray[Any]:
-        return map_file(self.folder / IDS).view(dtype)
+    @classmethod
+    def of(cls, folder: Path, record: Mapping[str, Any]) -> Segment:
+        """Open a segment from what `finish_segment` returned."""
+        return cls(folder, Size(*record["size"]), *record["content"])
+
+    def ids(self) -> NDArray[Any]:
+        return self._read(IDS).view(self.dtype)
 
     def offsets(self) -> NDArray[np.int64]:
         """Document `i` is `ids[offsets[i]:offsets[i + 1]]`."""
-        return map_file(self.folder / OFFSETS).view(np.int64)
+        return self._read(_OFFSETS).view(np.int64)
 
     def keys(self) -> NDArray[np.uint64]:
-        return map_file(self.folder / KEYS).view(np.uint64)
+        return self._read(KEYS).view(np.uint64)
+
+    def column(self, name: str, rows: slice = slice(None)) -> Any:
+        """Return a copy of some rows. A view would keep a file descriptor open."""
+        data = self._read(name)
+        if name != TABLE:
+            return data.view(np.uint64)[rows].copy()
+        import pyarrow as pa
+
+        table = pa.ipc.open_file(pa.py_buffer(data)).read_all()[rows]
+        return table.take(np.arange(len(table)))
+
+    def free(self, *columns: str) -> None:
+        """Delete the ids, and these columns."""
+        for name in (IDS, *columns):
+            (self.folder / name).unlink(missing_ok=True)
+
+    @property
+    def freed(self) -> bool:
+        return not (self.folder / IDS).exists()
+
+    def _read(self, name: str) -> NDArray[np.uint8]:
+        try:
+            return map_file(self.folder / name)
+        except FileNotFoundError:
+            raise WorkLost("ids that an earlier attempt encoded are missing") from None
+
+
+def checksum_of(blocks: Iterable[NDArray[Any]]) -> str:
+    state = xxhash.xxh3_128()
+    for ids in blocks:
+        state.update(ids.data)
+    return state.hexdigest()
+
+
+def write_ids(folder: Path, blocks: Iterable[NDArray[Any]]) -> str:
+    """Write a segment's ids as they arrive, and return their checksum."""
+    with (folder / IDS).open("wb") as file:
+
+        def written(ids: NDArray[Any]) -> NDArray[Any]:
+            file.write(ids.data)
+            return ids
+
+        return checksum_of(map(written, blocks))
 
 
 def finish_segment(
-    folder: Path, lengths: NDArray[np.int64], keys: NDArray[np.uint64] | None
-) -> Size:
-    """Write the offsets and keys that go with the ids in `folder`."""
-    (folder / OFFSETS).write_bytes(np.cumsum(np.r_[0, lengths]).data)
-    if keys is not None:
-        (folder / KEYS).write_bytes(keys.data)
-    return Size(len(lengths), int(np.count_nonzero(lengths)), int(lengths.sum()))
+    folder: Path, dtype: str, checksum: str, lengths: NDArray[np.int64], columns: Columns
+) -> dict[str, Any]:
+    """Write what goes with the ids in `folder`, and return the record for `Segment.of`."""
+    (folder / _OFFSETS).write_bytes(np.cumsum(np.r_[0, lengths]).data)
+    for name, column in columns.items():
+        if name == TABLE:
+            import pyarrow as pa
+
+            with (folder / name).open("wb") as file, pa.ipc.new_file(file, column.schema) as writer:
+                writer.write_table(column.combine_chunks())
+        else:
+            (folder / name).write_bytes(column.data)
+    size = Size(len(lengths), int(np.count_nonzero(lengths)), int(lengths.sum()))
+    return {"size": size, "content": [dtype, checksum, list(columns)]}
+
+
+def write_sorted(
+    folder: Path, ids: NDArray[Any], lengths: NDArray[np.int64], columns: Columns
+) -> dict[str, Any]:
+    """Write documents as a segment in the order of their keys, and return its record."""
+    order, dtype = np.argsort(columns[KEYS]), ids.dtype.name
+    starts = np.cumsum(lengths) - lengths
+    checksum = write_ids(folder, [gather(ids, starts[order], lengths[order], dtype)])
+    ordered = {name: column.take(order) for name, column in columns.items()}
+    return finish_segment(folder, dtype, checksum, lengths[order], ordered)
+
+
+def join_column(name: str, parts: Sequence[Any]) -> Any:
+    if name != TABLE:
+        return np.concatenate(parts)
+    import pyarrow as pa
+
+    return pa.concat_tables(parts)
+
+
+def tokens_by_source(task: tuple[Segment, int, int]) -> NDArray[np.int64]:
+    """Add up a segment's first `tokens` tokens by source, for a mix of `sources` sources."""
+    segment, tokens, sources = task
+    lengths = np.diff(np.minimum(segment.offsets(), tokens))
+    return np.bincount(segment.column(SOURCES).astype(np.intp), lengths, sources).astype(np.int64)
 
 
 def gather(

@@ -8,12 +8,13 @@ Groups are bounded, so that no task opens every segment of a large corpus for a 
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from corpus_pipeline.token_files.write.segments import IDS, Segment, Size, finish_segment, gather
+from corpus_pipeline.token_files.write.segments import Segment, join_column, write_sorted
 
 MAX_GROUP = 256
 
@@ -25,13 +26,15 @@ class Collect:
     segments: Sequence[Segment]
     part: int
     parts: int
-    dtype: str
 
 
 def shuffle(
-    segments: Sequence[Segment], dtype: str, run: Callable[[list[Collect]], Iterable[Segment]]
+    segments: Sequence[Segment], run: Callable[[list[Collect]], Iterable[Segment]]
 ) -> list[Segment]:
-    """Return the same documents in the order of their keys. `run` applies `collect` to tasks."""
+    """Return the same documents in the order of their keys. `run` applies `collect` to tasks.
+
+    Each round frees the segments that it has read, so the disk holds the ids twice at most.
+    """
     rounds = next(n for n in count(1) if MAX_GROUP**n >= len(segments))
     fan = next(n for n in count(1) if n**rounds >= len(segments))
     ranges = [list(segments)]
@@ -41,31 +44,29 @@ def shuffle(
         grouped = [[members[at : at + fan] for at in groups] for members in ranges]
         parts = len(ranges) * cuts
         tasks = [
-            Collect(group, part, parts, dtype)
-            for part in range(parts)
-            for group in grouped[part // cuts]
+            Collect(group, part, parts) for part in range(parts) for group in grouped[part // cuts]
         ]
         collected = iter(list(run(tasks)))
+        for segment in chain(*ranges):
+            segment.free(*segment.columns)
         ranges = [list(islice(collected, len(groups))) for _ in range(parts)]
     return [segment for members in ranges for segment in members]
 
 
-def collect(task: Collect, folder: Path) -> Size:
-    """Write one segment of the task's documents, sorted by key."""
+def collect(task: Collect, folder: Path) -> dict[str, Any]:
+    """Write one segment of the task's documents, sorted by key, and return its record."""
     lowest = np.uint64((task.part << 64) // task.parts)
     highest = np.uint64(((task.part + 1) << 64) // task.parts - 1)
-    all_keys, all_lengths, all_ids = [], [], []
+    ids, lengths = [], []
+    parts: dict[str, list[Any]] = {name: [] for name in task.segments[0].columns}
     for segment in task.segments:
         keys = segment.keys()
         first, last = keys.searchsorted(lowest), keys.searchsorted(highest, side="right")
         offsets = segment.offsets()[first : last + 1]
         # Copies, since every live memory map holds a file descriptor.
-        all_keys.append(keys[first:last].copy())
-        all_lengths.append(np.diff(offsets))
-        all_ids.append(segment.ids(task.dtype)[offsets[0] : offsets[-1]].copy())
-    keys, lengths, ids = map(np.concatenate, (all_keys, all_lengths, all_ids))
-    all_ids.clear()
-    order = np.argsort(keys)
-    starts = np.cumsum(lengths) - lengths
-    (folder / IDS).write_bytes(gather(ids, starts[order], lengths[order], task.dtype).data)
-    return finish_segment(folder, lengths[order], keys[order])
+        ids.append(segment.ids()[offsets[0] : offsets[-1]].copy())
+        lengths.append(np.diff(offsets))
+        for name, column in parts.items():
+            column.append(segment.column(name, slice(first, last)))
+    columns = {name: join_column(name, column) for name, column in parts.items()}
+    return write_sorted(folder, np.concatenate(ids), np.concatenate(lengths), columns)

@@ -16,6 +16,7 @@ CASES = [
             "pack_to": 16,
             "tokens_per_file": 200,
             "shuffle": True,
+            "document_index": True,
             "special_tokens_in_text": "match",
         },
         same={"seed": 1},

@@ -14,6 +14,7 @@ from tests.token_files.reference import (
     byte_tokenizer,
     llmc_bytes,
     pack,
+    tokenizer_without,
     word_tokenizer,
     write_indexed,
 )
@@ -55,7 +56,10 @@ def test_counts_and_metrics_of_a_corpus(run_stages, stages):
         "entropy": pytest.approx(-sum(n / total * math.log(n / total) for n in tally.values())),
         "distinct_tokens": len(tally),
         "vocab_size": 258,
+        "unknown_tokens": 0,
+        "lost_bytes": 0,
     }
+    assert read(run, "unused_ids.json") == [i for i in range(258) if i not in tally]
     assert read(run, "token_byte_counts.json") == {"token_count": total, "byte_count": total}
     top = {"id": 0xE0, "token": "\\xe0", "count": 9, "share": 9 / total}
     assert read(run, "top_tokens.json")[0] == top
@@ -64,6 +68,25 @@ def test_counts_and_metrics_of_a_corpus(run_stages, stages):
 def test_special_tokens_in_text_are_matched_on_request(run_stages, stages):
     run = run_stages(stages | count(tokenizer="vocab", special_tokens_in_text="match"))
     assert (counts_of(run)[EOD], counts_of(run).sum()) == (1, len(BYTES) - 3)
+
+
+def test_lost_text_is_measured_with_a_warning(run_stages, load_documents, tmp_path):
+    stages = {
+        "corpus": load_documents(["w1 w2 w3 \x04"]),
+        "bytes": tokenizer_without(b"\x04", tmp_path / "bytes"),
+        "words": word_tokenizer(tmp_path / "words", 5),
+        "ids": {"kind": "tokenize", "input": "corpus", "tokenizer": "words"},
+    }
+    for counter, losses, warning in [
+        (count(tokenizer="bytes"), (0, 0.1), "no token for 1 of 10 bytes"),
+        (count(tokenizer="words"), (0.25, 0), "the unknown token makes up 1 of 4 tokens"),
+        (count("ids"), (0.25, None), "the unknown token makes up 1 of 4 tokens"),
+    ]:
+        run = run_stages(stages | counter)
+        metrics = run.metrics["counts"]
+        assert (metrics["unknown_tokens"], metrics["lost_bytes"]) == losses
+        log = (run.path / "run.log").read_text().splitlines()
+        assert any("counts: the" in line and warning in line for line in log)
 
 
 def test_ratios_of_nothing_are_null(run_stages, load_documents, tmp_path):
@@ -85,7 +108,7 @@ def test_a_template_is_added_on_request_and_stored_padding_never(run_stages, loa
         assert (counts_of(run).sum(), counts_of(run)[101]) == (tokens, 2 * add)
 
 
-@pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc"])
+@pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc", "parquet"])
 def test_our_own_token_files_bring_their_tokenizer(run_stages, stages, monkeypatch, format):
     monkeypatch.setattr(count_stage, "_TASK_TOKENS", 7)
     monkeypatch.setattr(mapping, "_BLOCK", 3)

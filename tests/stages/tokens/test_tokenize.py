@@ -18,6 +18,7 @@ from tests.token_files.reference import (
     indexed_bytes,
     llmc_bytes,
     pack,
+    tokenizer_without,
     word_tokenizer,
 )
 
@@ -27,8 +28,9 @@ STREAM = [i for ids in IDS for i in [*ids, EOD]]
 
 
 @pytest.fixture
-def tokenize(run_stages, load_documents, tmp_path):
+def tokenize(run_stages, load_documents, tmp_path, monkeypatch):
     """Run the stage on a corpus, and return its folder, its metrics and its warnings."""
+    monkeypatch.setattr(encoding, "_TASK_SHARDS", 2)
 
     def run(texts=TEXTS, tokenizer=None, *, copies=1, workers=None, cache_dir=None, **settings):
         stages = {
@@ -144,6 +146,26 @@ def test_shuffle_orders_all_documents_by_the_seeded_hash(tokenize, seed, workers
     folder, _, _ = tokenize(texts, copies=3, shuffle=True, seed=seed, workers=workers)
     order = np.argsort(hash_positions(seed, 0, 120))
     assert sequences(folder) == [list(texts[i % 40].encode()) for i in order]
+
+
+def test_the_passes_over_a_short_corpus_share_tasks():
+    shards = [Shard("stem", 10, 30_000)] * 200
+    tasks = list(encoding.plan_encoding(None, shards))
+    assert [(len(task.shards), task.first_document) for task in tasks] == [(139, 0), (61, 1390)]
+
+
+def test_unknown_tokens_are_reported_as_count_reports_them(tokenize, tmp_path):
+    words = word_tokenizer(tmp_path / "words", 10)
+    _, metrics, log = tokenize(["w1 what", "w2 w3"], words, eod="w0")
+    assert (metrics["unknown_tokens"], metrics["lost_bytes"]) == (0.25, 0)
+    assert "the unknown token makes up 1 of 4 tokens (25.00%)" in log
+
+
+def test_bytes_with_no_token_are_reported(tokenize, tmp_path):
+    folder, metrics, log = tokenize(["ab\x04", "\x04"], tokenizer_without(b"\x04", tmp_path / "t"))
+    assert sequences(folder) == [[97, 98]]
+    assert (metrics["unknown_tokens"], metrics["lost_bytes"]) == (0, 0.5)
+    assert "no token for 2 of 4 bytes (50.00%)" in log
 
 
 def test_the_histogram_counts_each_document_in_its_bin(tokenize):
