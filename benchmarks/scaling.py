@@ -21,7 +21,7 @@ def run(bench):
     sizes, rows = (bench.large_bytes // 10, bench.large_bytes), []
     for corpus in bench.corpora:
         for label, kind in COMMANDS.items():
-            commands = [pipeline(stages(tiled(corpus, size), kind)) for size in sizes]
+            commands = [pipeline(stages(tiled(corpus, size).path, kind)) for size in sizes]
             small, large = (bench.race([Contender(OURS, command)])[0] for command in commands)
             growth = (
                 "" if small.failure or large.failure else f"{large.seconds / small.seconds:.1f}"
