@@ -36,9 +36,6 @@ _S, _T, _M, _D = b"stmd"
 _RE, _VE, _LL, _LONG_S = (int.from_bytes(s.encode(), "little") for s in ("re", "ve", "ll", "ſ"))
 
 
-GPT2_AFTER_DIGITS = PatternRules(max_digits=1, like_gpt2=True, digits_first=True)
-
-
 @inline
 def find_boundaries(
     text: Bytes, classes: Bytes, rules: PatternRules, end: int, offsets: Offsets, words: int

@@ -63,7 +63,6 @@ NAMED = {name: regex for name, (regex, _) in _DEFINITIONS.items()}
 # Superwords split text into phrases, which run across single spaces and stop at a number or other
 # whitespace. Marks and joiners are neither, so a vowel sign always stays with its letter.
 SUPERWORD_REGEXES = {n: rf"(?: ?[^\s\p{{N}}]+)+[\r\n]*|{_NUMBERS[n]}|{_SPACES}" for n in _NUMBERS}
-SUPERWORD_REGEX = SUPERWORD_REGEXES[3]
 
 
 class Scannable(NamedTuple):

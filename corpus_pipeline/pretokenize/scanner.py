@@ -36,15 +36,12 @@ def word_span(offsets: Offsets, word: int) -> tuple[int, int]:
     return get(offsets, word), get(offsets, word + 1) - get(offsets, word)
 
 
-def scan(texts: Texts, pattern: Pattern, rules: PatternRules | None = None) -> Iterator[PreTokens]:
-    """Yield all the pre-tokens in order. Each window overwrites the one before it.
-
-    `rules` replaces a named pattern's own rules.
-    """
+def scan(texts: Texts, pattern: Pattern) -> Iterator[PreTokens]:
+    """Yield all the pre-tokens in order. Each window overwrites the one before it."""
     if (found := pattern.scannable) is None:
         raise ValueError(f"the compiled scanner cannot run {pattern}")
     table = _NO_TABLE if found.name == "none" else class_table(found.name, found.marks)
-    return _windows(texts, table, rules or found.rules)
+    return _windows(texts, table, found.rules)
 
 
 def joined(texts: Texts) -> Bytes:

@@ -23,7 +23,7 @@ def count_texts(
     texts: Texts,
     pattern: Pattern,
     normalize: str | None = None,
-    place: Callable[[int], str] = lambda _: "the training text",
+    place: Callable[[int], str] | None = None,
 ) -> WordCounts:
     """`place` names a document, by its index, if the regex fails on it."""
     texts = normalize_texts(texts, normalize)
@@ -33,7 +33,7 @@ def count_texts(
     return merge_counts(count_words(words, whole) for words in _split(texts, pattern, place))
 
 
-def _split(texts: Texts, pattern: Pattern, place: Callable[[int], str]) -> Iterator[Texts]:
+def _split(texts: Texts, pattern: Pattern, place: Callable[[int], str] | None) -> Iterator[Texts]:
     for ids, _ in splitter(pattern).batches(texts, place):
         offsets = np.r_[0, np.flatnonzero(ids >= 256) + 1]
         yield Texts(ids.astype(np.uint8), offsets[:-1], offsets[1:])

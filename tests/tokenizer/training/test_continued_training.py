@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from corpus_pipeline.errors import ConfigError, PipelineError
-from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEX, Pattern
+from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEXES, Pattern
 from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
@@ -33,7 +33,7 @@ from tests.tokenizer.samples import (
     written,
 )
 
-PHRASES = Pattern.of_regex(SUPERWORD_REGEX)
+PHRASES = Pattern.of_regex(SUPERWORD_REGEXES[3])
 
 
 def sentences(seed, count=30):

@@ -1,1 +1,0 @@
-from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEX as SUPERWORD_REGEX

@@ -1,0 +1,109 @@
+"""The public `train_bpe` function: the stage's training, on strings and without a run."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from pydantic import ValidationError
+
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import ConfigError, InputError, did_you_mean
+from corpus_pipeline.machine import usable_cores
+from corpus_pipeline.pretokenize.pattern_advice import advise
+from corpus_pipeline.pretokenize.word_counts import RunningCounts, WordCounts
+from corpus_pipeline.stages.base import SettingError
+from corpus_pipeline.stages.tokenizer.train_bpe import TrainBpe
+from corpus_pipeline.tokenizer.api import Tokenizer, bpe_of, tokenizer_of
+from corpus_pipeline.tokenizer.encoders.strings import map_batches
+from corpus_pipeline.tokenizer.training.counting import count_texts
+from corpus_pipeline.tokenizer.training.parallel_text import check_parallel
+from corpus_pipeline.tokenizer.training.plan import Plan, make_plan, reading_base
+from corpus_pipeline.tokenizer.training.training import Trainer
+
+log = logging.getLogger(__name__)
+
+
+def train_bpe(
+    texts: Iterable[str] | Mapping[str, Iterable[str]],
+    vocab_size: int,
+    *,
+    base: Tokenizer | str | PathLike[str] | None = None,
+    balance_on: Sequence[Iterable[str]] | None = None,
+    **settings: Any,
+) -> Tokenizer:
+    """Train a byte-level BPE tokenizer on documents, as the `train_bpe` stage does.
+
+    `texts` is read once and counted on all cores, and only its distinct words are kept. `settings`
+    are the stage's: `pattern`, `normalize`, `special_tokens`, `min_pair_count`, `min_word_count`,
+    `max_token_bytes`, `tie_break`, `superwords_from` and `scripts`. `base` is a `Tokenizer`, or
+    anything that `Tokenizer.load` takes. With `balance_on`, `texts` maps each source's name to its
+    documents, and `balance_on` lists their parallel sentences in the same order.
+
+    A wrong setting raises `ConfigError` before any text is read. Warnings go to `logging`.
+    """
+    stage = _validated({"vocab_size": vocab_size, **settings}, has_base=base is not None)
+    if isinstance(texts, Mapping) != bool(balance_on):
+        raise ConfigError(
+            "balance_on and a mapping of sources go together, as in train_bpe({'hi': hindi, 'en': "
+            "english}, 32000, balance_on=[hindi_news, english_news]). Without balance_on, pass "
+            "one iterable of strings."
+        )
+    if base is not None and not isinstance(base, Tokenizer):
+        base = Tokenizer.load(base)
+    with reading_base():
+        plan = make_plan(stage.settings(), None if base is None else bpe_of(base), log.warning)
+    trainer = Trainer(plan, log.warning, usable_cores())
+    if isinstance(texts, Mapping):
+        parallel = [
+            (f"balance_on[{i}]", list(map_batches(lambda batch, _: batch, lines)))
+            for i, lines in enumerate(balance_on or ())
+        ]
+        check_parallel(list(texts), parallel, log.warning)
+        sources = {name: _count(texts[name], f"texts[{name!r}]", plan) for name in texts}
+        phases, _ = trainer.train_balanced(sources, parallel)
+    else:
+        phases = trainer.train(_count(texts, "texts", plan))
+    return tokenizer_of(phases[-1].bpe)
+
+
+def _count(documents: Iterable[str], name: str, plan: Plan) -> list[WordCounts]:
+    """Count under each of the plan's patterns in one pass, stopping once the words cannot fit."""
+    totals = [(RunningCounts(), plan.memory_budget(i)) for i in range(len(plan.patterns))]
+
+    def count(batch: Texts, place: Callable[[int], str]) -> list[WordCounts]:
+        return [count_texts(batch, each, plan.start.normalize, place) for each in plan.patterns]
+
+    for parts in map_batches(count, documents):
+        for (running, budget), part in zip(totals, parts, strict=True):
+            running.add(part)
+            budget.check(running.distinct_bytes, running.text_bytes)
+    counts = [running.total() for running, _ in totals]
+    if not counts[0].text_bytes:
+        raise InputError(f"{name} has no text. If it is an iterator, it may have been used up.")
+    if advice := advise(counts[0], plan.patterns[0]):
+        log.warning(advice.warning(plan.patterns[0], plan.base_pattern))
+    return counts
+
+
+def _validated(settings: Mapping[str, Any], has_base: bool) -> TrainBpe:
+    if "checkpoint_every" in settings:
+        raise ConfigError(
+            "checkpoint_every: checkpoints are folders, which only the stage writes. Use "
+            "corpus_pipeline.run, or call train_bpe once for each size."
+        )
+    fixed = {"kind": "train_bpe", "input": "texts", "base": "base" if has_base else None}
+    known = [name for name in TrainBpe.model_fields if name not in fixed]
+    if unknown := [name for name in settings if name not in known]:
+        raise ConfigError(f"unknown setting {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
+    try:
+        stage = TrainBpe.model_validate({**settings, **fixed})
+    except ValidationError as error:
+        detail = error.errors()[0]
+        cause = detail.get("ctx", {}).get("error")
+        name = cause.setting if isinstance(cause, SettingError) else detail["loc"][0]
+        problem = cause or f"{detail['msg']}, but it is {detail['input']!r}."
+        raise ConfigError(f"{name}: {problem}") from None
+    for name, problem in stage.conflicts_under(stage.pattern):
+        raise ConfigError(f"{name}: {problem}")
+    return stage
