@@ -7,6 +7,8 @@ vars:
 stages:
   hindi: {kind: load, path: "${hindi}", document_per: paragraph}
   english: {kind: load, path: "${english}", document_per: paragraph, max_bytes: 20kB}
+  records: {kind: load, path: "builtin:records", keep_fields: [id, language], cache_text: false}
+  chosen: {kind: filter, input: records, where: {language: [hi, en]}, drop_regex: kettle}
   mixed: {kind: mix, weights: {hindi: 3, english: 1}, bytes: 100kB, when_short: repeat}
   cleaned: {kind: clean, input: mixed, strip_lines: true, dedup: true}
   parts: {kind: split, input: cleaned, holdout: 0.2}
@@ -15,6 +17,9 @@ stages:
   words: {kind: count_words, input: clipped}
   bpe: {kind: train_bpe, input: words, vocab_size: 500, special_tokens: ["<e>"], checkpoint_every: 400}
   old: {kind: load_tokenizer, path: "${tokenizer}"}
+  ready: {kind: configure_tokenizer, input: bpe, roles: {eos: "<e>"}, pad_to_multiple_of: 8}
+  pruned: {kind: prune_tokenizer, input: bpe, corpus: parts.holdout, vocab_size: 400}
+  by_tokens: {kind: mix, inputs: [chosen, english], temperature: 2, tokens: 2k, tokenizer: bpe, when_short: repeat}
   dataset: {kind: tokenize, input: parts.train, tokenizer: bpe, eod: "<e>", shuffle: true, tokens_per_file: 9000}
   old_tokens: {kind: load_tokens, path: "${tokens}"}
   counts: {kind: count, input: parts.holdout, tokenizer: bpe}
