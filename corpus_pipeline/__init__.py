@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from corpus_pipeline.errors import ConfigError, PipelineError
     from corpus_pipeline.metrics.distributions import token_probabilities
     from corpus_pipeline.stages.documents import Document, DocumentFilter, DocumentRewriter
+    from corpus_pipeline.stages.tokenizer.train_in_memory import train_bpe
     from corpus_pipeline.token_files.reader import open_tokens
+    from corpus_pipeline.tokenizer.api import Tokenizer
 
 __all__ = [
     "ConfigError",
@@ -21,9 +23,11 @@ __all__ = [
     "DocumentRewriter",
     "PipelineError",
     "Run",
+    "Tokenizer",
     "open_tokens",
     "run",
     "token_probabilities",
+    "train_bpe",
 ]
 
 # Imported on first use, which keeps the command's start quick.
@@ -34,9 +38,11 @@ _MODULES = {
     "DocumentRewriter": "stages.documents",
     "PipelineError": "errors",
     "Run": "engine.execution",
+    "Tokenizer": "tokenizer.api",
     "open_tokens": "token_files.reader",
     "run": "engine.api",
     "token_probabilities": "metrics.distributions",
+    "train_bpe": "stages.tokenizer.train_in_memory",
 }
 
 

@@ -154,3 +154,11 @@ def test_a_script_needs_no_main_guard():
         "corpus_pipeline.run('tidy.yml', plugins=['my_stages.py'], workers=2)"
     )
     assert subprocess.check_output([sys.executable, "script.py"], text=True) == "started\n"
+
+
+def test_kept_fields_reach_it_with_none_where_one_is_missing():
+    Path("a.jsonl").write_text('{"text": "a", "meta": {"score": 3}}\n{"text": "b"}\n')
+    body = "def rewrite(self, document): return repr(document.fields)"
+    done = run_own("DocumentRewriter", body, path="a.jsonl", keep_fields=["meta.score"])
+    texts = [row["text"] for row in exported(done.path)]
+    assert texts == ["{'meta.score': 3}", "{'meta.score': None}"]
