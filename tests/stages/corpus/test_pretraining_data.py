@@ -1,0 +1,95 @@
+"""From real records to shuffled, packed token files, checked against the source files alone."""
+
+import json
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_pipeline import open_tokens
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+
+EOD = "<|endoftext|>"
+SCRIPTURE = ("bible-", "tyndale-", "uw-", "biblica-")
+TEMPERATURE = 3
+
+
+def read_records(folder, languages):
+    names = [f"{language}.jsonl.zst" for language in languages]
+    lines = {name: pa.input_stream(folder / name).read().splitlines() for name in names}
+    return {name: list(map(json.loads, own)) for name, own in lines.items()}
+
+
+def stages_for(folder, records, budget):
+    sources = {record["source"] for own in records.values() for record in own}
+    family = {"for_each": {"lang": [name.partition(".")[0] for name in records]}}
+    return {
+        "raw": family
+        | {"kind": "load", "path": f"{folder}/${{lang}}.jsonl.zst", "keep_fields": ["source"]},
+        "secular": family
+        | {
+            "kind": "filter",
+            "input": "raw-${lang}",
+            "where": {"source": sorted(name for name in sources if not name.startswith(SCRIPTURE))},
+        },
+        "little": {"kind": "mix", "inputs": ["secular"], "bytes": "300kB"},
+        "bpe": {"kind": "train_bpe", "input": "little", "vocab_size": 2000, "special_tokens": EOD},
+        "mixture": {
+            "kind": "mix",
+            "inputs": ["secular"],
+            "temperature": TEMPERATURE,
+            "tokens": budget,
+            "tokenizer": "bpe",
+            "when_short": "repeat",
+        },
+        "dataset": {
+            "kind": "tokenize",
+            "input": "mixture",
+            "tokenizer": "bpe",
+            "eod": EOD,
+            "shuffle": True,
+            "pack_to": 512,
+            "document_index": True,
+        },
+    }
+
+
+def check(path, records, budget):
+    """Return each source's shortfall in tokens. Hugging Face `tokenizers` does the counting."""
+    reference = open_encoder(path / "bpe/tokenizer.json").reference
+    lengths, weights = {}, {}
+    for name, own in records.items():
+        lengths[name] = reference.encode(Texts.of(record["text"] for record in own))[1]
+        secular = np.array([not record["source"].startswith(SCRIPTURE) for record in own])
+        weights[name] = lengths[name][secular].sum() ** (1 / TEMPERATURE)
+
+    ids, drawn = open_tokens(path / "dataset/tokens").ids, defaultdict(int)
+    for row in pq.read_table(path / "dataset/documents.parquet").to_pylist():
+        record, length = (
+            records[row["file"]][row["line"] - 1],
+            lengths[row["file"]][row["line"] - 1],
+        )
+        assert row["source"] == record["source"]
+        assert not row["source"].startswith(SCRIPTURE)
+        own = ids[row["first_token"] :][: row["tokens"]].tolist()
+        if len(own) == length + 1:
+            assert reference.decode(own, False) == record["text"] + EOD
+        else:  # packing has cut the last document
+            assert row["first_token"] + len(own) == len(ids)
+            assert record["text"].startswith(reference.decode(own, False).rstrip("\ufffd"))
+        drawn[row["file"]] += length
+
+    shortfalls = {
+        name: budget * weights[name] / sum(weights.values()) - drawn[name] for name in records
+    }
+    for name, shortfall in shortfalls.items():
+        assert -1 < shortfall < lengths[name].max()
+    return shortfalls
+
+
+def test_shares_hold_and_each_row_of_the_index_decodes_to_its_record(run_stages, shared_data):
+    folder = shared_data / "multilingual"
+    records = read_records(folder, ["swh", "urd"])
+    check(run_stages(stages_for(folder, records, 200_000)).path, records, 200_000)
