@@ -9,8 +9,7 @@ from statistics import mean
 from benchmarks.balance import gini, read_languages
 from benchmarks.peers import WORK
 from benchmarks.tables import print_table
-from corpus_pipeline.stages.tokenizer.train_in_memory import train_bpe
-from corpus_pipeline.tokenizer.api import Tokenizer
+from corpus_pipeline import Tokenizer, train_bpe
 
 VOCAB_SIZE = 68_096
 MISTRAL = "mistral-common==1.13.1"

@@ -11,7 +11,7 @@ from benchmarks.contenders.timing import report, timed
 
 
 def ours(languages, regex, vocab_size, balanced=True):
-    from corpus_pipeline.stages.tokenizer.train_in_memory import train_bpe
+    from corpus_pipeline import train_bpe
 
     texts = {name: language["documents"] for name, language in languages.items()}
     parallel = [language["balance"] for language in languages.values()]

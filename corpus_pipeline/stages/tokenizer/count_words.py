@@ -42,6 +42,7 @@ class CountWords(Stage):
     output_type = WordCountsOutput
     random = False
     output_revision = 2
+    metric_globs = "documents bytes words distinct_words distinct_bytes"
     headline = ("words", "distinct_words")
 
     kind: Literal["count_words"]

@@ -37,6 +37,10 @@ class TrainBpe(Stage):
     output_type = TokenizerOutput
     random = False
     output_revision = 3
+    metric_globs = (
+        "vocab_size special_tokens learned_tokens longest_token_bytes last_pair_count bytes tokens "
+        "bytes_per_token superwords"
+    )
     headline = ("vocab_size", "bytes_per_token")
     main_files = ("tokenizer.json",)
     reported_files = ("curve.json", "balance.json")

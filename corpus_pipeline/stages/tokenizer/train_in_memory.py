@@ -1,7 +1,7 @@
 """The public `train_bpe` function: the stage's training, on strings and without a run."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -15,6 +15,7 @@ from corpus_pipeline.pretokenize.word_counts import RunningCounts, WordCounts
 from corpus_pipeline.stages.base import SettingError
 from corpus_pipeline.stages.tokenizer.train_bpe import TrainBpe
 from corpus_pipeline.tokenizer.api import Tokenizer, bpe_of, tokenizer_of
+from corpus_pipeline.tokenizer.encoders.huggingface import Place
 from corpus_pipeline.tokenizer.encoders.strings import map_batches
 from corpus_pipeline.tokenizer.training.counting import count_texts
 from corpus_pipeline.tokenizer.training.parallel_text import check_parallel
@@ -71,7 +72,7 @@ def _count(documents: Iterable[str], name: str, plan: Plan) -> list[WordCounts]:
     """Count under each of the plan's patterns in one pass, stopping once the words cannot fit."""
     totals = [(RunningCounts(), plan.memory_budget(i)) for i in range(len(plan.patterns))]
 
-    def count(batch: Texts, place: Callable[[int], str]) -> list[WordCounts]:
+    def count(batch: Texts, place: Place) -> list[WordCounts]:
         return [count_texts(batch, each, plan.start.normalize, place) for each in plan.patterns]
 
     for parts in map_batches(count, documents):

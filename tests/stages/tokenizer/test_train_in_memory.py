@@ -2,9 +2,7 @@ import tracemalloc
 
 import pytest
 
-from corpus_pipeline import ConfigError, PipelineError
-from corpus_pipeline.stages.tokenizer.train_in_memory import train_bpe
-from corpus_pipeline.tokenizer.api import Tokenizer
+from corpus_pipeline import ConfigError, PipelineError, Tokenizer, train_bpe
 from corpus_pipeline.tokenizer.encoders import strings
 from corpus_pipeline.tokenizer.training import memory
 from tests.pretokenize.tricky_text import random_documents
