@@ -68,11 +68,12 @@ def first_difference(text: str, decoded: str) -> dict[str, Any]:
     changes = []
     for tag, *ends in SequenceMatcher(None, text[at:], decoded[at:], False).get_opcodes():
         low, high, decoded_low, decoded_high = (at + end for end in ends)
+        # End where both agree: at a space after enough context, or inside a long run without one.
+        space = text.find(" ", max(low + 1, at + _CONTEXT), min(high, low + 2 * _CONTEXT))
         if tag != "equal":
             changes.append({"text": [low, high], "decoded": [decoded_low, decoded_high]})
-        elif high > at + _CONTEXT:  # stop here, where both agree, at a space if there is one
-            space = text.find(" ", max(low + 1, at + _CONTEXT), min(high, low + 2 * _CONTEXT))
-            stop = space if space >= 0 else min(high, low + _CONTEXT)
+        elif space >= 0 or high - low >= _CONTEXT:
+            stop = space if space >= 0 else low + _CONTEXT
             text, decoded = text[:stop], decoded[: decoded_low + stop - low]
             break
     return {"text": text, "decoded": decoded, "change": f"{was} becomes {now}", "changes": changes}

@@ -1,7 +1,7 @@
 """Where a tokenizer came from: how it was made, and which text it has seen."""
 
-import json
 from collections.abc import Iterable
+from itertools import product
 
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.report.summary import StageSummary, Summary
@@ -24,7 +24,9 @@ def describe(summary: Summary, name: str) -> str:
     corpus = stage.input("input")
     if corpus in summary.returning("word counts"):
         corpus = summary.stages[corpus].input("input")
-    made = f"trained on {_training_size(summary, stage)} of {corpus} with {_recipe(stage)}"
+    made = (
+        f"trained on {_training_size(summary, stage)} of text from {corpus} with {_recipe(stage)}"
+    )
     return f"{made}, extending {parent}" if parent else made
 
 
@@ -32,6 +34,8 @@ def describe_briefly(summary: Summary, name: str) -> str:
     stage = summary.stages.get(name)
     if stage and "curve" in stage.profile:
         return f"{_training_size(summary, stage)}, {_recipe(stage).removeprefix('the ')}"
+    if stage and stage.inputs:
+        return f"{stage.kind} of {stage.references[0]}"
     return (stage and stage.origin) or ""
 
 
@@ -64,22 +68,26 @@ def balanced_on(summary: Summary, tokenizer: str, corpus: str) -> bool:
 
 
 def _overlap(summary: Summary, references: Iterable[str], corpus: str) -> bool:
-    """Whether both draw on one loaded corpus, other than through different parts of one stage."""
+    """Whether both draw on the same loaded text, other than through different parts of a stage."""
+    ours, theirs = (
+        [
+            (stage, parts)
+            for name, parts in _routes(summary, names)
+            if (stage := summary.stages[stage_of(name)]).returns == "corpus" and not stage.inputs
+        ]
+        for names in (references, [corpus])
+    )
     return any(
-        source == other_source
-        and not any(a != b and stage_of(a) == stage_of(b) for a in parts for b in other_parts)
-        for source, parts in _loaded_text(summary, references)
-        for other_source, other_parts in _loaded_text(summary, [corpus])
+        _share_text(loader, other)
+        and not any(a != b and stage_of(a) == stage_of(b) for a, b in product(parts, other_parts))
+        for (loader, parts), (other, other_parts) in product(ours, theirs)
     )
 
 
-def _loaded_text(summary: Summary, references: Iterable[str]) -> set[_Route]:
-    """Return the routes that start at a loader, naming it by its files and its settings."""
-    return {
-        (json.dumps([stage.source_digest or name, stage.settings]), parts)
-        for name, parts in _routes(summary, references)
-        if (stage := summary.stages[stage_of(name)]).returns == "corpus" and not stage.inputs
-    }
+def _share_text(one: StageSummary, other: StageSummary) -> bool:
+    """Whether two loaders read the same field of a file with the same content."""
+    same_field = one.settings.get("text_field") == other.settings.get("text_field")
+    return same_field and (one is other or bool({*one.source_digests} & {*other.source_digests}))
 
 
 def _routes(summary: Summary, references: Iterable[str]) -> set[_Route]:

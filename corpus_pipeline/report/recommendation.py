@@ -217,7 +217,7 @@ def _seen_text(summary: Summary, standings: Sequence[Standing]) -> Iterator[str]
         (
             balanced_on,
             "`balance_on` text",
-            "flatters the Gini. Measure on other lines",
+            "flatters its evenness. Measure on other lines",
         ),
     ):
         if seen := [score for score in scores if has_seen(summary, score.tokenizer, score.corpus)]:

@@ -1,4 +1,4 @@
-// What test_page.py asks of the report in a browser. LETTERS maps each script to its letters.
+// What test_page.py asks of the report in a browser. SYLLABLES maps each language to some of its own.
 page => {
   const all = (selector, within = page) => [...within.querySelectorAll(selector)];
   const style = element => page.defaultView.getComputedStyle(element);
@@ -55,16 +55,17 @@ page => {
   const sample = all(".sample").find(p => p.querySelector("[class*='x']") && /^हि/.test(p.textContent));
   const text = sample.textContent, spans = [...sample.children].map(span => span.textContent);
 
-  // A letter that no font has is drawn as the same box as an unassigned code point.
-  const pen = page.createElement("canvas").getContext("2d"), missing = {};
-  const shape = letter => {
-    const m = pen.measureText(letter);
-    return [m.width, m.actualBoundingBoxRight, m.actualBoundingBoxAscent].join();
-  };
+  // Without a font, each code point is drawn as the same box as one that is unassigned.
+  const pen = page.createElement("canvas").getContext("2d"), missing = [];
   for (const element of root.clientWidth > 1000 ? [sample, page.querySelector("code")] : []) {
     pen.font = `40px ${style(element).fontFamily}`;
-    for (const [script, letters] of Object.entries(LETTERS))
-      missing[script] = (missing[script] ?? "") + [...letters].filter(c => shape(c) === shape("\u0378")).join("");
+    const shape = text => {
+      const m = pen.measureText(text);
+      return [m.width, m.actualBoundingBoxRight, m.actualBoundingBoxAscent].join();
+    };
+    for (const [language, syllables] of Object.entries(SYLLABLES))
+      for (const syllable of syllables)
+        if (shape(syllable) === shape("\u0378".repeat([...syllable].length))) missing.push([language, syllable]);
   }
 
   const strokes = {};

@@ -4,31 +4,22 @@ import json
 from pathlib import Path
 
 import pytest
+import regex
 
 from tests.report.browser import BROWSERS, ask
 from tests.report.everything import MARKUP, URDU, read, run_in
+from tests.support import ROOT
 
 WIDTHS = (1280, 390, 360)
-# Letters of each script in the parallel corpora, and a code point that Unicode has not assigned.
-LETTERS = {
-    "Arabic": "العربيةٹڈڑںھہے",
-    "Bengali": "বাংলাষয়",
-    "Cyrillic": "русскийЖё",
-    "Devanagari": "हिन्दीमराठीळ",
-    "Ethiopic": "አማርኛ",
-    "Gujarati": "ગુજરાતી",
-    "Gurmukhi": "ਪੰਜਾਬੀ",
-    "Han": "简体中文語",
-    "Hangul": "한국어",
-    "Kana": "ひらがなカタカナ",
-    "Kannada": "ಕನ್ನಡ",
-    "Latin": "ßçñğıếệữ",
-    "Malayalam": "മലയാളം",
-    "Tamil": "தமிழ்மொழி",
-    "Telugu": "తెలుగు",
-    "Thai": "ภาษาไทย",
-    "none": "\u0379",
-}
+
+
+def syllables():
+    """Return those of each parallel corpus's first lines, and one that Unicode has not assigned."""
+    found = {"none": ["\u0379"]}
+    for file in (ROOT.parent / "shared" / "data" / "parallel").glob("*.txt"):
+        text = file.read_text(encoding="utf-8")[:1500]
+        found[file.stem] = sorted(set(regex.findall(r"(?=\p{L})\X", text)))
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +30,7 @@ def page(tmp_path_factory):
 @pytest.fixture(scope="module", params=BROWSERS)
 def views(request, page, tmp_path_factory):
     questions = Path(__file__).with_name("questions.js").read_text(encoding="utf-8")
-    function = questions.replace("(LETTERS)", f"({json.dumps(LETTERS)})")
+    function = questions.replace("(SYLLABLES)", f"({json.dumps(syllables())})")
     return ask(request.param, page, function, WIDTHS, tmp_path_factory.mktemp("browser"))
 
 
@@ -61,6 +52,7 @@ def test_the_page_has_every_section_with_a_failed_check_first(desktop):
         "Vocabulary size",
         "Balancing",
         "Text",
+        "Skipped files",
         "Token files",
         "Unusual tokens",
         "Stages",
@@ -98,18 +90,9 @@ def test_no_tab_at_any_width_has_the_fault_that(views, fault):
     assert views[-1]["scrollers"] > 0
 
 
-def test_every_script_has_glyphs(desktop):
-    assert {script for script, letters in desktop["missing"].items() if letters} == {"none"}
-
-
-def test_those_are_all_the_scripts_of_the_parallel_corpora(shared_data):
-    import regex
-
-    scripts = "".join(f"\\p{{{name}}}" for name in LETTERS if name not in ("Kana", "none"))
-    other = regex.compile(f"[^\\P{{L}}\\p{{Common}}\\p{{Hiragana}}\\p{{Katakana}}{scripts}]")
-    for file in (shared_data / "parallel").glob("*.txt"):
-        text = file.read_text(encoding="utf-8")
-        assert len(other.findall(text)) < len(text) / 1000, file.name
+def test_every_script_of_the_parallel_corpora_has_glyphs(desktop, shared_data):
+    assert len(syllables()) > 20
+    assert {language for language, _ in desktop["missing"]} == {"none"}
 
 
 def test_coloured_devanagari_keeps_its_shapes(desktop):

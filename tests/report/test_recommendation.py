@@ -165,7 +165,7 @@ def test_an_extension_with_no_baseline_is_not_taken_to_be_harmless():
 
 def test_the_pick_is_traced_to_its_text_and_its_repository():
     assert answer(*extension()).origin == (
-        "new was trained on 9 B of text with the o200k pattern, extending old, "
+        "new was trained on 9 B of text from text with the o200k pattern, extending old, "
         "which was loaded from owner/model on the Hugging Face Hub."
     )
 
@@ -188,4 +188,7 @@ def test_one_file_loaded_twice_is_the_same_text():
     stages = [stage("one", "load"), stage("two", "load"), training("bpe", {256: 9}, input="one")]
     for loader in stages[:2]:
         loader.source_digests.append("same")
+    stages[0].source_digests.append("another")
     assert trained_on(summary(*stages), "bpe", "two")
+    stages[1].settings["text_field"] = "translation"
+    assert not trained_on(summary(*stages), "bpe", "two")

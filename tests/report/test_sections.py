@@ -41,15 +41,18 @@ def test_each_step_in_size_shows_what_it_saves_and_costs():
     tokens = {"s": {"x": 200}, "worse": {"x": 210}, "m": {"x": 150}, "l": {"x": 135}}
     lines = rows(evaluation(tokens, sizes={"s": 500, "worse": 700, "m": 1000, "l": 2000}))
     assert [line for line in lines if "(from " in line] == [
-        "| m (from s) | 500 to 1,000 | 500 | 25.0% | 20 |",
-        "| l (from m) | 1,000 to 2,000 | 1,000 | 10.0% | 100 |",
+        "| m (from s: 500 to 1,000) | 500 | 25.0% | 20 |",
+        "| l (from m: 1,000 to 2,000) | 1,000 | 10.0% | 100 |",
     ]
 
 
 def test_a_training_alone_says_what_it_was_and_what_its_size_bought():
     lines = rows(training("bpe", {256: 900, 356: 600, 456: 500, 656: 400, 1056: 380}, input="text"))
-    assert "| bpe (1,056 tokens) | trained on 900 B of text with the o200k pattern |" in lines
-    assert "| bpe | 656 to 1,056 | 400 | 5.0% | 80 |" in lines
+    assert (
+        "| bpe (1,056 tokens) | trained on 900 B of text from text with the o200k pattern |"
+        in lines
+    )
+    assert "| bpe (656 to 1,056) | 400 | 5.0% | 80 |" in lines
 
 
 def test_a_plugins_corpus_stage_is_accounted_for():

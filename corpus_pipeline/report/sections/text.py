@@ -27,13 +27,13 @@ def corpora(summary: Summary) -> Section:
             sizes = Cell(histogram=counts + [0] * (bins - len(counts))) if counts else Cell()
             rows.append([*cells, shown, Cell(bar=Bar(size, largest)), sizes])
     sampled = any(profile["sampled"] for profile in lengths.values())
-    header = ["Corpus", "Documents in", "Repeated", "Out", "Left out", "Bytes out", ""]
+    header = ["Corpus", "In", "Repeated", "Out", "Left out", "Bytes out", ""]
     header.append(f"Document sizes{' (sampled)' * sampled}, log scale to {show_bytes(2**bins / 2)}")
     note = (
         "Documents in, plus any repeated, equal those out plus those left out. "
         "A stage lists the documents that it rejected in its `dropped.jsonl`."
     )
-    return Section("Text", [Table("", header, rows, note), *map(_mix_shares, stages)])
+    return Section("Text", [Table("Documents", header, rows, note), *map(_mix_shares, stages)])
 
 
 def _documents(stage: StageSummary) -> Iterator[tuple[str, str, list[Cell]]]:

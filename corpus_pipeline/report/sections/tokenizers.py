@@ -12,7 +12,7 @@ from corpus_pipeline.report.lineage import describe
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import show_number
 
-_STEP_COLUMNS = ["Vocabulary", "Embedding rows added", "Tokens saved", "Rows for each 1% saved"]
+_STEP_COLUMNS = ["Tokenizer", "Embedding rows added", "Tokens saved", "Rows per 1% saved"]
 
 
 def origins(summary: Summary) -> Section:
@@ -29,11 +29,8 @@ def vocabulary_size(summary: Summary, found: Sequence[Comparison]) -> Section:
     measured = [
         Table(
             f"On the measured text ({comparison.name})",
-            ["Tokenizer", *_STEP_COLUMNS],
-            [
-                _step(Cell(step.end.name, f"from {step.start.name}"), step)
-                for step in comparison.steps
-            ],
+            _STEP_COLUMNS,
+            [_step(step.end.name, step) for step in comparison.steps],
             "Each step goes to the next larger tokenizer that needs fewer tokens. A row holds as "
             "many parameters as the model is wide, and twice that with an untied output layer.",
         )
@@ -42,8 +39,8 @@ def vocabulary_size(summary: Summary, found: Sequence[Comparison]) -> Section:
     curves = distinct_curves(summary)
     trained = Table(
         "On the training text",
-        ["Tokenizer", *_STEP_COLUMNS],
-        [_step(Cell(name), step) for name, curve in curves.items() for step in curve_steps(curve)],
+        _STEP_COLUMNS,
+        [_step(name, step) for name, curve in curves.items() for step in curve_steps(curve)],
         "Each step doubles the number of learned tokens. Other text usually gains less. "
         "A training that is the start of a longer one shares its curve."
         + " With balancing, the text is reweighted."
@@ -52,10 +49,10 @@ def vocabulary_size(summary: Summary, found: Sequence[Comparison]) -> Section:
     return Section("Vocabulary size", [*measured, *compression_charts(curves), trained])
 
 
-def _step(name: Cell, step: Step) -> list[Cell | str]:
+def _step(name: str, step: Step) -> list[Cell | str]:
     sizes = f"{step.start.vocab_size:,.0f} to {step.end.vocab_size:,.0f}"
-    price = f"{step.rows_per_percent:,.0f}"
-    return [name, sizes, show_number(step.rows), show_share(step.saved), price]
+    label = Cell(name, f"from {step.start.name}: {sizes}" if step.start.name else sizes)
+    return [label, show_number(step.rows), show_share(step.saved), f"{step.rows_per_percent:,.0f}"]
 
 
 def balancing(summary: Summary) -> Section:

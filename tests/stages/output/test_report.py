@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.metrics.tiny_tokenizers import byte_bpe
+from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
 from tests.report.everything import MARKUP, read, run_in
 
 FILES = ("report.html", "report.md", "report.json")
@@ -52,6 +52,34 @@ def test_every_corpus_stage_accounts_for_its_documents(run):
     assert all(int(total) == int(out) + int(left) for _, total, out, left, _ in rows)
     assert ("few", "20", "3", "17", " (past limit: 17)") in rows
     assert "not drawn" in next(why for name, *_, why in rows if name == "mixed")
+
+
+def test_a_mix_shows_its_shares_as_asked_for_as_got_and_in_tokens(run):
+    text, tokens = read(run, "report.md"), run.metrics["tokens"]
+    assert f"| text-markup | 25.0% | {run.metrics['mixed']['text-markup.share']:.1%} |" in text
+    count, share = (tokens[f"sources.parts.train.{key}"] for key in ("tokens", "share"))
+    assert f"| parts.train | {count:,} | {share:.1%} |" in text
+
+
+def test_skipped_files_are_counted_by_reason(run):
+    assert "| text-hindi | hidden | 1 |" in read(run, "report.md")
+
+
+@pytest.mark.library
+def test_counts_alone_rank_a_tokenizer_with_unknown_tokens_last(
+    run_stages, load_documents, tmp_path
+):
+    each = {"name": ["bert", "bytes"]}
+    stages = {
+        "text": load_documents(["a ภาษาไทย"]),
+        "bert": word_piece(tmp_path / "bert", "a"),
+        "bytes": byte_bpe(tmp_path / "bytes"),
+        "n": {"kind": "count", "for_each": each, "input": "text", "tokenizer": "${name}"},
+        "report": {"kind": "report"},
+    }
+    text = read(run_stages(stages), "report.md")
+    assert "## Use bytes" in text
+    assert "bert, which is ranked last: up to 50.0%" in text
 
 
 def test_a_sweep_recommends_only_a_size_that_passes_its_check(run_stages):
