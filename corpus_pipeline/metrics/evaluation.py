@@ -96,8 +96,7 @@ class Evaluation:
 
 def _figures(table: TokenTable, tally: Tally, tokens: Total, seed: int) -> Metrics:
     words, size = (resample(sums, seed) for sums in tally.sums[1:])
-    counts, unknown_id = tally.counts.by_id, table.vocabulary.unknown_id
-    unknown = 0 if unknown_id is None else int(counts[unknown_id])
+    counts = tally.counts.by_id
     return {
         "documents": tally.counts.documents,
         "bytes": size.value,
@@ -109,7 +108,7 @@ def _figures(table: TokenTable, tally: Tally, tokens: Total, seed: int) -> Metri
         "utilisation": int(np.count_nonzero(counts)) / len(counts),
         "renyi_efficiency": renyi_efficiency(counts),
         "partial_characters": _ratio(int(counts[table.partial].sum()), tokens.value),
-        "unknown_tokens": _ratio(unknown, tokens.value),
+        **tally.counts.lost(table.vocabulary).metrics(),
         "round_trip_failures": tally.failures,
     }
 

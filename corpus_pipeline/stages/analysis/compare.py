@@ -37,6 +37,13 @@ class Compare(Stage):
         min_length=1, description="Two or more `count` stages over one vocabulary."
     )
 
+    def metric_names(self) -> Iterator[str]:
+        yield "max_jensen_shannon"
+        yield from (f"{name}.entropy" for name in self.inputs)
+        for a, b in permutations(self.inputs, 2):
+            for key in ("cross_entropy", "kl", "jensen_shannon", "unseen_share"):
+                yield f"{a}.{b}.{key}"
+
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         if len(inputs) < 2:
             yield "inputs", "there is nothing to compare one count with. Name at least two."

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 _ONE_A_LINE = "Load plain text with `document_per: line`"
+_PAIR_METRICS = (
+    "documents bytes words tokens single_token_words utilisation renyi_efficiency "
+    "partial_characters unknown_tokens lost_bytes round_trip_failures"
+)
 
 
 class Evaluate(Stage):
@@ -31,7 +35,7 @@ class Evaluate(Stage):
     """
 
     output_type = Output
-    output_revision = 2
+    output_revision = 3
     prints_names = True
     headline = ("*.tokens_per_word", "*.gini", "*.worst_premium")
     reported_files = ("profiles.json",)
@@ -57,6 +61,14 @@ class Evaluate(Stage):
         "`changed_documents`: the share of documents whose ids differ from the baseline's.",
     )
     special_tokens_in_text: SpecialTokensInText = "plain"
+
+    def metric_names(self) -> Iterator[str]:
+        ratios = ["tokens_per_word", "bytes_per_token", *["premium"] * self.parallel]
+        keys = [f"{ratio}{end}" for ratio in ratios for end in ("", "_low", "_high")]
+        keys += _PAIR_METRICS.split() + ["changed_documents"] * bool(self.baseline)
+        for name in self.tokenizers:
+            yield from (f"{name}.{corpus}.{key}" for corpus in self.inputs for key in keys)
+            yield from [f"{name}.gini", f"{name}.worst_premium"] * self.parallel
 
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",)

@@ -26,9 +26,10 @@ class Report(Stage):
 
     output_type = FilesOutput
     random = False
-    output_revision = 2
+    output_revision = 3
     prints_names = True
     after_checks = True
+    metric_globs = "stages"
     headline = ("stages",)
     main_files = ("report.html",)
 

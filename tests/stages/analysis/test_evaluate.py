@@ -7,7 +7,7 @@ import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.metrics import tally
-from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
+from tests.metrics.tiny_tokenizers import byte_bpe, space_prepending, word_piece
 from tests.support import unavailable
 
 
@@ -52,6 +52,7 @@ def test_each_metric_of_a_byte_level_tokenizer(evaluate, bpe):
         "renyi_efficiency": pytest.approx(renyi),
         "partial_characters": 2 / 8,
         "unknown_tokens": 0,
+        "lost_bytes": 0,
         "round_trip_failures": 0,
     }
     assert metrics == {f"bpe.text.{key}": value for key, value in expected.items()}
@@ -68,6 +69,14 @@ def test_unknown_tokens_and_changed_text_are_counted_and_shown(evaluate, tmp_pat
         ("text.jsonl:2", "a Ab", "a ab"),
         ("text.jsonl:3", "a zz", "a [UNK]"),
     ]
+
+
+@pytest.mark.library
+def test_bytes_that_have_no_token_are_measured(evaluate, tmp_path):
+    metrics = evaluate({"t": space_prepending(tmp_path / "t")}, {"text": ["abzz"]}).metrics[
+        "scores"
+    ]
+    assert (metrics["t.text.lost_bytes"], metrics["t.text.unknown_tokens"]) == (0.5, 0)
 
 
 @pytest.mark.parametrize(("mode", "tokens"), [("plain", 5), ("match", 1)])

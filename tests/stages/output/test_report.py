@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+from corpus_pipeline.stages.registry import stage_class
 from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
 from tests.report.everything import MARKUP, read, run_in
 
@@ -23,6 +24,15 @@ def test_json_holds_every_other_stage_and_the_checks(run):
     metrics = {name: stage["metrics"] for name, stage in report["stages"].items()}
     assert metrics == {name: value for name, value in run.metrics.items() if name != "report"}
     assert report["stages"]["own"]["settings"]["vocab_size"] == 270
+
+
+@pytest.mark.parametrize("name", ["scores", "small", "drift"])
+def test_a_measuring_stage_declares_exactly_its_metrics(run, name):
+    stage = json.loads(read(run, "report.json"))["stages"][name]
+    single = ("baseline", "reference")
+    inputs = {key: names[0] if key in single else names for key, names in stage["inputs"].items()}
+    declared = stage_class(stage["kind"])(kind=stage["kind"], **stage["settings"], **inputs)
+    assert sorted(declared.metric_names()) == sorted(stage["metrics"])
 
 
 def test_another_folder_gives_the_same_bytes(run, tmp_path):
