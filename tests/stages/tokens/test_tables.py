@@ -117,6 +117,16 @@ def test_parquet_holds_the_sequences_of_the_megatron_files(tokenize, records, pa
         assert ours.extreme_lengths() == expected.extreme_lengths()
 
 
+def test_datasets_opens_the_parquet_files_with_the_ids_of_the_megatron_ones(tokenize, tmp_path):
+    import datasets
+
+    expected = [ids.tolist() for ids in open_tokens(tokenize(shuffle=True)[0])]
+    folder, _ = tokenize(format="parquet", shuffle=True, tokens_per_file=80, document_index=True)
+    files, cache = str(folder / "tokens-*.parquet"), str(tmp_path / "datasets")
+    table = datasets.Dataset.from_parquet(files, cache_dir=cache)
+    assert list(table["input_ids"]) == expected
+
+
 def test_parquet_files_are_always_numbered_and_take_the_dtype(tokenize):
     folder, _ = tokenize(format="parquet", dtype="int32")
     ids = pq.read_table(folder / "tokens-00000.parquet")["input_ids"]
