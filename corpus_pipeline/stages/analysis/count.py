@@ -41,6 +41,8 @@ class Count(Stage):
     output_type = CountsOutput
     output_revision = 2
     random = False
+    metric_globs = """documents bytes characters words tokens bytes_per_token tokens_per_word
+        entropy distinct_tokens vocab_size unknown_tokens lost_bytes"""
     headline = ("tokens", "bytes_per_token", "tokens_per_word")
     main_files = (CountsOutput.file_name,)
 

@@ -20,6 +20,7 @@ class LoadTokens(Stage):
 
     output_type = TokensOutput
     random = False
+    metric_globs = "files documents sequences tokens"
     headline = ("files", "documents", "tokens")
 
     kind: Literal["load_tokens"]

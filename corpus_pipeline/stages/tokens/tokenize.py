@@ -55,6 +55,9 @@ class Tokenize(Stage):
     output_type = TokensOutput
     output_revision = 2
     frees_parts = True
+    metric_globs = """documents empty_documents bytes tokens sequences files vocab_size
+        longest_document_tokens unknown_tokens lost_bytes cut_documents cut_tokens remainder_tokens
+        sources.*.tokens sources.*.share"""
     headline = ("documents", "tokens", "files", "cut_tokens", "remainder_tokens", "sources.*.share")
     main_files = ("tokens*.bin", "*.parquet")
     reported_files = ("document_lengths.json",)
