@@ -2,13 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import corpus_pipeline
+from corpus_pipeline.engine.runs.manifest import ManifestWriter
 from tests.support import ROOT, unavailable
 
 settings.register_profile(
@@ -31,6 +34,22 @@ def hub_problem():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("hub") and hub_problem():
         unavailable(hub_problem())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def metrics_are_declared():
+    """Hold every run in this process to `metric_names`, which `validate` relies on."""
+    plain = ManifestWriter.add
+
+    def add(writer, outcome):
+        globs = set(outcome.step.stage.metric_names())
+        others = outcome.result.metrics.keys() - globs
+        undeclared = [key for key in others if not any(fnmatchcase(key, glob) for glob in globs)]
+        assert not undeclared, f"add {undeclared} to metric_globs of {outcome.step.stage.kind}"
+        plain(writer, outcome)
+
+    with patch.object(ManifestWriter, "add", add):
+        yield
 
 
 @pytest.fixture(scope="session")

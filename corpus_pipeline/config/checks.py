@@ -91,6 +91,7 @@ def _why_missing(metric: str, metrics: Mapping[str, Metrics]) -> str:
 class CheckReader:
     def __init__(self, drafts: Drafts, stages: Mapping[str, Stage], problems: Problems) -> None:
         self._drafts, self._stages, self._problems = drafts, stages, problems
+        self._metric_names: dict[str, dict[str, None]] = {}  # a sweep has thousands
 
     def read(self, node: Node, variables: Variables) -> list[Check]:
         checks: list[Check] = []
@@ -108,8 +109,10 @@ class CheckReader:
 
     def _warn_of_unknown(self, check: Check, node: Node, where: str) -> None:
         for name, _, key in (metric.partition(".") for metric in check.metrics):
-            known = list(self._stages[name].metric_names()) if name in self._stages else ["*"]
-            if not any(fnmatchcase(key, glob) for glob in known):
+            if name in self._stages and name not in self._metric_names:
+                self._metric_names[name] = dict.fromkeys(self._stages[name].metric_names())
+            known = self._metric_names.get(name, {"*": None})
+            if key not in known and not any(fnmatchcase(key, glob) for glob in known):
                 hint = did_you_mean(key, known) or f" It has {listed(known, 20)}."
                 message = f"{name} has no metric {key!r}, so this check will fail.{hint}"
                 self._problems.warn(node.place, where, message)

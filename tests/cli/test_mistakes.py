@@ -1,13 +1,15 @@
 """Slips that are valid, or that come from the machine, are named at once."""
 
 import subprocess
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
 
+from corpus_pipeline.config.loader import load_config
 from tests.cli.in_process import invoke
 from tests.engine.faults import filling_disk
-from tests.engine.runs import COMMAND
+from tests.engine.runs import COMMAND, EVERY_STAGE
 
 LOAD = "stages:\n  a: {kind: load, path: 'builtin:english'}\n"
 
@@ -65,3 +67,17 @@ def test_a_full_disk_is_named(monkeypatch):
     with filling_disk(("a", 1)):
         message = invoke("run", "c.yml", "--cache-dir", "cache").stderr
     assert f"the disk is full at {Path.cwd() / 'cache'}. " in message
+
+
+def test_a_misspelt_metric_is_a_warning_before_anything_runs():
+    result = told("checks: [{metric: a.documnets, min: {metric: a.bytes}}]")
+    assert result.returncode == 0 and result.stderr.count("warning") == 1
+    assert (
+        "a has no metric 'documnets', so this check will fail. Did you mean 'doc" in result.stderr
+    )
+
+
+@pytest.mark.parametrize("name", load_config(EVERY_STAGE).stages)
+def test_no_built_in_stage_accepts_any_metric_name(name):
+    globs = load_config(EVERY_STAGE).stages[name].metric_names()
+    assert not any(fnmatchcase("misspelt", glob) for glob in globs)
