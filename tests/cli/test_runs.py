@@ -320,7 +320,9 @@ def test_a_run_of_the_first_release_still_verifies_diffs_and_reruns():
     assert (
         found["files"]["bpe/tokenizer.json"] == found["files"]["dataset/tokens.bin"] == "identical"
     )
-    assert json.loads(invoke("diff", old, found["path"], "--json").stdout)["metrics"] == {}
+    assert found["settings"] == []
+    changes = json.loads(invoke("diff", old, found["path"], "--json").stdout)["metrics"]
+    assert all(before is None for before, _ in changes.values())  # only metrics that are new
 
 
 @pytest.mark.parametrize(("bytes_before", "status"), [(None, 0), (1, 1)])

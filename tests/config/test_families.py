@@ -32,7 +32,7 @@ def test_named_members_bind_their_own_values(load):
             path: /a
             text_field: ${field}
     """)
-    fields = {name: stage.text_field for name, stage in config.stages.items()}
+    fields = {name: stage.text_field[0] for name, stage in config.stages.items()}
     assert fields == {"corpus-hindi": "text", "corpus-code": "content"}
 
 

@@ -10,7 +10,7 @@ LOAD = "stages:\n  a:\n    kind: load\n    path: x.txt\n"
 
 @pytest.mark.parametrize("text", ["no", "on", "010", "1e3", "2026-01-01", "1:30", "true"])
 def test_a_value_stays_text_where_text_is_expected(load, text):
-    assert load(f"{LOAD}    text_field: {text}").stages["a"].text_field == text
+    assert load(f"{LOAD}    text_field: {text}").stages["a"].text_field == [text]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_vars_fill_text_lists_and_each_other(load, tmp_path):
             text_field: $${lang}-${lang}-$5
     """)
     assert config.stages["a"].path == [str(tmp_path / "project/hi/a.txt"), "/b.txt"]
-    assert config.stages["a"].text_field == "${lang}-hi-$5"
+    assert config.stages["a"].text_field == ["${lang}-hi-$5"]
 
 
 def test_a_path_is_relative_to_the_config_unless_it_starts_with_an_override(load, tmp_path):

@@ -18,7 +18,7 @@ stages:
   bpe: {kind: train_bpe, input: words, vocab_size: 500, special_tokens: ["<e>"], checkpoint_every: 400}
   old: {kind: load_tokenizer, path: "${tokenizer}"}
   ready: {kind: configure_tokenizer, input: bpe, roles: {eos: "<e>"}, pad_to_multiple_of: 8}
-  pruned: {kind: prune_tokenizer, input: bpe, corpus: parts.holdout, vocab_size: 400}
+  pruned: {kind: prune_tokenizer, input: bpe, corpus: clipped, vocab_size: 400}
   by_tokens: {kind: mix, inputs: [chosen, english], temperature: 2, tokens: 2k, tokenizer: bpe, when_short: repeat}
   dataset: {kind: tokenize, input: parts.train, tokenizer: bpe, eod: "<e>", shuffle: true, tokens_per_file: 9000}
   old_tokens: {kind: load_tokens, path: "${tokens}"}

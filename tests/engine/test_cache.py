@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -61,7 +62,7 @@ def test_a_cached_run_loads_no_heavy_library(run):
 def test_another_vocabulary_size_reruns_only_the_merges_and_what_follows(run):
     again = run(vars={"vocab_size": 450})
     assert computed(again.manifest) == ["bpe", "counts", "dataset", "report"]
-    assert "bpe (count_words): reused" in (again.path / "run.log").read_text()
+    assert re.search(r"bpe \(count_words of \S+\): reused", (again.path / "run.log").read_text())
 
 
 def test_moving_the_project_or_touching_an_input_changes_no_key(run, tmp_path):

@@ -73,7 +73,7 @@ def test_the_driver_opens_no_text_and_no_ids(cluster):
     Path("c.yml").write_text(json.dumps({"stages": stages}))
     command = [sys.executable, "-c", program, "run", "c.yml", "--scheduler", cluster.address]
     opened = subprocess.check_output([*command, "--quiet"], text=True).splitlines()
-    assert {Path(line).name for line in opened} == {"dropped.jsonl"}
+    assert {Path(line).name for line in opened} == {"dropped.jsonl", "skipped_files.jsonl"}
 
 
 def test_a_killed_driver_resumes_to_the_same_bytes(cluster, local, cli):

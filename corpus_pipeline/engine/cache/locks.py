@@ -31,6 +31,7 @@ class Lock:
     def __init__(self, path: Path, label: str = "") -> None:
         """`label` says in messages what the lock guards."""
         self._path, self._holder, self._label = path, path.with_suffix(".holder"), label
+        self._flock_works = True
         self._released = threading.Event()
         who = {"host": socket.gethostname(), "pid": os.getpid(), "machine": _machine()}
         self._who = who | {"token": uuid.uuid4().hex}
@@ -39,7 +40,10 @@ class Lock:
         announced = False
         while not self.try_acquire():
             if not announced and (who := self._read_holder()):
-                log.warning("%s", self._waiting_message(who))
+                nearby = who.get("machine") == _machine() and self._flock_works
+                log.log(
+                    logging.INFO if nearby else logging.WARNING, "%s", self._waiting_message(who)
+                )
                 announced = True
             advance(0)  # raises after an interrupt
             time.sleep(0.1)
@@ -52,8 +56,8 @@ class Lock:
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
         acquired = False
         try:
-            flocked = _flock(self._descriptor)
-            if self._holder.exists() and self._holder_is_dead(flocked):
+            self._flock_works = _flock(self._descriptor)
+            if self._holder.exists() and self._holder_is_dead():
                 self._holder.unlink(missing_ok=True)
             with self._holder.open("x") as file:
                 json.dump(self._who, file)
@@ -90,9 +94,9 @@ class Lock:
             return dict(json.loads(self._holder.read_bytes()))
         return {}
 
-    def _holder_is_dead(self, flocked: bool) -> bool:
+    def _holder_is_dead(self) -> bool:
         who = self._read_holder()
-        if flocked and who.get("machine") == _machine():
+        if self._flock_works and who.get("machine") == _machine():
             return True
         # Both times come from the file system's clock, since nodes' clocks may differ.
         os.utime(self._path)
