@@ -74,6 +74,8 @@ def test_counting_without_memory_says_what_to_change(run_stages, monkeypatch):
 
 @pytest.mark.library
 def test_a_regex_that_backtracks_without_end_names_the_document(run_stages, load_documents):
-    corpus, pattern = load_documents(["b", "a" * 60]), {"regex": r"(a|aa)+(?!a)\1b"}
+    # tokenizers 0.23 gives up on the letters, and 1.0 on the spaces.
+    corpus = load_documents(["b", "a" * 60 + " " * 2_000_000 + "x"])
+    pattern = {"regex": r"(a|aa)+(?=b)|\s+(?!\S)"}
     with pytest.raises(PipelineError, match=r"documents\.jsonl:2: tokenizers"):
         run_stages({"corpus": corpus, "words": counting(pattern=pattern)})
