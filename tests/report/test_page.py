@@ -49,11 +49,11 @@ def test_the_page_has_every_section_with_a_failed_check_first(desktop):
         "Counts",
         "Token differences",
         "Tokenizers",
+        "Token files",
         "Vocabulary size",
         "Balancing",
         "Text",
         "Skipped files",
-        "Token files",
         "Unusual tokens",
         "Stages",
     ]

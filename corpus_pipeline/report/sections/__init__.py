@@ -18,10 +18,10 @@ def sections(summary: Summary, found: Sequence[Comparison]) -> list[Section]:
         distributions.inferred_mixtures(summary),
         distributions.differences(summary),
         tokenizers.origins(summary),
+        text.token_files(summary),
         tokenizers.vocabulary_size(summary, found),
         tokenizers.balancing(summary),
         text.corpora(summary),
         text.skipped_files(summary),
-        text.token_files(summary),
     )
     return [section for section in every if section.blocks]

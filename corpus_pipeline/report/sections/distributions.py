@@ -54,5 +54,6 @@ def _differences(stage: StageSummary) -> list[Table]:
 
 
 def _token(token: Mapping[str, Any]) -> list[str]:
-    name = f"“{token['token'][:_TOKEN_CHARACTERS]}”" if token["token"] else f"id {token['id']}"
+    # Both HTML and Markdown would hide a leading space, and shorten a run of them.
+    name = (token["token"] or "")[:_TOKEN_CHARACTERS].replace(" ", "␣") or f"id {token['id']}"
     return [name, *map(show_share, token["shares"])]

@@ -40,9 +40,7 @@ def _documents(stage: StageSummary) -> Iterator[tuple[str, str, list[Cell]]]:
     """Yield the name, the prefix of the metrics and the first cells of a stage and of each part."""
     found = account(stage.metrics)
     inputs = [name for name in stage.references if name != stage.input("tokenizer")]
-    reasons = ", ".join(
-        f"{reason.replace('_', ' ')}: {count:,.0f}" for reason, count in found.left_out.items()
-    )
+    reasons = ", ".join(f"{reason}: {count:,.0f}" for reason, count in found.left_out.items())
     shortened = stage.metrics.get("cut_documents") or stage.metrics.get("cut")
     cells = [
         Cell(stage.name, f"{stage.kind} of {listed(inputs, 2)}" if inputs else stage.kind),

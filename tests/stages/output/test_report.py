@@ -60,8 +60,8 @@ def test_every_corpus_stage_accounts_for_its_documents(run):
     rows = re.findall(r"^\| (\S+) \(.*?\) \| (\d+) \| (\d+).*? \| (\d+)(.*?) \|", table, re.M)
     assert len(rows) == 6
     assert all(int(total) == int(out) + int(left) for _, total, out, left, _ in rows)
-    assert ("few", "20", "3", "17", " (past limit: 17)") in rows
-    assert "not drawn" in next(why for name, *_, why in rows if name == "mixed")
+    assert ("few", "20", "3", "17", " (past_limit: 17)") in rows
+    assert "not_drawn" in next(why for name, *_, why in rows if name == "mixed")
 
 
 def test_a_mix_shows_its_shares_as_asked_for_as_got_and_in_tokens(run):
@@ -69,6 +69,10 @@ def test_a_mix_shows_its_shares_as_asked_for_as_got_and_in_tokens(run):
     assert f"| text-markup | 25.0% | {run.metrics['mixed']['text-markup.share']:.1%} |" in text
     count, share = (tokens[f"sources.parts.train.{key}"] for key in ("tokens", "share"))
     assert f"| parts.train | {count:,} | {share:.1%} |" in text
+
+
+def test_a_tokens_spaces_can_be_seen(run):
+    assert "\n| ␣" in read(run, "report.md").partition("### Tokens that differ most")[2]
 
 
 def test_skipped_files_are_counted_by_reason(run):
