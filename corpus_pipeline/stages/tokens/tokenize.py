@@ -158,10 +158,12 @@ class Tokenize(Stage):
         if self.shuffle:
             segments = writing.shuffled(job, segments)
         files = self._plan(job, segments)
-        if self.format != "parquet":
+        if self.format == "parquet":
+            writing.write_parquet(job, files, settings, self.pack_to)
+        else:
             writing.write_binary(job, files, self.format, settings.dtype, self.pack_to)
-        if self.format == "parquet" or self.document_index:
-            writing.write_tables(job, files, segments, settings, self.pack_to)
+        if settings.table and self.document_index:
+            writing.write_index(job, files, segments, settings.table)
 
         bins = zip(*(part.value["length_bins"] for part in parts), strict=True)
         histogram = encoding.length_histogram(list(map(sum, bins)))

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corpus_pipeline.errors import WorkLost
-from corpus_pipeline.stages.base import Job
-from corpus_pipeline.token_files.paths import INDEX_FILE, PARQUET
+from corpus_pipeline.stages.base import Job, Part
+from corpus_pipeline.token_files.paths import INDEX_FILE
 from corpus_pipeline.token_files.write import writer
 from corpus_pipeline.token_files.write.layout import FilePlan
 from corpus_pipeline.token_files.write.segments import Segment, tokens_by_source
@@ -22,6 +22,7 @@ from corpus_pipeline.token_files.write.shuffle import Collect, collect, shuffle
 if TYPE_CHECKING:
     from corpus_pipeline.token_files.formats.id_types import TokenFormat
     from corpus_pipeline.token_files.write.encoding import EncodingSettings
+    from corpus_pipeline.token_files.write.tables import TableSettings
 
 
 def shuffled(job: Job, segments: list[Segment]) -> list[Segment]:
@@ -73,34 +74,41 @@ def write_binary(
         list(job.each(writer.index_span, spans, [span.segment.size.documents for _, span in spans]))
 
 
-def write_tables(
-    job: Job,
-    files: Mapping[str, FilePlan],
-    segments: Sequence[Segment],
-    settings: EncodingSettings,
-    pack_to: int | None,
+def write_parquet(
+    job: Job, files: Mapping[str, FilePlan], settings: EncodingSettings, pack_to: int | None
 ) -> None:
-    """Write those of the files that are Parquet, and the document index if it is asked for."""
+    """Move the segments' ids into Parquet files."""
     from corpus_pipeline.token_files.write import tables
 
-    table, written = settings.table, []
-    fields = table.field_columns if table and not pack_to else []
+    fields = settings.table.field_columns if settings.table and not pack_to else []
     tasks = [
         tables.ParquetTask(name, plan.spans, settings.dtype, pack_to, fields)
         for name, plan in files.items()
-        if name.endswith(PARQUET)
     ]
-    sizes = [files[task.name].size.tokens * np.dtype(task.dtype).itemsize for task in tasks]
+    sizes = [plan.size.tokens * np.dtype(settings.dtype).itemsize for plan in files.values()]
     for part, task in zip(job.map(tables.write_parquet, tasks, sizes), tasks, strict=True):
-        written.append(part.folder / task.name)
+        _publish(job, part, task.name)
         for span in task.spans:
             if span.ends_segment:
                 span.segment.free()
-    if table and table.with_origin:
-        index = tables.IndexTask(segments, table, {n: f.size.tokens for n, f in files.items()})
-        written += [part.folder / INDEX_FILE for part in job.map(tables.write_index, [index], [0])]
-    # Only now, because a resume checks a file against its task's record while it lies there.
-    for file in written:
-        if not file.exists():
-            raise WorkLost(f"an earlier attempt's {file.name} cannot be checked")
-        file.replace(job.folder / file.name)
+
+
+def write_index(
+    job: Job, files: Mapping[str, FilePlan], segments: Sequence[Segment], table: TableSettings
+) -> None:
+    from corpus_pipeline.token_files.write import tables
+
+    task = tables.IndexTask(segments, table, {name: f.size.tokens for name, f in files.items()})
+    [part] = job.map(tables.write_index, [task], [0])
+    _publish(job, part, INDEX_FILE)
+
+
+def _publish(job: Job, part: Part, name: str) -> None:
+    """Move a task's file into the stage's folder, or check it if an earlier attempt did."""
+    from corpus_pipeline.token_files.write.tables import block_digests
+
+    if (part.folder / name).exists():
+        (part.folder / name).replace(job.folder / name)
+    elif block_digests(job.folder / name) != part.value:
+        raise WorkLost(f"an earlier attempt's {name} is damaged")
+    job.record_digest(job.folder / name, list(map(bytes.fromhex, part.value)))

@@ -1,5 +1,6 @@
 """The outputs that are tables: token files in Parquet, and the document index."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,8 +13,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.files import DIGEST_BLOCK_BYTES
 from corpus_pipeline.token_files.document_index import FILES_KEY, OWN_COLUMNS
 from corpus_pipeline.token_files.formats.parquet import IDS_COLUMN, LENGTHS_KEY
+from corpus_pipeline.token_files.mapping import map_file
 from corpus_pipeline.token_files.paths import INDEX_FILE
 from corpus_pipeline.token_files.write.layout import Span
 from corpus_pipeline.token_files.write.segments import TABLE, Segment
@@ -65,14 +68,14 @@ class ParquetTask(NamedTuple):
     fields: Sequence[pa.Field]  # none for packed sequences, which belong to no one document
 
 
-def write_parquet(task: ParquetTask, folder: Path) -> None:
+def write_parquet(task: ParquetTask, folder: Path) -> list[str]:
     """Write one token file, with a row for each sequence and a row group for each span."""
     lengths = [task.pack_to] if task.pack_to else list(_extreme_lengths(task.spans))
     ids_type = pa.list_(pa.from_numpy_dtype(task.dtype))
     metadata = {LENGTHS_KEY: json.dumps([min(lengths), max(lengths)] if lengths else [])}
     schema = pa.schema([(IDS_COLUMN, ids_type), *task.fields], metadata)
     groups = _packed(task, task.pack_to) if task.pack_to else _documents(task)
-    _write(folder / task.name, schema, groups)
+    return _write(folder / task.name, schema, groups)
 
 
 def _offsets(span: Span) -> NDArray[np.int64]:
@@ -117,7 +120,7 @@ class IndexTask(NamedTuple):
     file_tokens: Mapping[str, int]  # by the token files' names, in order
 
 
-def write_index(task: IndexTask, folder: Path) -> None:
+def write_index(task: IndexTask, folder: Path) -> list[str]:
     """Write a row for each document. Tokens that packing left out are not counted in any row."""
     written = sum(task.file_tokens.values())
 
@@ -129,11 +132,19 @@ def write_index(task: IndexTask, folder: Path) -> None:
             first += segment.size.tokens
 
     schema = pa.schema([*_POSITION, *task.table.schema], {FILES_KEY: json.dumps(task.file_tokens)})
-    _write(folder / INDEX_FILE, schema, groups())
+    return _write(folder / INDEX_FILE, schema, groups())
 
 
-def _write(path: Path, schema: pa.Schema, row_groups: Iterable[list[Any]]) -> None:
+def _write(path: Path, schema: pa.Schema, row_groups: Iterable[list[Any]]) -> list[str]:
+    """Write a file, and return its blocks' digests while it is still in the page cache."""
     with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for columns in row_groups:
             if len(columns[0]):
                 writer.write_table(pa.table(columns, schema=schema))
+    return block_digests(path)
+
+
+def block_digests(path: Path) -> list[str]:
+    data = map_file(path).data if path.exists() else b""
+    starts = range(0, len(data), DIGEST_BLOCK_BYTES)
+    return [hashlib.sha256(data[at : at + DIGEST_BLOCK_BYTES]).hexdigest() for at in starts]

@@ -21,6 +21,7 @@ def tokenize(run_stages, load_documents, tmp_path, monkeypatch):
     """Twelve segments of 1,100 bytes, which go into blocks of 2,048."""
     monkeypatch.setattr(encoding, "_TASK_SHARDS", 1)
     monkeypatch.setattr(writer, "DIGEST_BLOCK_BYTES", 2048)
+    monkeypatch.setattr(tables, "DIGEST_BLOCK_BYTES", 2048)
     monkeypatch.setattr(digests, "BLOCK_BYTES", 2048)
     size = COPIES * len("".join(TEXTS))
     stages = {
@@ -63,6 +64,10 @@ def stop(tokenize, monkeypatch, owner, name, when, **settings):
     return watch(monkeypatch, encoding, "encode_shards", lambda *call: None)
 
 
+def commits_tokens(number, cache, key, built, *rest):
+    return (built / "artifacts/document_lengths.json").exists()
+
+
 def segments_left():
     return len(list(Path("cache/work").glob("*/parts/*/*/ids")))
 
@@ -76,13 +81,16 @@ def test_segments_are_freed_as_they_are_copied(tokenize, monkeypatch):
     assert left[6] < COPIES  # before the last block
 
 
-@pytest.mark.parametrize("format", ["megatron", "llmc"])
-def test_the_digest_is_taken_in_passing_and_is_the_files(tokenize, monkeypatch, format):
+@pytest.mark.parametrize(
+    ("format", "name"),
+    [("megatron", "tokens.bin"), ("llmc", "tokens.bin"), ("parquet", "tokens-00000.parquet")],
+)
+def test_the_digest_is_taken_in_passing_and_is_the_files(tokenize, monkeypatch, format, name):
     read = watch(monkeypatch, digests, "_hash", lambda *call: None)
     run = tokenize(format=format, bos="<s>")
-    assert not any(path.endswith("tokens.bin") for _, blocks in read for path, _, _ in blocks)
-    recorded = run.manifest["stages"]["out"]["artifacts"]["tokens.bin"]
-    assert {"tokens.bin": recorded} == digests.digest_named(run.path / "out", ["tokens.bin"])
+    assert not any(f"artifacts/{name}" in path for _, blocks in read for path, _, _ in blocks)
+    recorded = run.manifest["stages"]["out"]["artifacts"][name]
+    assert {name: recorded} == digests.digest_named(run.path / "out", [name])
     assert recorded.startswith("sha256-blocks:")
 
 
@@ -91,7 +99,7 @@ def test_the_digest_is_taken_in_passing_and_is_the_files(tokenize, monkeypatch, 
     [
         (writer, "write_at", lambda number, *_: number >= 9, {}),
         (writer, "write_at", lambda number, *_: number >= 9, {"shuffle": True, "pack_to": 500}),
-        (Cache, "commit", lambda *call: call[5]["kind"] == "tokenize", {"tokens_per_file": 900}),
+        (Cache, "commit", commits_tokens, {"document_index": True}),
         (
             tables,
             "write_parquet",
@@ -109,10 +117,12 @@ def test_a_resume_encodes_nothing_again(tokenize, monkeypatch, owner, name, when
     assert encoded == []
 
 
+@pytest.mark.parametrize("format", ["megatron", "parquet"])
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"\0" * 9)])
-def test_a_resume_starts_again_if_moved_ids_were_lost(tokenize, monkeypatch, damage):
-    clean = artifacts(tokenize("other").path)
-    encoded = stop(tokenize, monkeypatch, writer, "write_at", lambda number, *_: number >= 9)
-    damage(next(Path("cache/work").glob("*/entry/artifacts/tokens.bin")))
-    assert artifacts(tokenize().path) == clean
+def test_a_resume_starts_again_if_moved_ids_were_lost(tokenize, monkeypatch, damage, format):
+    settings = {"format": format, "tokens_per_file": 5000}
+    clean = artifacts(tokenize("other", **settings).path)
+    encoded = stop(tokenize, monkeypatch, Cache, "commit", commits_tokens, **settings)
+    damage(next(Path("cache/work").glob("*/entry/artifacts/tokens-00001.[bp]*")))
+    assert artifacts(tokenize(**settings).path) == clean
     assert len(encoded) == COPIES
