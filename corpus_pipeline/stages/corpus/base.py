@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
+SIZE_METRICS = "documents bytes dropped input_documents input_bytes"
 _MIN_TASKS = 64  # of a divisible stage; fixed, so that a resume may use other workers
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS
 from corpus_pipeline.stages.fields import ByteCount, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
 from corpus_pipeline.units import parse_count, show_bytes
@@ -86,6 +88,10 @@ class BudgetStage(Stage):
     @property
     def budget(self) -> int | None:
         return self.tokens or self.bytes
+
+    def metric_names(self) -> Iterator[str]:
+        yield from SIZE_METRICS.split()
+        yield from (self.unit, f"wanted_{self.unit}", "left_out", "left_out.not_drawn", "repeated")
 
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",) if self.tokenizer else ()

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from corpus_pipeline.corpus.user_regex import check_replacement, checked_regex
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job
-from corpus_pipeline.stages.corpus.base import ShardStage
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage
 from corpus_pipeline.stages.fields import ByteCount, NormalForm, Text
 from corpus_pipeline.stages.outputs import CorpusOutput
 
@@ -35,6 +35,8 @@ class Clean(ShardStage):
     """
 
     random = False
+    metric_globs = f"""{SIZE_METRICS} dropped.too_short dropped.duplicate stripped_bytes
+        replacements replaced_documents replaced_bytes unmatched_bytes"""
 
     kind: Literal["clean"]
     normalize: NormalForm | None = Field(None, description="A Unicode normal form.")

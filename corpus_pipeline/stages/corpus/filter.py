@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from corpus_pipeline.corpus.user_regex import checked_regex, compile_regex, map_documents, search
 from corpus_pipeline.errors import InputError, did_you_mean
 from corpus_pipeline.stages.base import Job
-from corpus_pipeline.stages.corpus.base import ShardStage
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage
 from corpus_pipeline.stages.fields import Text
 from corpus_pipeline.stages.outputs import CorpusOutput
 from corpus_pipeline.units import listed
@@ -54,6 +54,7 @@ class Filter(ShardStage):
     """
 
     random = False
+    metric_globs = f"{SIZE_METRICS} dropped.where.* dropped.drop_regex"
 
     kind: Literal["filter"]
     where: dict[Text, Annotated[Test, BeforeValidator(_as_test)]] | None = Field(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -65,6 +65,12 @@ class Mix(BudgetStage):
     @property
     def names(self) -> list[str]:
         return list(self.weights or self.inputs or ())
+
+    def metric_names(self) -> Iterator[str]:
+        yield from super().metric_names()
+        own = f"""documents bytes {self.unit} wanted_{self.unit} share wanted_share repeats
+            input_documents left_out repeated"""
+        yield from (f"{name}.{metric}" for name in self.names for metric in own.split())
 
     def keyed_settings(self) -> dict[str, Any]:
         # Shards carry their source's name into later stages, so the names are part of the content.

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job
-from corpus_pipeline.stages.corpus.base import ShardStage
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Split(ShardStage):
     drops = False
     parts = ("train", "holdout")
     headline = ("train.documents", "holdout.documents")
+    metric_globs = f"{SIZE_METRICS} *.documents *.bytes *.dropped"
     output_revision = 2
 
     kind: Literal["split"]

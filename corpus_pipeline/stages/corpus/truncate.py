@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from corpus_pipeline.stages.base import Estimate, Identity, Job
-from corpus_pipeline.stages.corpus.base import ShardStage
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage
 from corpus_pipeline.stages.fields import ByteCount, Count
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
@@ -27,6 +27,7 @@ class Truncate(ShardStage):
     drops = False
     random = False
     headline = ("documents", "bytes", "cut_documents")
+    metric_globs = f"{SIZE_METRICS} cut_documents cut_bytes left_out left_out.past_limit"
     output_revision = 2
 
     kind: Literal["truncate"]

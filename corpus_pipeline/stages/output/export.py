@@ -40,6 +40,7 @@ class Export(Stage):
 
     output_type = FilesOutput
     random = False
+    metric_globs = "documents bytes vocab_size renumbered"
     headline = ("documents", "bytes", "vocab_size", "renumbered")
     main_files = ("corpus*", "*.tiktoken", "vocab.json", "pairs.json")
 

@@ -1,11 +1,13 @@
 """What holds for every corpus stage: fields and sources follow documents, and the sums add up."""
 
 import json
+from fnmatch import fnmatchcase
 
 import pyarrow.parquet as pq
 import pytest
 
 from corpus_pipeline import PipelineError
+from corpus_pipeline.config.loader import load_config
 from corpus_pipeline.stages.corpus.clean import Clean
 from corpus_pipeline.stages.corpus.filter import Filter
 from tests.stages.selecting import corpus_of, dropped_rows
@@ -51,9 +53,10 @@ def test_fields_and_sources_follow_documents_through_every_stage_and_export(run_
 
 
 def test_what_goes_in_comes_out_or_is_counted_under_a_reason(run_stages):
-    metrics = run_stages(STAGES).metrics
+    metrics, stages = run_stages(STAGES).metrics, load_config({"stages": STAGES}).stages
     for name in list(STAGES)[2:]:
-        own = metrics[name]
+        own, globs = metrics[name], list(stages[name].metric_names())
+        assert all(any(fnmatchcase(key, glob) for glob in globs) for key in own)
         reasons = sum(n for key, n in own.items() if key.startswith(("dropped.", "left_out.")))
         assert own["input_documents"] + own.get("repeated", 0) == own["documents"] + reasons
         assert reasons == own["dropped"] + own.get("left_out", 0)
@@ -67,7 +70,7 @@ def test_what_goes_in_comes_out_or_is_counted_under_a_reason(run_stages):
 @pytest.mark.parametrize(("kind", "name"), [(Filter, "chosen"), (Clean, "cleaned")])
 def test_dividing_shards_changes_no_result(run_stages, monkeypatch, tmp_path, kind, name):
     def result(cache):
-        run = run_stages(STAGES, cache_dir=tmp_path / cache / ".cache")
+        run = run_stages(dict(list(STAGES.items())[:5]), cache_dir=tmp_path / cache / ".cache")
         shards = corpus_of(run, name, tmp_path / cache / ".cache").shards
         rows = [
             row
