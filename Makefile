@@ -3,7 +3,8 @@ PYTHON ?= python3
 CONFIG ?= configs/hindi_bpe.yml
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint test-0.23 test-bounds test-lowest test-install docs bench check-megatron
+.PHONY: run test lint test-0.23 test-bounds test-lowest test-install docs bench
+.PHONY: check-megatron check-models
 
 run: .venv/ready-to-run
 	@.venv/bin/corpus-pipeline run $(CONFIG) $(ARGS)
@@ -46,6 +47,9 @@ bench: .venv/ready-to-test
 check-megatron: .venv/ready-to-test .venv-megatron/ready
 	.venv/bin/python -m tests.token_files.megatron_check .venv-megatron/bin/python
 
+check-models: .venv/ready-to-test .venv-models/ready
+	.venv/bin/python -m tests.tokenizer.models_check .venv-models
+
 .venv/ready-to-run: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(PIP) --editable .
@@ -70,4 +74,12 @@ check-megatron: .venv/ready-to-test .venv-megatron/ready
 	$(PYTHON) -m venv .venv-megatron
 	.venv-megatron/bin/python $(PIP) torch==2.13.0 numpy packaging
 	.venv-megatron/bin/python $(PIP) --no-deps megatron-core==0.16.1
+	@touch $@
+
+# llama.cpp comes from conda-forge, so this needs micromamba.
+.venv-models/ready:
+	$(PYTHON) -m venv .venv-models
+	.venv-models/bin/python $(PIP) torch==2.13.0 'transformers>=5,<6' gguf mistral-common
+	.venv-models/bin/python $(PIP) --target .venv-models/transformers4 'transformers>=4.57,<5'
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-models/llama -c conda-forge llama.cpp
 	@touch $@
