@@ -11,6 +11,7 @@ from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.stages.tokenizer import count_words
 from tests.pretokenize.tricky_text import random_documents
 from tests.stages.trained import ENGLISH, HINDI, training, warnings_of
+from tests.tokenizer.samples import OLD_LIBRARY
 
 
 def counting(**settings):
@@ -74,8 +75,9 @@ def test_counting_without_memory_says_what_to_change(run_stages, monkeypatch):
 
 @pytest.mark.library
 def test_a_regex_that_backtracks_without_end_names_the_document(run_stages, load_documents):
-    # tokenizers 0.23 gives up on the letters, and 1.0 on the spaces.
-    corpus = load_documents(["b", "a" * 60 + " " * 2_000_000 + "x"])
-    pattern = {"regex": r"(a|aa)+(?=b)|\s+(?!\S)"}
+    # Each version of tokenizers gives up quickly on a different case.
+    source = "(a|aa)+(?=b)" if OLD_LIBRARY else r"\s+(?!\S)|\s+|\S+"
+    text = "a" * 60 if OLD_LIBRARY else " " * 2_000_000 + "a"
+    corpus, pattern = load_documents(["b", text]), {"regex": source}
     with pytest.raises(PipelineError, match=r"documents\.jsonl:2: tokenizers"):
         run_stages({"corpus": corpus, "words": counting(pattern=pattern)})
