@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from corpus_pipeline.cli.options import AsJson
-from corpus_pipeline.cli.output.printing import print_json, table
+from corpus_pipeline.cli.output.printing import print_json, print_warnings, table
 from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.tokenizer.lost_text import LostText
 from corpus_pipeline.units import counted
 
 TokenizerArgument = Annotated[
@@ -62,6 +63,9 @@ def command(
     )
     texts = Texts.of([given_text(text, "the text")])
     ids = encoder.reference.encode(texts, lambda _: "the text")[0].tolist()
+    dropped = int(encoder.dropped_bytes(texts)[0])
+    unknown = ids.count(encoder.vocabulary.unknown_id)
+    print_warnings(LostText(dropped, int(texts.sizes[0]), unknown, len(ids)).warnings())
     shown = {i: encoder.vocabulary.show(i) for i in set(ids)}
     if as_json:
         print_json({"tokens": len(ids), "ids": ids, "pieces": [shown[i] for i in ids]})

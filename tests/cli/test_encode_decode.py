@@ -55,6 +55,18 @@ def test_a_terminal_is_not_sent_control_codes(folder, capsys, monkeypatch):
     assert capsys.readouterr().out == "\\x1b\na\n"
 
 
+def test_lost_text_is_a_warning(folder, tmp_path, capsys):
+    encode.command(folder, "aह")
+    assert capsys.readouterr().err == ""
+    ascii_only = replace(handmade(), tokens=handmade().tokens[:128])
+    encode.command(str(written(ascii_only, tmp_path / "ascii")), "aह")
+    assert "no token for 3 of 4 bytes" in capsys.readouterr().err
+    model = {"type": "WordLevel", "vocab": {"a": 0, "?": 1}, "unk_token": "?"}
+    (file := tmp_path / "words.json").write_text(json.dumps({"model": model}))
+    encode.command(str(file), "b")
+    assert "unknown token makes up 1 of 1 token" in capsys.readouterr().err
+
+
 def test_bad_input_is_named(folder):
     with pytest.raises(InputError, match=r"'1\.5' is not an id"):
         decode.command(folder, ["1.5"])

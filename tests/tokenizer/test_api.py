@@ -1,4 +1,6 @@
 import pickle
+import re
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.tokenizer.api import Tokenizer, bpe_of, tokenizer_of
 from corpus_pipeline.tokenizer.config import TokenizerConfig
+from tests.support import EXAMPLES, ROOT
 from tests.tokenizer.samples import DOCUMENTS, from_hub, handmade, library_ids, small_bpe, written
 
 pytestmark = pytest.mark.library
@@ -82,6 +85,23 @@ def test_a_rank_file_takes_a_pattern_and_lost_bytes_are_announced_once(tmp_path,
 def test_wrong_arguments_are_explained(method, argument, error, message):
     with pytest.raises(error, match=message):
         getattr(tokenizer_of(handmade()), method)(argument)
+
+
+def test_the_example_runs(tmp_path, monkeypatch, capsys):
+    text = ROOT / "corpus_pipeline/builtin/text/hindi/science-monsoon.txt"
+    monkeypatch.setattr("sys.argv", ["in_memory.py", str(text), str(tmp_path)])
+    runpy.run_path(str(EXAMPLES / "in_memory.py"))
+    size, hindi, _ = capsys.readouterr().out.splitlines()
+    assert size.endswith("with a vocabulary of 500")
+    assert hindi == f"नमस्ते दुनिया {library_ids(tmp_path / 'tokenizer.json', ['नमस्ते दुनिया'])[0]}"
+
+
+@pytest.mark.hub
+def test_the_snippet_in_the_docs_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/python.md").read_text("utf-8")
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert Tokenizer.load("my-tokenizer").vocab_size == 280
 
 
 def test_the_constructor_points_to_load():

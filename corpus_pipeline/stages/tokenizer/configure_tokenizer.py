@@ -33,6 +33,7 @@ class ConfigureTokenizer(Stage):
 
     output_type = TokenizerOutput
     random = False
+    metric_globs = "vocab_size special_tokens"
     headline = ("vocab_size", "special_tokens")
     main_files = ("tokenizer.json",)
 

@@ -47,6 +47,7 @@ class LoadTokenizer(Stage):
     output_type = TokenizerOutput
     random = False
     output_revision = 2
+    metric_globs = "vocab_size special_tokens"
     headline = ("vocab_size",)
 
     kind: Literal["load_tokenizer"]
