@@ -1,11 +1,11 @@
-"""Encoding and counting text that is in memory, with GPT-2 and with a tokenizer of its own."""
+"""Encoding and counting strings through the public `Tokenizer`, with GPT-2 and a trained one."""
 
 from benchmarks.harness import OURS, Contender, script
 from benchmarks.tables import print_races
 from benchmarks.tokenizer_files import GPT2, published, trained
 
-TOKENIZERS, GIGATOKEN = "tokenizers==1.0.0", "gigatoken==0.10.0"
-PEERS = [TOKENIZERS, GIGATOKEN, "fastokens==0.3.5", "tiktoken==0.14.0"]
+TOKENIZERS, GIGATOKEN = "tokenizers==1.0.1", "gigatoken==0.10.0"
+PEERS = [TOKENIZERS, GIGATOKEN, "snaptokens==0.2.6", "fastokens==0.3.5", "tiktoken==0.14.0"]
 
 
 def contenders(task, tokenizer, corpus, peers=PEERS):
@@ -17,9 +17,10 @@ def contenders(task, tokenizer, corpus, peers=PEERS):
 
 
 def run(bench):
-    for task, title in (("encode", "Encoding"), ("count", "Counting")):
+    # tiktoken takes longer than all the others together, and counts no faster than it encodes.
+    for task, title, peers in (("encode", "Encoding", PEERS), ("count", "Counting", PEERS[:-1])):
         races = {
-            f"{corpus.name}, {name}": bench.race(contenders(task, tokenizer, corpus))
+            f"{corpus.name}, {name}": bench.race(contenders(task, tokenizer, corpus, peers))
             for corpus in bench.corpora
             for name, tokenizer in (("GPT-2", published(GPT2)), ("own", trained(corpus)))
         }

@@ -1,4 +1,4 @@
-"""The compiled encoder's ids against those of `tokenizers`, on more text than a test can take.
+"""Our encoders' ids against the reference's, on more text than a test can take.
 
 Run it once under each version of `tokenizers`.
 """
@@ -11,8 +11,9 @@ import numpy as np
 
 from benchmarks.contenders.encode import batches
 from benchmarks.contenders.timing import read_documents
+from benchmarks.library import models
 from benchmarks.tables import print_table
-from benchmarks.tokenizer_files import GPT2, imported, published, trained
+from benchmarks.tokenizer_files import GPT2, imported, mistral, published, trained
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
@@ -33,6 +34,11 @@ def tokenizers(corpus):
         "qwen2, NFC": trained(corpus, pattern="qwen2", normalize="nfc"),
         "cl100k, NFKC": trained(corpus, pattern="cl100k", normalize="nfkc"),
         "superwords": trained(corpus, superwords_from=25_600),
+        "qwen35": trained(corpus, pattern="qwen35"),
+        "tekken": trained(corpus, pattern="tekken"),
+        "T5": published("google-t5/t5-small"),
+        **{label: file for label, (file, _) in models(corpus).items()},
+        "Mistral": imported("mistral", path=str(mistral())),
     }
     if package := find_spec("llama_models"):
         ranks = Path(package.origin).parent / "llama3" / "tokenizer.model"

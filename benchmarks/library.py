@@ -1,23 +1,30 @@
-"""Tokenizers that the compiled encoder leaves to the library, against calling that directly."""
+"""Tokenizers that are encoded word by word, against calling their own library on the documents."""
 
 from benchmarks.corpora import tiled
-from benchmarks.encoding import contenders
+from benchmarks.encoding import TOKENIZERS, contenders
 from benchmarks.tables import print_races
-from benchmarks.tokenizer_files import published
-from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
+from benchmarks.tokenizer_files import mistral, published, trained
 
-MODELS = {"BERT": "google-bert/bert-base-uncased", "XLM-R": "FacebookAI/xlm-roberta-base"}
-TEXT_BYTES = 30_000_000
+SENTENCEPIECE = "sentencepiece==0.2.3"
+TEXT_BYTES = 30_000_000  # at most: no text repeats, which would flatter a cache of words
+# Like DeepSeek's, and not one that the compiled encoder knows.
+OWN_REGEX = r"\p{N}{1,3}|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s+(?!\S)|\s+"
+
+
+def models(corpus):
+    """Return each tokenizer's file, and its library."""
+    return {
+        "BERT": (published("google-bert/bert-base-uncased"), TOKENIZERS),
+        "XLM-R": (published("FacebookAI/xlm-roberta-base"), TOKENIZERS),
+        "Mistral": (mistral(), SENTENCEPIECE),
+        "own regex": (trained(corpus, pattern={"regex": OWN_REGEX}), TOKENIZERS),
+    }
 
 
 def run(bench):
-    races = {
-        f"{corpus.name}, {label}": bench.race(
-            contenders(
-                "encode", published(name), tiled(corpus, TEXT_BYTES), [f"tokenizers=={VERSION}"]
-            )
-        )
-        for corpus in bench.corpora
-        for label, name in MODELS.items()
-    }
-    print_races("Tokenizers left to the library, on 30 MB", races)
+    races = {}
+    for corpus in bench.corpora:
+        text = tiled(corpus, min(corpus.bytes, TEXT_BYTES))
+        for label, (file, peer) in models(corpus).items():
+            races[f"{corpus.name}, {label}"] = bench.race(contenders("encode", file, text, [peer]))
+    print_races("Other tokenizers, on 30 MB", races)

@@ -1,4 +1,4 @@
-"""`encode.py TOOL encode|count TOKENIZER CORPUS`: documents in memory to ids, or to their counts.
+"""`encode.py TOOL encode|count TOKENIZER CORPUS`: documents in memory to ids, or to their number.
 
 Each tool gets batches of text in the form that it takes fastest. Its ids are copied, a batch at a
 time, into memory that is ready for them, as they would be into a file. Reading the text, loading
@@ -10,7 +10,8 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from importlib import import_module
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,6 @@ from benchmarks.contenders.timing import read_documents, report, timed_alone
 
 CORES = len(os.sched_getaffinity(0))
 BATCH_BYTES = 4_000_000  # for each core
-MAX_IDS = 1 << 18
 
 
 def batches(documents, size=CORES * BATCH_BYTES):
@@ -40,37 +40,25 @@ class Peer:
         return batches(documents)
 
     def count(self, prepared):
-        """No peer counts, so NumPy does, on every core and while the next batch is encoded."""
-        with ThreadPoolExecutor(CORES) as pool:
-            return sum(pool.map(tally, self.encode(prepared)))
+        return sum(map(len, self.encode(prepared)))
 
 
-def tally(ids):
-    counts = np.zeros(MAX_IDS, np.int64)
-    for at in range(0, len(ids), 2**18):  # in pieces that fit the cache
-        found = np.bincount(ids[at : at + 2**18])
-        counts[: len(found)] += found
-    return counts
-
-
-class Ours:
-    """As the stages call it: a batch at a time on each thread."""
+class Ours(Peer):
+    """The public `Tokenizer`, which takes `str` and does its own batching."""
 
     def __init__(self, file):
-        from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+        from corpus_pipeline import Tokenizer
 
-        self.encoder = open_encoder(Path(file), match_special_tokens=True)
+        self.tokenizer = Tokenizer.load(file)
 
     def prepare(self, documents):
-        from corpus_pipeline.corpus.texts import Texts
-
-        return [Texts.of(batch) for batch in batches(documents, BATCH_BYTES)]
+        return batches(documents, 8 * CORES * BATCH_BYTES)
 
     def encode(self, prepared):
-        return (ids for ids, _ in on_threads(self.encoder.encode, prepared))
+        return chain.from_iterable(map(self.tokenizer.encode_batch, prepared))
 
     def count(self, prepared):
-        return sum(on_threads(self.encoder.count, prepared))
+        return self.tokenizer.count(chain.from_iterable(prepared))
 
 
 class Tokenizers(Peer):
@@ -79,10 +67,26 @@ class Tokenizers(Peer):
 
         self.tokenizer = Tokenizer.from_file(file).compile()
 
-    def encode(self, prepared):
+    def encodings(self, prepared):
         options = {"add_special_tokens": False, "padding": None, "truncation": None}
-        encoded = (self.tokenizer.encode_batch(batch, **options) for batch in prepared)
-        return (np.concatenate([np.from_dlpack(e.ids_dlpack) for e in each]) for each in encoded)
+        for batch in prepared:
+            yield from self.tokenizer.encode_batch(batch, **options)
+
+    def encode(self, prepared):
+        return (np.from_dlpack(encoding.ids_dlpack) for encoding in self.encodings(prepared))
+
+    def count(self, prepared):
+        return sum(map(len, self.encodings(prepared)))
+
+
+class SentencePiece(Peer):
+    def __init__(self, file):
+        import sentencepiece
+
+        self.processor = sentencepiece.SentencePieceProcessor(model_file=file)
+
+    def encode(self, prepared):
+        return chain.from_iterable(self.processor.encode(b, num_threads=CORES) for b in prepared)
 
 
 class Gigatoken(Peer):
@@ -103,12 +107,14 @@ class Gigatoken(Peer):
 
 class Fastokens(Peer):
     def __init__(self, file):
-        import fastokens
-
-        self.tokenizer = fastokens.Tokenizer.from_file(file)
+        self.tokenizer = import_module(type(self).__name__.lower()).Tokenizer.from_file(file)
 
     def encode(self, prepared):
         return (np.frombuffer(self.tokenizer.encode_batch_flat(b)[0], "<u4") for b in prepared)
+
+
+class Snaptokens(Fastokens):
+    """A fork of fastokens, with the same calls."""
 
 
 class Tiktoken(Peer):
@@ -149,7 +155,7 @@ def collect(arrays, room):
 
 
 def main(tool_name, task, tokenizer, corpus):
-    tools = {tool.__name__.lower(): tool for tool in (Ours, *Peer.__subclasses__())}
+    tools = {tool.__name__.lower(): tool for tool in (Snaptokens, *Peer.__subclasses__())}
     tool = tools[tool_name](tokenizer)
     room = np.ones(os.path.getsize(corpus) + 99 if task == "encode" else 0, np.uint32)
 
@@ -160,8 +166,7 @@ def main(tool_name, task, tokenizer, corpus):
     prepared = tool.prepare(read_documents(corpus))
     with timed_alone():
         result = work(prepared)
-    result = result if task == "encode" else np.trim_zeros(result, "b")
-    report(answer=hashlib.sha256(result).hexdigest()[:16])
+    report(answer=hashlib.sha256(result).hexdigest()[:16] if task == "encode" else result)
 
 
 if __name__ == "__main__":

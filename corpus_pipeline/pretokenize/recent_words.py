@@ -27,7 +27,9 @@ from corpus_pipeline.pretokenize.word_table import LOW_HALF, Cells, WordTable, a
 
 Values = NDArray[np.uint32]
 Find = Callable[[PreTokens, Values], Values]  # returns the values of the words with these numbers
+_Source = tuple[Values, Bytes, Bytes, Values, Values]
 
+_HUGE_PAGE_BYTES = 2 << 20
 _BITS = 17  # of an entry's number
 _BATCH = 256
 _MAX_BYTES = 23  # the size is the byte after these
@@ -40,9 +42,9 @@ _KEEP = read_only(np.tri(32, k=-1, dtype=np.uint8) * np.uint8(0xFF)).view(np.int
 
 class RecentWords:
     def __init__(self) -> None:
-        memory = np.empty(_FIELDS * ((1 << _BITS) + 1), np.uint32)
-        self._entries = memory[-memory.ctypes.data % 32 // 4 :]  # none straddles two lines
-        self._views = self._entries, self._entries.view(np.uint8)
+        # Aligned, the entries fill whole huge pages, and none straddles two cache lines.
+        memory = np.empty(4 * (_FIELDS << _BITS) + _HUGE_PAGE_BYTES, np.uint8)
+        self._bytes = memory[-memory.ctypes.data % _HUGE_PAGE_BYTES :][: 4 * (_FIELDS << _BITS)]
         self._unflushed = 0  # no tally is above this
         self._values = self._missed = np.empty(0, np.uint32)
         self._needs_zeroing = True
@@ -51,37 +53,40 @@ class RecentWords:
         """Forget every word. The memory is zeroed only at the next use, which may never come."""
         self._needs_zeroing = True
 
+    def entries(self, words: int = 0, table: WordTable | None = None) -> tuple[Values, Bytes]:
+        """Return both views of the entries, ready to count so many more words in the table."""
+        if self._needs_zeroing:
+            self._bytes.fill(0)
+            self._needs_zeroing = False
+        self._unflushed += words
+        if table and self._unflushed > LOW_HALF:
+            self.flush(table)
+            self._unflushed = words
+        return self._bytes.view(np.uint32), self._bytes
+
     def values(self, words: PreTokens, find: Find) -> Values:
         """Return each word's value, calling `find` for misses. The next call reuses the array."""
-        missed = self._look_up(words)
-        self._insert(words, missed, find(words, missed), _NO_RECORDS)
+        source, missed = self._look_up(words, None)
+        insert(*source, missed, find(words, missed), _NO_RECORDS)
         return self._values[: len(words.offsets) - 1]
 
     def count(self, words: PreTokens, find_rows: Find, table: WordTable) -> None:
         """Count the words in the table, which has all the counts only after `flush`."""
-        self._unflushed += len(words.offsets)
-        if self._unflushed > LOW_HALF:
-            self.flush(table)
-            self._unflushed = len(words.offsets)
-        missed = self._look_up(words)
+        source, missed = self._look_up(words, table)
         rows = find_rows(words, missed)  # this may replace `table.records`
-        self._insert(words, missed, rows, table.records)
+        insert(*source, missed, rows, table.records)
 
     def flush(self, table: WordTable) -> None:
         if not self._needs_zeroing:
-            _flush(self._entries, table.records)
+            _flush(self._bytes.view(np.uint32), table.records)
 
-    def _look_up(self, words: PreTokens) -> Values:
-        if self._needs_zeroing:
-            self._entries.fill(0)
-            self._needs_zeroing = False
+    def _look_up(self, words: PreTokens, table: WordTable | None) -> tuple[_Source, Values]:
+        """Return the arguments that `look_up` and `insert` share, and the words that missed."""
         if len(self._values) < len(words.offsets):
             self._values, self._missed = np.empty((2, 2 * len(words.offsets)), np.uint32)
-        misses = _look_up(*self._views, words.text, words.offsets, self._values, self._missed)
-        return self._missed[:misses]
-
-    def _insert(self, words: PreTokens, missed: Values, found: Values, records: Cells) -> None:
-        _insert(*self._views, words.text, words.offsets, self._values, missed, found, records)
+        source = *self.entries(len(words.offsets), table), words.text, words.offsets, self._values
+        misses = look_up(*source, self._missed, table.records if table else _NO_RECORDS)
+        return source, self._missed[:misses]
 
 
 @inline
@@ -95,18 +100,19 @@ def _entry(text: Bytes, start: int, size: int) -> int:
 
 
 @lean_kernel
-def _look_up(
+def look_up(
     entries: Values,
     entry_bytes: Bytes,
     text: Bytes,
     offsets: Values,
     values: Values,
     missed: Values,
+    records: Cells,
 ) -> int:
-    """Fill `values` for the cached words and tally them. List the others in `missed`.
+    """Fill `values` for the cached words, and list the others in `missed`.
 
-    Returns the number of misses. A batch is hashed and prefetched first and compared afterwards,
-    because two short loops overlap more of their work than one long one.
+    Hits are tallied unless `records` is empty. Returns the number of misses. A batch is hashed and
+    prefetched first and compared afterwards, because two short loops overlap more of their work.
     """
     misses, count = 0, len(offsets) - 1
     for first in range(0, count, _BATCH):
@@ -126,7 +132,8 @@ def _look_up(
             alike = trailing_zeros(differing_bytes(entries, entry, text, start))
             if alike >= end - start and get(entry_bytes, 4 * entry + _MAX_BYTES) == end - start:
                 put(values, word, get(entries, entry + _VALUE))
-                put(entries, entry + _TALLY, get(entries, entry + _TALLY) + 1)
+                if len(records):
+                    put(entries, entry + _TALLY, get(entries, entry + _TALLY) + 1)
             else:
                 put(missed, misses, word)
                 misses += 1
@@ -135,7 +142,7 @@ def _look_up(
 
 
 @lean_kernel
-def _insert(
+def insert(
     entries: Values,
     entry_bytes: Bytes,
     text: Bytes,

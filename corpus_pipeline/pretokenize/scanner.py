@@ -38,10 +38,15 @@ def word_span(offsets: Offsets, word: int) -> tuple[int, int]:
 
 def scan(texts: Texts, pattern: Pattern) -> Iterator[PreTokens]:
     """Yield all the pre-tokens in order. Each window overwrites the one before it."""
+    return _windows(texts, *scanner_tables(pattern))
+
+
+def scanner_tables(pattern: Pattern) -> tuple[Bytes, PatternRules]:
+    """Return the `table` and `rules` with which `fill_window` runs a pattern."""
     if (found := pattern.scannable) is None:
         raise ValueError(f"the compiled scanner cannot run {pattern}")
     table = _NO_TABLE if found.name == "none" else class_table(found.name, found.marks)
-    return _windows(texts, table, found.rules)
+    return table, found.rules
 
 
 def joined(texts: Texts) -> Bytes:
@@ -63,7 +68,7 @@ def _windows(texts: Texts, table: Bytes, rules: PatternRules) -> Iterator[PreTok
         offsets = np.empty(size + PADDING, np.uint32)
         ends = np.empty(WINDOW_BYTES, np.uint32)
         while document < len(texts):
-            words, ended, done = _fill(
+            words, ended, done = fill_window(
                 *source, document, done, table, rules, text, classes, offsets, ends
             )
             if not words and not ended:
@@ -74,7 +79,7 @@ def _windows(texts: Texts, table: Bytes, rules: PatternRules) -> Iterator[PreTok
 
 
 @lean_kernel
-def _fill(
+def fill_window(
     data: Bytes,
     starts: NDArray[np.int64],
     ends: NDArray[np.int64],

@@ -54,9 +54,9 @@ class WordTable:
         """Return the rows of the words numbered in `which`, or of all. New words count 0."""
         if which is None:
             which = np.arange(len(words.offsets) - 1, dtype=np.uint32)
-        self._reserve(len(which), int(words.offsets[-1]))
+        self.reserve(len(which), int(words.offsets[-1]))
         rows = np.empty_like(which)
-        self.words, self.end = _find_rows(
+        self.words, self.end = find_rows(
             self.slots, self.records, self.words, self.end, words.text, words.offsets, which, rows
         )
         return rows
@@ -82,13 +82,13 @@ class WordTable:
         _unpack(self.records, data, offsets, counts)
         return Texts(read_only(data[: offsets[-1]]), offsets[:-1], offsets[1:]), counts
 
-    def _reserve(self, words: int, text_bytes: int) -> None:
+    def reserve(self, words: int, text_bytes: int) -> None:
         """Make room for all the words to be new."""
-        cells = self.end + (WORD + 1) * words + text_bytes // 8 + PADDING
+        cells = cells_needed(self.end, words, text_bytes)
         if cells > LOW_HALF:
             raise MemoryError("the distinct words take more than 32 GiB")
         self.records = with_room(self.records, self.end, cells)
-        needed = max(_SLOTS_PER_WORD * self.words, self.words + words) * 5 // 4
+        needed = slots_needed(self.words, words)
         if needed >= len(self.slots):
             # The pages of `np.zeros` would fault twice: when first read, and when first written.
             slots = np.full(2 << needed.bit_length(), 0, np.int64)
@@ -103,6 +103,16 @@ def with_room(array: NDArray[Item], used: int, needed: int) -> NDArray[Item]:
     longer = np.empty(max(needed, 4 * len(array)), array.dtype)
     longer[:used] = array[:used]
     return longer
+
+
+@inline
+def cells_needed(end: int, new_words: int, new_bytes: int) -> int:
+    return end + (WORD + 1) * new_words + new_bytes // 8 + PADDING
+
+
+@inline
+def slots_needed(words: int, new_words: int) -> int:
+    return max(_SLOTS_PER_WORD * words, words + new_words) * 5 // 4
 
 
 @inline
@@ -160,7 +170,7 @@ def _holds(records: Cells, row: int, text: Bytes, start: int, size: int) -> bool
 
 
 @lean_kernel
-def _find_rows(
+def find_rows(
     slots: Cells,
     records: Cells,
     words: int,

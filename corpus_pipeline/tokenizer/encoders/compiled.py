@@ -12,8 +12,6 @@ from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
 from corpus_pipeline.bpe.encode.word_cache import WordCache
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.pretokenize.scanner import PreTokens, scan
-from corpus_pipeline.progress import advance
 from corpus_pipeline.tokenizer.encoders.eligibility import plan_encoding, template_ids
 from corpus_pipeline.tokenizer.encoders.find_spans import StringFinder
 from corpus_pipeline.tokenizer.encoders.huggingface import (
@@ -49,9 +47,6 @@ class CachingEncoder(ABC):
         """Return the segments to split, and flag the documents that are deferred."""
 
     @abstractmethod
-    def _split(self, texts: Texts) -> Iterator[PreTokens]: ...
-
-    @abstractmethod
     def _new_cache(self) -> WordCache: ...
 
     def encode(self, texts: Texts, place: Place = None) -> Encoded:
@@ -59,9 +54,8 @@ class CachingEncoder(ABC):
         segments, deferred = self._sort_out(texts)
         if len(deferred) == len(texts):
             return self._with_template(*self._reference().encode(texts, place))
-        size = int(segments.texts.sizes.sum())
         with self._borrow_cache() as cache, self._locating_failure(texts, place):
-            ids, offsets = cache.encode(self._windows(segments), segments.trailing_ids, size)
+            ids, offsets = cache.encode(segments.texts, segments.trailing_ids)
         offsets = offsets[np.searchsorted(segments.documents, np.arange(len(texts) + 1))]
         lengths = np.diff(offsets)
         if len(deferred):
@@ -79,7 +73,7 @@ class CachingEncoder(ABC):
                 batch, batch_place = _select(texts, place, np.arange(part.start, part.stop))
                 segments, deferred = self._sort_out(batch)
                 with self._locating_failure(batch, batch_place):
-                    cache.count(self._windows(segments), counts)
+                    cache.count(segments.texts, counts)
                 np.add.at(counts, segments.trailing_ids[segments.trailing_ids != NO_ID], 1)
                 if len(deferred):
                     self._reference().count(counts, *_select(batch, batch_place, deferred))
@@ -94,11 +88,6 @@ class CachingEncoder(ABC):
         segments = self._prepare(texts, deferred)
         kept = segments.take(~deferred[segments.documents]) if deferred.any() else segments
         return kept, np.flatnonzero(deferred)
-
-    def _windows(self, segments: Segments) -> Iterator[PreTokens]:
-        for words in self._split(segments.texts):
-            yield words
-            advance(0)  # lets an interrupt stop the work
 
     @contextmanager
     def _borrow_cache(self) -> Iterator[WordCache]:
@@ -155,9 +144,6 @@ class CompiledEncoder(CachingEncoder):
         if self._exceptions:
             deferred[segments.documents[self._exceptions.find(segments.texts)[:, 0]]] = True
         return segments
-
-    def _split(self, texts: Texts) -> Iterator[PreTokens]:
-        return scan(texts, self._plan.pattern)
 
     def _new_cache(self) -> WordCache:
         return self._plan.word_encoder()

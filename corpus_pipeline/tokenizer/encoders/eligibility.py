@@ -30,7 +30,6 @@ class EncodingPlan:
 
     form: str | None  # nfc, nfd, nfkc or nfkd
     prefix_space: bool
-    pattern: Pattern
     word_encoder: Callable[[], WordEncoder]  # makes one for a thread
     # The reference encodes the documents that contain one of these: bytes that the vocabulary
     # lacks, and strings on which the versions of `tokenizers` disagree.
@@ -60,8 +59,10 @@ def plan_encoding(spec: Spec) -> EncodingPlan:
     byte_ids = np.array([vocab.get(to_byte_level(bytes([byte])), NO_ID) for byte in range(256)])
     exceptions += missing_bytes(vocab)
     tables = merge_ranks(merges, byte_ids), tokens.take(whole_ids), whole_ids
-    word_encoder = partial(WordEncoder, *tables, character_merges(merges, byte_ids, tokens))
-    return EncodingPlan(form, prefix_space, pattern, word_encoder, exceptions)
+    word_encoder = partial(
+        WordEncoder, *tables, character_merges(merges, byte_ids, tokens), pattern
+    )
+    return EncodingPlan(form, prefix_space, word_encoder, exceptions)
 
 
 def _pre_tokenizer(spec: Spec) -> tuple[bool, Pattern]:

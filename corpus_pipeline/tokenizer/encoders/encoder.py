@@ -158,13 +158,9 @@ class Encoder:
             )
 
     def _check(self, texts: Texts, place: Place) -> None:
-        """Compare our encoder with the reference on batches 1, 2, 4, 8 and so on."""
+        """Compare our encoder with the reference on the first batch, and then now and again."""
         backend = self._backend()
-        if (
-            backend is not self.reference
-            and len(texts)
-            and next(self.batch_numbers).bit_count() == 1
-        ):
+        if backend is not self.reference and len(texts) and next(self.batch_numbers) % 64 == 1:
             self.reference.check(backend.encode, texts, place)
 
     def _backend(self) -> Backend:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +19,10 @@ from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
 Result = TypeVar("Result")
 Ids = NDArray[np.uint32]
 
-BATCH_CHARACTERS = 1_000_000
+# Batches start small, so that a short list is spread over the cores, and grow up to eightfold, so
+# that a long one needs little Python.
+BATCH_CHARACTERS = 500_000
+_cores = cache(usable_cores)  # it reads several files
 _CHARACTERS_PER_STRING = 8  # what an empty string counts as, so that a batch of them ends too
 
 
@@ -43,12 +47,12 @@ def map_batches(work: Callable[[Texts, Place], Result], strings: Iterable[str]) 
             raise surrogate_error(f"texts[{index}]", error) from None
         return work(texts, lambda index: f"texts[{batch.first + index}]")
 
-    batches = _batches(strings)
+    cores = _cores()
+    batches = _batches(strings, cores)
     start = list(islice(batches, 2))
     if len(start) < 2:
         yield from map(run, start)
         return
-    cores = usable_cores()
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(cores) as pool:
         for batch in chain(start, batches):
@@ -65,21 +69,22 @@ def surrogate_error(name: str, error: UnicodeEncodeError) -> InputError:
     )
 
 
-def _batches(strings: Iterable[str]) -> Iterator[_Batch]:
+def _batches(strings: Iterable[str], cores: int) -> Iterator[_Batch]:
     """A batch grows by steps that at most double it, so that no Python code runs for each item."""
     if isinstance(strings, str | bytes):
         raise TypeError("texts must be an iterable of strings. Put a single text in a list.")
-    items, first = iter(strings), 0
+    items, first, total = iter(strings), 0, 0
     while batch := list(islice(items, 1)):
         size = _size(batch, first)
-        while size < BATCH_CHARACTERS:
-            likely_to_fit = (BATCH_CHARACTERS - size) * len(batch) // size
+        wanted = min(BATCH_CHARACTERS + total // (8 * cores), 8 * BATCH_CHARACTERS)
+        while size < wanted:
+            likely_to_fit = (wanted - size) * len(batch) // size
             if not (more := list(islice(items, min(likely_to_fit + 1, len(batch))))):
                 break
             size += _size(more, first + len(batch))
             batch += more
         yield _Batch(batch, size, first)
-        first += len(batch)
+        first, total = first + len(batch), total + size
 
 
 def _size(items: list[Any], first: int) -> int:

@@ -9,8 +9,9 @@ as `zq in zq on`. The anchor's ids then show where each word's ids begin.
 """
 
 import threading
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Iterator
+from functools import partial
+from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,18 +29,20 @@ from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.character_classes import Bytes, code_point
-from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens
+from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, scan
 from corpus_pipeline.pretokenize.word_table import Cells, Rows
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CachingEncoder, Reference
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded
 from corpus_pipeline.tokenizer.encoders.preprocessing import Segments
 from corpus_pipeline.tokenizer.encoders.safe_boundaries import AFTER_THREE_BYTES, CODES
+from corpus_pipeline.tokenizer.encoders.word_memo import WordMemo
 from corpus_pipeline.tokenizer.spec import Spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 WINDOW_BYTES = 1 << 20
-WORDS_PER_TEXT = 200  # few enough for the reference to spread a window's new words over its threads
+WORDS_PER_TEXT = 32  # few enough for the reference to spread a window's new words over its threads
 # Text such as Japanese has few spaces, so its words never recur. When over this share of the bytes
 # in a trial is new, the reference gets the text directly for 16 times as long.
 MAX_NEW_SHARE, TRIAL_BYTES = 0.4, 2_000_000
@@ -61,18 +64,36 @@ class WordByWordEncoder(CachingEncoder):
     ) -> None:
         super().__init__(spec, reference, add_special_tokens)
         self._table = reference().boundary_table(spec, match_special_tokens)
-        anchor = _choose_anchor(vocabulary, self._table)
-        self._table &= self._table[anchor[-1]] | AFTER_THREE_BYTES
-        self._glue = np.frombuffer(b" " + anchor, np.uint8)
-        try:
-            ids, lengths = self._reference().encode(
-                Texts.of_bytes([anchor, anchor + b" " + anchor])
-            )
-        except InputError:
-            raise NotByteBpe("it fails on plain words") from None
-        self._anchor_ids, self._glue_ids = int(lengths[0]), ids[2 * lengths[0] :]
-        self._shared, self._lock = _Memo(self._ask_reference, 4), threading.Lock()
+        anchor, self._anchor_ids, self._glue_ids = self._choose_anchor(vocabulary)
+        self._table &= self._table[ord(anchor[-1])] | AFTER_THREE_BYTES
+        self._glue = np.frombuffer(f" {anchor}".encode(), np.uint8)
+        unsplit = partial(scan, pattern=Pattern.named("none"))
+        self._shared, self._lock = WordMemo(unsplit, self._ask_reference, 4), threading.Lock()
         self._tried_bytes = self._new_bytes = self._direct_bytes = 0
+
+    def _choose_anchor(self, vocabulary: Vocabulary) -> tuple[str, int, NDArray[np.uint32]]:
+        """Return the anchor, its number of ids at a text's start, and its ids after a space.
+
+        It should be short, and end in a token that is late in the vocabulary, and so rare. It must
+        allow as many separators after it as any Latin letter does.
+        """
+        flags = {letter: int(self._table[ord(letter)]) for letter in reversed(ascii_lowercase)}
+        letter = max(flags, key=lambda letter: (flags[letter] & 1, flags[letter].bit_count()))
+        if not flags[letter] & 1:
+            raise NotByteBpe("a token could span the space between two words")
+        late = range(vocabulary.size - 1, max(vocabulary.size * 3 // 4, vocabulary.size - 3000), -1)
+        tokens = (vocabulary.token_bytes(i).decode(errors="replace").lstrip() for i in late)
+        words = (word for word in tokens if word.isalpha() and ord(word[-1]) < CODES)
+        fitting = (word for word in words if self._table[ord(word[-1])] == flags[letter])
+        for anchor in [*sorted(fitting, key=len)[:100], letter]:
+            try:
+                ids, lengths = self._reference().encode(Texts.of([anchor, f"{anchor} {anchor}"]))
+            except InputError:
+                continue
+            glue_ids = ids[2 * lengths[0] :]
+            if anchor == letter or (len(glue_ids) and glue_ids[-1] in late):
+                return anchor, int(lengths[0]), glue_ids
+        raise NotByteBpe("it fails on plain words")
 
     def _prepare(self, texts: Texts, deferred: NDArray[np.bool_]) -> Segments:
         # Threads may race on these sums. That can change which way a batch goes, but not its ids.
@@ -98,7 +119,7 @@ class WordByWordEncoder(CachingEncoder):
             self._tried_bytes = self._new_bytes = 0
 
     def _new_cache(self) -> WordCache:
-        return _Memo(self._ask_shared)
+        return WordMemo(self._split, self._ask_shared)
 
     def _ask_shared(self, words: Texts) -> Encoded:
         with self._lock:
@@ -127,33 +148,6 @@ class WordByWordEncoder(CachingEncoder):
         lengths = np.append((starts - extra)[1:], len(ids)) - starts
         self._new_bytes += int(words.sizes.sum())
         return ids[_ranges(starts, lengths)], lengths
-
-
-class _Memo(WordCache):
-    """A cache whose new words are encoded by a function."""
-
-    def __init__(self, encode: Callable[[Texts], Encoded], scale: int = 1) -> None:
-        self._encode = encode
-        super().__init__(scale)
-
-    def _encode_new(self, first: int) -> None:
-        new_rows = self._table.rows_from(first)
-        try:
-            self._store(new_rows, *self._encode(self._table.words_at(new_rows)))
-        except BaseException:
-            self._reset()  # the new words would stay, with no ids
-            raise
-
-
-def _choose_anchor(vocabulary: Vocabulary, table: Bytes) -> bytes:
-    """Prefer a word that is a late, and so rare, token, and that the most separators may follow."""
-    letters = b"zyxwvutsrqponmlkjihgfedcba"
-    best = max((int(table[letter]) for letter in letters), key=lambda f: (f & 1, f.bit_count()))
-    if not best & 1:
-        raise NotByteBpe("a token could span the space between two words")
-    tokens = (vocabulary.token_bytes(i).lstrip() for i in reversed(range(vocabulary.size)))
-    words = chain((t for t in tokens if len(t) > 3), (bytes([letter]) for letter in letters))
-    return next(w for w in words if w.isalpha() and w.islower() and table[w[-1]] == best)
 
 
 def _arrays(texts: Texts) -> tuple[Bytes, Cells, Cells]:

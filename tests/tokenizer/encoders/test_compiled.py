@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from corpus_pipeline.bpe.encode import word_cache
+from corpus_pipeline.bpe.encode import word_cache, word_encoder
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize import scanner
 from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEXES, Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
@@ -184,7 +183,7 @@ def test_a_template_puts_its_tokens_around_every_document():
 
 
 def test_a_full_table_starts_again_and_loses_nothing(monkeypatch):
-    monkeypatch.setattr(scanner, "WINDOW_BYTES", 256)
+    monkeypatch.setattr(word_encoder, "WINDOW_BYTES", 256)
     monkeypatch.setattr(word_cache, "MAX_TABLE_BYTES", 4000)
     spec, strings = make(ignore_merges=True), random_documents(300)
     assert_agrees(spec, strings)

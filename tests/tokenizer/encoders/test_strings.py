@@ -58,11 +58,11 @@ def test_a_long_text_has_the_ids_of_the_reference(encoder):
 
 
 def test_the_caller_reads_the_iterable_and_stays_a_little_ahead(monkeypatch):
-    monkeypatch.setattr(strings, "usable_cores", lambda: 2)
+    monkeypatch.setattr(strings, "_cores", lambda: 2)
     readers = []
-    texts = (readers.append(threading.get_ident()) or "a" * 500_000 for _ in range(1000))
-    assert next(strings.map_batches(lambda batch, _: len(batch), texts)) == 2
-    assert readers == [threading.get_ident()] * 10
+    texts = (readers.append(threading.get_ident()) or "a" * 4_000_000 for _ in range(100))
+    assert next(strings.map_batches(lambda batch, _: len(batch), texts)) == 1
+    assert readers == [threading.get_ident()] * 5
 
 
 @pytest.mark.parametrize(
