@@ -9,7 +9,7 @@ from benchmarks.contenders.timing import report, timed
 
 def ours(path, settings):
     import corpus_pipeline
-    from corpus_pipeline.corpus.formats.json_lines import read_lines_compiled
+    from corpus_pipeline.corpus.formats.json.lines import read_lines_compiled
     from corpus_pipeline.corpus.formats.options import ReadOptions
 
     def load(file, **settings):

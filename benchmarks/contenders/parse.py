@@ -8,7 +8,7 @@ BLOCK_BYTES = 16 << 20
 
 
 def kernel():
-    from corpus_pipeline.corpus.formats.json_lines import read_lines_compiled
+    from corpus_pipeline.corpus.formats.json.lines import read_lines_compiled
     from corpus_pipeline.corpus.formats.options import ReadOptions
 
     return lambda block: int(next(read_lines_compiled(block, ReadOptions())).texts.sizes.sum())

@@ -173,5 +173,5 @@ def _rows(result: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         (key.replace("_", " ") if "." not in key else f"  {key.partition('.')[2]}", show_number(n))
         for key, n in result.items()
-        if n or key not in ("dropped", "cut", "skipped_files")
+        if n or key not in ("dropped", "cut", "skipped_files", "unknown_tokens", "lost_bytes")
     ]

@@ -87,7 +87,7 @@ def count_files(
 ) -> tuple[dict[str, float | None], list[str]]:
     """Return the figures and the warnings."""
     sample, whole = _sampler(stream, budget, seed) if budget else (None, {})
-    total, lock = TokenCounts.empty(), Lock()
+    total, lock = TokenCounts.empty(encoder.vocabulary.size), Lock()
 
     def count(index: int, batch: Documents) -> None:
         nonlocal total
@@ -99,7 +99,8 @@ def count_files(
     stream.map("count", count)
     totals = stream.totals
     totals.check()
-    warnings = list(totals.warnings())
+    lost = total.lost(encoder.vocabulary)
+    warnings = [*totals.warnings(), *lost.warnings()]
     if dropped := totals.dropped.total():
         first = f"The first is {totals.first_drop}. {totals.first_remedy}."
         warnings.append(f"dropped {counted(dropped, 'record')}. {first}")
@@ -107,6 +108,7 @@ def count_files(
     return {
         **figures,
         "bytes_per_token": total.bytes_per_token,
+        **lost.metrics(),
         **whole,
         **totals.metrics(),
     }, warnings

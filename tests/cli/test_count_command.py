@@ -51,6 +51,10 @@ def count(data, *flags):
 def test_totals_are_right_and_nothing_is_left_behind(tmp_path, data, flags, tokens):
     before, size = set(tmp_path.iterdir()), len("".join(DOCUMENTS).encode())
     expected = {"tokens": tokens, "documents": 200, "bytes": size, "bytes_per_token": size / tokens}
+    expected |= {
+        "unknown_tokens": (tokens - 200 * ("add" in str(flags)) - ("match" in str(flags))) / tokens,
+        "lost_bytes": 0,
+    }
     assert count(data, *flags) == expected | {"cut": 0, "dropped": 0, "skipped_files": 0}
     assert set(tmp_path.iterdir()) == before
 

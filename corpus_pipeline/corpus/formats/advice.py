@@ -32,7 +32,7 @@ def no_text(record: dict[str, Any], options: ReadOptions) -> BadRecord:
         has = f"has {quoted_names(inner)}" if type(inner) is dict else f"is {type_name(inner)}"
         has = "is an empty list" if record[top] == [] else has
         problem = f"the record has no {options.text_names} field ({top!r} {has})"
-    return BadRecord("missing_text", problem, _remedy(record, field))
+    return BadRecord("missing_text", problem, lambda: _remedy(record, field))
 
 
 def not_text(field: str, value: Any, record: dict[str, Any]) -> BadRecord:
@@ -44,7 +44,7 @@ def not_text(field: str, value: Any, record: dict[str, Any]) -> BadRecord:
     if is_column and value is record.get(field):  # as `DataFrame.to_json` writes by default
         return BadRecord("not_a_string", problem, f"Set records_field: {_typed(field)}")
     inside = {field: value} if type(value) is dict else record
-    return BadRecord("not_a_string", problem, _remedy(inside, field))
+    return BadRecord("not_a_string", problem, lambda: _remedy(inside, field))
 
 
 def text_field_remedy(paths: dict[str, int]) -> str:

@@ -1,6 +1,6 @@
 """What a parser returns: documents, their lines and fields, and the records it could not use."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -30,7 +30,12 @@ class BadRecord(NamedTuple):
 
     reason: str  # names its metric
     problem: str
-    remedy: str = "Fix the record"
+    # A function is called only for a batch's first drop, since no other's remedy is ever shown.
+    remedy: str | Callable[[], str] = "Fix the record"
+
+    def drop(self, position: int, line: int, is_first: bool) -> "Drop":
+        remedy = self.remedy if is_first else ""
+        return Drop(position, line, *self[:2], remedy if isinstance(remedy, str) else remedy())
 
 
 class Doubt(NamedTuple):
@@ -130,7 +135,7 @@ def collect(parsed: Iterable[tuple[int, Parsed]], options: ReadOptions) -> Itera
             elif isinstance(item, Doubt):
                 doubts.append((line, item.message))
             else:
-                drops.append(Drop(len(records), line, *item))
+                drops.append(item.drop(len(records), line, not drops))
                 if not options.skip_bad_records:
                     break
             if size >= blocks.BLOCK_BYTES or len(drops) == MAX_BATCH_DROPS:
@@ -146,7 +151,9 @@ def without(batch: Batch, bad: dict[int, BadRecord]) -> Batch:
     """Drop the documents at these indices from a batch."""
     if not bad:
         return batch
-    drops = [Drop(i - gone, int(batch.lines[i]), *bad[i]) for gone, i in enumerate(sorted(bad))]
+    drops = [
+        bad[i].drop(i - gone, int(batch.lines[i]), not gone) for gone, i in enumerate(sorted(bad))
+    ]
     return batch.take(np.delete(np.arange(len(batch.texts)), list(bad)))._replace(drops=drops)
 
 

@@ -5,9 +5,9 @@ from typing import BinaryIO
 
 from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.corpus.formats.batches import KERNEL_BYTES, Batch, collect
-from corpus_pipeline.corpus.formats.delimited import delimited_records
-from corpus_pipeline.corpus.formats.json_lines import read_lines, read_lines_compiled
-from corpus_pipeline.corpus.formats.json_values import holds_lines, json_records
+from corpus_pipeline.corpus.formats.delimited.rows import delimited_records
+from corpus_pipeline.corpus.formats.json.lines import read_lines, read_lines_compiled
+from corpus_pipeline.corpus.formats.json.values import holds_lines, json_records
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.formats.plain_text import read_text, text_boundary
 from corpus_pipeline.corpus.formats.signatures import HEAD_BYTES
@@ -21,7 +21,7 @@ def parse_file(
 ) -> Iterator[Batch]:
     """Yield the batches of a unit's share of a file. A `large` unit repays loading the kernel."""
     if file.format in COLUMNAR:
-        from corpus_pipeline.corpus.formats.columnar import read_columnar
+        from corpus_pipeline.corpus.formats.columnar.files import read_columnar
 
         return read_columnar(stream, file, unit.row_groups, options)
     boundary = text_boundary(options) if file.format == "text" else blocks.line_end

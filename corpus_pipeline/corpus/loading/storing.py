@@ -11,7 +11,7 @@ from corpus_pipeline.corpus.loading.reading import Documents, ReadTask
 from corpus_pipeline.corpus.loading.rereading import SourceRange
 from corpus_pipeline.corpus.selections import select_head
 from corpus_pipeline.corpus.shards import Shard, write_shard
-from corpus_pipeline.files import read_json, write_json
+from corpus_pipeline.files import read_json
 
 
 def store_unit(task: ReadTask, folder: Path, *, with_text: bool) -> UnitResult:
@@ -24,7 +24,7 @@ def store_unit(task: ReadTask, folder: Path, *, with_text: bool) -> UnitResult:
             folder / name, documents.texts, documents.origins, documents.fields, with_text=with_text
         )
         if documents.drops:
-            write_json(folder / f"{name}-dropped.json", documents.drops)
+            (folder / f"{name}-dropped.json").write_text(json.dumps(documents.drops))
         return name, shard.documents, shard.bytes, len(documents.drops), documents.cuts
 
     return read_unit(task, store)

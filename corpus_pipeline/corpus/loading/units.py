@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.json_values import holds_lines
+from corpus_pipeline.corpus.formats.json.values import holds_lines
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.files import SourceFile
 from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable, opened
@@ -71,7 +71,7 @@ def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
 
 
 def _row_groups(file: SourceFile) -> list[ReadUnit]:
-    from corpus_pipeline.corpus.formats.columnar import row_group_bytes
+    from corpus_pipeline.corpus.formats.columnar.files import row_group_bytes
 
     with opened(file) as stream:
         sizes = row_group_bytes(stream)

@@ -45,6 +45,7 @@ class Load(Stage):
 
     output_type = CorpusOutput
     output_revision = 2
+    metric_globs = "documents bytes files skipped_files cut dropped dropped.*"
     headline = ("documents", "bytes", "dropped")
     reported_files = ("skipped_files.jsonl",)
 

@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from corpus_pipeline.corpus.formats import json_lines
 from corpus_pipeline.corpus.formats.batches import Batch
+from corpus_pipeline.corpus.formats.json import lines as json_lines
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
 
@@ -61,7 +61,7 @@ def outcome(batches):
     batches = list(batches)
     whole = Batch.concatenate(batches)
     kept = [(column.kinds.tolist(), column.values.strings()) for column in whole.columns]
-    drops = [drop for batch in batches for drop in batch.drops]
+    drops = [drop[:4] for batch in batches for drop in batch.drops]
     return whole.texts.strings(), whole.lines.tolist(), drops, whole.line_ends, kept
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_pipeline.corpus.formats import parquet_pages
+from corpus_pipeline.corpus.formats.columnar import parquet_pages
 from corpus_pipeline.errors import InputError
 from tests.corpus.saving import read, stream_of
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_pipeline.corpus.formats import blocks, columnar
+from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.corpus.formats.columnar.columns import Columns
 from corpus_pipeline.errors import InputError
 from tests.corpus.saving import arrow, parquet, read, stream_of, texts_of
 
@@ -230,9 +231,9 @@ def test_uneven_parquet_rows_are_decoded_in_small_tables(save, monkeypatch, stor
     texts, out, sizes = ["a"] * 3000 + ["x" * 5000] * 1024, io.BytesIO(), []
     table = pa.table({"text": pa.array(texts).dictionary_encode()})
     pq.write_table(table, out, store_schema=store_schema)
-    real = columnar.Columns.batches
+    real = Columns.batches
     monkeypatch.setattr(
-        columnar.Columns, "batches", lambda *args: sizes.append(args[1].nbytes) or real(*args)
+        Columns, "batches", lambda *args: sizes.append(args[1].nbytes) or real(*args)
     )
     assert read(save("a.parquet", out.getvalue())) == texts
     assert max(sizes) < 250_000

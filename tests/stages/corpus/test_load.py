@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from corpus_pipeline.corpus.formats import batches, blocks, json_lines
+from corpus_pipeline.corpus.formats import batches, blocks
+from corpus_pipeline.corpus.formats.json import lines as json_lines
 from corpus_pipeline.corpus.loading import driver, reading
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError

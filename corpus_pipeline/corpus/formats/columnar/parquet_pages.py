@@ -137,7 +137,7 @@ def _decompress(stream: IO[bytes], page: _Page, codec: str, out: IO[bytes]) -> N
 
 def _snappy_chunks(source: IO[bytes]) -> Iterator[bytes]:
     """Snappy cannot stream, but Google's compressor makes independent blocks of 64 KiB."""
-    from corpus_pipeline.corpus.formats.snappy_kernel import whole_blocks
+    from corpus_pipeline.corpus.formats.columnar.snappy_kernel import whole_blocks
 
     left, held = _varint(source), b""
     while left:

@@ -1,6 +1,6 @@
 """The compiled reader of JSON Lines: one pass that checks a line and copies out its text.
 
-It accepts only what `json_records.parse_line` accepts, with the same text. It leaves a line that is
+It accepts only what `json.records.parse_line` accepts, with the same text. It leaves a line that is
 invalid or unusual (a repeated key, deep nesting) to that function, which also writes the errors.
 
 On one thread it is 2.4 to 6 times as fast as pyarrow's JSON reader and 4 to 12 times as fast as
@@ -14,11 +14,11 @@ line writes no more than it reads, separators aside, and 64 spare bytes make wid
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import copy, get, put, trailing_zeros
+from corpus_pipeline.compiled.intrinsics import copy, get, prefetch, put, trailing_zeros
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 from corpus_pipeline.corpus.formats import kept_values as kinds
-from corpus_pipeline.corpus.formats.json_paths import OFF_PATH, ROOT, Paths
-from corpus_pipeline.corpus.formats.json_tokens import (
+from corpus_pipeline.corpus.formats.json.paths import OFF_PATH, ROOT, Paths
+from corpus_pipeline.corpus.formats.json.tokens import (
     FAILED,
     LF,
     MINUS,
@@ -186,6 +186,10 @@ def extract_values(
     """
     to = 0
     for i in range(len(starts)):
+        # The block has left the cache by now, and each value is on another cache line.
+        ahead = starts[min(i + 16, len(starts) - 1)]
+        prefetch(data, ahead)
+        prefetch(data, ahead + 64)
         at, kind = starts[i], kinds.MISSING
         byte = byte_at(data, at)
         if at and byte == QUOTE:

@@ -17,8 +17,8 @@ from corpus_pipeline.corpus.formats.batches import (
     invalid_encoding,
     record_of,
 )
+from corpus_pipeline.corpus.formats.delimited.header import HEADER_LINES, Header, find_header
 from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.corpus.formats.table_header import HEADER_LINES, Header, find_header
 from corpus_pipeline.corpus.sources.streams import Unreadable
 
 _MAX_BROKEN_LINES = 1000  # how far the end of a row with a stray quote is looked for

@@ -9,7 +9,7 @@ from typing import Any
 from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.corpus.formats.advice import quoted_names
 from corpus_pipeline.corpus.formats.batches import Parsed
-from corpus_pipeline.corpus.formats.json_records import (
+from corpus_pipeline.corpus.formats.json.records import (
     DECODER,
     MAX_DEPTH,
     TOO_DEEP,
@@ -68,7 +68,11 @@ def _under(cursor: "_Cursor", path: str, field: str, depth: int = 0) -> Iterator
                 keys.append(key)
                 _skip(cursor)
         if not found:
-            there = f"the object has {quoted_names(keys)}" if first == "{" else "this is no object"
+            there = (
+                f"the object has {quoted_names(keys)}"
+                if first == "{"
+                else f"a value begins with {first!r}"
+            )
             raise Unreadable(f"there is no {field!r} field ({there}). Check records_field.", line)
 
 

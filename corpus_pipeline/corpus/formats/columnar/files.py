@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.formats.arrow_columns import Columns, has_dictionary
 from corpus_pipeline.corpus.formats.batches import Batch
+from corpus_pipeline.corpus.formats.columnar.columns import Columns, has_dictionary
+from corpus_pipeline.corpus.formats.columnar.parquet_pages import large_column, next_array
 from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.corpus.formats.parquet_pages import large_column, next_array
 from corpus_pipeline.corpus.formats.signatures import HEAD_BYTES, signature
 from corpus_pipeline.corpus.sources.files import SourceFile
 from corpus_pipeline.corpus.sources.streams import CHUNK_BYTES, Unreadable, check_head, raw_chunks

@@ -1,4 +1,4 @@
-"""Taking the text and the kept fields out of Arrow tables, as `json_records` does for JSON."""
+"""Taking the text and the kept fields out of Arrow tables, as `json.records` does for JSON."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.corpus.formats import kept_values as kinds
 from corpus_pipeline.corpus.formats.advice import quoted_names, text_field_remedy
 from corpus_pipeline.corpus.formats.batches import BadRecord, Batch, invalid_documents, without
-from corpus_pipeline.corpus.formats.json_records import null_text
+from corpus_pipeline.corpus.formats.json.records import null_text
 from corpus_pipeline.corpus.formats.kept_values import Column
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.streams import Unreadable

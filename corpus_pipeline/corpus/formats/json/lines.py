@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.formats.batches import Batch, collect, invalid_documents
-from corpus_pipeline.corpus.formats.json_paths import Paths, paths_of
-from corpus_pipeline.corpus.formats.json_records import parse_line
+from corpus_pipeline.corpus.formats.json.paths import Paths, paths_of
+from corpus_pipeline.corpus.formats.json.records import parse_line
 from corpus_pipeline.corpus.formats.kept_values import Column
 from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.texts import Texts
@@ -50,7 +50,7 @@ def _run_kernel(
     data: bytes, paths: Paths, options: ReadOptions
 ) -> tuple[Batch, Iterator[tuple[int, bytes]]]:
     """Return the documents that the kernel read, and the other lines with their numbers."""
-    from corpus_pipeline.corpus.formats import json_kernel as kernel
+    from corpus_pipeline.corpus.formats.json import kernel
     from corpus_pipeline.corpus.formats.utf8_kernel import scan_text
 
     valid, line_ends = scan_text(data)
@@ -69,7 +69,7 @@ def _run_kernel(
 
     lines = np.flatnonzero(verdicts == kernel.DOCUMENT)
     texts = Texts(out, np.r_[0, ends[:-1]][lines], ends[lines])
-    columns = [_column(array, starts[lines]) for starts in kept]
+    columns = _columns(array, kept, lines) if len(kept) else []
     batch = Batch(texts, lines + 1, (), line_ends, False, columns, used_fields)
     if not valid:
         parts = (texts, *(column.values for column in columns))
@@ -81,10 +81,14 @@ def _run_kernel(
     return batch, ((line + 1, data[line_starts[line] : stops[line]]) for line in undecided)
 
 
-def _column(data: NDArray[np.uint8], starts: Integers) -> Column:
-    from corpus_pipeline.corpus.formats import json_kernel as kernel
+def _columns(data: NDArray[np.uint8], kept: Integers, lines: Integers) -> list[Column]:
+    """Copy out the kept values of these lines. Their sizes add up to less than the data's."""
+    from corpus_pipeline.corpus.formats.json import kernel
 
-    out = np.empty(len(data) + kernel.SPARE_BYTES, np.uint8)  # unused pages cost no memory
-    offsets, kinds = np.zeros(len(starts) + 1, np.int64), np.empty(len(starts), np.uint8)
-    kernel.extract_values(data, starts, out, offsets[1:], kinds)
-    return Column(kinds, Texts(out[: offsets[-1]].copy(), offsets[:-1], offsets[1:]))
+    out, columns = np.empty(len(data) + kernel.SPARE_BYTES, np.uint8), []
+    for starts in kept:
+        offsets, kinds = np.zeros(len(lines) + 1, np.int64), np.empty(len(lines), np.uint8)
+        kernel.extract_values(data, starts[lines], out, offsets[1:], kinds)
+        columns.append(Column(kinds, Texts(out[: offsets[-1]], offsets[:-1], offsets[1:])))
+        out = out[offsets[-1] :]
+    return columns

@@ -1,4 +1,4 @@
-"""Compiled helpers that read one JSON string, number or literal, for `json_kernel`.
+"""Compiled helpers that read one JSON string, number or literal, for `kernel`.
 
 Each takes the offset `at` in `data`, and returns the offset after what it read, or FAILED.
 """
