@@ -42,6 +42,7 @@ stages:
     kind: evaluate
     tokenizers: [plain, balanced]
     inputs: [parallel_hindi, parallel_english]
+    parallel: true
   report:
     kind: report
 
