@@ -164,6 +164,7 @@ def _in_flags(message: str) -> str:
             + " " * bool(match[4])
         )
 
+    message = message.replace("Set document_per", "In a config, set document_per")
     return re.sub(
         rf"\b([Ss]et|Check|Remove|and|under) ({_FLAGS})\b(?:: \[(.*?)]|(: ))?", rewrite, message
     )

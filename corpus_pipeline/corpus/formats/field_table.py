@@ -50,7 +50,9 @@ def _typed(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
 def _strings(column: Column) -> pa.Array:
     """Built from buffers, since `pa.array` would import pandas."""
     valid = np.packbits(column.kinds > kinds.NULL, bitorder="little")
-    buffers = valid, np.r_[0, column.values.sizes.cumsum()], b"".join(column.values.runs())
+    runs = list(column.values.runs())
+    text = runs[0] if len(runs) == 1 else b"".join(runs)
+    buffers = valid, np.append(0, column.values.sizes.cumsum()), text
     count = len(column.kinds)
     return pa.Array.from_buffers(pa.large_string(), count, list(map(pa.py_buffer, buffers)))
 

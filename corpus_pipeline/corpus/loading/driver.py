@@ -84,7 +84,7 @@ class Totals:
             file, line, message, skippable = result.error
             ending = f", or {self._how_to_skip}." if skippable else ""
             raise InputError(f"{self._place(unit, file, line)}: {message}{ending}")
-        if has_wrong_text_field(self.documents, self.dropped):
+        if has_wrong_text_field(unit, self.documents, self.dropped):
             self._fail(f"None of the first {MAX_LEADING_DROPS:,} records has text there")
         self.lines_before += result.line_ends
 

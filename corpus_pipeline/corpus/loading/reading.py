@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # A corpus that begins with this many records without the text's field has the wrong `text_field`.
-MAX_LEADING_DROPS = 50_000
+MAX_LEADING_DROPS = 20_000
 
 
 class ReadTask(NamedTuple):
@@ -36,8 +36,10 @@ class ReadTask(NamedTuple):
     is_first: bool = False  # the corpus begins with this unit
 
 
-def has_wrong_text_field(documents: int, dropped: Counter[str]) -> bool:
-    return not documents and dropped["missing_text"] + dropped["not_a_string"] >= MAX_LEADING_DROPS
+def has_wrong_text_field(unit: ReadUnit, documents: int, dropped: Counter[str]) -> bool:
+    """Whether to give up on a corpus in this unit. A small one is quick to read to its end."""
+    leading_drops = 0 if documents else dropped["missing_text"] + dropped["not_a_string"]
+    return leading_drops >= MAX_LEADING_DROPS and unit.likely_bytes >= KERNEL_BYTES
 
 
 class ReadError(NamedTuple):
@@ -111,7 +113,9 @@ class UnitReader:
                 held.append((file, batch))
                 size += len(batch.texts.data) + 64 * (len(batch.texts) + len(batch.drops))
                 size += sum(len(column.values.data) for column in batch.columns)
-                if self._is_first and has_wrong_text_field(self._documents, self._dropped):
+                if self._is_first and has_wrong_text_field(
+                    self.unit, self._documents, self._dropped
+                ):
                     break  # `Totals` sees the same, and raises
                 if size >= blocks.BLOCK_BYTES // 2:
                     yield held

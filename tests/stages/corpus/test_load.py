@@ -203,6 +203,7 @@ def test_settings_are_checked_before_any_data(load, settings, words):
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
 def test_a_wrong_text_field_fails_early_even_when_skipping(load, monkeypatch, name):
     monkeypatch.setattr(reading, "MAX_LEADING_DROPS", 50)
+    monkeypatch.setattr(reading, "KERNEL_BYTES", 0)
     monkeypatch.setattr(batches, "MAX_BATCH_DROPS", 10)
     parsed, real = [], json_lines.parse_line
     monkeypatch.setattr(json_lines, "parse_line", lambda *a: parsed.append(a) or real(*a))

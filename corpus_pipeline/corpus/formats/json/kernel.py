@@ -48,8 +48,9 @@ def extract_texts(
     """Fill a row for each line: its verdict, where it starts, and where its text ends in `out`.
 
     A line is parsed once for each text field, which puts their strings in the fields' order.
-    `kept[column, line]` gets the offset of a kept value in `data`. `stack` is scratch space for
-    MAX_DEPTH + 1 nodes. Returns a mask of the text fields that held any text.
+    `kept[column, line]` gets the offset of a kept value in `data`, from column 1 on, and
+    `kept[0, line]` a bound on their total size. `stack` is scratch space for MAX_DEPTH + 1 nodes.
+    Returns a mask of the text fields that held any text.
     """
     at = to = used_fields = 0
     for line in range(len(rows)):
@@ -101,17 +102,18 @@ def _record(
     node, wants_key = ROOT, False
     while True:
         byte = byte_at(data, at)
-        is_text = False
+        is_text, column = False, 0
         if node != OFF_PATH and not wants_key:
             ends_here = get(paths.ends, node) >> field & 1 == 1
             leads_on = get(paths.leads, node) >> field & 1 == 1
             is_text = byte == QUOTE and (ends_here or (leads_on and lists != 0))
             if ends_here and not (is_text or byte == _LIST or byte == _LETTER_N):  # noqa: SIM109
                 break
-            if get(paths.columns, node):
+            column = get(paths.columns, node)
+            if column:
                 if byte == _OBJECT:
                     break
-                kept[get(paths.columns, node) - 1, line] = at
+                kept[column, line] = at
             if byte == _LIST and get(paths.keeps, node):
                 break
         if byte == QUOTE:
@@ -149,6 +151,8 @@ def _record(
             at = skip_scalar(data, at)
             if at == FAILED:
                 break
+        if column:
+            kept[0, line] += at - kept[column, line]
         at = skip_spaces(data, at)
         while depth and byte_at(data, at) == (_LIST_END if lists >> depth & 1 else _OBJECT_END):
             lists &= ~(1 << depth)

@@ -60,7 +60,7 @@ def _run_kernel(
     room = len(data) + (excess and excess * (data.count(b'"') // 2 + 1))
     out = np.empty(paths.text_fields * room + kernel.SPARE_BYTES, np.uint8)
     rows = np.empty((line_ends + 1, 3), np.int64)
-    kept = np.zeros((len(options.keep_fields), len(rows)), np.int64)
+    kept = np.zeros((1 + len(options.keep_fields), len(rows)), np.int64)
     stack = np.empty(kernel.MAX_DEPTH + 1, np.int64)
     used_fields = kernel.extract_texts(array, paths, stack, out, rows, kept)
     verdicts, line_starts, ends = rows.T
@@ -69,7 +69,7 @@ def _run_kernel(
 
     lines = np.flatnonzero(verdicts == kernel.DOCUMENT)
     texts = Texts(out, np.r_[0, ends[:-1]][lines], ends[lines])
-    columns = _columns(array, kept, lines) if len(kept) else []
+    columns = _columns(array, kept[1:], lines, int(kept[0].sum())) if options.keep_fields else []
     batch = Batch(texts, lines + 1, (), line_ends, False, columns, used_fields)
     if not valid:
         parts = (texts, *(column.values for column in columns))
@@ -81,11 +81,11 @@ def _run_kernel(
     return batch, ((line + 1, data[line_starts[line] : stops[line]]) for line in undecided)
 
 
-def _columns(data: NDArray[np.uint8], kept: Integers, lines: Integers) -> list[Column]:
-    """Copy out the kept values of these lines. Their sizes add up to less than the data's."""
+def _columns(data: NDArray[np.uint8], kept: Integers, lines: Integers, size: int) -> list[Column]:
+    """Copy out the kept values of these lines. Together they take at most `size` bytes."""
     from corpus_pipeline.corpus.formats.json import kernel
 
-    out, columns = np.empty(len(data) + kernel.SPARE_BYTES, np.uint8), []
+    out, columns = np.empty(size + kernel.SPARE_BYTES, np.uint8), []
     for starts in kept:
         offsets, kinds = np.zeros(len(lines) + 1, np.int64), np.empty(len(lines), np.uint8)
         kernel.extract_values(data, starts[lines], out, offsets[1:], kinds)
