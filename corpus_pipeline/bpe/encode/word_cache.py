@@ -1,6 +1,8 @@
 """Words to ids, encoding each distinct word once. An instance serves one thread at a time."""
 
+import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,8 +31,8 @@ from corpus_pipeline.pretokenize.word_table import (
 # Past this many bytes of records, the table forgets its words and starts again.
 MAX_TABLE_BYTES = 16 << 20
 
-# Ids are written into consecutive parts of an array this long, whose pages are huge. Small pages
-# would cost a tenth of the whole time.
+# Ids are written into consecutive parts of an array this long, which gets huge pages and is used
+# again. Fresh small pages would take a tenth of the whole time.
 _SLAB_IDS = 8 << 20
 
 
@@ -53,6 +55,7 @@ class WordCache(ABC):
         self._table, self._scale = WordTable(), scale
         self._recent_rows, self._recent_links = RecentWords(), RecentWords()
         self._pool, self._slab = np.empty(MAX_TABLE_BYTES, np.uint32), _NO_OUTPUT.ids
+        self._spare: deque[Ids] = deque(maxlen=2)
         self._reset()
 
     @abstractmethod
@@ -67,7 +70,7 @@ class WordCache(ABC):
         # BPE makes no more ids than bytes. The pages that stay unwritten cost nothing.
         room = int(texts.sizes.sum()) + 2 * (len(texts) + PADDING)
         if len(self._slab) < room:
-            self._slab = np.empty(max(room, _SLAB_IDS), np.uint32)
+            self._slab = self._new_slab() if room <= _SLAB_IDS else np.empty(room, np.uint32)
         output = Output(self._slab, np.zeros(len(texts) + 1, np.int64), trailing_ids)
         for output in self._steps(texts, output):  # noqa: B007, B020
             if self._table.end > self._max_end:
@@ -90,6 +93,13 @@ class WordCache(ABC):
     def move_counts(self, counts: Cells) -> None:
         self._recent_rows.flush(self._table)
         _move_counts(self._table.records, self._table.end, self._pool, counts)
+
+    def _new_slab(self) -> Ids:
+        """A slab's memory is used again once the last array that is a part of it is gone."""
+        memory = self._spare.pop() if self._spare else np.empty(_SLAB_IDS, np.uint32)
+        slab = np.frombuffer(memory.data, np.uint32)
+        weakref.finalize(slab, self._spare.append, memory)
+        return slab
 
     def _reserve(self, items: int) -> None:
         self._pool = with_room(self._pool, self._used, self._used + items + PADDING)

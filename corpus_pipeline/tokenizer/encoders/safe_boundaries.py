@@ -13,6 +13,7 @@ depends on all the text before. An unknown step fails too.
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ import regex
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import NAMED
 from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import has_byte_fallback
@@ -28,6 +30,7 @@ from corpus_pipeline.tokenizer.encoders.regex_pairs import Neighbours, neighbour
 from corpus_pipeline.tokenizer.spec import Spec, steps
 
 Mask = NDArray[np.bool_]  # over the code points below CODES
+Rewrite = Callable[[Iterable[str]], list[str]]
 
 CODES = 0x10000  # no boundary follows a higher code point
 SEPARATORS = " \t\n\r"  # their low three bits differ, and number their flags in the table
@@ -51,10 +54,9 @@ def boundary_table(spec: Spec, match_special_tokens: bool, unsafe: str = "") -> 
     """
     analysis, table = _Analysis(spec, match_special_tokens), np.zeros(CODES, np.uint8)
     for separator in SEPARATORS:
-        try:
+        # The InputError comes from a step, or a part of a regex, that does not run by itself.
+        with suppress(_Unsafe, InputError):
             table[analysis.safe_before(separator) & ~_mask(unsafe)] |= 1 << (ord(separator) & 7)
-        except _Unsafe:
-            continue
     if analysis.needs_exact_character and "Precompiled" in analysis.kinds:
         # It looks a grapheme of under six bytes up as a whole, and a longer one by characters.
         continuing = _visible(r"[\p{GCB=Extend}\p{GCB=SpacingMark}]")
@@ -67,7 +69,6 @@ class _Analysis:
     def __init__(self, spec: Spec, match_special_tokens: bool) -> None:
         self._spec, self._model = spec, spec["model"]
         self._normalizers, self._splitters = steps(spec["normalizer"]), steps(spec["pre_tokenizer"])
-        self._rewriters = [_rewriter(step) for step in self._normalizers]
         self.kinds = {step["type"] for step in self._normalizers}
         added = spec["added_tokens"]
         self._active = [token for token in added if match_special_tokens or not token["special"]]
@@ -104,7 +105,11 @@ class _Analysis:
         return ~_mask("".join(unsafe))
 
     @cached_property
-    def _normalize(self) -> Callable[[Iterable[str]], list[str]]:
+    def _rewriters(self) -> list[Rewrite]:
+        return list(map(_rewriter, self._normalizers))
+
+    @cached_property
+    def _normalize(self) -> Rewrite:
         return _rewriter(self._spec["normalizer"])
 
     @cached_property
@@ -169,8 +174,8 @@ class _Analysis:
         symbol = blank if blank in vocab else f"<0x{blank.encode()[0]:02X}>"
         joined = _mask(part[-1:] for part in tokens.split(symbol))
         safe = _mask(token for token in vocab if len(token) == 1) & ~joined
-        stand_in = "<0x00>" if falls_back else model.get("unk_token")
-        if stand_in and not byte_level and not joined[ord(stand_in[-1])]:
+        substitute = "<0x00>" if falls_back else model.get("unk_token")
+        if substitute and not byte_level and not joined[ord(substitute[-1])]:
             safe = ~joined  # a character that has no token is not dropped, and merges with nothing
         if not byte_level:
             return safe
@@ -178,7 +183,7 @@ class _Analysis:
         return safe[alphabet][np.where(codes < 0x80, codes, 0x80 | codes & 0x3F)]
 
 
-def _normalized(blank: str, step: Spec, rewrite: Callable[[Iterable[str]], list[str]]) -> set[str]:
+def _normalized(blank: str, step: Spec, rewrite: Rewrite) -> set[str]:
     """Return what the character after the boundary can be, once a normalizer has run."""
     if step["type"] in ("Prepend", "Strip"):
         return {blank}
@@ -199,7 +204,7 @@ def _normalized(blank: str, step: Spec, rewrite: Callable[[Iterable[str]], list[
     return {text[1:2] for text in rewrite(f"a{blank}{character}" for character in following)}
 
 
-def _rewriter(normalizer: Spec) -> Callable[[Iterable[str]], list[str]]:
+def _rewriter(normalizer: Spec) -> Rewrite:
     normalize = reference_normalizer(normalizer)
     return lambda strings: normalize(Texts.of(strings)).strings()
 

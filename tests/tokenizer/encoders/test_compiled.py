@@ -192,6 +192,16 @@ def test_a_full_table_starts_again_and_loses_nothing(monkeypatch):
     assert compiled._idle[0]._table.words < len(spec["model"]["vocab"]) + 4000 // 24
 
 
+def test_ids_that_are_still_held_survive_the_reuse_of_memory(monkeypatch):
+    monkeypatch.setattr(word_cache, "_SLAB_IDS", 1000)
+    compiled, held = compiled_for(make()), {}
+    for number in range(200):
+        ids = compiled.encode(Texts.of([f"{number} " * 100]))[0]
+        if number % 20 == 0:
+            held[tuple(ids[5:])] = ids[5:]
+    assert all(before == tuple(now) for before, now in held.items())
+
+
 def test_threads_share_an_encoder():
     compiled, reference = o200k_encoders()
     batches = [Texts.of(random_documents(200, seed)) for seed in range(8)]

@@ -1,6 +1,7 @@
 import base64
 import logging
 import random
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -189,6 +190,14 @@ def test_full_caches_start_again_and_ids_may_outnumber_bytes(monkeypatch):
     monkeypatch.setattr(word_cache, "MAX_TABLE_BYTES", 2000)
     encoder = Encoder(make([step("NFKC")], [metaspace()], "fallback"), "NFKC")
     assert_agrees(encoder, [*documents(), "ﷺ " * 9000])
+
+
+def test_threads_share_the_words():
+    encoder = Encoder(make(*KINDS["Mistral"]), "Mistral")
+    batches = [Texts.of(documents()[first : first + 300]) for first in range(0, 1200, 100)]
+    with ThreadPoolExecutor(4) as pool:
+        for texts, (ids, _) in zip(batches, pool.map(encoder.encode, batches), strict=True):
+            assert np.array_equal(ids, encoder.reference.encode(texts)[0])
 
 
 def test_a_failure_names_the_document_and_leaves_the_caches_valid():
