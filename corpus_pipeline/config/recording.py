@@ -82,7 +82,7 @@ def _each_text(value: Any, change: Any) -> Any:
 
 
 def _meaning(config: Config) -> Any:
-    stages = {name: stage.model_dump(mode="json") for name, stage in config.stages.items()}
+    stages = {name: stage.json_settings() for name, stage in config.stages.items()}
     return _each_text(stages, without_credentials), config.checks
 
 

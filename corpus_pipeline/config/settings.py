@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from corpus_pipeline.config.families import Draft
 from corpus_pipeline.config.nodes import Node, Problems
-from corpus_pipeline.errors import did_you_mean
+from corpus_pipeline.errors import ConfigError, did_you_mean
 from corpus_pipeline.stages.base import SettingError, Stage
 from corpus_pipeline.stages.registry import KINDS, Kinds, stage_class
 from corpus_pipeline.units import listed
@@ -55,7 +56,8 @@ def build_stage(
     model: type[Stage], draft: Draft, values: Mapping[str, Any], problems: Problems
 ) -> Stage | None:
     """`values` are the draft's settings, with paths anchored and families listed."""
-    known = [*model.model_fields, "for_each"]
+    fields = {info.alias or name: info for name, info in model.model_fields.items()}
+    known = [*fields, "for_each"]
     unknown = [setting for setting in draft.body.mapping if setting not in known]
     meant = set(draft.unresolved)
     for setting in unknown:
@@ -74,8 +76,10 @@ def build_stage(
     try:
         return model.model_validate({k: v for k, v in values.items() if k not in unknown})
     except ValidationError as error:
-        _note(error, model, draft, meant, problems)
-        return None
+        _note(error, fields, draft, meant, problems)
+    except ConfigError as error:
+        problems.add(draft.place, draft.where, str(error))
+    return None
 
 
 def note_at_setting(draft: Draft, setting: str, message: str, problems: Problems) -> None:
@@ -85,7 +89,7 @@ def note_at_setting(draft: Draft, setting: str, message: str, problems: Problems
 
 def _note(
     error: ValidationError,
-    model: type[Stage],
+    fields: Mapping[str, FieldInfo],
     draft: Draft,
     noted: Collection[str],
     problems: Problems,
@@ -102,7 +106,7 @@ def _note(
                 problems.add(draft.place, draft.where, str(cause))
         elif detail["type"] == "missing" and len(steps) == 1:
             if steps[0] not in noted:
-                about = model.model_fields[str(steps[0])].description or ""
+                about = fields[str(steps[0])].description or ""
                 problems.add(draft.place, draft.where, f"{steps[0]!r} is missing. {about}".strip())
         elif id(node := _node_at(draft.body, steps)) not in seen:
             seen.add(id(node))

@@ -240,7 +240,11 @@ class Stage(BaseModel):
         skipped = set(self.marked(Ref)) | set(self.marked(Unkeyed)) | {"kind"}
         if not self.uses_seed():
             skipped.add("seed")
-        return self.model_dump(mode="json", exclude=skipped)
+        return {key: value for key, value in self.json_settings().items() if key not in skipped}
+
+    def json_settings(self) -> dict[str, Any]:
+        """Every setting as a JSON value."""
+        return self.model_dump(mode="json")
 
     def references(self) -> Iterator[tuple[str, str]]:
         """(setting, reference) for each input, in order."""

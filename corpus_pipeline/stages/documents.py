@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from corpus_pipeline.errors import PipelineError
+from corpus_pipeline.errors import InputError, PipelineError
 from corpus_pipeline.processes import WorkerDied, call_in_process
 from corpus_pipeline.stages.base import Estimate, Identity, Job
 from corpus_pipeline.stages.corpus.base import ShardStage
@@ -77,6 +77,13 @@ class DocumentFilter(_DocumentStage):
     @abstractmethod
     def keep(self, document: Document) -> bool:
         """Return whether the document stays. Each one that does not is listed in dropped.jsonl."""
+
+    def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
+        if corpus.documents and not output.metrics["documents"]:
+            raise InputError(
+                f"{self.kind} dropped all {corpus.documents:,} documents. Check its settings, and "
+                "that keep returns True for a document that stays."
+            )
 
     def _edit_here(self, shard: Shard, schema: pa.Schema | None) -> Edit:
         import numpy as np

@@ -3,10 +3,11 @@
 Nothing here looks at a config or a run directory, so neither can cause code to load.
 """
 
+import copy
 import hashlib
+import json
 import logging
 import os
-import pickle
 import sys
 import threading
 import traceback
@@ -17,9 +18,13 @@ from functools import lru_cache
 from importlib import import_module, metadata
 from importlib.util import decode_source, module_from_spec, spec_from_loader
 from inspect import get_annotations
+from math import isfinite
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, Literal, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+
+from pydantic import ValidationError
 
 from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.stages.base import Identity, Probe, Source, Stage
@@ -71,6 +76,31 @@ class PluginStage(Stage):
     """A stage whose code is the user's, and therefore part of its cache key."""
 
     loaded_from: ClassVar[Plugin]
+    # A user's field may hold any object, and validators may set up more. So the key and the
+    # workers go by the settings as the config wrote them.
+    _written: dict[str, Any]
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        try:
+            stage = super().model_validate(copy.deepcopy(obj), **options)
+        except ValidationError:
+            raise
+        except Exception as error:
+            cause = describe(error, cls.loaded_from.file)
+            raise ConfigError(f"the plug-in's validation failed with {cause}") from None
+        stage._written = obj
+        return stage
+
+    def json_settings(self) -> dict[str, Any]:
+        settings = {}
+        for name, info in type(self).model_fields.items():
+            value, written = getattr(self, name), self._written.get(info.alias or name)
+            if hasattr(value, "get_secret_value"):
+                written = hashlib.sha256(repr(value.get_secret_value()).encode()).hexdigest()
+            plain = type(value) in (str, int, bool) or (type(value) is float and isfinite(value))
+            settings[name] = value if plain else written
+        return settings
 
     def identify(self, probe: Probe) -> Identity:
         plugin = self.loaded_from
@@ -83,25 +113,19 @@ class PluginStage(Stage):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process must load the module before it can unpickle anything defined there."""
-
-        return _restored, (self.loaded_from, pickle.dumps((type(self), self._settings())))
-
-    def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in type(self).model_fields}
+        """Another process loads the module, and validates the settings again."""
+        model = type(self)
+        return _restored, (self.loaded_from, model.__qualname__, json.dumps(self._written))
 
 
 @lru_cache(maxsize=1)  # so a worker keeps what a plug-in has loaded, such as a model
-def _restored(plugin: Plugin, pickled: bytes) -> PluginStage:
-
+def _restored(plugin: Plugin, class_name: str, settings: str) -> PluginStage:
     try:
-        plugin.load()
+        model: type[PluginStage] = attrgetter(class_name)(plugin.load())
     except Exception as error:
         raise PipelineError(f"a worker cannot load {plugin.file}: {describe(error)}") from None
-    model, settings = pickle.loads(pickled)
     model.loaded_from = plugin
-    stage: PluginStage = model.model_construct(**settings)
-    return stage
+    return model.model_validate(json.loads(settings))
 
 
 def plugin_classes(files: PluginFiles, reserved: Collection[str]) -> dict[str, type[PluginStage]]:
@@ -146,7 +170,10 @@ def _from_file(path: Path) -> Iterator[type[PluginStage]]:
     try:
         module = plugin.load()
     except (Exception, SystemExit) as error:
-        raise ConfigError(f"{path}: the plug-in does not load: {describe(error, file)}") from None
+        message = f"{path}: the plug-in does not load: {describe(error, file)}"
+        if isinstance(error, ImportError) and any(path.parent.glob(f"{error.name}*")):
+            message += ". A plug-in file stands alone. For several modules, install a package."
+        raise ConfigError(message) from None
     if not (own := [model for model in _defined_in(vars(module)) if model.__module__ == name]):
         raise ConfigError(
             f"{path}: it defines no stage. Subclass DocumentFilter or DocumentRewriter there, with "

@@ -14,7 +14,7 @@ from tests.engine.runs import artifacts, computed, manifest_of
 from tests.stages.selecting import dropped_rows
 from tests.support import EXAMPLES, install_plugin
 
-HEAD = "import os\nfrom typing import Literal\nfrom corpus_pipeline import *\n"
+HEAD = "import os, pydantic\nfrom typing import Callable, Literal\nfrom corpus_pipeline import *\n"
 PLUGIN = ["--plugin", "my_stages.py"]
 
 
@@ -28,12 +28,12 @@ def run(**options):
     return corpus_pipeline.run("tidy.yml", plugins=["my_stages.py"], **options)
 
 
-def run_own(base, body, **load):
+def run_own(base, body, settings=(), **load):
     """Run a plug-in of kind `own`, whose body starts on line 6 of its file."""
     Path("own.py").write_text(f'{HEAD}class Own({base}):\n    kind: Literal["own"]\n    {body}\n')
     stages = {
         "notes": {"kind": "load", "path": "notes.txt", "document_per": "line"} | load,
-        "it": {"kind": "own", "input": "notes"},
+        "it": {"kind": "own", "input": "notes", **dict(settings)},
         "text": {"kind": "export", "input": "it", "format": "jsonl"},
     }
     return corpus_pipeline.run({"stages": stages}, plugins="own.py")
@@ -131,6 +131,11 @@ def test_a_failure_names_the_document(base, body, message):
         ("def keep(self, d): pass\n    kind: Literal['load']", "taken by a built-in stage"),
         ("kind: str", "it defines no stage"),
         ("def keep(self d)", "SyntaxError"),
+        (
+            "def keep(self, d): pass\n    def model_post_init(self, context): {}['x']",
+            "stages.it: the plug-in's validation failed with KeyError",
+        ),
+        ("import my_stages", "For several modules, install a package"),
         ("import missing_module", "own.py:6, in Own"),
     ],
 )
@@ -162,3 +167,23 @@ def test_kept_fields_reach_it_with_none_where_one_is_missing():
     done = run_own("DocumentRewriter", body, path="a.jsonl", keep_fields=["meta.score"])
     texts = [row["text"] for row in exported(done.path)]
     assert texts == ["{'meta.score': 3}", "{'meta.score': None}"]
+
+
+def test_settings_of_any_type_are_keyed_and_reach_the_workers_as_validators_left_them():
+    body = """words: set[str] = pydantic.Field(alias="banned")
+    salt: pydantic.SecretStr
+    hidden: str = pydantic.Field(exclude=True)
+    change: Callable = str.lower
+    _sorted: list = []
+    @pydantic.model_validator(mode="after")
+    def prepare(self):
+        self._sorted = sorted(self.words)
+        return self
+    def rewrite(self, document):
+        return self.change("".join([*self._sorted, self.salt.get_secret_value(), self.hidden]))"""
+    settings = {"banned": list("DCBA"), "salt": "E", "hidden": "F"}
+    for change, text in (({}, "abcdef"), ({"salt": "X"}, "abcdxf"), ({"hidden": "Y"}, "abcdey")):
+        done = run_own("DocumentRewriter", body, settings | change)
+        assert exported(done.path)[0]["text"] == text
+    recorded = done.manifest["stages"]["it"]["settings"]
+    assert recorded["words"] == list("DCBA") and len(recorded["salt"]) == 64
