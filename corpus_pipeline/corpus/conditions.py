@@ -5,6 +5,7 @@ a column of numbers, and three characters for a column of text. A null passes no
 """
 
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -18,6 +19,7 @@ from corpus_pipeline.corpus.fields import kind_of
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INT64 = range(-(2**63), 2**63)
+_DATE = re.compile(r"\d{4}-\d\d($|-\d\d)")
 _NUMERAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -50,7 +52,13 @@ def is_within(column: pa.ChunkedArray, low: str | None, high: str | None) -> NDA
             if value not in _INT64:
                 passed &= _mask(column.is_valid()) & (is_low == (value < 0))
                 continue
-        passed &= _mask((pc.greater_equal if is_low else pc.less_equal)(column, value))
+        compared = column
+        if isinstance(value, str) and _DATE.match(value):
+            # 2020-12-31 includes all of that day, and a space may stand for the T before a time.
+            value = value.replace(" ", "T", 1)
+            compared = pc.utf8_slice_codeunits(column, 0, len(value))
+            compared = pc.replace_substring(compared, " ", "T", max_replacements=1)
+        passed &= _mask((pc.greater_equal if is_low else pc.less_equal)(compared, value))
     return passed
 
 

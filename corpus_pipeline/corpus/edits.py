@@ -33,7 +33,7 @@ Editor = Callable[[Shard], Edit]
 def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
     """Edit a shard, and write the result into `folder`. `open_edited` reads the value returned."""
     make_edit, shard = task
-    edit = make_edit(shard)
+    edit, source = make_edit(shard), shard.mixed_from
     if edit.texts is not None:
         fields = shard.fields() if shard.fields_file.exists() else None
         shard = write_shard(folder / "text", edit.texts, shard.origins(), fields)
@@ -46,7 +46,10 @@ def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
     counts["dropped"] = sum(counts.values())
     with (folder / DROPPED_FILE).open("wb") as file:
         if counts["dropped"]:
-            file.writelines(_json_lines(shard.origins().take(~kept), reasons[~kept], [*edit.drop]))
+            # A mix's sources often have files of the same name.
+            extra = {"mix_source": source} if source else {}
+            endings = [{"reason": reason} | extra for reason in edit.drop]
+            file.writelines(_json_lines(shard.origins().take(~kept), reasons[~kept], endings))
     parts = {}
     for name, mask in (edit.parts or {"": kept}).items():
         which = np.flatnonzero(mask & kept)
@@ -64,14 +67,16 @@ def open_edited(shard: Shard, parts: Any, folder: Path) -> Iterator[tuple[str, S
         yield name, replace(shard, documents=documents, bytes=size, selection=selection)
 
 
-def _json_lines(origins: Origins, reasons: NDArray[np.intp], names: list[str]) -> Iterator[bytes]:
+def _json_lines(
+    origins: Origins, reasons: NDArray[np.intp], endings: list[dict[str, str]]
+) -> Iterator[bytes]:
     """The rows of dropped.jsonl, with no Python call for each.
 
     A row is laid out in fixed-width columns (up to the line number, its digits, the rest) that are
     padded with zero bytes. JSON holds no zero byte, so deleting them all leaves the text.
     """
-    heads = _padded('{"file": %s, "line": ', origins.names)
-    tails = _padded(', "reason": %s}\n', names)
+    heads = _padded([f'{{"file": {_json(name)}, "line": ' for name in origins.names])
+    tails = _padded([f", {_json(ending).removeprefix('{')}\n" for ending in endings])
     powers = 10 ** np.arange(len(str(origins.lines.max())))[::-1]
     for first in range(0, len(reasons), _ROWS_PER_WRITE):
         rows = slice(first, first + _ROWS_PER_WRITE)
@@ -81,6 +86,9 @@ def _json_lines(origins: Origins, reasons: NDArray[np.intp], names: list[str]) -
         yield table.tobytes().replace(b"\0", b"")
 
 
-def _padded(template: str, strings: Sequence[str]) -> NDArray[np.uint8]:
-    rows = [template % json.dumps(string, ensure_ascii=False) for string in strings]
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _padded(rows: Sequence[str]) -> NDArray[np.uint8]:
     return np.array([row.encode(errors="backslashreplace") for row in rows])[:, None].view(np.uint8)

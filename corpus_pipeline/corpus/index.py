@@ -22,7 +22,15 @@ def write_index(parts: Mapping[str, Corpus], folder: Path, entries: Path) -> Non
     def row(s: Shard) -> list[object]:
         selection = s.selection and portable(s.selection)
         store = s.store and s.store.to_json()
-        return [portable(s.stem), s.documents, s.bytes, selection, s.lines_before, store, s.source]
+        return [
+            portable(s.stem),
+            s.documents,
+            s.bytes,
+            selection,
+            s.lines_before,
+            store,
+            s.mixed_from,
+        ]
 
     index = {name: [row(s) for s in corpus.shards if s.documents] for name, corpus in parts.items()}
     (folder / _INDEX).write_text(json.dumps(index))

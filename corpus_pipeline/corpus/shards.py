@@ -63,7 +63,13 @@ class Shard:
     # A reader that starts in the middle of a file learns its line numbers only afterwards.
     lines_before: int = 0
     store: TextStore | None = None
-    source: str | None = None  # its corpus's name in the last mix that it went through
+    # The name of its corpus in each mix that it went through, the last mix first: "indic/hindi".
+    mixed_from: str | None = None
+
+    @property
+    def source(self) -> str | None:
+        """Its corpus's name in the last mix."""
+        return self.mixed_from and self.mixed_from.partition("/")[0]
 
     @property
     def fields_file(self) -> Path:

@@ -34,6 +34,7 @@ class Clean(ShardStage):
     Each document that is removed is listed in `dropped.jsonl`, with its file, line and reason.
     """
 
+    output_revision = 2
     random = False
     metric_globs = f"""{SIZE_METRICS} dropped.too_short dropped.duplicate stripped_bytes
         replacements replaced_documents replaced_bytes unmatched_bytes"""

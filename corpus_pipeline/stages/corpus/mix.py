@@ -105,7 +105,10 @@ class Mix(BudgetStage):
         shards, metrics, totals = [], Metrics(), Counter[str]()
         for name, (kept, size) in drawn.items():
             source = pools[name].corpus
-            shards += [replace(shard, source=name) for shard in kept.shards]
+            shards += [
+                replace(shard, mixed_from=f"{name}/{shard.mixed_from or ''}".rstrip("/"))
+                for shard in kept.shards
+            ]
             counts = {"input_documents": source.documents, **accounts(source, kept)}
             totals.update(counts, input_bytes=source.bytes)
             own = {

@@ -56,7 +56,7 @@ class TableSettings:
             names = [name.encode(errors="backslashreplace") for name in origins.names]
             columns += [pa.array(names, pa.string()).take(origins.files), origins.lines]
         if self.with_source:
-            columns.append(pa.repeat(shard.source, shard.documents))
+            columns.append(pa.repeat(shard.mixed_from, shard.documents))
         return pa.table([*columns, *shard.fields(self.fields).columns], schema=self.schema)
 
 

@@ -19,7 +19,7 @@ def test_steps_run_in_order_and_each_loss_is_accounted_for(apply):
         dedup=True,
     )
     assert documents_of(run, "out") == ["café\nx", "नमस्ते"]
-    assert dropped_rows(run, "out") == [
+    assert [row[:3] for row in dropped_rows(run, "out")] == [
         ("p0.jsonl", 2, "duplicate"),
         ("p1.jsonl", 1, "too_short"),
         ("p2.jsonl", 1, "too_short"),

@@ -91,3 +91,28 @@ def test_a_slow_regex_is_stopped_at_its_document(apply, monkeypatch):
     monkeypatch.setattr(user_regex, "BASE_SECONDS", 0.2)
     with pytest.raises(PipelineError, match=r"p1.jsonl:1: .*ran for over"):
         apply(["x", "a" * 80 + "b", "y"], "filter", drop_regex="(a|aa)+$")
+
+
+def test_a_date_bound_includes_its_whole_day_however_the_time_is_written(run_stages, tmp_path):
+    dates = ["2019-12-31T23:59:59", "2020-01-01 00:00:00.000", "2020-12-31T10:00:00", "2021-01-01"]
+    (tmp_path / "a.jsonl").write_text("".join(f'{{"text": "{d}", "d": "{d}"}}\n' for d in dates))
+    stages = {
+        "a": {"kind": "load", "path": "a.jsonl", "keep_fields": "d"},
+        "b": {
+            "kind": "filter",
+            "input": "a",
+            "where": {"d": {"min": "2020-01-01T00:00:00", "max": "2020-12-31"}},
+        },
+    }
+    assert documents_of(run_stages(stages), "b") == dates[1:3]
+
+
+def test_a_document_dropped_after_mixes_names_its_source(run_stages, load_documents):
+    stages = {
+        "a": load_documents(["x", "y"]),
+        "b": load_documents(["x", "y"]),
+        "inner": {"kind": "mix", "weights": {"a": 1}},
+        "outer": {"kind": "mix", "weights": {"inner": 1, "b": 1}},
+        "kept": {"kind": "filter", "input": "outer", "drop_regex": "y"},
+    }
+    assert [row[-1] for row in dropped_rows(run_stages(stages), "kept")] == ["inner/a", "b"]
