@@ -33,7 +33,7 @@ test-lowest: .venv-lowest/ready
 	.venv-lowest/bin/corpus-pipeline run $(CONFIG) --cache-dir runs/.cache-lowest
 	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope \
 		tests/engine/test_golden.py tests/engine/test_cluster.py tests/stages/test_plugins.py \
-		tests/corpus/sources/test_remote.py tests/tokenizer/formats/test_sentencepiece.py $(ARGS)
+		tests/corpus/sources tests/tokenizer/formats/test_sentencepiece.py $(ARGS)
 
 test-install:
 	PYTHON=$(PYTHON) bash tools/check_install.sh

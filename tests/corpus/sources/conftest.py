@@ -25,6 +25,8 @@ def server(monkeypatch, tmp_path):
     s3 = {"endpoint_url": server.url, "key": "dummy", "secret": "dummy"}
     monkeypatch.setitem(fsspec.config.conf, "s3", s3)
     monkeypatch.setitem(fsspec.config.conf, "hf", {"endpoint": server.url, "token": False})
+    # Some versions of huggingface_hub ignore fsspec's configuration.
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
     yield server
     server.shutdown()
     server.server_close()

@@ -1,4 +1,5 @@
 import base64
+import io
 import logging
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 import sentencepiece
-from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from corpus_pipeline.bpe.encode import word_cache
 from corpus_pipeline.corpus.texts import Texts
@@ -53,8 +54,12 @@ def byte_level(use_regex=False, prefix=False):
 
 
 def precompiled():
-    rules = sentencepiece.SentencePieceNormalizer(rule_name="nmt_nfkc").serialized_normalizer_spec()
-    table = base64.b64encode(NormalizerSpec.FromString(rules).precompiled_charsmap).decode()
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a"]), model_writer=model, model_type="char", minloglevel=2
+    )
+    rules = ModelProto.FromString(model.getvalue()).normalizer_spec  # nmt_nfkc, the default
+    table = base64.b64encode(rules.precompiled_charsmap).decode()
     return step("Precompiled", precompiled_charsmap=table)
 
 
