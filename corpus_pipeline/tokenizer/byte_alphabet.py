@@ -7,6 +7,7 @@ _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 
 # The bytes in the order of their characters, which is how `BpeTrainer` numbers them.
 BYTE_ORDER = bytes(_PRINTABLE + _OTHERS)
+UTF8_BYTES = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]  # those in valid text
 
 _ALPHABET = "".join(chr(256 + _OTHERS.index(b) if b in _OTHERS else b) for b in range(256))
 _BYTES = codecs.charmap_build(_ALPHABET)

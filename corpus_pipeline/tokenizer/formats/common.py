@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.tokenizer.byte_alphabet import UTF8_BYTES
 from corpus_pipeline.tokenizer.spec import check_ids
 
 IdMap = dict[int, int]  # from an id of the tokenizer to its id in the export
@@ -38,8 +39,7 @@ def checked_tokens(ids: Mapping[bytes, int], file: Path, warn: Warn) -> list[byt
 
 
 def warn_of_missing_bytes(tokens: Container[bytes | None], warn: Warn) -> None:
-    used_by_utf8 = (byte for byte in range(0xF5) if byte not in (0xC0, 0xC1))
-    if missing := [byte for byte in used_by_utf8 if bytes([byte]) not in tokens]:
+    if missing := [byte for byte in UTF8_BYTES if bytes([byte]) not in tokens]:
         warn(
             f"{len(missing)} of the 256 bytes have no token (the first is {missing[0]:#04x}), so "
             "encoding leaves them out of the text. If that is unexpected, get the file again."

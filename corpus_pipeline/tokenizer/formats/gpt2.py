@@ -62,7 +62,8 @@ def _pattern_of_class(folder: Folder, warn: Warn) -> Pattern:
     if folder.name and not folder.known.pattern:
         warn(
             f"vocab.json holds no pattern, and that of {folder.name} is not known here, so GPT-2's "
-            "is assumed. Use the model's tokenizer.json, or set `pattern`."
+            "is assumed, with none of that class's tokens around a text. Use the model's "
+            "tokenizer.json, or set `pattern`."
         )
     return Pattern.named(folder.known.pattern or "gpt2")
 

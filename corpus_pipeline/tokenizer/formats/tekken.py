@@ -31,6 +31,8 @@ def read(content: dict[str, Any], file: Path, warn: Warn) -> ByteBpe:
     try:
         config = content["config"]
         first, size = config["default_num_special_tokens"], config["default_vocab_size"]
+        if type(first) is not int or type(size) is not int:
+            raise ValueError(f"its sizes {first!r} and {size!r} are not both whole numbers")
         if not 0 <= first < size <= min(first + len(content["vocab"]), MAX_VOCABULARY):
             raise ValueError(f"its ranks do not fill a vocabulary of {size:,}")
         ranks = content["vocab"][: size - first]

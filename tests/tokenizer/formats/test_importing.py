@@ -141,6 +141,10 @@ DOUBLING = json.dumps({"97,97": 256} | {f"{i},{i}": i + 1 for i in range(256, 32
         ("[PAD]\r\n[UNK]\r\nhi\r\n", "BERT's vocab.txt"),
         ("GGUF\3", "a GGUF model"),
         ("<unk>\t0\n<s>\t0\n", "Use the .model file"),
+        (
+            '{"config": {"default_num_special_tokens": "3", "default_vocab_size": 9}, "vocab": []}',
+            "sizes '3' and 9 are not both whole numbers",
+        ),
         ("minbpe v1\n", "a minbpe model"),
         ('{"config": {}, "vocab": []}', "tekken.json: it has no 'default_num_special_tokens'"),
     ],
