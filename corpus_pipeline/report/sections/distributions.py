@@ -8,13 +8,15 @@ from corpus_pipeline.report.formats import show_share
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import show_number
 
+_MERGES = 12
 _PAIRS = 24
 _TOKENS = 6
 _TOKEN_CHARACTERS = 24
 
 
 def inferred_mixtures(summary: Summary) -> Section:
-    return Section("Inferred mixture", map(_mixture, summary.stages.values()))
+    stages = summary.offering("unexplained_merges")
+    return Section("Inferred mixture", [f(s) for s in stages for f in (_mixture, _unexplained)])
 
 
 def _mixture(stage: StageSummary) -> Table:
@@ -32,6 +34,25 @@ def _mixture(stage: StageSummary) -> Table:
         "These are shares of the tokenizer's training text, not of a model's, and only among the "
         "candidates given: a source that is missing is credited to the most similar one.",
     )
+
+
+def _unexplained(stage: StageSummary) -> Table:
+    merges, fitted = stage.profile["unexplained_merges"], stage.metrics["fitted_merges"]
+    rows = [
+        [_quoted(merge["token"]), show_number(merge["merge"]), f"{merge['frequency_ratio']:.0%}"]
+        for merge in merges[:_MERGES]
+    ]
+    return Table(
+        f"The first merges that no candidate explains ({stage.name})",
+        ["Token", "Merge", "Of the expected frequency"],
+        rows,
+        f"{len(merges):,} of the {show_number(fitted)} merges that were fitted are too rare in the "
+        "candidates. They point to a source that is missing, or were added by hand.",
+    )
+
+
+def _quoted(token: str) -> str:
+    return f"“{token[:_TOKEN_CHARACTERS]}”"
 
 
 def differences(summary: Summary) -> Section:

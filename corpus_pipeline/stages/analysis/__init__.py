@@ -1,3 +1,3 @@
 """Stages that measure tokenizers, corpora and token files."""
 
-KINDS = ("count", "compare", "evaluate")
+KINDS = ("count", "compare", "evaluate", "infer_mixture")
