@@ -82,6 +82,9 @@ def test_an_inferred_mixture_shows_its_intervals_largest_first():
         for name, values in found.items()
         for end, value in zip(("", "_low", "_high"), values, strict=True)
     }
-    lines = rows(stage("guess", "infer_mixture", metrics, tokenizer="gpt2"))
+    metrics["fitted_merges"] = 6000
+    profile = {"unexplained_merges": [{"merge": 1200, "token": " für", "frequency_ratio": 0.02}]}
+    lines = rows(stage("guess", "infer_mixture", metrics, profile=profile, tokenizer="gpt2"))
+    assert "| “ für” | 1,200 | 2% |" in lines
     at = lines.index("| eng | 80.0% | 75.0% to 85.0% |")
     assert lines[at + 1] == "| parts.train | 20.0% | 15.0% to 25.0% |"

@@ -119,7 +119,8 @@ class _System:
     """
 
     def __init__(self, fit: Fit) -> None:
-        variances, ranks = fit.variances, np.cumsum(~fit.unexplained).clip(1)
+        variances = np.where(fit.unexplained, _MAX_VARIANCE, fit.variances)
+        ranks = np.cumsum(~fit.unexplained).clip(1)
         diagonal = variances[1:] + variances[:-1] + (_STEP / ranks[:-1]) ** 2
         self._factor = cholesky_banded([diagonal, -variances[1:]], lower=True)
         trend = self._whiten(np.log(ranks)[:, None] ** [1, 2])
@@ -128,7 +129,7 @@ class _System:
         basis, triangle = np.linalg.qr(np.c_[trend, slopes])
         self._basis, rows = basis[:, 2:], triangle[2:, 2:]
         targets = -self.project(np.log(fit.mixed))
-        heavy = 10 * np.linalg.norm(rows, axis=0).min() + 1e4  # for the row that sums the shares
+        heavy = 1e4  # the weight of the row that makes the shares sum to 1
         self._rows, self._targets = fit.with_ceilings(
             np.vstack([rows, np.full(len(fit.shares), heavy)]), np.r_[targets, heavy]
         )
@@ -139,7 +140,7 @@ class _System:
 
     def project(self, logs: Floats) -> Floats:
         """Reduce values for each merge to the few numbers that the shares depend on."""
-        return self._basis.T @ self._whiten(logs)
+        return np.asarray(self._basis.T @ self._whiten(logs))
 
     def solve(self, change: Floats | None = None) -> Floats:
         """Return the shares, after a projected change in the logarithms if one is given."""

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.metrics.bootstrap import MIN_DOCUMENTS, resample
-from corpus_pipeline.metrics.mixture.fitting import Evidence, Fit, Floats, fit_shares, resampled_shares
+from corpus_pipeline.metrics.mixture.fitting import (
+    Evidence,
+    Fit,
+    Floats,
+    fit_shares,
+    resampled_shares,
+)
 from corpus_pipeline.metrics.mixture.merge_counts import Merges, Tally
 from corpus_pipeline.tokenizer.vocabulary import show_token
 

@@ -71,7 +71,9 @@ def _trees(ids: NDArray[np.int64], size: int) -> csr_array:
     return total[:, ids[:, 2]]
 
 
-def _tally(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]) -> csr_array:
+def _tally(
+    rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]
+) -> csr_array:
     """Count how often each (row, column) occurs."""
     cells, counts = np.unique(rows.astype(np.int64) * shape[1] + columns, return_counts=True)
     return csr_array((counts, np.divmod(cells, shape[1])), shape)

@@ -89,7 +89,11 @@ class InferMixture(Stage):
         metrics: Metrics = {}
         for name, share in found.shares.items():
             low, high = found.intervals.get(name, (None, None))
-            metrics |= {f"{name}.share": share, f"{name}.share_low": low, f"{name}.share_high": high}
+            metrics |= {
+                f"{name}.share": share,
+                f"{name}.share_low": low,
+                f"{name}.share_high": high,
+            }
         return Output(
             metrics | {"explained_merges": found.explained, "fitted_merges": found.fitted_merges}
         )
@@ -106,7 +110,8 @@ def _warnings(found: Inference) -> Iterator[str]:
         yield (
             f"a large source seems to be missing: no candidate explains {1 - found.explained:.0%} "
             f"of the first {found.fitted_merges:,} merges, such as {examples}. Its share is "
-            "credited to the others. Add text like that to inputs; see unexplained_merges.json."
+            "credited to the others. Unless those merges were added by hand, add text like that "
+            "to inputs. unexplained_merges.json lists them all."
         )
     if found.extended_at:
         yield (

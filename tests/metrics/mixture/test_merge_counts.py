@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import given, settings
@@ -32,7 +33,7 @@ def as_bytes(documents):
 def learn(documents):
     """Return a tokenizer that is trained naively, and its merges as pairs of bytes."""
     words, bpe, pairs = as_bytes(documents), untrained([], Pattern.named("none"), None), []
-    while counts := Counter(pair for word in words for pair in zip(word, word[1:], strict=False)):
+    while counts := Counter(pair for word in words for pair in pairwise(word)):
         pairs.append(counts.most_common(1)[0][0])
         words = [merged(word, pairs[-1]) for word in words]
     tokens = list(dict.fromkeys([*bpe.tokens, *map(b"".join, pairs)]))

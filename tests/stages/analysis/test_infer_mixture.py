@@ -64,7 +64,9 @@ def test_a_missing_source_is_warned_of_and_its_merges_are_shown(infer):
     assert "a large source seems to be missing" in warnings and "' में'" in warnings
     merges = json.loads((path / "found" / "unexplained_merges.json").read_text())
     assert len(merges) == round((1 - metrics["explained_merges"]) * metrics["fitted_merges"])
-    assert not any(merge["token"].strip().isascii() and "\\" not in merge["token"] for merge in merges)
+    assert not any(
+        merge["token"].strip().isascii() and "\\" not in merge["token"] for merge in merges
+    )
     assert "no candidate explains (found)" in (path / "report" / "report.md").read_text()
 
 
