@@ -1,9 +1,9 @@
 """The share of `count` and `tokenize` that more cores would not speed up, and what that implies.
 
 Serial work is all that threads other than the workers do, by their CPU clocks, and the time for
-which workers hold the GIL, by py-spy's samples. Start-up cancels out, because each figure is the
-difference between a large input and a tenth of it. The speed-ups follow from Amdahl's law. They are
-estimates, which leave out memory bandwidth, the disk and the cost of contending for the GIL.
+which workers hold the GIL, by py-spy's samples. Start-up is left out by a first, small run in the
+same process. The speed-ups follow from Amdahl's law. They are estimates, which leave out memory
+bandwidth, the disk and the cost of contending for the GIL.
 """
 
 import json
@@ -12,8 +12,6 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import numpy as np
 
 from benchmarks.commands import stages
 from benchmarks.contenders.timing import REPORT
@@ -27,10 +25,10 @@ SAMPLES_PER_SECOND = 500
 CORES = (16, 64)
 
 
-def measure(path, kind):
-    """Return a command's CPU seconds: in all, outside the worker, and in it under the GIL."""
-    # One worker, so that it never waits for a core while it holds the GIL.
-    arguments = pipeline(stages(path, kind, cache_text=False), "--workers", 1)[2:]
+def measure(warm_up, corpus, kind):
+    """Return a run's CPU seconds: in all, outside the worker, and in it under the GIL."""
+    commands = (pipeline(stages(each.path, kind, cache_text=False)) for each in (warm_up, corpus))
+    arguments = [command[command.index("run") + 1] for command in commands]
     spy = [python_with(PY_SPY).with_name("py-spy"), "record", "--gil", "--threads", "--nonblocking"]
     spy += ["--rate", SAMPLES_PER_SECOND, "--format", "raw", "--output", "samples", "--"]
     command = [*spy, sys.executable, *script("thread_times", *arguments)]
@@ -39,17 +37,20 @@ def measure(path, kind):
         subprocess.run(list(map(str, command)), cwd=folder, env=environment, capture_output=True)
         times = json.loads(Path(folder, REPORT).read_text())
         stacks = Path(folder, "samples").read_text().splitlines()
-    held = sum(int(stack.rpartition(" ")[2]) for stack in stacks if "_worker (" in stack)
-    return np.array([times["all"], times["all"] - times["workers"], held / SAMPLES_PER_SECOND])
+    in_workers = (
+        stack for stack in stacks if "measured_thread (" in stack and "_worker (" in stack
+    )
+    held = sum(int(stack.rpartition(" ")[2]) for stack in in_workers)
+    return times["all"], times["all"] - times["workers"], held / SAMPLES_PER_SECOND
 
 
 def run(bench):
     rows = []
     for corpus in bench.corpora:
-        large, small = (tiled(corpus, bench.large_bytes // n).path for n in (1, 10))
+        warm_up, large = tiled(corpus, 100_000), tiled(corpus, bench.large_bytes)
         for kind in ("count", "tokenize"):
-            seconds, outside, held = measure(large, kind) - measure(small, kind)
-            serial = max(outside + held, 0) / seconds
+            seconds, outside, held = measure(warm_up, large, kind)
+            serial = (outside + held) / seconds
             shares = (f"{share:.1%}" for share in (outside / seconds, held / seconds, serial))
             speedups = (f"{1 / (serial + (1 - serial) / cores):.0f}" for cores in CORES)
             rows.append([f"{corpus.name}: load, {kind}", f"{seconds:.2f} s", *shares, *speedups])

@@ -1,26 +1,30 @@
-"""`thread_times.py ARGUMENT...`: run our command, and report the CPU time of its worker threads."""
+"""`thread_times.py WARM_UP CONFIG`: run both, and report the second's CPU time, by kind of thread.
 
+The first run pays for imports, kernels and the tokenizer. There is one worker, so that it never
+waits for a core while it holds the GIL.
+"""
+
+import sys
 import threading
 import time
 
+import corpus_pipeline
 from benchmarks.contenders.timing import report
-from corpus_pipeline.__main__ import main
 
 worker_seconds = []
 run_thread = threading.Thread.run
 
 
-def run_timed(thread):
-    try:
-        run_thread(thread)
-    finally:
-        if thread.name.startswith("worker"):
-            worker_seconds.append(time.thread_time())
+def measured_thread(thread):
+    """Its name in a sampled stack tells the second run from the first."""
+    run_thread(thread)
+    if thread.name.startswith("worker"):
+        worker_seconds.append(time.thread_time())
 
 
 if __name__ == "__main__":
-    threading.Thread.run = run_timed
-    try:
-        main()
-    finally:
-        report(all=time.process_time(), workers=sum(worker_seconds))
+    corpus_pipeline.run(sys.argv[1], workers=1)
+    threading.Thread.run = measured_thread
+    start = time.process_time()
+    corpus_pipeline.run(sys.argv[2], workers=1)
+    report(all=time.process_time() - start, workers=sum(worker_seconds))
