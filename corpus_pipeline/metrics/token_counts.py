@@ -19,7 +19,7 @@ from corpus_pipeline.tokenizer.lost_text import LostText
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 MAX_IDS = 1 << 24  # the limit when no tokenizer sets one; so many counts take 128 MiB
-_FILE = "token_counts.npz"
+_FILE = "token_counts.bin"
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,13 @@ class TokenCounts:
     def save(self, folder: Path) -> None:
         """Store a task's counts. Only ids that occur are written, since a shard uses few."""
         ids = np.flatnonzero(self.by_id)
-        np.savez(folder / _FILE, ids, self.by_id[ids], self._totals)
+        (folder / _FILE).write_bytes(np.concatenate([self._totals, ids, self.by_id[ids]]).data)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         """Read what `save` wrote. `by_id` ends at the highest id, so add it to `empty(size)`."""
-        with np.load(folder / _FILE) as arrays:
-            ids, counts, totals = arrays.values()
+        totals, rest = np.split(np.fromfile(folder / _FILE, np.int64), [len(cls.empty()._totals)])
+        ids, counts = np.split(rest, 2)
         by_id = np.zeros(ids.max(initial=-1) + 1, np.int64)
         by_id[ids] = counts
         return cls(by_id, *totals.tolist())

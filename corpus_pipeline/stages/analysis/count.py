@@ -26,6 +26,7 @@ from corpus_pipeline.tokenizer.lost_text import LostText
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Shard
+    from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 
 _TASK_TOKENS = 1 << 25
 _STATS = ("characters", "words")
@@ -79,15 +80,15 @@ class Count(Stage):
 
         source = job.open(self.input, Output)
         tokenizer = self._tokenizer(job, source)
-        vocabulary = tokenizer.vocabulary() if tokenizer else None
-        vocab_size = vocabulary.size if vocabulary else None
         if isinstance(source, TokensOutput):
-            parts = _count_token_files(job, source, vocab_size)
+            vocabulary = tokenizer.vocabulary() if tokenizer else None
+            parts = _count_token_files(job, source, vocabulary.size if vocabulary else None)
         else:
             assert tokenizer  # see `conflicts`
-            corpus = job.corpus(self.input)
+            vocabulary, corpus = self._encoder(tokenizer.file).vocabulary, job.corpus(self.input)
             count = partial(self._count_shard, tokenizer.file)
             parts = list(job.map(count, corpus.shards, corpus.shard_bytes))
+        vocab_size = vocabulary.size if vocabulary else None
         loaded = (TokenCounts.load(part.folder) for part in parts)
         counts = sum(loaded, TokenCounts.empty(vocab_size or 0))
 
@@ -127,17 +128,17 @@ class Count(Stage):
             )
         return used or configured
 
+    def _encoder(self, tokenizer: Path) -> Encoder:
+        from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+
+        match, add = self.special_tokens_in_text == "match", self.add_special_tokens
+        return open_encoder(tokenizer, match_special_tokens=match, add_special_tokens=add)
+
     def _count_shard(self, tokenizer: Path, shard: Shard, folder: Path) -> dict[str, int]:
         from corpus_pipeline.metrics.token_counts import TokenCounts
         from corpus_pipeline.pretokenize.text_stats import text_stats
-        from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
-        encoder = open_encoder(
-            tokenizer,
-            match_special_tokens=self.special_tokens_in_text == "match",
-            add_special_tokens=self.add_special_tokens,
-        )
-        texts = shard.texts()
+        encoder, texts = self._encoder(tokenizer), shard.texts()
         TokenCounts.of(encoder, texts, lambda i: shard.origins().place(i)).save(folder)
         return {name: int(each.sum()) for name, each in zip(_STATS, text_stats(texts), strict=True)}
 
