@@ -33,6 +33,11 @@ class ReadOptions(NamedTuple):
         return self.document_per == "file" and not self.separator
 
     @property
+    def one_field(self) -> bool:
+        """Whether only one field is read. Parsers written in Python are twice as fast then."""
+        return len(self.text_fields) == 1 and not self.keep_fields
+
+    @property
     def text_names(self) -> str:
         """The text's fields for a message: `'text'`, or `'question' or 'answer'`."""
         return " or ".join(map(repr, self.text_fields))

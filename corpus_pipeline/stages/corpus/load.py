@@ -126,7 +126,7 @@ class Load(Stage):
         if names and not any(field.lower() in names for field in self.text_field):
             raise SettingError(
                 "columns",
-                f"columns has no {self.read_options().text_names}. Name the text's column so, "
+                f"columns has no {self.read_options().text_names}. Include the text's column, "
                 "or set text_field.",
             )
         return self

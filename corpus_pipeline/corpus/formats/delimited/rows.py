@@ -139,10 +139,12 @@ def _record(
         if not options.quoting and '\\"' in "".join(source):
             return BadRecord("broken_row", problem, _BACKSLASH)
         return BadRecord("broken_row", problem, f"Quote text with {header.dialect.delimiter!r}")
-    strings = [row[index : index + 1] if index is not None else [] for index in header.text]
-    if not any(strings):
-        return BadRecord("missing_text", f"the row ends before the {options.text_names} column")
     try:
+        if options.one_field and (column := header.text[0]) is not None and column < len(row):
+            return Record(row[column].encode(), bool(row[column]), ())
+        strings = [row[index : index + 1] if index is not None else [] for index in header.text]
+        if not any(strings):
+            return BadRecord("missing_text", f"the row ends before the {options.text_names} column")
         return record_of(strings, [_kept(row, index) for index in header.kept], options)
     except UnicodeEncodeError:
         return invalid_encoding(options.encoding)

@@ -42,13 +42,24 @@ def invalid_json(error: json.JSONDecodeError) -> BadRecord:
 
 def document_of(record: Any, source: str, options: ReadOptions) -> Record | BadRecord:
     """`source` is the record's JSON, with a lone surrogate for each byte that was not UTF-8."""
-    if source.count("{") + source.count("[") > MAX_DEPTH and _too_deep(record):
+    if len(source) > 2 * MAX_DEPTH and _too_deep(record):
         return TOO_DEEP
     if not isinstance(record, dict):
         problem = f"the record is {type_name(record)}, not an object"
         if isinstance(record, list):
             return BadRecord("not_an_object", problem, "For one JSON array, set format: json")
         return BadRecord("not_an_object", problem)
+    try:
+        if options.one_field and type(text := record.get(options.text_fields[0])) is str:
+            return Record(text.encode(), bool(text), ())
+        return _joined(record, options)
+    except UnicodeEncodeError as error:
+        if (character := error.object[error.start]) in source:
+            return invalid_encoding(options.encoding)
+        return BadRecord("lone_surrogate", f"the text has the lone surrogate {character!a}")
+
+
+def _joined(record: dict[str, Any], options: ReadOptions) -> Record | BadRecord:
     strings, has_null = [], False
     for field in options.text_fields:
         found: list[Any] = []
@@ -61,12 +72,7 @@ def document_of(record: Any, source: str, options: ReadOptions) -> Record | BadR
         strings.append([value for value in found if value is not None])
     if not any(strings):
         return null_text(options) if has_null else no_text(record, options)
-    try:
-        return record_of(strings, [_kept(record, field) for field in options.keep_fields], options)
-    except UnicodeEncodeError as error:
-        if (character := error.object[error.start]) in source:
-            return invalid_encoding(options.encoding)
-        return BadRecord("lone_surrogate", f"the text has the lone surrogate {character!a}")
+    return record_of(strings, [_kept(record, field) for field in options.keep_fields], options)
 
 
 def null_text(options: ReadOptions) -> BadRecord:
