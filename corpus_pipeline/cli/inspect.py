@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from corpus_pipeline.cli.encode import PatternOption
+from corpus_pipeline.cli.output.audit_text import audit_text
 from corpus_pipeline.cli.output.inspect_text import dataset_text, tokenizer_text
 from corpus_pipeline.cli.output.printing import print_json
 from corpus_pipeline.errors import ConfigError, InputError
@@ -55,7 +56,7 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Summarise token files and show some sequences; or summarise a tokenizer or a run."""
+    """Summarise token files and show some sequences, audit a tokenizer, or summarise a run."""
     place = Path(path).expanduser()
     asks_for_tokens = any(x is not None for x in (tokenizer, eod_token_id, vocab_size, format))
     if not asks_for_tokens and (place / "manifest.json").is_file() and not _holds_tokens(place):
@@ -71,11 +72,13 @@ def command(
             "or inspect the run directory above it."
         )
     if not asks_for_tokens and _is_tokenizer(path, place):
+        from corpus_pipeline.metrics.audit import audit
         from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
         from corpus_pipeline.tokenizer.summary import summarize
 
         file = locate_tokenizer(path, pattern)
-        _print(summarize(file), tokenizer_text, as_json)
+        found = summarize(file) | audit(file)
+        _print(found, lambda facts: f"{tokenizer_text(facts)}\n\n{audit_text(facts)}", as_json)
         _warn_of_dropped_characters(file)
         return
 
