@@ -15,7 +15,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.config import read_config
+from corpus_pipeline.tokenizer.config import read_config, usual_roles
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import UTF8_BYTES
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder, open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
@@ -44,6 +44,8 @@ def audit(file: Path) -> dict[str, Any]:
     unreachable = [*_never_encoded(encoder, whole), *_never_merged(spec, vocabulary, partial)]
     scripts = Counter(_token_script(text, i in partial) for i, text in texts.items())
     longest = max((len(t.strip()) for t in tokens.values() if t.strip().isdigit()), default=0)
+    special = set(map(vocabulary.piece, vocabulary.special_ids))
+    roles = read_config(file).roles or usual_roles(special)
     return {
         "tokens_by_script": dict(scripts.most_common()),
         "missing_bytes": _missing_bytes(spec, vocabulary),
@@ -56,7 +58,7 @@ def audit(file: Path) -> dict[str, Any]:
         },
         "roles": {
             role.removesuffix("_token"): {"id": vocabulary.id_of(token), "token": token}
-            for role, token in read_config(file).roles.items()
+            for role, token in roles.items()
         },
     }
 
