@@ -41,6 +41,8 @@ def file_system(url: str, **settings: Any) -> Any:
         )
     if scheme not in fsspec.available_protocols():
         raise InputError(f"{shown(url)}: {scheme}:// is not known. Use https, hf or s3.")
+    # Older versions of huggingface_hub do not apply fsspec's configuration themselves.
+    settings = fsspec.config.conf.get(scheme, {}) | settings
     try:
         return fsspec.filesystem(scheme, **(_http_settings(url) if is_http(url) else settings))
     except ImportError as error:

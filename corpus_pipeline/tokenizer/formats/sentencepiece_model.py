@@ -55,6 +55,8 @@ class SentencePieceEncoder(HuggingFaceEncoder):
         model, steps = ModelProto.FromString(self._model), [_replace("String", " ", "▁")]
         rules: dict[str, str] = {}
         if model.normalizer_spec.precompiled_charsmap and spec["model"]["type"] == "BPE":
+            if not hasattr(sentencepiece.SentencePieceNormalizer, "Decompile"):  # 0.2.1 or older
+                return np.zeros(1 << 16, np.uint8)
             rules = dict(sentencepiece.SentencePieceNormalizer(model_proto=self._model).Decompile())
         steps[:0] = [_replace("String", s, rules[s]) for s in SEPARATORS if s in rules]
         # It applies the longest rule that matches, keeps user-defined pieces from the rules, and

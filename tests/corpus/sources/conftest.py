@@ -1,4 +1,5 @@
 import os
+import socket
 import threading
 
 import fsspec
@@ -25,8 +26,13 @@ def server(monkeypatch, tmp_path):
     s3 = {"endpoint_url": server.url, "key": "dummy", "secret": "dummy"}
     monkeypatch.setitem(fsspec.config.conf, "s3", s3)
     monkeypatch.setitem(fsspec.config.conf, "hf", {"endpoint": server.url, "token": False})
-    # Some versions of huggingface_hub ignore fsspec's configuration.
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
+    resolve = socket.getaddrinfo
+
+    def only_loopback(host, *rest, **options):
+        assert host in ("127.0.0.1", "localhost"), f"a client ignored the mock and asked for {host}"
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     yield server
     server.shutdown()
     server.server_close()
