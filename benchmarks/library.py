@@ -24,7 +24,8 @@ def models(corpus):
 def run(bench):
     races = {}
     for corpus in bench.corpora:
-        text = tiled(corpus, min(corpus.bytes, TEXT_BYTES))
         for label, (file, peer) in models(corpus).items():
+            # XLM-R is slow on a word that it has not seen, and those grow rarer as text goes on.
+            text = corpus if label == "XLM-R" else tiled(corpus, min(corpus.bytes, TEXT_BYTES))
             races[f"{corpus.name}, {label}"] = bench.race(contenders("encode", file, text, [peer]))
-    print_races("Other tokenizers, on 30 MB", races)
+    print_races("Other tokenizers, on 30 MB (XLM-R: on the whole corpus)", races)

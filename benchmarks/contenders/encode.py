@@ -69,6 +69,7 @@ class Tokenizers(Peer):
 
     def encodings(self, prepared):
         options = {"add_special_tokens": False, "padding": None, "truncation": None}
+        options["encode_special_tokens"] = True  # as plain text, like ours: code contains <s>
         for batch in prepared:
             yield from self.tokenizer.encode_batch(batch, **options)
 

@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
+from corpus_pipeline.tokenizer.byte_alphabet import UTF8_BYTES, to_byte_level
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded
 from corpus_pipeline.tokenizer.spec import Spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
-UTF8_BYTES = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 _UNKNOWN = "<dropped byte>"
 

@@ -43,9 +43,10 @@ from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 WINDOW_BYTES = 1 << 20
 WORDS_PER_TEXT = 32  # few enough for the reference to spread a window's new words over its threads
-# Text such as Japanese has few spaces, so its words never recur. When over this share of the bytes
-# in a trial is new, the reference gets the text directly for 16 times as long.
-MAX_NEW_SHARE, TRIAL_BYTES = 0.4, 2_000_000
+# A new word costs the reference several times as much as running text. When over this share of a
+# trial's bytes is new, it gets the text directly for 16 times as long. The share is up to 0.16 for
+# English and Hindi, 0.2 to 0.4 for source code; text with few spaces is nearly all new.
+MAX_NEW_SHARE, TRIAL_BYTES = 0.2, 2_000_000
 
 _FIRST = 0xFF  # UTF-8 never has it
 _SPACE, _TAB, _LINE_FEED, _RETURN = b" \t\n\r"
