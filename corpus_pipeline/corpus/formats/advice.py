@@ -35,7 +35,7 @@ def no_text(record: dict[str, Any], options: ReadOptions) -> BadRecord:
     return BadRecord("missing_text", problem, lambda: _remedy(record, field))
 
 
-def not_text(field: str, value: Any, record: dict[str, Any]) -> BadRecord:
+def not_text(field: str, value: Any, record: dict[str, Any], options: ReadOptions) -> BadRecord:
     kind = type_name(value) + (f" with {quoted_names(value)}" if type(value) is dict else "")
     verb = "holds" if "." in field else "is"
     kind = f"a list that holds {kind}" if type(record.get(field)) is list else kind
@@ -43,6 +43,8 @@ def not_text(field: str, value: Any, record: dict[str, Any]) -> BadRecord:
     is_column = type(value) is dict and bool(value) and all(map(str.isdigit, value))
     if is_column and value is record.get(field):  # as `DataFrame.to_json` writes by default
         return BadRecord("not_a_string", problem, f"Set records_field: {_typed(field)}")
+    if type(value) is not dict and len(options.text_fields) > 1:
+        return BadRecord("not_a_string", problem, "Put the value in quotes")
     inside = {field: value} if type(value) is dict else record
     return BadRecord("not_a_string", problem, lambda: _remedy(inside, field))
 

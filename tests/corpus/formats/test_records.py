@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from datetime import date
+from datetime import date, datetime
 
 import pandas as pd
 import pyarrow as pa
@@ -196,12 +196,22 @@ def test_other_arrow_types_are_kept_as_the_nearest_plain_one(save):
     columns = {
         "text": ["a"],
         "small": pa.array([7], pa.uint8()),
-        "single": pa.array([0.5], pa.float32()),
+        "single": pa.array([0.7], pa.float32()),
         "lang": pa.array(["hi"]).dictionary_encode(),
         "day": [date(2020, 1, 2)],
     }
     table = kept(save("a.parquet", parquet(columns)), "small", "single", "lang", "day")
-    assert table.to_pylist() == [{"small": 7, "single": 0.5, "lang": "hi", "day": "2020-01-02"}]
+    assert table.to_pylist() == [{"small": 7, "single": 0.7, "lang": "hi", "day": "2020-01-02"}]
+
+
+def test_a_kept_timestamp_is_iso_8601(save):
+    path = save("a.parquet", parquet({"text": ["a"], "at": [datetime(2020, 1, 2, 3, 4, 5)]}))
+    assert kept(path, "at").to_pylist() == [{"at": "2020-01-02T03:04:05.000000"}]
+
+
+def test_a_number_among_several_text_fields_gets_no_advice_to_drop_a_field(save):
+    with pytest.raises(InputError, match=r"is a number, not a string\. Put the value in quotes"):
+        read(save("a.jsonl", '{"q": "Sum?", "a": 5}'), text_field=["q", "a"])
 
 
 @pytest.mark.parametrize("field", ["tags", "tags.name", "meta"])

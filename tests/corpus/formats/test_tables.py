@@ -85,6 +85,11 @@ def test_a_guess_gets_one_warning(save, name, content, warning):
     assert re.match(warning, found)
 
 
+def test_a_kept_cell_that_a_number_would_change_gets_a_warning(save):
+    [warning] = outcome(save("a.csv", "text,v\na,1.0\nb,1.10\n"), keep_fields=("v",))[1]
+    assert warning.startswith("a.csv:3: a cell of 'v' ends in a zero")
+
+
 def test_without_quoting_each_line_is_a_row(save):
     assert outcome(save("a.tsv", SWALLOWING), quoting="none") == (['"Stay', "No", 'Shut."'], [])
 

@@ -169,13 +169,17 @@ def _kept(table: pa.RecordBatch, path: _Path | None) -> Column:
         return column._replace(kinds=np.full_like(column.kinds, kinds.NESTED))
     values, kind = _values(table, path)[0], kinds.STRING
     if pa.types.is_floating(path.type) or pa.types.is_decimal(path.type):
-        values, kind = values.cast(pa.float64()), kinds.FLOAT
+        # A float32 goes straight to its shortest decimal form, so that 0.7 stays 0.7.
+        values = values if path.type == pa.float32() else values.cast(pa.float64())
+        kind = kinds.FLOAT
     elif pa.types.is_integer(path.type):
         kind = kinds.INTEGER
     elif pa.types.is_boolean(path.type):
         kind = kinds.BOOLEAN
     if str(path.type) not in _TEXT_TYPES:  # dates and times become text too
         values = values.cast(pa.large_string())
+    if pa.types.is_timestamp(path.type):
+        values = pc.replace_substring(values, " ", "T")
     values = values.cast(pa.large_binary())
     values.validate(full=True)
     return Column(np.where(_valid(values), kind, kinds.NULL).astype(np.uint8), _texts(values))

@@ -22,6 +22,7 @@ from corpus_pipeline.corpus.formats.options import ReadOptions
 from corpus_pipeline.corpus.sources.streams import Unreadable
 
 _MAX_BROKEN_LINES = 1000  # how far the end of a row with a stray quote is looked for
+_TRAILING_ZERO = re.compile(rb"-?\d+\.\d+0")
 
 _NO_QUOTING = "If quotes are ordinary characters in this file, set quoting: none"
 _BACKSLASH = "If this file escapes quotes with a backslash, set quoting: backslash"
@@ -50,6 +51,8 @@ def delimited_records(
             yield line, (record := _record(row, source, header, options))
             if isinstance(record, Record) and (doubt := _doubt(row, source, header, options)):
                 yield line, doubt
+            if options.keep_fields and isinstance(record, Record):
+                yield from ((line, doubt) for doubt in _lost_zeros(record, options))
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
@@ -155,6 +158,15 @@ def _kept(row: list[str], index: int | None) -> kinds.Value:
         return kinds.MISSING, b""
     cell = row[index] if index < len(row) else ""
     return kinds.CELL if cell else kinds.NULL, cell.encode()
+
+
+def _lost_zeros(record: Record, options: ReadOptions) -> Iterator[Doubt]:
+    for name, (_, cell) in zip(options.keep_fields, record.values, strict=True):
+        if _TRAILING_ZERO.fullmatch(cell):
+            yield Doubt(
+                f"a cell of {name!r} ends in a zero that is lost if the column holds only numbers "
+                "(1.10 becomes 1.1). To keep such values as text, save the table as JSON Lines."
+            )
 
 
 def _doubt(row: list[str], source: list[str], header: Header, options: ReadOptions) -> Doubt | None:

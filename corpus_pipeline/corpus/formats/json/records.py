@@ -68,7 +68,7 @@ def _joined(record: dict[str, Any], options: ReadOptions) -> Record | BadRecord:
             if value is None:
                 has_null = True
             elif type(value) is not str:
-                return not_text(field, value, record)
+                return not_text(field, value, record, options)
         strings.append([value for value in found if value is not None])
     if not any(strings):
         return null_text(options) if has_null else no_text(record, options)
