@@ -81,6 +81,7 @@ class Fit(NamedTuple):
         top, ceiling = self.evidence.top_unmerged, _CEILING * self.curve[-1]
         now = np.maximum(top * self.shares, ceiling)
         weights = (0.01 + np.log(now / ceiling) ** 2 / _OUTLIER_VARIANCES) ** -0.5 / now
+        weights = np.maximum(weights, 1 / ceiling)  # a pair far above the ceiling is no accident
         blocks = [[rows, np.zeros_like(rows)], [np.diag(top * weights), np.eye(len(top))]]
         return np.block(blocks), np.r_[targets, ceiling * weights]
 

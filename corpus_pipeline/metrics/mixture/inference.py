@@ -24,7 +24,7 @@ MIN_MERGES = 100
 MAX_MERGES = 6000  # later ones are too rare to measure on a few megabytes
 _DECIMALS = 5  # far above the noise of floating point, which differs between machines
 _WINDOW, _JUMP = 50, 4  # an extension's first merges are so many times commoner than those before
-_FREQUENT = 50
+_FREQUENT, _FREQUENT_RATE = 50, 2e-4  # and they occur so often in all, and per byte
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def find_extension(counts: NDArray[np.int64], sizes: Floats) -> int | None:
     frequent = (counts * (counts >= _FREQUENT) / sizes).max(axis=1)
     before = np.median(sliding_window_view(rates, _WINDOW), axis=1)[:-_WINDOW]
     after = np.quantile(sliding_window_view(frequent, _WINDOW), 0.25, axis=1)[_WINDOW:]
-    starts = np.flatnonzero(after > _JUMP * before) + _WINDOW
+    starts = np.flatnonzero(after > np.maximum(_JUMP * before, _FREQUENT_RATE)) + _WINDOW
     # Merges that were put first by hand are rare too, but they are no training: they save nothing.
     trained = np.r_[0, np.cumsum(rates)][starts - _WINDOW] > 0.1
     if not len(starts := starts[trained & (starts >= MIN_MERGES)]):
