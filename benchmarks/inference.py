@@ -112,7 +112,7 @@ def accuracy(languages, size, folder, problems):
 def command(tokenizer, candidates):
     """A whole run, from loading on, whose answer is the stage's metrics."""
     stages = {name: {"kind": "load", **settings} for name, settings in candidates.items()}
-    stages["bpe"] = {"kind": "load_tokenizer", "path": tokenizer}
+    stages["bpe"] = {"kind": "load_tokenizer", **tokenizer}
     stages["found"] = {"kind": "infer_mixture", "tokenizer": "bpe", "inputs": list(candidates)}
     metrics = Path("out", "found", "metrics.json")
     return Contender(OURS, pipeline(stages), answer=lambda f: json.loads((f / metrics).read_text()))
@@ -121,7 +121,7 @@ def command(tokenizer, candidates):
 def commands(bench, languages, folder):
     """`folder` holds a tokenizer that was trained on all the languages."""
     held_out = {own.name: {"path": of_documents(own.name, own.held_out).path} for own in languages}
-    (ours,) = bench.race([command(folder, held_out)])
+    (ours,) = bench.race([command({"path": folder}, held_out)])
     if not ours.failure and ours.seconds > MAX_SECONDS:
         bench.problems.append(f"infer_mixture takes {ours.seconds:.1f} s")
     rows = [[f"{len(held_out)} candidates, with loading", cell(ours)]]
@@ -129,7 +129,7 @@ def commands(bench, languages, folder):
     others |= {name: SHARED / f"{name}.jsonl.zst" for name in ("jpn", "rus")}
     candidates = held_out | {name: {"path": p, "max_bytes": "5MB"} for name, p in others.items()}
     candidates["news"] = {"path": SHARED.parent / "parallel" / "eng.txt", "document_per": "line"}
-    (gpt2,) = bench.race([command("openai-community/gpt2", candidates)], repeats=1)
+    (gpt2,) = bench.race([command({"": "openai-community/gpt2"}, candidates)], repeats=1)
     if not gpt2.failure:
         english = sum(gpt2.answer[f"{name}.share"] for name in ("eng", "novels", "news"))
         rows.append([f"GPT-2's English, among {len(candidates)} candidates", f"{english:.1%}"])
