@@ -150,6 +150,11 @@ def test_records_under_a_key_are_read_with_the_suggested_setting(save, content, 
     assert read(path, records_field=field) == ["a", "ब", "c"]
 
 
+def test_a_mapping_of_splits_gets_the_advice_to_name_one(save):
+    with pytest.raises(InputError, match="Set records_field: train,"):
+        read(save("a.json", '{"train": ["a"], "test": ["b"]}'), records_field=".")
+
+
 def test_records_under_a_key_are_streamed_past_the_limit_for_one_record(save, monkeypatch):
     monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", 1 << 16)
     rows = [{"text": "x" * 1000}] * 1500

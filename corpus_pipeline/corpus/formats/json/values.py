@@ -8,7 +8,7 @@ from typing import Any
 
 from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.corpus.formats.advice import quoted_names
-from corpus_pipeline.corpus.formats.batches import Parsed
+from corpus_pipeline.corpus.formats.batches import BadRecord, Parsed
 from corpus_pipeline.corpus.formats.json.records import (
     DECODER,
     MAX_DEPTH,
@@ -34,11 +34,16 @@ def holds_lines(head: bytes) -> bool:
 def json_records(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[tuple[int, Parsed]]:
     cursor = _Cursor(codecs.iterdecode(chunks, "utf-8", "surrogateescape"))
     while cursor.peek():
-        for _ in _seek_records(cursor, options.records_field):
+        for key in _seek_records(cursor, options.records_field):
             line, record, source = cursor.value()
             if isinstance(record, str):
                 record = dict.fromkeys(options.text_fields[:1], record)
-            yield line, document_of(record, source, options)
+            if isinstance(record, list) and key:  # as in {"train": [...], "test": [...]}
+                inner = f"{options.records_field}.{key}".lstrip(".")
+                problem = "the record is a list, not an object"
+                yield line, BadRecord("not_an_object", problem, f"Set records_field: {inner}")
+            else:
+                yield line, document_of(record, source, options)
 
 
 def _seek_records(cursor: "_Cursor", field: str | None) -> Iterable[object]:
