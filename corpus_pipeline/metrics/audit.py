@@ -13,10 +13,9 @@ import regex
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER, to_byte_level
+from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER, UTF8_BYTES, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.config import read_config, usual_roles
-from corpus_pipeline.tokenizer.encoders.dropped_bytes import UTF8_BYTES
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder, open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
