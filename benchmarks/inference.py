@@ -129,7 +129,7 @@ def commands(bench, languages, folder):
     others |= {name: SHARED / f"{name}.jsonl.zst" for name in ("jpn", "rus")}
     candidates = held_out | {name: {"path": p, "max_bytes": "5MB"} for name, p in others.items()}
     candidates["news"] = {"path": SHARED.parent / "parallel" / "eng.txt", "document_per": "line"}
-    (gpt2,) = bench.race([command({"": "openai-community/gpt2"}, candidates)], repeats=1)
+    (gpt2,) = bench.race([command({"hub": "openai-community/gpt2"}, candidates)], repeats=1)
     if not gpt2.failure:
         english = sum(gpt2.answer[f"{name}.share"] for name in ("eng", "novels", "news"))
         rows.append([f"GPT-2's English, among {len(candidates)} candidates", f"{english:.1%}"])
