@@ -37,6 +37,18 @@ def write_jsonl(schema: pa.Schema | None, shard: Shard, folder: Path) -> None:
             file.write(b'{"text": %b%b\n' % (to_json(bytes(view)), end))
 
 
+def first_not_finite(schema: pa.Schema, shard: Shard) -> str | None:
+    """The place of a document with a field of NaN or Infinity."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for column in shard.fields(schema).columns:
+        is_float = column.type == pa.float64()
+        if is_float and (row := pc.index(pc.is_finite(column), False).as_py()) >= 0:
+            return shard.origins().place(row)
+    return None
+
+
 def write_plain(ending: bytes, shard: Shard, folder: Path) -> None:
     with (folder / PART).open("wb", buffering=2**20) as file:
         for view in shard.texts().views():

@@ -54,6 +54,7 @@ class TokenizerConfig:
             content["extra_special_tokens"] = others
         if (spec.get("pre_tokenizer") or {}).get("add_prefix_space"):
             content["add_prefix_space"] = True  # transformers 4 would switch it off
+        (folder / TEMPLATE_FILE).unlink(missing_ok=True)  # it may be an earlier tokenizer's
         if set(self.chat_templates) == {"default"}:
             write_text(folder / TEMPLATE_FILE, self.chat_templates["default"])
         elif templates := self.chat_templates.items():

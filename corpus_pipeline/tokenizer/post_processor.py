@@ -12,7 +12,7 @@ def template(before: Sequence[str], after: Sequence[str], ids: Mapping[str, int]
     """Return a post-processor that puts these tokens around a text, or around each of a pair."""
 
     def around(sequence: str, type_id: int) -> list[Step]:
-        items = [{"SpecialToken": {"id": name, "type_id": type_id}} for name in (*before, *after)]
+        items = [_special(name, type_id) for name in (*before, *after)]
         items.insert(len(before), {"Sequence": {"id": sequence, "type_id": type_id}})
         return items
 
@@ -35,6 +35,67 @@ def tokens_around(post_processor: Step | None) -> tuple[list[str], list[str]]:
             else:
                 side += step["special_tokens"][item["SpecialToken"]["id"]]["tokens"]
     return before, after
+
+
+def with_bos_and_eos(
+    post_processor: Step | None,
+    bos: tuple[str | None, str | None],
+    eos: tuple[str | None, str | None],
+    add_bos: bool | None,
+    ids: Mapping[str, int],
+) -> Step | None:
+    """Replace each (old, new) token, and add or remove BOS. The format of a pair stays as it is."""
+    before, after = tokens_around(post_processor)
+    has_bos = bos[0] in before or bos[1] in before
+    changed = (bos[0] in before and bos[0] != bos[1]) or (eos[0] in after and eos[0] != eos[1])
+    if not changed and add_bos in (None, has_bos):
+        return post_processor
+    if not (before or after):
+        return template([str(bos[1])], [], ids)
+
+    def edited(items: list[Step]) -> list[Step]:
+        result = [_special(str(bos[1]), 0)] if add_bos and not has_bos else []
+        for previous, item in zip([{}, *items], items, strict=False):
+            name, type_id = (
+                item.get("SpecialToken", {}).get("id"),
+                next(iter(item.values()))["type_id"],
+            )
+            # One token may have both roles. Right after a text, it is the EOS.
+            ends = name in after and (name not in before or "Sequence" in previous)
+            if name and name == eos[0] and ends:
+                result.append(_special(str(eos[1]), type_id))
+            elif name and name in bos and not ends:
+                result += [] if add_bos is False else [_special(str(bos[1]), type_id)]
+            else:
+                result.append(item)
+        return result
+
+    (step,) = [s for s in steps(post_processor) if "cls" in s or "single" in s][-1:]
+    single, pair = map(edited, _templates(step))
+    names = [item["SpecialToken"]["id"] for item in single + pair if "SpecialToken" in item]
+    known = step.get("special_tokens", {})
+    tokens = {n: known.get(n) or {"id": n, "ids": [ids[n]], "tokens": [n]} for n in names}
+    new = {"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens}
+    kept = [new if s is step else s for s in steps(post_processor) if tokens or s is not step]
+    return {"type": "Sequence", "processors": kept} if kept[1:] else next(iter(kept), None)
+
+
+def _special(name: str, type_id: int) -> Step:
+    return {"SpecialToken": {"id": name, "type_id": type_id}}
+
+
+def _templates(step: Step) -> tuple[list[Step], list[Step]]:
+    """Return what a step makes of one text and of a pair, as templates."""
+    if "single" in step:
+        return step["single"], step["pair"]
+    sep, is_bert = step["sep"][0], step["type"] == "BertProcessing"
+    single = [
+        _special(step["cls"][0], 0),
+        {"Sequence": {"id": "A", "type_id": 0}},
+        _special(sep, 0),
+    ]
+    second = [{"Sequence": {"id": "B", "type_id": int(is_bert)}}, _special(sep, int(is_bert))]
+    return single, single + ([] if is_bert else [_special(sep, 0)]) + second
 
 
 def renumbered(value: Any, new_id: Callable[[int], Any]) -> Any:

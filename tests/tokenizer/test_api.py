@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import corpus_pipeline
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.tokenizer.api import Tokenizer, bpe_of, tokenizer_of
 from corpus_pipeline.tokenizer.config import TokenizerConfig
@@ -107,3 +108,20 @@ def test_the_snippet_in_the_docs_runs(tmp_path, monkeypatch):
 def test_the_constructor_points_to_load():
     with pytest.raises(TypeError, match=r"Tokenizer\.load"):
         Tokenizer("gpt2")
+
+
+def test_saving_over_another_tokenizer_leaves_none_of_its_template(tmp_path):
+    (tmp_path / "chat_template.jinja").write_text("an earlier tokenizer's")
+    corpus_pipeline.train_bpe(["ab ab"], 257).save(tmp_path)
+    assert not (tmp_path / "chat_template.jinja").exists()
+
+
+def test_a_batch_of_columns_is_refused_and_not_read_as_its_keys():
+    with pytest.raises(TypeError, match="not a mapping"):
+        corpus_pipeline.train_bpe(["ab ab"], 257).count({"text": ["ab"]})
+
+
+@pytest.mark.parametrize("wrong", [{"a": ["x"], "b": ["y"]}, ["a.txt", "b.txt"]])
+def test_a_wrong_shape_of_balance_on_is_named(wrong):
+    with pytest.raises(corpus_pipeline.ConfigError, match="balance_on must list"):
+        corpus_pipeline.train_bpe({"a": ["x"], "b": ["y"]}, 257, balance_on=wrong)

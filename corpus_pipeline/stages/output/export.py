@@ -74,7 +74,7 @@ class Export(Stage):
         if self.format == "parquet":
             _write_parquet(job, corpus)
         elif self.format == "jsonl":
-            _join(job, corpus, partial(writers.write_jsonl, _fields(corpus)), "corpus.jsonl")
+            _write_jsonl(job, corpus)
         else:
             if corpus.has_fields:
                 job.warn("plain text leaves out the kept fields. To keep them, use format: jsonl.")
@@ -95,6 +95,17 @@ def _join(job: Job, corpus: Corpus, write: Callable[[Shard, Path], None], name: 
     (job.folder / name).touch()
     for part in job.map(write, corpus.shards, corpus.shard_bytes):
         writers.append(part.folder / writers.PART, job.folder / name)
+
+
+def _write_jsonl(job: Job, corpus: Corpus) -> None:
+    if schema := _fields(corpus):
+        search = partial(writers.first_not_finite, schema)
+        if place := next(filter(None, job.each(search, corpus.shards, corpus.shard_bytes)), None):
+            job.warn(
+                f"JSON has no NaN or Infinity, so such fields are null (as at {place}). "
+                "To keep them, use format: parquet."
+            )
+    _join(job, corpus, partial(writers.write_jsonl, schema), "corpus.jsonl")
 
 
 def _write_parquet(job: Job, corpus: Corpus) -> None:

@@ -1,6 +1,7 @@
 """The `configure_tokenizer` stage."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -17,7 +18,7 @@ from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
 from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.formats.common import Warn, read_text
-from corpus_pipeline.tokenizer.post_processor import template, tokens_around
+from corpus_pipeline.tokenizer.post_processor import with_bos_and_eos
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, with_added_tokens
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
@@ -87,7 +88,11 @@ class ConfigureTokenizer(Stage):
         bundle = Bundle.read(job.open(self.input, TokenizerOutput).file)
         spec = self._with_reserved(self._with_tokens(bundle.spec, job.warn))
         config = self._config(bundle.config, spec)
-        spec = self._with_bos(spec, bundle.config.roles.get("bos_token"), config)
+        spec = self._with_roles(spec, bundle.config.roles, config.roles)
+        if (unk := self.roles.get("unk")) and (used := _unknown_token(spec)) not in (None, unk):
+            job.warn(
+                f"roles.unk names {unk!r}, but the model still encodes unknown text as {used!r}."
+            )
         if self.add_bos and bundle.sentencepiece:
             job.warn(
                 "add_bos holds for transformers, but stages encode this tokenizer with "
@@ -103,7 +108,8 @@ class ConfigureTokenizer(Stage):
                 if vocabulary.byte_level and from_byte_level(name) not in (None, name.encode()):
                     raise ConfigError(
                         f"{setting}: {name!r} would decode as other text, since a byte-level "
-                        "tokenizer reads each of its characters as one byte. Use ASCII for it."
+                        "tokenizer reads each of its characters as one byte. Leave it out, or "
+                        "include a character outside that alphabet, such as a leading space."
                     )
                 is_ordinary = name in ids and ids[name] not in vocabulary.added_ids
                 if is_ordinary and setting == "special_tokens":
@@ -139,14 +145,22 @@ class ConfigureTokenizer(Stage):
             raise InputError(f"chat_template: {self.chat_template} is empty. Write the template.")
         return replace(config, chat_templates={"default": text})
 
-    def _with_bos(self, spec: Spec, old_bos: str | None, config: TokenizerConfig) -> Spec:
-        """A post-processor that added the old BOS token adds the new one."""
-        before, after = tokens_around(spec["post_processor"])
-        bos = config.roles.get("bos_token")
-        if self.add_bos and not bos:
+    def _with_roles(self, spec: Spec, old: Mapping[str, str], new: Mapping[str, str]) -> Spec:
+        """A post-processor that added the old BOS or EOS token adds the new one."""
+        if self.add_bos and "bos_token" not in new:
             raise ConfigError("add_bos: no token has the role bos. Name one under roles.")
-        adds = old_bos in before if self.add_bos is None else self.add_bos
-        wanted = [bos] * adds + [name for name in before if name not in (old_bos, bos)]
-        if wanted == before or (self.add_bos is None and bos == old_bos):
-            return spec
-        return spec | {"post_processor": template(list(filter(None, wanted)), after, all_ids(spec))}
+        post_processor = with_bos_and_eos(
+            spec["post_processor"],
+            (old.get("bos_token"), new.get("bos_token")),
+            (old.get("eos_token"), new.get("eos_token")),
+            self.add_bos,
+            all_ids(spec),
+        )
+        return spec | {"post_processor": post_processor}
+
+
+def _unknown_token(spec: Spec) -> str | None:
+    model = spec["model"]
+    unigram = model.get("unk_id") is not None
+    name: str | None = model["vocab"][model["unk_id"]][0] if unigram else model.get("unk_token")
+    return name

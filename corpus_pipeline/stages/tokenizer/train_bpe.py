@@ -146,6 +146,8 @@ class TrainBpe(Stage):
     @model_validator(mode="after")
     def _scripts_keep_the_base(self) -> Self:
         if not self.scripts:
+            if "scripts" in self.model_fields_set:
+                raise SettingError("scripts", "the list is empty. Name a script, or remove it.")
             return self
         import regex
 

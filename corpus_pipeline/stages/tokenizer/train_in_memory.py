@@ -50,6 +50,11 @@ def train_bpe(
             "english}, 32000, balance_on=[hindi_news, english_news]). Without balance_on, pass "
             "one iterable of strings."
         )
+    if isinstance(balance_on, Mapping) or any(isinstance(s, str) for s in balance_on or ()):
+        raise ConfigError(
+            "balance_on must list each source's parallel sentences, in the order of the sources: "
+            "[hindi_sentences, english_sentences]."
+        )
     if base is not None and not isinstance(base, Tokenizer):
         base = Tokenizer.load(base)
     with reading_base():

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import accumulate, chain, islice, pairwise
@@ -73,6 +73,8 @@ def _batches(strings: Iterable[str], cores: int) -> Iterator[_Batch]:
     """A batch grows by steps that at most double it, so that no Python code runs for each item."""
     if isinstance(strings, str | bytes):
         raise TypeError("texts must be an iterable of strings. Put a single text in a list.")
+    if isinstance(strings, Mapping):
+        raise TypeError("texts must be strings, not a mapping. Pass its column, as batch['text'].")
     items, first, total = iter(strings), 0, 0
     while batch := list(islice(items, 1)):
         size = _size(batch, first)

@@ -42,5 +42,5 @@ def warn_of_missing_bytes(tokens: Container[bytes | None], warn: Warn) -> None:
     if missing := [byte for byte in UTF8_BYTES if bytes([byte]) not in tokens]:
         warn(
             f"{len(missing)} of the 256 bytes have no token (the first is {missing[0]:#04x}), so "
-            "encoding leaves them out of the text. If that is unexpected, get the file again."
+            "encoding leaves them out of the text. Some published tokenizers are made so."
         )

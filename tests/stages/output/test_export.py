@@ -88,3 +88,11 @@ def test_text_that_cannot_be_kept_apart_is_refused(export):
 def test_the_format_must_suit_the_input(export):
     with pytest.raises(ConfigError, match="exports as jsonl, parquet or text"):
         export(["a"], "tiktoken")
+
+
+def test_a_number_that_json_cannot_hold_gets_a_warning(run_stages, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a", "s": 0.5}\n{"text": "b", "s": Infinity}\n')
+    load = {"kind": "load", "path": "a.jsonl", "keep_fields": "s"}
+    run = run_stages({"a": load, "out": {"kind": "export", "input": "a", "format": "jsonl"}})
+    (warning,) = run.manifest["stages"]["out"]["warnings"]
+    assert "no NaN or Infinity" in warning and "a.jsonl:2" in warning
