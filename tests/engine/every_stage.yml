@@ -26,6 +26,7 @@ stages:
   dataset_counts: {kind: count, input: dataset}
   distance: {kind: compare, inputs: [counts, dataset_counts]}
   quality: {kind: evaluate, tokenizers: [bpe, old], inputs: [parts.holdout]}
+  origins: {kind: infer_mixture, tokenizer: bpe, inputs: [hindi, english]}
   text: {kind: export, input: clipped, format: jsonl}
   report: {kind: report}
 checks:
