@@ -34,7 +34,7 @@ def run(bench):
     corpus, cores = bench.corpora[0], len(os.sched_getaffinity(0))
     (plugin := WORK / "slow_plugin.py").write_text(_PLUGIN)
     stages = {
-        "corpus": {"kind": "load", "path": corpus.path, "max_bytes": "15MB"},
+        "corpus": {"kind": "load", "path": corpus.path, "max_bytes": "8MB"},
         "kept": {"kind": "drop_repetitive", "input": "corpus"},
     }
     results = bench.race(
@@ -47,5 +47,5 @@ def run(bench):
         rows = [
             [r.name, f"{r.seconds:.3g} s", f"{results[0].seconds / r.seconds:.2f}"] for r in results
         ]
-        title = f"A filter in plain Python on 15 MB of {corpus.name}, whole command"
+        title = f"A filter in plain Python on 8 MB of {corpus.name}, whole command"
         print_table(title, ["workers", "time", "speed-up"], rows)
