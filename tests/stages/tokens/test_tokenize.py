@@ -186,7 +186,7 @@ def test_the_heap_does_not_grow_with_the_corpus(tokenize):
         tracemalloc.stop()
         return most
 
-    peak(2)  # loads the kernels
+    peak(30)  # loads the kernels, some of which only a shuffle of many segments needs
     few, many = peak(3), peak(30)
     assert many - few < 2_000_000  # the ids grow by 24 MB
 
