@@ -4,8 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-DIGEST_BLOCK_BYTES = 64 << 20  # a larger file's digest is the digest of its blocks' digests
-
 
 def json_text(value: Any) -> str:
     """Indented JSON that keeps scripts readable and refuses NaN and Infinity."""

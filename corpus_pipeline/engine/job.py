@@ -151,7 +151,7 @@ class StageJob:
 
     def record_digest(self, artifact: Path, blocks: Sequence[bytes]) -> None:
         name = artifact.relative_to(self.entry).as_posix()
-        self.kept_files[name] = join_digests("sha256", list(blocks))
+        self.kept_files[name] = join_digests(blocks)
 
     def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
         read = next((f" of {reference}" for _, reference in stage.references()), "")

@@ -158,7 +158,7 @@ class Job(Protocol):
         """Like `map`, for work that is cheap to redo and harmless to run twice: nothing is kept."""
 
     def record_digest(self, artifact: Path, blocks: Sequence[bytes]) -> None:
-        """Hand over the SHA-256 of each `DIGEST_BLOCK_BYTES` of a file, so it is not read again."""
+        """Hand over the digests of a file's blocks (see `hashes`), so it is not read again."""
 
     def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
         """The output of a stage that the config does not list, cached as if it did."""

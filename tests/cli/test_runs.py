@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
 import corpus_pipeline
+from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.plan.explanations import show_changes
 from tests.cli.in_process import invoke
@@ -337,3 +339,29 @@ def test_rerun_accepts_metrics_that_a_later_release_added(bytes_before, status):
     assert result.returncode == status
     state = json.loads(result.stdout)["files"]["corpus/metrics.json"]
     assert state == ("different" if status else "extended")
+
+
+def test_large_files_of_the_first_release_verify_and_compare(monkeypatch):
+    """Its digest of a large file was the SHA-256 of the blocks' SHA-256s."""
+    monkeypatch.setattr(digests, "BLOCK_BYTES", 2000)
+    with monkeypatch.context() as release:
+        release.setattr(digests, "algorithm_for", lambda blocks: "sha256")
+        run("--out", "old", "--only", "text", "--cache-dir", "old-cache")
+    file = Path("old/text/corpus.jsonl")
+    data, stages = file.read_bytes(), manifest_of("old")["stages"]
+    blocks = b"".join(sha256(data[at : at + 2000]).digest() for at in range(0, len(data), 2000))
+    assert stages["text"]["artifacts"][file.name] == f"sha256-blocks:{sha256(blocks).hexdigest()}"
+    assert stages["corpus"]["inputs"][0]["digest"].startswith("sha256-blocks:")
+
+    assert invoke("verify", "old").returncode == 0
+    found = json.loads(invoke("rerun", "old", "--out", "new", "--json").stdout)
+    assert (found["identical"], found["inputs"]) == (True, [])
+    assert manifest_of("new")["stages"]["text"]["artifacts"][file.name].startswith("blake3-blocks:")
+
+    Path("data/a.txt").write_bytes(Path("data/a.txt").read_bytes() + b"more")
+    found = json.loads(invoke("rerun", "old", "--json").stdout)
+    assert found["files"]["text/corpus.jsonl"] == "different"
+    assert found["inputs"] == ["corpus: input changed: a.txt"]
+    file.chmod(0o644)
+    file.write_bytes(data[::-1])
+    assert invoke("verify", "old").returncode == 1

@@ -159,13 +159,15 @@ def test_warnings_are_given_again_when_a_result_is_reused(run_stages, load_docum
 def test_digests_of_large_files_are_as_documented(tmp_path, monkeypatch):
     from hashlib import sha256
 
+    from blake3 import blake3
+
     monkeypatch.setattr(digests, "BLOCK_BYTES", 1_000_000)
     data = bytes(range(256)) * 10_000
     (tmp_path / "f").write_bytes(data)
-    blocks = b"".join(sha256(data[at : at + 10**6]).digest() for at in range(0, len(data), 10**6))
+    blocks = b"".join(blake3(data[at : at + 10**6]).digest() for at in range(0, len(data), 10**6))
     files = [(str(tmp_path / "f"), size) for size in (len(data), 10**6, 0)]
     assert digests.digest_files(files, ThreadExecutor(2)) == [
-        f"sha256-blocks:{sha256(blocks).hexdigest()}",
+        f"blake3-blocks:{blake3(blocks).hexdigest()}",
         f"sha256:{sha256(data[: 10**6]).hexdigest()}",
         f"sha256:{sha256().hexdigest()}",
     ]

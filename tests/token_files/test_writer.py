@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from blake3 import blake3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -63,8 +64,9 @@ def written(shards, plan, format, pack_to=None):
             writer.check_moves(moves)
 
         files = [path.read_bytes() for path in plans]
-        parts = joined(cut(file, block_bytes) or [b""] for file in files)
-        assert first_digests[::-1] == digests == [hashlib.sha256(part).digest() for part in parts]
+        parts = [cut(file, block_bytes) or [b""] for file in files]
+        hashes = [(blake3 if own[1:] else hashlib.sha256)(part) for own in parts for part in own]
+        assert first_digests[::-1] == digests == [each.digest() for each in hashes]
         assert pack_to or all(segment.freed for segment in segments if segment.size.tokens)
         if format != "megatron":
             return files

@@ -3,27 +3,21 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import xxhash
-
 from corpus_pipeline.batching import batched
 from corpus_pipeline.engine.executors.local import Executor
-from corpus_pipeline.files import DIGEST_BLOCK_BYTES as BLOCK_BYTES
+from corpus_pipeline.hashes import ALGORITHMS, algorithm_for
+from corpus_pipeline.hashes import DIGEST_BLOCK_BYTES as BLOCK_BYTES
 from corpus_pipeline.progress import advance
 
 _FILES_PER_TASK = 1000
 
-# SHA-256 identifies inputs and artifacts. What only the cache holds only needs to be checked for
-# damage, and XXH3 does that about thirty times as fast.
-_ALGORITHMS: dict[str, Callable[..., Any]] = {"sha256": hashlib.sha256, "xxh3": xxhash.xxh3_128}
-
-Block = tuple[str, int, int]  # a file, an offset and a length
+Block = tuple[str, int, int, str]  # a file, an offset, a length and an algorithm
 
 
 def digest_value(value: Any) -> str:
@@ -47,50 +41,70 @@ def files_under(folder: Path) -> list[str]:
 
 
 def digest_files(
-    files: Sequence[tuple[str, int]], executor: Executor | None = None, algorithm: str = "sha256"
+    files: Sequence[tuple[str, int]], executor: Executor | None = None, algorithm: str | None = None
 ) -> list[str]:
-    """The digest of the first so many bytes of each file.
+    """The digest of the first so many bytes of each file. By default its size picks the algorithm.
 
-    Up to one block it is `sha256:` and what sha256sum prints. A larger file gets the SHA-256 of
-    its blocks' SHA-256s, so that every core can work on it.
+    A file of several blocks gets the digest of their digests, so that every core can work on it.
     """
-    blocks = [
-        [(path, at, min(BLOCK_BYTES, size - at)) for at in range(0, size or 1, BLOCK_BYTES)]
-        for path, size in files
-    ]
+    blocks = [_blocks(path, size, algorithm) for path, size in files]
     tasks = list(batched(chain(*blocks), lambda block: block[2], BLOCK_BYTES // 4, _FILES_PER_TASK))
     spread = executor is not None and sum(size for _, size in files) > 1 << 20
-    work = partial(_hash, algorithm)
-    results = executor.map(work, tasks) if executor and spread else (work(task) for task in tasks)
+    results = executor.map(_hash, tasks) if executor and spread else (_hash(task) for task in tasks)
     hashes: list[bytes] = []
     with closing(results):
         for task, result in zip(tasks, results, strict=True):
             hashes += result
             if executor:
-                advance(sum(length for _, _, length in task))
+                advance(sum(length for _, _, length, _ in task))
     found = iter(hashes)
-    return [join_digests(algorithm, [next(found) for _ in file]) for file in blocks]
+    return [join_digests([next(found) for _ in file], algorithm) for file in blocks]
 
 
 def digest_named(
-    folder: Path, names: Sequence[str], executor: Executor | None = None, algorithm: str = "sha256"
+    folder: Path,
+    names: Sequence[str],
+    executor: Executor | None = None,
+    algorithm: str | None = None,
 ) -> dict[str, str]:
     paths = [os.path.join(folder, name) for name in names]
     digests = digest_files([(path, os.path.getsize(path)) for path in paths], executor, algorithm)
     return dict(zip(names, digests, strict=True))
 
 
-def join_digests(algorithm: str, hashes: list[bytes]) -> str:
+def algorithm_of(digest: str) -> str | None:
+    """Return the algorithm that made a digest of a file, or None for any other string."""
+    name = digest.partition(":")[0].removesuffix("-blocks")
+    return name if name in ALGORITHMS else None
+
+
+def matching(folder: Path, recorded: Mapping[str, str], executor: Executor) -> set[str]:
+    """Return the names of the files that have their recorded digests, by whichever algorithm."""
+    found: dict[str, str] = {}
+    for algorithm in set(map(algorithm_of, recorded.values())) - {None}:
+        names = [name for name in recorded if algorithm_of(recorded[name]) == algorithm]
+        found |= digest_named(folder, names, executor, algorithm)
+    return {name for name, _ in found.items() & recorded.items()}
+
+
+def join_digests(hashes: Sequence[bytes], algorithm: str | None = None) -> str:
+    algorithm = algorithm or algorithm_for(len(hashes))
     if len(hashes) == 1:
         return f"{algorithm}:{hashes[0].hex()}"
-    return f"{algorithm}-blocks:{_ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"
+    return f"{algorithm}-blocks:{ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"
 
 
-def _hash(algorithm: str, blocks: list[Block]) -> list[bytes]:
+def _blocks(path: str, size: int, algorithm: str | None) -> list[Block]:
+    starts = range(0, size or 1, BLOCK_BYTES)
+    algorithm = algorithm or algorithm_for(len(starts))
+    return [(path, at, min(BLOCK_BYTES, size - at), algorithm) for at in starts]
+
+
+def _hash(blocks: list[Block]) -> list[bytes]:
     buffer = memoryview(bytearray(1 << 19))  # small enough to stay in the processor's cache
     hashes = []
-    for path, offset, length in blocks:
-        state = _ALGORITHMS[algorithm]()
+    for path, offset, length, algorithm in blocks:
+        state = ALGORITHMS[algorithm]()
         with open(path, "rb", buffering=0) as file:
             file.seek(offset)
             while length and (read := file.readinto(buffer[:length])):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from corpus_pipeline.engine.cache.digests import algorithm_of, matching
+from corpus_pipeline.engine.executors.local import ThreadExecutor
 from corpus_pipeline.engine.plan.explanations import Changes, changed_sources, differing
 from corpus_pipeline.engine.runs.manifest import (
     Manifest,
@@ -31,7 +33,10 @@ def compare_runs(first: Path, second: Path, *, only_shared: bool = False) -> Com
     digests, new_digests = artifact_digests(old), artifact_digests(new)
     files = dict.fromkeys(digests | new_digests, "identical")
     for name, (was, now) in differing(digests, new_digests).items():
-        files[name] = "different" if was and now else "missing" if was else "new"
+        if not (was and now):
+            files[name] = "missing" if was else "new"
+        elif not _same_content(was, now, first / name, second / name):
+            files[name] = "different"
     if only_shared:
         kept = {key: after["metrics"].get(key, "gone") for key in before["metrics"]}
         changed = set(map(stage_of, differing(before["metrics"], kept)))
@@ -68,6 +73,25 @@ def _facts(folder: Path, manifest: Manifest) -> dict[str, dict[str, Any]]:
 
 
 def _changed_inputs(old: list[dict[str, str]], new: list[dict[str, str]]) -> list[str]:
+    old = [_in_terms_of(*pair) for pair in zip(old, new, strict=False)] + old[len(new) :]
     before, after = ([[s["name"], s["digest"]] for s in sources] for sources in (old, new))
     moved = ["input found in another place, with the same digests"] if old != new else []
     return list(changed_sources(before, after)) or moved
+
+
+def _in_terms_of(source: dict[str, str], other: dict[str, str]) -> dict[str, str]:
+    """Give a source the other's digest, if both digests are of the same content."""
+    places = Path(other["location"]), Path(source["location"])
+    same = _same_content(source["digest"], other["digest"], *places)
+    return source | {"digest": other["digest"]} if same else source
+
+
+def _same_content(one: str, other: str, *copies: Path) -> bool:
+    """Digests by different algorithms agree if some file has both. 0.1 used SHA-256 alone."""
+    if algorithm_of(one) == algorithm_of(other):
+        return one == other
+    return any(
+        all(matching(file.parent, {file.name: digest}, ThreadExecutor()) for digest in (one, other))
+        for file in copies
+        if file.is_file()
+    )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from corpus_pipeline.engine.cache.digests import digest_named, files_under
+from corpus_pipeline.engine.cache.digests import files_under, matching
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.runs.manifest import Manifest, artifact_digests
@@ -16,9 +16,7 @@ def check_files(folder: Path, manifest: Manifest, executor: Executor) -> dict[st
     present = [n for n in recorded if n in on_disk | {"config.yml"} and (folder / n).is_file()]
     total = sum((folder / name).stat().st_size for name in present)
     with progress_bar("verify", total) as bar, listening(bar):
-        found = digest_named(folder, present, executor)
-    states = {
-        name: "missing" if name not in found else "ok" if found[name] == digest else "changed"
-        for name, digest in recorded.items()
-    }
+        intact = matching(folder, {name: recorded[name] for name in present}, executor)
+    states = dict.fromkeys(recorded, "missing")
+    states |= {name: "ok" if name in intact else "changed" for name in present}
     return states | dict.fromkeys(sorted(on_disk - recorded.keys()), "extra")

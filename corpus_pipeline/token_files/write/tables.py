@@ -1,6 +1,5 @@
 """The outputs that are tables: token files in Parquet, and the document index."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.shards import Shard
-from corpus_pipeline.files import DIGEST_BLOCK_BYTES
+from corpus_pipeline.hashes import ALGORITHMS, DIGEST_BLOCK_BYTES, algorithm_for
 from corpus_pipeline.token_files.document_index import FILES_KEY, OWN_COLUMNS
 from corpus_pipeline.token_files.formats.parquet import IDS_COLUMN, LENGTHS_KEY
 from corpus_pipeline.token_files.mapping import map_file
@@ -147,4 +146,5 @@ def _write(path: Path, schema: pa.Schema, row_groups: Iterable[list[Any]]) -> li
 def block_digests(path: Path) -> list[str]:
     data = map_file(path).data if path.exists() else b""
     starts = range(0, len(data), DIGEST_BLOCK_BYTES)
-    return [hashlib.sha256(data[at : at + DIGEST_BLOCK_BYTES]).hexdigest() for at in starts]
+    new_hash = ALGORITHMS[algorithm_for(len(starts))]
+    return [new_hash(data[at : at + DIGEST_BLOCK_BYTES]).hexdigest() for at in starts]

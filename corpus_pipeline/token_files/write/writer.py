@@ -1,11 +1,10 @@
 """The last step of tokenizing: tasks move segments into files that already have their final size.
 
-A task fills one block of a file, and takes the block's SHA-256 while the ids pass. It frees each
+A task fills one block of a file, and takes the block's digest while the ids pass. It frees each
 segment that it has copied whole, and finds the ids of a freed segment in the file. Every byte has
 one writer and one possible value, so tasks may run in any order, or twice.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import WorkLost
-from corpus_pipeline.files import DIGEST_BLOCK_BYTES
+from corpus_pipeline.hashes import ALGORITHMS, DIGEST_BLOCK_BYTES, algorithm_for
 from corpus_pipeline.token_files.formats import llmc
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.formats.megatron import create_index, fill_index
@@ -63,6 +62,7 @@ class Block(NamedTuple):
     path: Path
     header: bytes  # empty in all but a file's first block
     moves: list[Move]
+    algorithm: str  # of its digest
 
     @property
     def bytes(self) -> int:
@@ -86,7 +86,10 @@ def create_files(target: Target) -> None:
 def plan_blocks(target: Target, spans: Iterable[Span]) -> list[Block]:
     """Cut a file's spans at the boundaries of the blocks that its digest is made of."""
     starts = range(0, target.offset(target.size.tokens) or 1, DIGEST_BLOCK_BYTES)
-    blocks = [Block(target.path, b"" if start else target.header, []) for start in starts]
+    algorithm = algorithm_for(len(starts))
+    blocks = [
+        Block(target.path, b"" if start else target.header, [], algorithm) for start in starts
+    ]
     for span in spans:
         tokens, start = span.tokens, target.offset(span.before.tokens)
         while tokens:
@@ -99,11 +102,11 @@ def plan_blocks(target: Target, spans: Iterable[Span]) -> list[Block]:
 
 
 def write_block(block: Block) -> bytes:
-    """Fill a block, and return its SHA-256."""
-    digest = hashlib.sha256(block.header)
+    """Fill a block, and return its digest."""
+    digest = ALGORITHMS[block.algorithm](block.header)
     for move in block.moves:
-        digest.update(_move(move).data)
-    return digest.digest()
+        digest.update(_move(move).view(np.uint8).data)
+    return bytes(digest.digest())
 
 
 def _move(move: Move) -> NDArray[Any]:

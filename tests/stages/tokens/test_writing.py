@@ -88,10 +88,10 @@ def test_segments_are_freed_as_they_are_copied(tokenize, monkeypatch):
 def test_the_digest_is_taken_in_passing_and_is_the_files(tokenize, monkeypatch, format, name):
     read = watch(monkeypatch, digests, "_hash", lambda *call: None)
     run = tokenize(format=format, bos="<s>")
-    assert not any(f"artifacts/{name}" in path for _, blocks in read for path, _, _ in blocks)
+    assert not any(f"artifacts/{name}" in path for (blocks,) in read for path, *_ in blocks)
     recorded = run.manifest["stages"]["out"]["artifacts"][name]
     assert {name: recorded} == digests.digest_named(run.path / "out", [name])
-    assert recorded.startswith("sha256-blocks:")
+    assert recorded.startswith("blake3-blocks:")
 
 
 @pytest.mark.parametrize(
