@@ -10,7 +10,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         from corpus_pipeline.cli.main import main as run_command
+        from corpus_pipeline.machine import reuse_freed_memory
 
+        reuse_freed_memory()
         run_command()
     except KeyboardInterrupt:
         sys.exit(130)

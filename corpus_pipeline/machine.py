@@ -1,12 +1,15 @@
 """The cores and memory that this process may use, which a container or Slurm may limit."""
 
+import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 _ROOT = Path("/")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def usable_cores() -> int:
@@ -33,6 +36,17 @@ def available_memory() -> int | None:
             )
             limits.append(max(limit - (used or 0), 0))
     return min(limits, default=None)
+
+
+def reuse_freed_memory() -> None:
+    """Let glibc keep freed blocks of up to 32 MiB. It affects the whole process.
+
+    By default each shard's buffers go back to the kernel, under the GIL, and the next shard faults
+    them in again.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

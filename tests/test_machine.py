@@ -1,4 +1,7 @@
 import os
+import platform
+import subprocess
+import sys
 
 import pytest
 
@@ -56,3 +59,24 @@ def test_a_slurm_job_s_limits_hold_in_cgroup_v1(system):
 def test_a_container_sees_its_own_limits_at_the_root(system):
     groups = {"memory/memory.limit_in_bytes": 2 * GIB}
     assert system("5:memory:/docker/abc", groups) == (64, 2 * GIB)
+
+
+FAULTS = """
+import resource, sys
+from corpus_pipeline.machine import reuse_freed_memory
+if sys.argv[1:]:
+    reuse_freed_memory()
+for _ in range(3):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    buffers = [b"a" * (16 << 20) for _ in range(3)]
+    del buffers
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_freed_buffers_are_reused_without_page_faults():
+    def faults(*arguments):
+        return int(subprocess.check_output([sys.executable, "-c", FAULTS, *arguments]))
+
+    assert 10 * faults("reuse") < faults()

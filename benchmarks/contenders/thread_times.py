@@ -10,6 +10,7 @@ import time
 
 import corpus_pipeline
 from benchmarks.contenders.timing import report
+from corpus_pipeline.machine import reuse_freed_memory
 
 worker_seconds = []
 run_thread = threading.Thread.run
@@ -23,6 +24,7 @@ def measured_thread(thread):
 
 
 if __name__ == "__main__":
+    reuse_freed_memory()  # as the command does
     corpus_pipeline.run(sys.argv[1], workers=1)
     threading.Thread.run = measured_thread
     start = time.process_time()
