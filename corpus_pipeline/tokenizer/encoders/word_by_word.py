@@ -44,9 +44,13 @@ from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 WINDOW_BYTES = 1 << 20
 WORDS_PER_TEXT = 32  # few enough for the reference to spread a window's new words over its threads
 # A new word costs the reference several times as much as running text. When over this share of a
-# trial's bytes is new, it gets the text directly for 16 times as long. The share is up to 0.16 for
-# English and Hindi, 0.2 to 0.4 for source code; text with few spaces is nearly all new.
+# trial's bytes is new, it gets the text directly for a pause, which doubles while trials keep
+# failing. The share is up to 0.16 for English and Hindi, and 0.2 to 0.4 for source code.
 MAX_NEW_SHARE, TRIAL_BYTES = 0.2, 2_000_000
+_FIRST_PAUSE, _LONGEST_PAUSE = 16, 128  # in trials
+# Text with longer words than this needs no trial. The mean is 27 for Malayalam and 61 for Thai.
+MAX_MEAN_WORD_BYTES = 50
+_SAMPLE_BYTES = 20_000
 
 _FIRST = 0xFF  # UTF-8 never has it
 _SPACE, _TAB, _LINE_FEED, _RETURN = b" \t\n\r"
@@ -71,6 +75,7 @@ class WordByWordEncoder(CachingEncoder):
         unsplit = partial(scan, pattern=Pattern.named("none"))
         self._shared, self._lock = WordMemo(unsplit, self._ask_reference, 4), threading.Lock()
         self._tried_bytes = self._new_bytes = self._direct_bytes = 0
+        self._pause = _FIRST_PAUSE
 
     def _choose_anchor(self, vocabulary: Vocabulary) -> tuple[str, int, NDArray[np.uint32]]:
         """Return the anchor, its number of ids at a text's start, and its ids after a space.
@@ -101,6 +106,8 @@ class WordByWordEncoder(CachingEncoder):
         if self._direct_bytes > 0:
             self._direct_bytes -= int(texts.sizes.sum())
             deferred[:] = True
+        elif _is_unspaced(texts):
+            deferred[:] = True
         return Segments.of(texts)
 
     def _split(self, texts: Texts) -> Iterator[PreTokens]:
@@ -116,7 +123,10 @@ class WordByWordEncoder(CachingEncoder):
         self._tried_bytes += size
         if self._tried_bytes >= TRIAL_BYTES:
             if self._new_bytes > MAX_NEW_SHARE * self._tried_bytes:
-                self._direct_bytes = 16 * self._tried_bytes
+                self._direct_bytes = self._pause * self._tried_bytes
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            else:
+                self._pause = _FIRST_PAUSE
             self._tried_bytes = self._new_bytes = 0
 
     def _new_cache(self) -> WordCache:
@@ -149,6 +159,15 @@ class WordByWordEncoder(CachingEncoder):
         lengths = np.append((starts - extra)[1:], len(ids)) - starts
         self._new_bytes += int(words.sizes.sum())
         return ids[_ranges(starts, lengths)], lengths
+
+
+def _is_unspaced(texts: Texts) -> bool:
+    """Judge a large batch by evenly spread bytes from its first document to its last."""
+    if texts.sizes.sum() < 10 * _SAMPLE_BYTES:
+        return False
+    span = texts.data[texts.starts.min() : texts.ends.max()]
+    sample = span[:: len(span) // _SAMPLE_BYTES or 1]
+    return int(np.count_nonzero(sample <= _SPACE)) * MAX_MEAN_WORD_BYTES < len(sample)
 
 
 def _arrays(texts: Texts) -> tuple[Bytes, Cells, Cells]:

@@ -190,6 +190,25 @@ def test_the_reference_sees_each_word_once_unless_few_recur(asked, monkeypatch):
     assert asked == distinct
 
 
+def test_unspaced_text_goes_to_the_reference_whole(asked):
+    backend = Encoder(make(*KINDS["BERT"]), "BERT")._backend()
+    asked.clear()
+    documents = ["日本語" * 100 + " 1a"] * 300
+    backend.encode(Texts.of(documents))
+    assert asked == documents
+
+
+def test_trials_grow_rarer_while_they_fail(asked, monkeypatch):
+    monkeypatch.setattr(word_by_word, "TRIAL_BYTES", 1000)
+    backend, trials = Encoder(make(*KINDS["BERT"]), "BERT")._backend(), []
+    for number in range(55):
+        document = " ".join(map(str, range(10**6 + 200 * number, 10**6 + 200 * (number + 1))))
+        asked.clear()
+        backend.encode(Texts.of([document]))
+        trials += [] if asked == [document] else [number]
+    assert trials == [0, 18, 52]
+
+
 def test_full_caches_start_again_and_ids_may_outnumber_bytes(monkeypatch):
     monkeypatch.setattr(word_by_word, "WINDOW_BYTES", 2000)
     monkeypatch.setattr(word_cache, "MAX_TABLE_BYTES", 2000)
