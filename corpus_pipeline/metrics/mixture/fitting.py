@@ -83,7 +83,7 @@ class Fit(NamedTuple):
         weights = (0.01 + np.log(now / ceiling) ** 2 / _OUTLIER_VARIANCES) ** -0.5 / now
         weights = np.maximum(weights, 1 / ceiling)  # a pair far above the ceiling is no accident
         # The merges scatter more widely than their variances say, so their rows weigh too much.
-        weights *= max(np.mean(self.errors**2 / self.variances), 1) ** 0.5
+        weights *= max(float(np.mean(self.errors**2 / self.variances)), 1.0) ** 0.5
         blocks = [[rows, np.zeros_like(rows)], [np.diag(top * weights), np.eye(len(top))]]
         return np.block(blocks), np.r_[targets, ceiling * weights]
 
