@@ -41,12 +41,10 @@ def run(tmp_path, monkeypatch):
 def test_a_second_run_reuses_everything_and_reads_no_input(run, monkeypatch):
     assert computed(run.first.manifest) == ALL
     hashed, plain = [], digests._hash
-    monkeypatch.setattr(
-        digests, "_hash", lambda a, blocks: hashed.extend(blocks) or plain(a, blocks)
-    )
+    monkeypatch.setattr(digests, "_hash", lambda blocks: hashed.extend(blocks) or plain(blocks))
     second = run()
     assert computed(second.manifest) == []
-    assert [Path(path).name for path, _, _ in hashed] == ["config.yml"]
+    assert [Path(path).name for path, *_ in hashed] == ["config.yml"]
     assert artifacts(second.path) == artifacts(run.first.path)
     assert Path("runs/c/latest").resolve() == second.path
 
