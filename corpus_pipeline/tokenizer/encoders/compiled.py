@@ -27,8 +27,6 @@ from corpus_pipeline.tokenizer.spec import Spec
 # It is a function because the reference may still be loading.
 Reference = Callable[[], HuggingFaceEncoder]
 
-_COUNT_BYTES = 4_000_000  # are prepared at a time
-
 
 class CachingEncoder(ABC):
     """Splits documents into words, takes their ids from a cache, and adds the template's ids.
@@ -36,6 +34,8 @@ class CachingEncoder(ABC):
     A subclass may defer some documents to the reference. Threads may share an encoder: each borrows
     a cache of its own. The constructor raises NotByteBpe for a tokenizer that it cannot run.
     """
+
+    _count_bytes = 4_000_000  # are prepared at a time
 
     def __init__(self, spec: Spec, reference: Reference, add_special_tokens: bool) -> None:
         self._reference: Reference = lambda: reference().without_template()
@@ -69,8 +69,7 @@ class CachingEncoder(ABC):
 
         def count(texts: Texts, place: Place) -> None:
             np.add.at(counts, [*self._template[0], *self._template[1]], len(texts))
-            for part in texts.batches(_COUNT_BYTES):
-                batch, batch_place = _select(texts, place, np.arange(part.start, part.stop))
+            for batch, batch_place in in_parts(texts, place, self._count_bytes):
                 segments, deferred = self._sort_out(batch)
                 with self._locating_failure(batch, batch_place):
                     cache.count(segments.texts, counts)
@@ -116,6 +115,11 @@ class CachingEncoder(ABC):
         places = np.repeat(np.c_[ends - lengths, ends], [len(first), len(last)], axis=1)
         ids = np.insert(ids, places.ravel(), np.tile(first + last, len(lengths)))
         return ids, lengths + len(first) + len(last)
+
+
+def in_parts(texts: Texts, place: Place, size: int) -> Iterator[tuple[Texts, Place]]:
+    for part in texts.batches(size):
+        yield _select(texts, place, np.arange(part.start, part.stop))
 
 
 def _select(texts: Texts, place: Place, which: NDArray[np.int64]) -> tuple[Texts, Place]:

@@ -33,8 +33,8 @@ from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, scan
 from corpus_pipeline.pretokenize.word_table import Cells, Rows
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
-from corpus_pipeline.tokenizer.encoders.compiled import CachingEncoder, Reference
-from corpus_pipeline.tokenizer.encoders.huggingface import Encoded
+from corpus_pipeline.tokenizer.encoders.compiled import CachingEncoder, Reference, in_parts
+from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
 from corpus_pipeline.tokenizer.encoders.preprocessing import Segments
 from corpus_pipeline.tokenizer.encoders.safe_boundaries import AFTER_THREE_BYTES, CODES
 from corpus_pipeline.tokenizer.encoders.word_memo import WordMemo
@@ -59,6 +59,8 @@ _SPACE, _TAB, _LINE_FEED, _RETURN = b" \t\n\r"
 class WordByWordEncoder(CachingEncoder):
     """Each thread's cache is backed by a shared one, so the reference sees a word once in all."""
 
+    _count_bytes = WINDOW_BYTES
+
     def __init__(
         self,
         spec: Spec,
@@ -76,6 +78,13 @@ class WordByWordEncoder(CachingEncoder):
         self._shared, self._lock = WordMemo(unsplit, self._ask_reference, 4), threading.Lock()
         self._tried_bytes = self._new_bytes = self._direct_bytes = 0
         self._pause = _FIRST_PAUSE
+
+    def encode(self, texts: Texts, place: Place = None) -> Encoded:
+        """Take a window at a time, so that a trial that fails spares the rest of a large batch."""
+        encode = super().encode
+        parts = [encode(*part) for part in in_parts(texts, place, WINDOW_BYTES)]
+        ids, lengths = zip(*parts or [encode(texts)], strict=True)
+        return np.concatenate(ids), np.concatenate(lengths)
 
     def _choose_anchor(self, vocabulary: Vocabulary) -> tuple[str, int, NDArray[np.uint32]]:
         """Return the anchor, its number of ids at a text's start, and its ids after a space.

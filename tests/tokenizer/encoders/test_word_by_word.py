@@ -209,6 +209,16 @@ def test_trials_grow_rarer_while_they_fail(asked, monkeypatch):
     assert trials == [0, 18, 52]
 
 
+@pytest.mark.parametrize("method", ["encode", "count"])
+def test_a_failed_trial_spares_the_rest_of_its_batch(asked, method):
+    encoder = Encoder(make(*KINDS["BERT"]), "BERT")
+    numbers = range(10**6, 10**6 + 450_000, 1000)  # 3.6 MB, in which no word recurs
+    documents = [" ".join(map(str, range(first, first + 1000))) for first in numbers]
+    getattr(encoder, method)(Texts.of(documents))
+    assert asked[-150:] == documents[-150:]
+    assert documents[1] not in asked
+
+
 def test_full_caches_start_again_and_ids_may_outnumber_bytes(monkeypatch):
     monkeypatch.setattr(word_by_word, "WINDOW_BYTES", 2000)
     monkeypatch.setattr(word_cache, "MAX_TABLE_BYTES", 2000)
