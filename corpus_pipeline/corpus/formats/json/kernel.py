@@ -3,7 +3,7 @@
 It accepts only what `json.records.parse_line` accepts, with the same text. It leaves a line that is
 invalid or unusual (a repeated key, deep nesting) to that function, which also writes the errors.
 
-On one thread it is 2.4 to 6 times as fast as pyarrow's JSON reader and 4 to 12 times as fast as
+On one thread it is 1.6 to 6 times as fast as pyarrow's JSON reader and 4 to 12 times as fast as
 orjson (`python -m benchmarks parsing`). Unlike both, it accepts the NaN that Python writes.
 
 Throughout, `at` is the read offset in `data` and `to` is the write offset in `out`. Every string is
