@@ -25,7 +25,7 @@ test-0.23: .venv-0.23/ready
 # Kernels check no bounds, except under this variable.
 test-bounds: .venv/ready-to-test
 	NUMBA_BOUNDSCHECK=1 .venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope -m 'not hub' \
-		tests/bpe tests/pretokenize tests/tokenizer/encoders tests/corpus/formats tests/metrics \
+		tests/bpe tests/pretokenize tests/tokenizer/encoders tests/reading/formats tests/metrics \
 		tests/token_files $(ARGS)
 
 # The main job, every kind of stage and each extra, on the oldest versions that we allow.
@@ -33,7 +33,7 @@ test-lowest: .venv-lowest/ready
 	.venv-lowest/bin/corpus-pipeline run $(CONFIG) --cache-dir runs/.cache-lowest
 	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope \
 		tests/engine/test_golden.py tests/engine/test_cluster.py tests/stages/test_plugins.py \
-		tests/corpus/sources tests/tokenizer/formats/test_sentencepiece.py $(ARGS)
+		tests/reading/sources tests/tokenizer/formats/test_sentencepiece.py $(ARGS)
 
 test-install:
 	PYTHON=$(PYTHON) bash tools/check_install.sh

@@ -9,8 +9,8 @@ from benchmarks.contenders.timing import report, timed
 
 def ours(path, settings):
     import corpus_pipeline
-    from corpus_pipeline.corpus.formats.json.lines import read_lines_compiled
-    from corpus_pipeline.corpus.formats.options import ReadOptions
+    from corpus_pipeline.reading.formats.json.lines import read_lines_compiled
+    from corpus_pipeline.reading.formats.options import ReadOptions
 
     def load(file, **settings):
         stage = {"kind": "load", "path": file, **settings}

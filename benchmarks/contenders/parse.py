@@ -8,8 +8,8 @@ BLOCK_BYTES = 16 << 20
 
 
 def kernel():
-    from corpus_pipeline.corpus.formats.json.lines import read_lines_compiled
-    from corpus_pipeline.corpus.formats.options import ReadOptions
+    from corpus_pipeline.reading.formats.json.lines import read_lines_compiled
+    from corpus_pipeline.reading.formats.options import ReadOptions
 
     return lambda block: int(next(read_lines_compiled(block, ReadOptions())).texts.sizes.sum())
 

@@ -76,7 +76,7 @@ def command(
 ) -> None:
     """Count the tokens, documents and bytes in some files."""
     from corpus_pipeline.cli.counting import Stream, count_files
-    from corpus_pipeline.corpus.sources.listing import find_files
+    from corpus_pipeline.reading.sources.listing import find_files
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from corpus_pipeline import progress
-from corpus_pipeline.corpus.formats.options import ReadOptions
-from corpus_pipeline.corpus.loading.driver import BatchSummary, Totals, UnitResult, read_unit
-from corpus_pipeline.corpus.loading.reading import Documents, ReadTask
-from corpus_pipeline.corpus.loading.units import plan_units
 from corpus_pipeline.corpus.sampling import draw
-from corpus_pipeline.corpus.sources.files import SourceFile
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import ThreadExecutor
 from corpus_pipeline.metrics.token_counts import TokenCounts
+from corpus_pipeline.reading.formats.options import ReadOptions
+from corpus_pipeline.reading.loading.driver import BatchSummary, Totals, UnitResult, read_unit
+from corpus_pipeline.reading.loading.reading import Documents, ReadTask
+from corpus_pipeline.reading.loading.units import plan_units
+from corpus_pipeline.reading.sources.files import SourceFile
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 from corpus_pipeline.units import counted
 

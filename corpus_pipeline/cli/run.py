@@ -82,7 +82,7 @@ def command(
 
 
 def _failure(config: Path, error: PipelineError) -> dict[str, Any]:
-    from corpus_pipeline.corpus.sources.urls import scrubbed
+    from corpus_pipeline.reading.sources.urls import scrubbed
 
     return {
         "config": str(config),

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.config.nodes import Node, Problems
-from corpus_pipeline.corpus.sources.urls import is_url
 from corpus_pipeline.errors import did_you_mean
+from corpus_pipeline.reading.sources.urls import is_url
 
 _BUILTIN = "builtin:"
 _BUILTIN_TEXT = Path(__file__).parent.parent / "builtin" / "text"

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.reading.sources.urls import scrubbed
 from corpus_pipeline.units import abridged
 
 MAX_DEPTH = 32

@@ -8,8 +8,8 @@ from typing import Any
 
 from corpus_pipeline.config.nodes import Node, Place, Problems
 from corpus_pipeline.config.yaml_text import NULLS, parse_yaml
-from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError, did_you_mean
+from corpus_pipeline.reading.sources.urls import scrubbed
 
 
 def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:

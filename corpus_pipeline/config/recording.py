@@ -13,8 +13,8 @@ from corpus_pipeline.config.loader import Config, build_config
 from corpus_pipeline.config.locations import folder_and_rest, is_relative
 from corpus_pipeline.config.nodes import Node, Place, Problems
 from corpus_pipeline.config.variables import escaped
-from corpus_pipeline.corpus.sources.urls import without_credentials
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.reading.sources.urls import without_credentials
 from corpus_pipeline.stages.fields import Location, Ref
 
 _NOWHERE = Path(os.devnull)  # a path that stayed relative comes out wrong against it

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from corpus_pipeline.config.nodes import MAX_DEPTH, Node, Place, Problems
-from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.reading.sources.urls import scrubbed
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_VALUES = 200_000  # with every alias written out

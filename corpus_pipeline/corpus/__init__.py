@@ -1,6 +1,5 @@
-"""Documents: how they are read, stored and selected. Data passes through in this order.
+"""Documents: how they are stored and selected. Data passes through in this order.
 
-sources/, formats/, loading/   find the files, parse them, and store what they hold
 texts                          a batch of documents in memory, as bytes and offsets
 shards, fields, index          a stored corpus, its kept fields, and the list of its shards
 edits                          dropping, shortening or rewriting the documents of one shard

@@ -1,11 +1,11 @@
 """A corpus in a cache entry: a list of shards, whose paths stay valid if the cache moves."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.corpus.shards import Corpus, Shard
+from corpus_pipeline.corpus.shards import Corpus, Shard, TextStore
 from corpus_pipeline.files import read_json
 
 _INDEX = "corpus.json"
@@ -36,8 +36,10 @@ def write_index(parts: Mapping[str, Corpus], folder: Path, entries: Path) -> Non
     (folder / _INDEX).write_text(json.dumps(index))
 
 
-def read_index(folder: Path, entries: Path, found: Mapping[str, Any] = {}) -> dict[str, Corpus]:
-    """`found` holds each loader's listing, by its entry's key, for shards that store no text."""
+def read_index(
+    folder: Path, entries: Path, open_store: Callable[[Any, str], TextStore] | None = None
+) -> dict[str, Corpus]:
+    """`open_store` restores a shard's text store from its JSON and the key of its entry."""
 
     def located(path: str) -> Path:
         return (folder.parent if path.startswith("./") else entries) / path
@@ -45,11 +47,8 @@ def read_index(folder: Path, entries: Path, found: Mapping[str, Any] = {}) -> di
     def shard(row: list[Any]) -> Shard:
         stem, documents, size, selection, lines_before, store, source = row
         selection = selection and located(selection)
-        if store:
-            from corpus_pipeline.corpus.loading.rereading import SourceRange
-
-            entry = located(stem).relative_to(entries).parts[0]
-            store = SourceRange.from_json(store, found[entry].files)
+        if store and open_store:
+            store = open_store(store, located(stem).relative_to(entries).parts[0])
         return Shard(located(stem), documents, size, selection, lines_before, store, source)
 
     index = read_json(folder / _INDEX)

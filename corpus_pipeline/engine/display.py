@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from corpus_pipeline.corpus.sources.urls import scrubbed
+from corpus_pipeline.reading.sources.urls import scrubbed
 from corpus_pipeline.terminal import visible
 
 Arguments = ParamSpec("Arguments")

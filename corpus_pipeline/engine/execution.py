@@ -8,7 +8,6 @@ from typing import Any
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.config.recording import recorded_text
-from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.engine import RUNS
 from corpus_pipeline.engine.cache.digests import digest_named
 from corpus_pipeline.engine.cache.store import Cache
@@ -20,6 +19,7 @@ from corpus_pipeline.engine.runs.directory import create_run_directory, point_la
 from corpus_pipeline.engine.runs.manifest import ManifestWriter
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.files import write_text
+from corpus_pipeline.reading.sources.urls import scrubbed
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from corpus_pipeline.corpus.shards import Corpus
+    from corpus_pipeline.corpus.shards import Corpus, TextStore
     from corpus_pipeline.token_files.formats.id_types import TokenFormat
     from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
@@ -85,7 +85,12 @@ class CorpusOutput(Output):
     def open(cls, storage: Storage, metrics: Metrics) -> Self:
         from corpus_pipeline.corpus.index import read_index
 
-        return cls(metrics, read_index(storage.data, storage.entries, storage.found))
+        def open_store(value: Any, entry: str) -> TextStore:
+            from corpus_pipeline.reading.loading.rereading import SourceRange
+
+            return SourceRange.from_json(value, storage.found[entry].files)
+
+        return cls(metrics, read_index(storage.data, storage.entries, open_store))
 
 
 def size_metrics(corpus: Corpus) -> Metrics:

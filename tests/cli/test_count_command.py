@@ -4,11 +4,11 @@ from base64 import b64encode
 
 import pytest
 
-from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 from tests.cli.in_process import invoke
-from tests.corpus.saving import jsonl
+from tests.reading.saving import jsonl
 
 DOCUMENTS = [f"दस्तावेज़ {i} " * (i % 5) + "<s>" * (i == 7) for i in range(200)]
 

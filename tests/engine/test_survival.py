@@ -14,7 +14,7 @@ import pytest
 import corpus_pipeline
 from corpus_pipeline import PipelineError
 from corpus_pipeline.config.loader import load_config
-from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.stages.registry import KINDS
 from tests.engine import faults
 from tests.engine.runs import COMMAND, EVERY_STAGE, artifacts, computed, manifest_of, wait_until

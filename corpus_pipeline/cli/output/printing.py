@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.files import json_text
+from corpus_pipeline.reading.sources.urls import scrubbed
 from corpus_pipeline.terminal import visible
 
 __all__ = ["print_error", "print_json", "print_warnings", "shown_path", "table", "visible"]

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TextIO
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from corpus_pipeline.corpus.formats.options import Quoting, ReadOptions, canonical_encoding
-from corpus_pipeline.corpus.sources.files import COLUMNAR, Format, SourceFile
-from corpus_pipeline.corpus.sources.listing import find_files
-from corpus_pipeline.corpus.sources.urls import without_credentials
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.formats.options import Quoting, ReadOptions, canonical_encoding
+from corpus_pipeline.reading.sources.files import COLUMNAR, Format, SourceFile
+from corpus_pipeline.reading.sources.listing import find_files
+from corpus_pipeline.reading.sources.urls import without_credentials
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
 from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, Unkeyed
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
-    from corpus_pipeline.corpus.loading.storing import CorpusBuilder
-    from corpus_pipeline.corpus.loading.units import ReadUnit
+    from corpus_pipeline.reading.loading.storing import CorpusBuilder
+    from corpus_pipeline.reading.loading.units import ReadUnit
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz", ".parquet")
 _COMPRESSION_RATIO = 4
@@ -178,9 +178,9 @@ class Load(Stage):
         return Estimate(disk_saved=size, text={"": size})
 
     def run(self, job: Job) -> CorpusOutput:
-        from corpus_pipeline.corpus.loading.driver import Totals
-        from corpus_pipeline.corpus.loading.storing import CorpusBuilder
         from corpus_pipeline.corpus.shards import Corpus
+        from corpus_pipeline.reading.loading.driver import Totals
+        from corpus_pipeline.reading.loading.storing import CorpusBuilder
 
         files, skipped, warnings = job.found
         for warning in warnings:  # first, since they may explain an error
@@ -202,10 +202,10 @@ class Load(Stage):
 
     def _read(self, job: Job, files: list[SourceFile], read: CorpusBuilder) -> None:
         """With a budget, read in rounds that are just large enough to fill what is left of it."""
-        from corpus_pipeline.corpus.loading.driver import UnitResult
-        from corpus_pipeline.corpus.loading.reading import ReadTask
-        from corpus_pipeline.corpus.loading.storing import store_unit
-        from corpus_pipeline.corpus.loading.units import plan_units
+        from corpus_pipeline.reading.loading.driver import UnitResult
+        from corpus_pipeline.reading.loading.reading import ReadTask
+        from corpus_pipeline.reading.loading.storing import store_unit
+        from corpus_pipeline.reading.loading.units import plan_units
 
         options, store = self.read_options(), partial(store_unit, with_text=self.cache_text)
         plan, places = plan_units(files, options), {file: i for i, file in enumerate(files)}

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from corpus_pipeline.corpus.sources.urls import scrubbed
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.sources.urls import scrubbed
 from corpus_pipeline.tokenizer.formats.files import (
     NAMES,
     TEMPLATE_FILE,

@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from corpus_pipeline.corpus.formats import batches, blocks
-from corpus_pipeline.corpus.formats.json import lines as json_lines
-from corpus_pipeline.corpus.loading import driver, reading
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError
-from tests.corpus.saving import COMPRESSORS, WRITERS, jsonl
+from corpus_pipeline.reading.formats import batches, blocks
+from corpus_pipeline.reading.formats.json import lines as json_lines
+from corpus_pipeline.reading.loading import driver, reading
+from tests.reading.saving import COMPRESSORS, WRITERS, jsonl
 from tests.stages.selecting import corpus_of, documents_of, dropped_rows
 
 CHARACTERS = "ab  ,;\t\"'\\\n\r\0{}[]é\x85\u2028\ufeffहिन्दी😀"

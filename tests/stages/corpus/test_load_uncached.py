@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from corpus_pipeline.corpus.formats import blocks
-from corpus_pipeline.corpus.loading import rereading, storing
-from corpus_pipeline.corpus.loading.reading import ReadTask, UnitReader
 from corpus_pipeline.errors import InputError
-from tests.corpus.saving import WRITERS, jsonl, parquet, stream_of
+from corpus_pipeline.reading.formats import blocks
+from corpus_pipeline.reading.loading import rereading, storing
+from corpus_pipeline.reading.loading.reading import ReadTask, UnitReader
+from tests.reading.saving import WRITERS, jsonl, parquet, stream_of
 
 DOCUMENTS = [f"दस्तावेज़ {i} " * (i % 7) for i in range(150)]
 

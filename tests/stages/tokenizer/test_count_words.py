@@ -3,11 +3,11 @@ from collections import Counter
 import pytest
 import regex
 
-from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.pretokenize import shard_words
 from corpus_pipeline.pretokenize.patterns import NAMED
 from corpus_pipeline.pretokenize.word_counts import WordCounts
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.stages.tokenizer import count_words
 from tests.pretokenize.tricky_text import random_documents
 from tests.stages.trained import ENGLISH, HINDI, training, warnings_of

@@ -6,10 +6,10 @@ import unicodedata
 import pytest
 import tokenizers
 
-from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.pretokenize import shard_words
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.training import phases
 from corpus_pipeline.tokenizer.training.plan import untrained

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_pipeline import PipelineError, open_tokens
-from corpus_pipeline.corpus.formats import blocks
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.token_files.paths import find_datasets
 from corpus_pipeline.token_files.write import encoding, shuffle
 from tests.token_files.reference import word_tokenizer

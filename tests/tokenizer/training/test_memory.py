@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from corpus_pipeline.corpus.formats import blocks
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.pretokenize import shard_words
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.stages.base import Identity
 from corpus_pipeline.stages.tokenizer.train_bpe import TrainBpe
 from corpus_pipeline.tokenizer.training import memory

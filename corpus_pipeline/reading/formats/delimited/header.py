@@ -1,0 +1,148 @@
+"""Finding a CSV or TSV file's header, delimiter and columns from its first lines."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from corpus_pipeline.reading.formats.advice import quoted_names
+from corpus_pipeline.reading.formats.batches import Doubt
+from corpus_pipeline.reading.formats.options import Quoting, ReadOptions
+from corpus_pipeline.reading.sources.streams import Unreadable
+
+HEADER_LINES = 30  # how far down a header is looked for
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_DELIMITER_HINT = re.compile(r"sep=.\s*")  # Excel's first line
+_SET_COLUMNS = "If the table has no header, set columns"
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quoting: Quoting | None
+    spaced: bool = True  # a space follows each delimiter
+
+    @classmethod
+    def of(cls, line: str, delimiter: str, quoting: Quoting | None) -> "Dialect":
+        return cls(delimiter, quoting, 0 < line.count(delimiter) == line.count(f"{delimiter} "))
+
+    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        if self.quoting == "backslash":
+            # `csv` would remove every backslash, also that of C:\temp or \n.
+            others = re.compile(rf'(\\[\\"\r\n{re.escape(self.delimiter)}])|\\')
+            lines = (others.sub(lambda match: match[1] or r"\\", line) for line in lines)
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=self.spaced,
+            quoting=csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL,
+            escapechar="\\" if self.quoting == "backslash" else None,
+            strict=strict,
+        )
+
+    def cells(self, line: str) -> list[str]:
+        """The trimmed cells of one line, which need not be a valid row."""
+        return [cell.strip() for cell in next(self._replace(spaced=True).rows([line]), [])]
+
+
+class Header(NamedTuple):
+    line: int  # the rows start after this line
+    dialect: Dialect
+    width: int
+    named_width: int  # without the empty cells that spreadsheets add at the end
+    text: list[int | None]  # the column of each text field, if the table has it
+    kept: list[int | None]
+    quoted: bool  # whether the header has quotes, as it does if its writer quotes all text
+    doubts: list[Doubt]
+
+
+def find_header(head: list[str], usual_delimiter: str, options: ReadOptions) -> Header:
+    """Find the first line that names a text column and has no row of the table above it."""
+    delimiters = dict.fromkeys([usual_delimiter, ",", ";", "\t", "|"])
+    filled = [
+        (number, line)
+        for number, line in enumerate(head, 1)
+        if line.strip() and not _DELIMITER_HINT.fullmatch(line)
+    ] or [(1, head[0])]
+    first_number, first = filled[0]
+    dialects = [Dialect.of(first, delimiter, options.quoting) for delimiter in delimiters]
+    if options.columns:
+        return _without_header(first_number, first, dialects, options)
+    widest = max(dialects, key=lambda dialect: len(dialect.cells(first)))
+    for number, line in filled:
+        for dialect in (Dialect.of(line, delimiter, options.quoting) for delimiter in delimiters):
+            names = dialect.cells(line)
+            if all(_column(names, field) is None for field in options.text_fields):
+                continue
+            if _follows_a_row(head[first_number - 1 : number - 1], names, dialect, widest):
+                continue
+            doubts = []
+            if number > first_number:
+                guess = "this line was taken as the header, and the lines above it were skipped"
+                doubts.append(Doubt(f"{guess} as a title. {_SET_COLUMNS}."))
+            elif any(map(_NUMBER.fullmatch, names)):
+                doubts.append(Doubt(f"the header has a number for a name. {_SET_COLUMNS}."))
+            return _header(number, dialect, names, '"' in line, doubts, options)
+    raise Unreadable(
+        f"no column is called {options.text_names} (the first row has "
+        f"{quoted_names(widest.cells(first))}). Set text_field. {_SET_COLUMNS}.",
+        first_number,
+    )
+
+
+def _follows_a_row(above: list[str], names: list[str], *dialects: Dialect) -> bool:
+    """Whether a line above is too wide for a title, which makes `names` a row of data.
+
+    A title may still be that wide if it is prose with commas, or if an empty row sets it apart.
+    """
+    width = max(sum(map(bool, names)), 2)
+    is_set_apart = above and not any(dialects[0].cells(above[-1]))
+    if is_set_apart and not any(map(_NUMBER.fullmatch, names)):
+        return False
+    return any(
+        sum(map(bool, dialect.cells(line))) >= width
+        and (dialects[0].spaced or not Dialect.of(line, *dialect[:2]).spaced)
+        for line in above
+        for dialect in dialects
+    )
+
+
+def _without_header(
+    number: int, first: str, dialects: list[Dialect], options: ReadOptions
+) -> Header:
+    """The delimiter is the first that splits the first row into `columns`, or else the usual."""
+    names = list(options.columns)
+    dialect = next((d for d in dialects if len(d.cells(first)) == len(names) > 1), dialects[0])
+    # One row says too little: its text may just begin with a space.
+    dialect = dialect._replace(spaced=dialect.spaced and len(names) > 2)
+    if [cell.lower() for cell in dialect.cells(first)] == [name.lower() for name in names]:
+        doubt = Doubt("the first row repeats columns, and was skipped as a header. Remove columns.")
+        return _header(number, dialect, names, '"' in first, [doubt], options)
+    return _header(number - 1, dialect, names, False, [], options)
+
+
+def _header(
+    line: int,
+    dialect: Dialect,
+    names: list[str],
+    quoted: bool,
+    doubts: list[Doubt],
+    options: ReadOptions,
+) -> Header:
+    for field in (*options.text_fields, *options.keep_fields):
+        if len(same := _columns(names, field)) > 1:
+            raise Unreadable(f"{len(same)} columns are called {field!r}. Rename one.", line)
+    text = [_column(names, field) for field in options.text_fields]
+    kept = [_column(names, field) for field in options.keep_fields]
+    named_width = max(index for index, name in enumerate(names, 1) if name)
+    return Header(line, dialect, len(names), named_width, text, kept, quoted, doubts)
+
+
+def _columns(names: Sequence[str], field: str) -> list[int]:
+    """The columns with exactly this name or, failing that, with it in another letter case."""
+    exact = [index for index, name in enumerate(names) if name == field]
+    return exact or [index for index, name in enumerate(names) if name.lower() == field.lower()]
+
+
+def _column(names: Sequence[str], field: str) -> int | None:
+    return next(iter(_columns(names, field)), None)

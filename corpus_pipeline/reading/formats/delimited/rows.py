@@ -1,0 +1,194 @@
+"""CSV and TSV, as programs and spreadsheets write them. Every guess is reported as a `Doubt`."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from corpus_pipeline.reading.formats import blocks
+from corpus_pipeline.reading.formats import kept_values as kinds
+from corpus_pipeline.reading.formats.batches import (
+    BadRecord,
+    Doubt,
+    Parsed,
+    Record,
+    invalid_encoding,
+    record_of,
+)
+from corpus_pipeline.reading.formats.delimited.header import HEADER_LINES, Header, find_header
+from corpus_pipeline.reading.formats.options import ReadOptions
+from corpus_pipeline.reading.sources.streams import Unreadable
+
+_MAX_BROKEN_LINES = 1000  # how far the end of a row with a stray quote is looked for
+_TRAILING_ZERO = re.compile(rb"-?\d+\.\d+0")
+
+_NO_QUOTING = "If quotes are ordinary characters in this file, set quoting: none"
+_BACKSLASH = "If this file escapes quotes with a backslash, set quoting: backslash"
+_SWALLOWED = Doubt(f"a quoted cell runs over lines that look like rows. {_NO_QUOTING}.")
+_UNQUOTED = Doubt(f"the quotes around a text were removed, though it needed none. {_NO_QUOTING}.")
+_SHORT = Doubt(
+    "a row has fewer cells than the table has columns, so its text may be a fragment. "
+    "Quote text that holds a line break."
+)
+
+
+def delimited_records(
+    chunks: Iterator[bytes], usual_delimiter: str, options: ReadOptions
+) -> Iterator[tuple[int, Parsed]]:
+    csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_RECORD_BYTES + 1))
+    lines = _lines(chunks)
+    head = list(islice(lines, HEADER_LINES))
+    if not any(line.strip() for line in head):
+        return
+    header = find_header(head, usual_delimiter, options)
+    yield from ((header.line, doubt) for doubt in header.doubts)
+    for line, row, source in _Rows(chain(head[header.line :], lines), header, options):
+        if not isinstance(row, list):
+            yield line, row
+        elif any(map(str.strip, row)) or len(row) == header.width == 1:
+            yield line, (record := _record(row, source, header, options))
+            if isinstance(record, Record) and (doubt := _doubt(row, source, header, options)):
+                yield line, doubt
+            if options.keep_fields and isinstance(record, Record):
+                yield from ((line, doubt) for doubt in _lost_zeros(record, options))
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
+    number = 1
+    try:
+        for block in blocks.stream_blocks(chunks, blocks.line_end):
+            data = io.BytesIO(block.data)
+            for line in io.TextIOWrapper(data, "utf-8", "surrogateescape", newline=""):
+                number += 1
+                yield line
+    except blocks.LongLine as error:
+        raise Unreadable(str(error), number) from None
+
+
+class _Rows:
+    """Yields each row's line number, its cells or what is wrong with it, and its lines."""
+
+    def __init__(self, lines: Iterator[str], header: Header, options: ReadOptions) -> None:
+        self._lines, self._header, self._quoting = lines, header, options.quoting
+        self._again: deque[str] = deque()  # lines that were read ahead
+        self._used: list[str] = []  # the lines of the current row
+        self._number = header.line + 1
+
+    def __iter__(self) -> Iterator[tuple[int, list[str] | BadRecord | Doubt, list[str]]]:
+        while True:
+            try:
+                for row in self._header.dialect.rows(self._feed(), strict=True):
+                    if row == [""] or self._used[0].strip(" \r\n"):
+                        yield self._number, row, self._used
+                    self._number, self._used = self._number + len(self._used), []
+                return
+            except csv.Error as error:
+                first, *rest = self._used
+                self._again.extendleft(reversed(rest))
+                self._used = [first]
+                yield from ((self._number, item, [first]) for item in self._recover(error, rest))
+                self._number, self._used = self._number + len(self._used), []
+
+    def _feed(self) -> Iterator[str]:
+        size = 0
+        while line := self._again.popleft() if self._again else next(self._lines, ""):
+            size = size + len(line) if self._used else len(line)
+            if size > blocks.MAX_RECORD_BYTES:
+                raise Unreadable(blocks.too_large("row"), self._number)
+            self._used.append(line)
+            yield line
+
+    def _recover(self, error: csv.Error, rest: list[str]) -> list[list[str] | BadRecord | Doubt]:
+        """Deal with a row that has a stray quote, so that reading can resume after it."""
+        first = self._used[0]
+        escaped = not self._quoting and any('\\"' in line for line in (first, *rest[-1:]))
+        if self._header.dialect.delimiter == "\t" and not self._quoting:
+            # Most TSV is written with no quoting at all.
+            problem = "a row with a stray quote was read literally, unlike other quoted rows"
+            doubt = Doubt(f"{problem}. {_BACKSLASH if escaped else _NO_QUOTING}.")
+            return [first.rstrip("\r\n").split("\t"), doubt]
+        self._used += [self._again.popleft() for _ in range(self._rest_of_broken_row(first))]
+        span = f", in a row of {len(self._used)} lines" if len(self._used) > 1 else ""
+        problem = f"a quoted cell is not closed where it should be ({error}){span}"
+        remedy = "Double each quote inside a quoted cell, or set quoting: none"
+        return [BadRecord("broken_row", problem, _BACKSLASH if escaped else remedy)]
+
+    def _rest_of_broken_row(self, first: str) -> int:
+        """How many more lines it has: up to a quote that ends a cell, unless one opens first."""
+        delimiter = re.escape(self._header.dialect.delimiter)
+        ends_cell = re.compile(rf'(?<!{delimiter})"({delimiter}[^"]*|\s*)$')
+        if ends_cell.search(first.replace('\\"', "")):
+            return 0
+        self._again += islice(self._lines, max(_MAX_BROKEN_LINES - len(self._again), 0))
+        for count, line in enumerate(islice(self._again, _MAX_BROKEN_LINES), 1):
+            line = line.replace('\\"', "")
+            if line.count('"') % 2:
+                unpaired = re.sub(rf'{delimiter}"[^"]*"(?={delimiter}|\s*$)', "", line)
+                if ends_cell.search(unpaired):
+                    return count
+                if re.search(rf'(^|{delimiter})"', unpaired):
+                    break
+        return 0
+
+
+def _record(
+    row: list[str], source: list[str], header: Header, options: ReadOptions
+) -> Record | BadRecord:
+    if len(row) > header.width and any(map(str.strip, row[header.width :])):
+        named = "columns names" if options.columns else "the header has"
+        problem = f"the row has {len(row)} cells and {named} {header.width}"
+        if not options.quoting and '\\"' in "".join(source):
+            return BadRecord("broken_row", problem, _BACKSLASH)
+        return BadRecord("broken_row", problem, f"Quote text with {header.dialect.delimiter!r}")
+    try:
+        if options.one_field and (column := header.text[0]) is not None and column < len(row):
+            return Record(row[column].encode(), bool(row[column]), ())
+        strings = [row[index : index + 1] if index is not None else [] for index in header.text]
+        if not any(strings):
+            return BadRecord("missing_text", f"the row ends before the {options.text_names} column")
+        return record_of(strings, [_kept(row, index) for index in header.kept], options)
+    except UnicodeEncodeError:
+        return invalid_encoding(options.encoding)
+
+
+def _kept(row: list[str], index: int | None) -> kinds.Value:
+    if index is None:
+        return kinds.MISSING, b""
+    cell = row[index] if index < len(row) else ""
+    return kinds.CELL if cell else kinds.NULL, cell.encode()
+
+
+def _lost_zeros(record: Record, options: ReadOptions) -> Iterator[Doubt]:
+    for name, (_, cell) in zip(options.keep_fields, record.values, strict=True):
+        if _TRAILING_ZERO.fullmatch(cell):
+            yield Doubt(
+                f"a cell of {name!r} ends in a zero that is lost if the column holds only numbers "
+                "(1.10 becomes 1.1). To keep such values as text, save the table as JSON Lines."
+            )
+
+
+def _doubt(row: list[str], source: list[str], header: Header, options: ReadOptions) -> Doubt | None:
+    """Whether a valid row may still not be the one that the file's writer meant."""
+    if len(row) < header.named_width:
+        return _SHORT
+    if options.quoting:
+        return None
+    if len(source) > 1:
+        like_rows = sum(_looks_like_a_row(line, header) for line in source[1:])
+        return _SWALLOWED if 2 * like_rows >= len(source) else None
+    if header.dialect.delimiter == "\t" and not header.quoted and '"' in source[0]:
+        cells = source[0].rstrip("\r\n").split("\t")
+        texts = (row[index] for index in header.text if index is not None and index < len(row))
+        if any(text and '"' not in text and f'"{text}"' in cells for text in texts):
+            return _UNQUOTED
+    return None
+
+
+def _looks_like_a_row(line: str, header: Header) -> bool:
+    """Whether a line inside a quoted cell has a row's cells. Prose and indented code do not."""
+    delimiter, spaced = header.dialect.delimiter, header.dialect.spaced
+    if line.count(delimiter) + 1 != header.width or line[0].isspace():
+        return False
+    return delimiter == "\t" or (header.width > 1 and (f"{delimiter} " in line) == spaced)

@@ -1,0 +1,143 @@
+"""A file's content as chunks of UTF-8: opened, decompressed and decoded."""
+
+import bz2
+import codecs
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, BinaryIO
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.formats.signatures import HEAD_BYTES, mismatch
+from corpus_pipeline.reading.sources.files import SourceFile, changed, stamp_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CHUNK_BYTES = 1 << 20
+
+# Bytes that cannot be decoded become a lone surrogate, so that only their own record is invalid.
+codecs.register_error("corpus_pipeline.flag", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+class Unreadable(Exception):
+    """An error that `on_bad_record` cannot skip. `line` is 0 if it concerns the whole file."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@contextmanager
+def opened(file: SourceFile) -> Iterator[BinaryIO]:
+    """The file's raw bytes. On leaving, checks that it is still the file that was listed."""
+    if file.remote:
+        from corpus_pipeline.reading.sources.remote import opened_remote
+
+        with opened_remote(file) as stream:
+            yield stream
+        return
+    try:
+        with open(file.location, "rb", buffering=0) as stream:
+            yield stream
+        if not is_unchanged(file):
+            raise changed(file)
+    except FileNotFoundError:
+        raise changed(file) from None
+    except OSError as error:
+        raise InputError(f"{file.shown}: cannot read the file: {error.strerror}.") from None
+
+
+def is_unchanged(file: SourceFile) -> bool:
+    """Whether a local file is still the one that was listed. Each remote request checks itself."""
+    try:
+        return file.remote or stamp_of(os.stat(file.location)) == file.stamp
+    except FileNotFoundError:
+        return False
+
+
+def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
+    # Asking for a megabyte would cost a tiny file more than reading it does.
+    size = min(max(file.size, 4096), CHUNK_BYTES) if file.size else CHUNK_BYTES
+    size *= 8 if file.remote else 1  # each read may be a request
+    chunks = iter(lambda: stream.read(size), b"")
+    if file.compression:
+        return _decompressed(_checked(chunks, file.compression), file.compression)
+    return chunks
+
+
+def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> Iterator[bytes]:
+    """The content in UTF-8, which is invalid wherever the file breaks its own encoding."""
+    chunks = _checked(raw_chunks(stream, file), file.format, encoding)
+    return chunks if encoding == "utf-8" else _transcoded(chunks, encoding)
+
+
+def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `size` bytes, and all the chunks again."""
+    head = b""
+    while len(head) < size and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    return head[:size], chain([head], chunks)
+
+
+def check_head(head: bytes, expected: str | None, encoding: str | None = None) -> None:
+    if message := mismatch(head, expected, encoding):
+        raise Unreadable(message)
+
+
+def _checked(
+    chunks: Iterator[bytes], expected: str | None, encoding: str | None = None
+) -> Iterator[bytes]:
+    head, chunks = peek(chunks, HEAD_BYTES)
+    check_head(head, expected, encoding)
+    return chunks
+
+
+def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(chunks, encoding, "corpus_pipeline.flag"):
+            yield text.encode(errors="surrogatepass")
+    except UnicodeError as error:
+        raise Unreadable(f"the file is not {encoding} ({error}). Check encoding.") from None
+
+
+def _decompressor(compression: str) -> Any:
+    match compression:
+        case "gzip":
+            return zlib.decompressobj(wbits=31)
+        case "zstd":  # public dumps are often written with --long=31
+            return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
+        case "bzip2":
+            return bz2.BZ2Decompressor()
+    return lzma.LZMADecompressor()
+
+
+def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
+    """Every member or frame. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
+    small = (chunk[i : i + 2**17] for chunk in chunks for i in range(0, len(chunk), 2**17))
+    member = _decompressor(compression)
+    for data in chain(small, [b""]):
+        full = False
+        while data or full:
+            if member.eof:
+                if not (data := data.lstrip(b"\0")):  # padding, which gzip and xz allow
+                    break
+                member = _decompressor(compression)
+            try:
+                text = member.decompress(data, CHUNK_BYTES)
+            except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+                raise Unreadable(
+                    f"the file is damaged, or is not {compression} data ({error}). "
+                    "Fetch it again, or correct its suffix."
+                ) from None
+            yield text
+            full = len(text) == CHUNK_BYTES
+            data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
+    if not member.eof:
+        raise Unreadable(f"the {compression} data is cut off before its end. Fetch it again.")

@@ -1,0 +1,254 @@
+"""Records of every ordinary shape, written by pyarrow, pandas and `datasets`."""
+
+import io
+import json
+import re
+from datetime import date, datetime
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.formats import blocks
+from corpus_pipeline.reading.formats.columnar.columns import Columns
+from tests.reading.saving import arrow, parquet, read, stream_of, texts_of
+
+
+def as_table(records):
+    return pa.Table.from_struct_array(pa.array(records))
+
+
+WRITERS = {
+    "jsonl": lambda records: "".join(json.dumps(record) + "\n" for record in records),
+    "json": lambda records: json.dumps(records, indent=1),
+    "parquet": lambda records: parquet(as_table(records), rows=2),
+    "arrow": lambda records: arrow(as_table(records)),
+}
+
+
+@pytest.fixture(params=[*WRITERS, "compiled"])
+def saved(request, save):
+    """Save records in each format in turn."""
+    suffix = request.param
+    if suffix == "compiled":
+        request.getfixturevalue("compiled")
+        suffix = "jsonl"
+    return lambda records: save(f"a.{suffix}", WRITERS[suffix](records))
+
+
+def turns(*contents):
+    return {"messages": [{"role": "user", "content": content} for content in contents]}
+
+
+ALPACA = [
+    {"output": "5", "input": "2, 3", "instruction": "Add"},
+    {"instruction": "Go", "input": ""},
+]
+SHAPES = {
+    "chat": (
+        [turns("क", "b"), turns("", None, "c"), turns("")],
+        "messages.content",
+        ["क|b", "c", ""],
+    ),
+    "several fields": (ALPACA, ["instruction", "input", "output"], ["Add|2, 3|5", "Go"]),
+    "list of strings": ([{"text": ["a", None, "b"]}, {"text": ["c"]}], "text", ["a|b", "c"]),
+    "list of lists": ([{"d": {"s": [["a"], [], ["b", "c"]]}}], "d.s", ["a|b|c"]),
+    "content parts": (
+        [turns([{"text": "a"}, {"url": "x"}], [{"text": "b"}])],
+        "messages.content.text",
+        ["a|b"],
+    ),
+    "a list, then a field": (
+        [{"title": "t", **turns("a", "b")}, {"title": "u"}],
+        ["messages.content", "title"],
+        ["a|b|t", "u"],
+    ),
+    "strings before the path's end": ([turns("a", "b")], "messages.content.text", ["a|b"]),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_strings_of_a_record_are_joined_in_order(saved, shape):
+    records, field, expected = SHAPES[shape]
+    assert read(saved(records), text_field=field, text_separator="|") == expected
+
+
+def test_a_record_with_no_string_is_dropped_by_its_line(saved):
+    path = saved([turns("a"), turns(), turns(None), {"messages": None}, turns("b")])
+    stream = stream_of(path, text_field="messages.content", skip_bad_records=True)
+    assert texts_of(stream) == ["a", "b"]
+    assert stream.totals.dropped.total() == 3
+
+
+@pytest.mark.parametrize(
+    ("record", "field", "remedy"),
+    [
+        (turns("Is it far?"), "text", "messages.content"),
+        (turns("Is it far?"), "messages", "messages.content"),
+        (turns("Is it far?"), "messages.text", "messages.content"),
+        (
+            {"id": "x", "conversations": [{"from": "gpt", "value": "a"}]},
+            "text",
+            "conversations.value",
+        ),
+        (ALPACA[0], "text", "[instruction, input, output]"),
+    ],
+)
+def test_a_wrong_field_gets_the_setting_that_reads_the_record(saved, record, field, remedy):
+    with pytest.raises(InputError, match=re.escape(f"Set text_field: {remedy}")):
+        read(saved([record]), text_field=field)
+
+
+def test_a_listed_field_that_no_record_has_gets_a_warning(saved):
+    stream = stream_of(saved(ALPACA), text_field=["instruction", "outptu", "input"])
+    texts_of(stream)
+    assert list(stream.totals.warnings()) == [
+        "No record has any text in 'outptu'. Check text_field."
+    ]
+
+
+def test_a_text_field_that_is_always_empty_gets_a_warning(saved):
+    stream = stream_of(saved([{"text": "", "body": "a"}] * 2))
+    assert texts_of(stream) == ["", ""]
+    [warning] = stream.totals.warnings()
+    assert "the 'text' field is empty in every record" in warning
+
+
+def test_chats_saved_by_datasets(tmp_path):
+    from datasets import Dataset
+
+    dataset = Dataset.from_list([turns("a", "b"), turns("c")])
+    dataset.to_json(tmp_path / "a.json")
+    dataset.to_parquet(tmp_path / "a.parquet")
+    dataset.save_to_disk(tmp_path / "saved")
+    for name in ("a.json", "a.parquet", "saved"):
+        assert read(tmp_path / name, text_field="messages.content") == ["a\nb", "c"]
+
+
+FRAME = pd.DataFrame({"n": [1, 2, 3], "text": ["a", "ब", "c"]})
+SQUAD = {"data": [{"p": [{"text": "a"}, {"text": "ब"}], "x": [1]}, {"p": [{"text": "c"}]}]}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize(
+    ("content", "field"),
+    [
+        (FRAME.to_json(), "text"),
+        (FRAME.to_json(orient="index"), "."),
+        (FRAME.to_json(orient="table"), "data"),
+        (json.dumps({"v": {"rows": ["a", "ब", "c"]}}), "v.rows"),
+        (json.dumps({"by_id": json.loads(FRAME.to_json(orient="index"))}), "by_id"),
+        (json.dumps(SQUAD), "data.p"),
+    ],
+)
+def test_records_under_a_key_are_read_with_the_suggested_setting(save, content, field, indent):
+    path = save("a.json", json.dumps(json.loads(content), indent=indent))
+    with pytest.raises(InputError, match=f'et records_field: "?{re.escape(field)}"?[.,]'):
+        read(path)
+    assert read(path, records_field=field) == ["a", "ब", "c"]
+
+
+def test_a_mapping_of_splits_gets_the_advice_to_name_one(save):
+    with pytest.raises(InputError, match="Set records_field: train,"):
+        read(save("a.json", '{"train": ["a"], "test": ["b"]}'), records_field=".")
+
+
+def test_records_under_a_key_are_streamed_past_the_limit_for_one_record(save, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", 1 << 16)
+    rows = [{"text": "x" * 1000}] * 1500
+    path = save("a.json", json.dumps({"other": rows, "data": rows}))
+    assert len(read(path, records_field="data")) == 1500
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('{"rows": []}', "no 'data' field (the object has 'rows')"),
+        ('{"data": ["a"', "cut off"),
+        ('{"data": {"a" "b"}}', "colon is missing"),
+    ],
+)
+def test_a_file_without_its_records_names_the_cause(save, content, words):
+    with pytest.raises(InputError, match=re.escape(words)):
+        read(save("a.json", content), records_field="data", skip_bad_records=True)
+
+
+def kept(path, *names):
+    batches = stream_of(path, keep_fields=names).map("test", lambda _, batch: batch.fields)
+    return pa.concat_tables(batches)
+
+
+def test_kept_fields_keep_their_types_and_are_null_where_missing(saved):
+    records = [
+        {"id": 2**53 + 1, "text": "a", "url": 'क"\n', "ok": True, "meta": {"score": 1e-30}},
+        {"id": -1, "text": "b", "url": "", "ok": False, "meta": {"score": 3}},
+        {"text": "c", "url": None, "meta": None},
+    ]
+    table = kept(saved(records), "id", "url", "ok", "meta.score", "text")
+    assert list(map(str, table.schema.types[:4])) == ["int64", "large_string", "bool", "double"]
+    assert table.to_pydict() == {
+        "id": [2**53 + 1, -1, None],
+        "url": ['क"\n', "", None],
+        "ok": [True, False, None],
+        "meta.score": [1e-30, 3.0, None],
+        "text": ["a", "b", "c"],
+    }
+
+
+def test_other_arrow_types_are_kept_as_the_nearest_plain_one(save):
+    columns = {
+        "text": ["a"],
+        "small": pa.array([7], pa.uint8()),
+        "single": pa.array([0.7], pa.float32()),
+        "lang": pa.array(["hi"]).dictionary_encode(),
+        "day": [date(2020, 1, 2)],
+    }
+    table = kept(save("a.parquet", parquet(columns)), "small", "single", "lang", "day")
+    assert table.to_pylist() == [{"small": 7, "single": 0.7, "lang": "hi", "day": "2020-01-02"}]
+
+
+def test_a_kept_timestamp_is_iso_8601(save):
+    path = save("a.parquet", parquet({"text": ["a"], "at": [datetime(2020, 1, 2, 3, 4, 5)]}))
+    assert kept(path, "at").to_pylist() == [{"at": "2020-01-02T03:04:05.000000"}]
+
+
+def test_a_number_among_several_text_fields_gets_no_advice_to_drop_a_field(save):
+    with pytest.raises(InputError, match=r"is a number, not a string\. Put the value in quotes"):
+        read(save("a.jsonl", '{"q": "Sum?", "a": 5}'), text_field=["q", "a"])
+
+
+@pytest.mark.parametrize("field", ["tags", "tags.name", "meta"])
+def test_a_kept_list_or_object_is_an_error(saved, field):
+    with pytest.raises(InputError, match=f"'{field}' is a list or an object"):
+        kept(saved([{"text": "a", "tags": [{"name": "x"}], "meta": {"a": 1}}]), field)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        (1, "1", "is text here, but a number in an earlier record"),
+        (True, 0, "is a number here, but true or false"),
+        (1, 2**63, "does not fit int64"),
+        (0.5, 2**53 + 1, "does not fit a float"),
+    ],
+)
+def test_a_kept_value_of_another_type_is_named_by_its_line(save, compiled, first, second, words):
+    records = [{"text": "a", "n": value} for value in (None, first, second)]
+    with pytest.raises(InputError, match=f"a.jsonl:3: the field 'n' .*{words}"):
+        kept(save("a.jsonl", WRITERS["jsonl"](records)), "n")
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_uneven_parquet_rows_are_decoded_in_small_tables(save, monkeypatch, store_schema):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 100_000)
+    texts, out, sizes = ["a"] * 3000 + ["x" * 5000] * 1024, io.BytesIO(), []
+    table = pa.table({"text": pa.array(texts).dictionary_encode()})
+    pq.write_table(table, out, store_schema=store_schema)
+    real = Columns.batches
+    monkeypatch.setattr(
+        Columns, "batches", lambda *args: sizes.append(args[1].nbytes) or real(*args)
+    )
+    assert read(save("a.parquet", out.getvalue())) == texts
+    assert max(sizes) < 250_000
