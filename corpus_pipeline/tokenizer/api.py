@@ -16,6 +16,7 @@ from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 from corpus_pipeline.tokenizer.formats.common import warn_of_missing_bytes
 from corpus_pipeline.tokenizer.formats.locate import PatternArgument, find_files, read_files
+from corpus_pipeline.tokenizer.formats.saving import save
 from corpus_pipeline.tokenizer.spec import vocab_ids
 
 log = logging.getLogger(__name__)
@@ -82,12 +83,14 @@ class Tokenizer:
         return self._encoder.decode(numbers)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write tokenizer.json and its config, which transformers opens. Creates the folder."""
+        """Write tokenizer.json and its config, which transformers opens. Creates the folder.
+
+        Raises PipelineError if another tokenizer's files would stay beside them.
+        """
         path = Path(folder).expanduser()
         if path.suffix == ".json":
             raise ValueError(f"save takes a folder, not a file. Use {str(path.parent)!r}.")
-        path.mkdir(parents=True, exist_ok=True)
-        self._bundle.write(path)
+        save(self._bundle, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._bundle, self._name)

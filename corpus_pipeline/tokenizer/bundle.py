@@ -20,10 +20,8 @@ class Bundle(NamedTuple):
         return cls(read_spec(file), read_config(file), model.read_bytes() if model else None)
 
     def write(self, folder: Path) -> None:
-        """Write the files into a folder that exists."""
+        """Write the files into a new folder. `formats.saving` checks one that a user names."""
         write_spec(self.spec, folder)
         self.config.write(self.spec, folder)
         if self.sentencepiece:
             (folder / SENTENCEPIECE_COPY).write_bytes(self.sentencepiece)
-        else:  # an earlier tokenizer's model would encode in place of this one
-            (folder / SENTENCEPIECE_COPY).unlink(missing_ok=True)

@@ -31,6 +31,11 @@ class TokenizerConfig:
     chat_templates: Mapping[str, str] = field(default_factory=dict)  # the usual name is "default"
     settings: Mapping[str, Any] = field(default_factory=dict)  # such as model_max_length
 
+    @property
+    def has_template_file(self) -> bool:
+        """A single template gets a file of its own. Several go into tokenizer_config.json."""
+        return set(self.chat_templates) == {"default"}
+
     def naming_only(self, tokens: Container[str]) -> "TokenizerConfig":
         """Leave out other names, to which transformers would assign new ids."""
         settings = dict(self.settings)
@@ -54,8 +59,7 @@ class TokenizerConfig:
             content["extra_special_tokens"] = others
         if (spec.get("pre_tokenizer") or {}).get("add_prefix_space"):
             content["add_prefix_space"] = True  # transformers 4 would switch it off
-        (folder / TEMPLATE_FILE).unlink(missing_ok=True)  # it may be an earlier tokenizer's
-        if set(self.chat_templates) == {"default"}:
+        if self.has_template_file:
             write_text(folder / TEMPLATE_FILE, self.chat_templates["default"])
         elif templates := self.chat_templates.items():
             content["chat_template"] = [{"name": n, "template": text} for n, text in templates]

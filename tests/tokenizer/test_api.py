@@ -110,10 +110,42 @@ def test_the_constructor_points_to_load():
         Tokenizer("gpt2")
 
 
-def test_saving_over_another_tokenizer_leaves_none_of_its_template(tmp_path):
-    (tmp_path / "chat_template.jinja").write_text("an earlier tokenizer's")
-    corpus_pipeline.train_bpe(["ab ab"], 257).save(tmp_path)
-    assert not (tmp_path / "chat_template.jinja").exists()
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("chat_template.jinja", "{{ mine }}"),
+        ("additional_chat_templates/tools.jinja", "{{ mine }}"),
+        ("chat_template.json", '{"chat_template": "{{ mine }}"}'),
+        ("tokenizer_config.json", '{"chat_template": "{{ mine }}"}'),
+        ("special_tokens_map.json", '{"eos_token": "</s>"}'),
+        ("added_tokens.json", '{"<new>": 256}'),
+        ("tokenizer.sentencepiece", "an earlier model"),
+        ("tokenizer.model", "an earlier model"),
+        ("merges.txt", "a b"),
+    ],
+)
+def test_saving_beside_the_file_of_another_tokenizer_is_refused(tmp_path, name, content):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(content)
+    before = files_in(tmp_path)
+    with pytest.raises(InputError, match=name):
+        tokenizer_of(handmade()).save(tmp_path)
+    assert files_in(tmp_path) == before
+
+
+def test_saving_replaces_its_own_files_and_may_go_back_where_it_was_loaded(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    for template in ("{{ first }}", "{{ second }}"):
+        config = TokenizerConfig(chat_templates={"default": template})
+        tokenizer_of(handmade(config=config)).save(tmp_path)
+        assert (tmp_path / "chat_template.jinja").read_text() == template
+    (tmp_path / "added_tokens.json").write_text('{"<new>": 256}')
+    Tokenizer.load(tmp_path).save(tmp_path)
+    assert library_ids(tmp_path / "tokenizer.json", ["<new>"]) == [[256]]
 
 
 def test_a_batch_of_columns_is_refused_and_not_read_as_its_keys():
