@@ -2,11 +2,12 @@
 
 A config's values are text, and the column's type says how to read them: `007` is the number 7 for
 a column of numbers, and three characters for a column of text. A null passes no test.
+Dates compare as dates or not at all, and never as text.
 """
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -15,11 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.fields import kind_of
+from corpus_pipeline.corpus.dates import DATE_LIKE, Period
+from corpus_pipeline.corpus.fields import NOT_AVAILABLE, kind_of
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INT64 = range(-(2**63), 2**63)
-_DATE = re.compile(r"\d{4}-\d\d($|-\d\d)")
+_BLANK = rf"^\s*({NOT_AVAILABLE}|NaT)?\s*$"
 _NUMERAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -32,6 +34,10 @@ class Mismatch(Exception):
 
 
 def is_among(column: pa.ChunkedArray, values: Sequence[str]) -> NDArray[np.bool_]:
+    """A day, such as 2020-12-31, stands for every time on it."""
+    days = [day for day in map(Period.parse, values) if day and day.characters >= 10]
+    if column.type == pa.string() and len(days) == len(values):
+        return _test_dates(column, days, lambda sides: 0 in sides)
     wanted = [_typed(value, column) for value in values]
     if column.type == pa.int64():
         wanted = [int(value) for value in wanted if abs(value) < 2**64 and value == int(value)]
@@ -40,10 +46,19 @@ def is_among(column: pa.ChunkedArray, values: Sequence[str]) -> NDArray[np.bool_
 
 
 def is_within(column: pa.ChunkedArray, low: str | None, high: str | None) -> NDArray[np.bool_]:
-    """Both bounds are inclusive. Text compares by code point, unless the bounds are numbers."""
+    """Both bounds are inclusive. They say whether text compares as numbers, dates or text."""
     bounds = [(bound, is_low) for bound, is_low in ((low, True), (high, False)) if bound]
-    if column.type == pa.string() and all(number(bound) is not None for bound, _ in bounds):
-        column = _as_numbers(column)
+    if column.type == pa.string():
+        if all(number(bound) is not None for bound, _ in bounds):
+            column = _as_numbers(column)
+        elif all(periods := [Period.parse(bound) for bound, _ in bounds]):
+            return _test_dates(
+                column,
+                [period for period in periods if period],
+                lambda sides: not (low and sides[0] < 0) and not (high and sides[-1] > 0),
+            )
+        else:
+            _refuse_dates(column, [bound for bound, _ in bounds])
     passed = np.ones(len(column), bool)
     for bound, is_low in bounds:
         value = _typed(bound, column)
@@ -52,14 +67,42 @@ def is_within(column: pa.ChunkedArray, low: str | None, high: str | None) -> NDA
             if value not in _INT64:
                 passed &= _mask(column.is_valid()) & (is_low == (value < 0))
                 continue
-        compared = column
-        if isinstance(value, str) and _DATE.match(value):
-            # 2020-12-31 includes all of that day, and a space may stand for the T before a time.
-            value = value.replace(" ", "T", 1)
-            compared = pc.utf8_slice_codeunits(column, 0, len(value))
-            compared = pc.replace_substring(compared, " ", "T", max_replacements=1)
-        passed &= _mask((pc.greater_equal if is_low else pc.less_equal)(compared, value))
+        passed &= _mask((pc.greater_equal if is_low else pc.less_equal)(column, value))
     return passed
+
+
+def _test_dates(
+    column: pa.ChunkedArray, periods: Sequence[Period], passes: Callable[[list[int]], bool]
+) -> NDArray[np.bool_]:
+    """Call `passes` with the side of each period on which a value lies. A blank counts as null."""
+    distinct, passing = column.drop_null().unique(), []
+    needs_zone = any(period.start.tzinfo for period in periods)
+    for text in distinct.filter(pc.invert(pc.match_substring_regex(distinct, _BLANK))).to_pylist():
+        date = Period.parse(text)
+        if not date or (needs_zone and not date.start.tzinfo):
+            problem = (
+                "has no time zone, but `where` compares it with a time that has one. Remove that."
+                if date
+                else "is not a date in the form YYYY-MM-DD, but `where` compares it with one. "
+                "Convert the field to that form, since 01/02/2024 has two readings."
+            )
+            raise Mismatch(pc.index(column, text).as_py(), f"is {text[:40]!r}, which {problem}")
+        if passes([period.compare(date.start) for period in periods]):
+            passing.append(text)
+    return _mask(pc.is_in(column, pa.array(passing, column.type)))
+
+
+def _refuse_dates(column: pa.ChunkedArray, bounds: Sequence[str]) -> None:
+    """Raise if text that is about to be compared by code point looks like a date or a time."""
+    remedy = "Write the field and its bounds in the form YYYY-MM-DD, and times as HH:MM."
+    for bound in bounds:
+        if re.match(DATE_LIKE, bound):
+            row = int(_mask(column.is_valid()).argmax())
+            raise Mismatch(row, f"has bounds in `where` such as {bound!r}. {remedy}")
+    if (dates := _mask(pc.match_substring_regex(column, DATE_LIKE))).any():
+        row = int(dates.argmax())
+        problem = f"is {column[row].as_py()[:40]!r}, but its bounds in `where` are not dates"
+        raise Mismatch(row, f"{problem}. {remedy}")
 
 
 def number(text: str) -> Decimal | None:
@@ -83,10 +126,10 @@ def _typed(text: str, column: pa.ChunkedArray) -> Any:
 
 
 def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Read text as numbers, as a CSV file's cells need. A blank counts as null."""
+    """Read text as numbers, as a CSV file's cells need. A blank or NA counts as null."""
     column = pc.utf8_trim_whitespace(column)
     numeric = pc.match_substring_regex(column, _NUMERAL)
-    if (wrong := _mask(pc.and_not(pc.not_equal(column, ""), numeric))).any():
+    if (wrong := _mask(pc.invert(pc.or_(numeric, pc.match_substring_regex(column, _BLANK))))).any():
         row = int(wrong.argmax())
         raise Mismatch(
             row,

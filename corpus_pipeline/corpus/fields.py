@@ -2,26 +2,77 @@
 
 A column holds text, numbers or booleans. Shards need not agree: one may lack a column, or have
 integers where another has floats, so readers ask for the schema of the whole corpus first.
-CSV cells have no type. They are stored as text, and a column's `parses_as` metadata names a type
-that all its cells have. They are read as that type if the whole corpus agrees, and else as text.
+
+A column's metadata has up to two entries:
+
+- `parses_as`. CSV cells have no type, so they are stored as text, with the name of a type that all
+  of them could have. They are read as that type if the whole corpus agrees, and otherwise as text.
+- `lacking` lists the files in which none of the shard's records has the field, not even as a null.
 """
 
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.errors import InputError
 
+NOT_AVAILABLE = "(?i:NA|NaN|NULL)"  # how R, pandas and databases write a missing number
+# Only the plain forms count, so that "007" and "+91" stay text.
+_INTEGER = r"-?(0|[1-9]\d{0,14})"
+_FRACTION = r"-?(0|[1-9]\d*)\.\d+([eE][-+]?\d+)?|-?[1-9][eE][-+]\d+"
+# Each value of `parses_as`: the form of its cells, and the types that hold them without loss.
+_CELL_TYPES = {
+    "missing": (NOT_AVAILABLE, {"bool", "int64", "double"}),
+    "bool": ("(?i:true|false)", {"bool"}),
+    "int64": (_INTEGER, {"int64", "double"}),
+    "long": (r"-?(0|[1-9]\d{0,18})", {"int64"}),  # a float may round 16 digits or more
+    "double": (f"{_INTEGER}|{_FRACTION}", {"double"}),
+}
 _KINDS = {pa.bool_(): "true or false", pa.string(): "text"}
 
 
+class StoredShard(Protocol):
+    """What this module needs of a `shards.Shard`."""
+
+    @property
+    def fields_file(self) -> Path: ...
+
+    def origins(self) -> Any: ...
+
+
 def kind_of(column_type: pa.DataType) -> str:
-    """What a column holds, in the words of a message."""
+    """Return what a column holds, in the words of a message."""
     return _KINDS.get(column_type, "a number")
+
+
+def cell_metadata(cells: pa.Array) -> dict[str, str]:
+    """Return `parses_as` for a column of CSV cells, or nothing if they can only be text."""
+    for name, (form, _) in _CELL_TYPES.items():
+        if pc.all(pc.match_substring_regex(cells, f"^({form}|{NOT_AVAILABLE})$")).as_py():
+            fits = name != "long" or can_cast(_available(cells), pa.int64())
+            return {"parses_as": name} if fits else {}
+    return {}
+
+
+def can_cast(values: pa.Array, target: pa.DataType) -> bool:
+    try:
+        values.cast(target)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _available(cells: pa.Array) -> pa.Array:
+    """Replace the cells that stand for a missing value with nulls."""
+    missing = pc.match_substring_regex(cells, f"^{NOT_AVAILABLE}$")
+    return pc.if_else(missing, pa.nulls(len(cells), cells.type), cells)
 
 
 def write_fields(path: Path, table: pa.Table) -> None:
@@ -29,15 +80,19 @@ def write_fields(path: Path, table: pa.Table) -> None:
         writer.write_table(table)
 
 
-def _stored(shard: Shard) -> pa.Table:
-    """Memory-mapped, so only the columns that are used get read."""
+def _stored(shard: StoredShard) -> pa.Table:
+    """Map a shard's table into memory, so that only the columns that are used get read."""
     if not shard.fields_file.exists():
         return pa.Table.from_arrays([], names=[])
     return pa.ipc.open_file(pa.memory_map(bytes(shard.fields_file))).read_all()
 
 
-def read_fields(shard: Shard, rows: NDArray[np.int64], schema: pa.Schema | None) -> pa.Table:
-    """These rows of the shard's stored table, with the columns and types of `schema`."""
+def _metadata(column: pa.Field, key: str) -> str:
+    return str((column.metadata or {}).get(key.encode(), b"").decode())
+
+
+def read_fields(shard: StoredShard, rows: NDArray[np.int64], schema: pa.Schema | None) -> pa.Table:
+    """Return these rows of the shard's stored table, with the columns and types of `schema`."""
     table = _stored(shard)
     schema = table.schema if schema is None else schema
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.copy())])
@@ -46,6 +101,8 @@ def read_fields(shard: Shard, rows: NDArray[np.int64], schema: pa.Schema | None)
     columns = []
     for name, wanted in zip(schema.names, schema.types, strict=True):
         column = table[name].take(indices) if name in table.schema.names else pa.nulls(len(rows))
+        if _is_text(column.type) and not _is_text(wanted):
+            column = _available(column)
         try:
             columns.append(column.cast(wanted))
         except pa.ArrowInvalid as error:
@@ -56,39 +113,72 @@ def read_fields(shard: Shard, rows: NDArray[np.int64], schema: pa.Schema | None)
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def common_schema(shards: Iterable[Shard], names: Collection[str] | None) -> pa.Schema:
-    """Every column, or those among `names`, in order of first appearance and at its widest type."""
-    types: dict[str, pa.DataType] = {}
-    first_seen: dict[str, Shard] = {}
-    typed: set[str] = set()  # the columns that some shard stores as numbers or booleans
-    for shard in {shard.stem: shard for shard in shards}.values():
+def _is_text(column_type: pa.DataType) -> bool:
+    return column_type in (pa.string(), pa.large_string())
+
+
+def common_schema(shards: Iterable[StoredShard], names: Collection[str] | None) -> pa.Schema:
+    """Return every column, or those among `names`, at the narrowest type that fits it all."""
+    allowed: dict[str, set[str]] = {}
+    decided_by: dict[str, StoredShard] = {}  # the last shard that ruled out a type
+    for shard in {shard.fields_file: shard for shard in shards}.values():
         for column in _stored(shard).schema:
-            name, new = column.name, column.type
-            if names is not None and name not in names:
+            if names is not None and column.name not in names:
                 continue
-            if new in (pa.string(), pa.large_string()):
-                new = pa.type_for_alias(
-                    (column.metadata or {}).get(b"parses_as", b"string").decode()
+            name, own = column.name, _possible_types(column)
+            before = allowed.get(name, _ANY_TYPE)
+            if not before & own:
+                here, there = (kind_of(_narrowest(types)) for types in (own, before))
+                raise InputError(
+                    f"{_first_place(shard, name)}: the field {name!r} is {here} here, "
+                    f"but {there} at {_first_place(decided_by[name], name)}. "
+                    "Give it one type, or remove it from keep_fields."
                 )
-            elif new != pa.null():
-                typed.add(name)
-            if (old := types.get(name, pa.null())) == pa.null():
-                types[name], first_seen[name] = new, shard
-            elif new not in (old, pa.null()):
-                agree = kind_of(new) == kind_of(old)
-                if not agree and name in typed:
-                    raise InputError(
-                        f"{_first_place(shard, name)}: the field {name!r} is {kind_of(new)} here, "
-                        f"but {kind_of(old)} at {_first_place(first_seen[name], name)}. "
-                        "Give it one type, or remove it from keep_fields."
-                    )
-                types[name] = pa.float64() if agree else pa.string()
-                first_seen[name] = shard if new == pa.string() else first_seen[name]
-    return pa.schema(types.items())
+            allowed[name] = before & own
+            if allowed[name] != before:
+                decided_by[name] = shard
+    return pa.schema((name, _narrowest(types)) for name, types in allowed.items())
 
 
-def _first_place(shard: Shard, name: str) -> str:
-    """The file and line of the first stored document that has this field."""
+_NARROWEST_FIRST = ("null", "bool", "int64", "double", "string")
+_ANY_TYPE = set(_NARROWEST_FIRST)
+
+
+def _possible_types(column: pa.Field) -> set[str]:
+    if _is_text(column.type):
+        parses_as = _metadata(column, "parses_as")
+        return {"string"} | (_CELL_TYPES[parses_as][1] if parses_as else set())
+    if column.type == pa.null():
+        return _ANY_TYPE
+    return {"int64", "double"} if column.type == pa.int64() else {str(column.type)}
+
+
+def _narrowest(types: set[str]) -> pa.DataType:
+    if types == _ANY_TYPE - {"null"}:  # every cell is NA, which is also Namibia
+        return pa.string()
+    return pa.type_for_alias(min(types, key=_NARROWEST_FIRST.index))
+
+
+def file_without(shards: Sequence[StoredShard], name: str) -> str | None:
+    """Return a file that has documents in these shards, and no record with this field."""
+    columns = [
+        schema.field(name) if name in schema.names else None
+        for schema in (_stored(shard).schema for shard in shards)
+    ]
+    if all(column and not _metadata(column, "lacking") for column in columns):
+        return None
+    has_field: dict[str, bool] = {}
+    for shard, column in zip(shards, columns, strict=True):
+        origins = shard.origins()
+        files = [origins.names[index] for index in np.unique(origins.files)]
+        lacking = set(json.loads(_metadata(column, "lacking") or "[]") if column else files)
+        for file in files:
+            has_field[file] = has_field.get(file, False) or file not in lacking
+    return next((file for file, has in has_field.items() if not has), None)
+
+
+def _first_place(shard: Any, name: str) -> str:
+    """Return the file and line of the first stored document that has this field."""
     present = _stored(shard)[name].is_valid().to_numpy()
-    whole = Shard(shard.stem, len(present), 0, lines_before=shard.lines_before)
-    return whole.origins().place(int(present.argmax()))
+    whole = replace(shard, documents=len(present), selection=None)
+    return str(whole.origins().place(int(present.argmax())))

@@ -1,19 +1,18 @@
 """Giving a batch's kept values their Arrow types."""
 
+import json
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from corpus_pipeline.corpus.fields import can_cast, cell_metadata
+from corpus_pipeline.corpus.shards import Origins
 from corpus_pipeline.reading.formats import kept_values as kinds
 from corpus_pipeline.reading.formats.kept_values import Column
 
 _WORDS = np.array(["", "", "true or false", "a number", "a number", "text", "", ""])
-# Only the plain forms count, so that "007" and "+91" stay text.
-_INTEGER = r"-?(0|[1-9]\d{0,18})"
-_FRACTION = r"-?(0|[1-9]\d*)\.\d+([eE][-+]?\d+)?|-?[1-9][eE][-+]\d+"
-_CELL_TYPES = {"bool": "(?i:true|false)", "int64": _INTEGER, "double": f"{_INTEGER}|{_FRACTION}"}
 
 
 class WrongType(Exception):
@@ -22,9 +21,19 @@ class WrongType(Exception):
         self.document = document
 
 
-def field_table(names: Sequence[str], columns: Sequence[Column]) -> pa.Table:
+def field_table(names: Sequence[str], columns: Sequence[Column], origins: Origins) -> pa.Table:
     fields, arrays = zip(*map(_typed, names, columns), strict=True)
-    return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields))
+    schema = pa.schema(map(_with_lacking, fields, columns, repeat(origins)))
+    return pa.Table.from_arrays(list(arrays), schema=schema)
+
+
+def _with_lacking(field: pa.Field, column: Column, origins: Origins) -> pa.Field:
+    """Add the names of the files that have no record with this field to its metadata."""
+    missing = column.kinds == kinds.MISSING
+    if not missing.any():
+        return field
+    lacking = [origins.names[i] for i in np.setdiff1d(origins.files, origins.files[~missing])]
+    return field.with_metadata({**(field.metadata or {}), "lacking": json.dumps(lacking)})
 
 
 def _typed(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
@@ -39,7 +48,7 @@ def _typed(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
     if counts[kinds.STRING]:
         return pa.field(name, strings.type), strings
     if counts[kinds.CELL] and not counts[kinds.BOOLEAN : kinds.STRING].any():
-        return pa.field(name, strings.type, metadata=_parses_as(strings)), strings
+        return pa.field(name, strings.type, metadata=cell_metadata(strings)), strings
     types = {kinds.FLOAT: pa.float64(), kinds.INTEGER: pa.int64(), kinds.BOOLEAN: pa.bool_()}
     for kind, target in types.items():
         if counts[kind]:
@@ -65,22 +74,6 @@ def _clash(name: str, column: Column) -> WrongType:
     return WrongType(f"{problem}. Give it one type", other)
 
 
-def _parses_as(cells: pa.Array) -> dict[str, str] | None:
-    """The type that all of these cells could have. The whole corpus decides whether they get it."""
-    for name, pattern in _CELL_TYPES.items():
-        if pc.all(pc.match_substring_regex(cells, f"^({pattern})$")).as_py():
-            return {"parses_as": name} if _fits(cells, pa.type_for_alias(name)) else None
-    return None
-
-
-def _fits(strings: pa.Array, target: pa.DataType) -> bool:
-    try:
-        strings.cast(target)
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
 def _parsed(name: str, strings: pa.Array, target: pa.DataType, column: Column) -> pa.Array:
     """Refuses a value that the type cannot hold, such as an id that a float would round."""
     long_integers = (column.kinds == kinds.INTEGER) & (column.values.sizes > 15)
@@ -91,7 +84,7 @@ def _parsed(name: str, strings: pa.Array, target: pa.DataType, column: Column) -
     try:
         return strings.cast(target)
     except pa.ArrowInvalid:
-        index = next(i for i in range(len(strings)) if not _fits(strings[i : i + 1], target))
+        index = next(i for i in range(len(strings)) if not can_cast(strings[i : i + 1], target))
         raise _misfit(name, strings[index].as_py(), str(target), index) from None
 
 

@@ -205,7 +205,7 @@ class UnitReader:
             from corpus_pipeline.reading.formats.field_table import WrongType, field_table
 
             try:
-                fields = field_table(self.options.keep_fields, merged.columns)
+                fields = field_table(self.options.keep_fields, merged.columns, origins)
             except WrongType as error:
                 file, line = origins.files[error.document], origins.lines[error.document]
                 self.error = ReadError(int(file), int(line), str(error), False)

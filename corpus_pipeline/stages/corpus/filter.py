@@ -54,6 +54,7 @@ class Filter(ShardStage):
     """
 
     random = False
+    output_revision = 2
     metric_globs = f"{SIZE_METRICS} dropped.where.* dropped.drop_regex"
 
     kind: Literal["filter"]
@@ -87,6 +88,8 @@ class Filter(ShardStage):
                 f"({listed(kept, 10)}).{did_you_mean(missing[0], kept)} "
                 "List it under keep_fields in the load stage."
             )
+        for name in self.where or ():
+            _check_every_file_has(name, corpus)
         return self.apply_to_all(job, corpus, partial(self.edit, schema=schema))
 
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
@@ -110,6 +113,17 @@ class Filter(ShardStage):
             )
             drop["drop_regex"] = matched
         return Edit(drop)
+
+
+def _check_every_file_has(name: str, corpus: Corpus) -> None:
+    """A file that calls the field something else would otherwise be dropped whole."""
+    from corpus_pipeline.corpus.fields import file_without
+
+    if file := file_without(corpus.shards, name):
+        raise InputError(
+            f"{file}: no record has the field {name!r}, so `where` would drop the whole file. "
+            "Rename the field there, name the file under exclude, or load and filter it apart."
+        )
 
 
 def _passes(shard: Shard, name: str, column: pa.ChunkedArray, test: Test) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ import pytest
 from corpus_pipeline import ConfigError, PipelineError
 from corpus_pipeline.corpus import user_regex
 from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.reading.formats import blocks
 from tests.stages.selecting import documents_of, dropped_rows
 
 BIG = 2**60
@@ -105,6 +106,71 @@ def test_a_date_bound_includes_its_whole_day_however_the_time_is_written(run_sta
         },
     }
     assert documents_of(run_stages(stages), "b") == dates[1:3]
+
+
+@pytest.fixture
+def filter_cells(run_stages, tmp_path):
+    """Return the cells of a CSV column that pass a test."""
+
+    def run(cells, test):
+        (tmp_path / "a.csv").write_text("text,x\n" + "".join(f'"{c}","{c}"\n' for c in cells))
+        stages = {
+            "a": {"kind": "load", "path": "a.csv", "keep_fields": "x"},
+            "b": {"kind": "filter", "input": "a", "where": {"x": test}},
+        }
+        return documents_of(run_stages(stages), "b")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("test", "kept", "dropped"),
+    [
+        ({"min": "2020-01-01T00:00"}, ["2020-01-01", "2020/1/5"], ["2019.12.31", "NA", ""]),
+        ({"max": "2020-02"}, ["2020-02-29 23:59:59.5+05:30"], ["2020-3-1"]),
+        ({"min": "2020-01-01T00:00Z"}, ["2019-12-31 20:00-05:00"], ["2020-01-01T03:00+0530"]),
+        (["2020-01-01", "2021-01-01"], ["2020-01-01 10:00", "2021/01/01"], ["2020-01-02"]),
+        ("25/06/2015", ["25/06/2015"], ["03/06/2023"]),
+        ({"min": "CC-MAIN-2020-05"}, ["CC-MAIN-2020-50"], ["CC-MAIN-2019-51"]),
+        ({"min": "m"}, ["maybe 20 times"], ["apple"]),
+        ({"min": 5}, ["9", "250"], ["NA", "3", "NULL", "nan"]),
+        ("NA", ["NA"], ["IN"]),
+    ],
+)
+def test_cells_compare_as_what_they_are(filter_cells, test, kept, dropped):
+    assert filter_cells(kept + dropped, test) == kept
+
+
+@pytest.mark.parametrize(
+    "date",
+    ["25/06/2015", "6.1.15", "06/2015", "Jun 5, 2015", "Fri, 5 June 2015", "2015年6月", "9:30"],
+)
+def test_other_dates_are_never_compared_as_text(filter_cells, date):
+    for test in ({"min": "2020-01-01"}, "2020-01-01", {"min": date}, {"max": "z"}):
+        with pytest.raises(PipelineError, match=r"a\.csv:2: the field 'x' .* YYYY-MM-DD"):
+            filter_cells([date], test)
+
+
+def test_a_time_without_a_zone_is_not_compared_with_one_that_has(filter_cells):
+    with pytest.raises(PipelineError, match="has no time zone"):
+        filter_cells(["2020-01-01T10:00"], {"min": "2020-01-01T00:00Z"})
+
+
+@pytest.mark.parametrize("block_bytes", [100, 10_000])
+def test_a_file_that_lacks_a_tested_field_is_an_error(
+    run_stages, tmp_path, monkeypatch, block_bytes
+):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    (tmp_path / "some.jsonl").write_text('{"text": "a"}\n' * 30 + '{"text": "b", "n": 1}')
+    (tmp_path / "null.jsonl").write_text('{"text": "c", "n": null}')
+    stages = {
+        "a": {"kind": "load", "path": "*.jsonl", "keep_fields": "n"},
+        "b": {"kind": "filter", "input": "a", "where": {"n": 1}},
+    }
+    assert documents_of(run_stages(stages), "b") == ["b"]
+    (tmp_path / "other.jsonl").write_text('{"text": "d", "m": 1}')
+    with pytest.raises(PipelineError, match=r"other\.jsonl: no record has the field 'n'"):
+        run_stages(stages)
 
 
 def test_a_document_dropped_after_mixes_names_its_source(run_stages, load_documents):

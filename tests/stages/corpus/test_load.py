@@ -241,6 +241,28 @@ def test_a_table_column_is_typed_only_if_all_of_it_is(run_stages, tmp_path, smal
     assert last == {"score": 2.5, "code": "8", "title": "Emma", "ok": None}
 
 
+@pytest.mark.parametrize("repeats", [1, 30])
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["NA", "7"], [None, 7]),
+        (["0.5", "NaN"], [0.5, None]),
+        (["NULL", "TRUE"], [None, True]),
+        (["NA", "IN"], ["NA", "IN"]),
+        (["NA", "NA"], ["NA", "NA"]),
+        (["1234567890123456789", "NA"], [1234567890123456789, None]),
+        (["1234567890123456789", "1.5"], ["1234567890123456789", "1.5"]),
+        (["9999999999999999999", "1"], ["9999999999999999999", "1"]),
+    ],
+)
+def test_a_column_has_one_type_in_one_shard_or_many(
+    run_stages, tmp_path, small_blocks, repeats, cells, values
+):
+    table = "text,x\n" + "".join(f"a,{cell}\n" * repeats for cell in cells)
+    first, *_, last = kept_rows(run_stages, tmp_path, {"a.csv": table}, "x")
+    assert [first["x"], last["x"]] == values
+
+
 def test_a_kept_field_is_null_in_files_that_lack_it(run_stages, tmp_path):
     files = {"a.txt": "a", "b.jsonl": '{"text": "b", "id": 7, "note": null}', "c.csv": "text\nc"}
     rows = kept_rows(run_stages, tmp_path, files, "id", "note")
