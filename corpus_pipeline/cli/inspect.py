@@ -14,8 +14,13 @@ from corpus_pipeline.cli.output.audit_text import audit_text
 from corpus_pipeline.cli.output.inspect_text import dataset_text, tokenizer_text
 from corpus_pipeline.cli.output.printing import print_json
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.token_files.formats.id_types import TokenFormat
-from corpus_pipeline.token_files.paths import SUFFIXES, find_datasets
+from corpus_pipeline.token_files.formats.id_types import BareType, TokenFormat
+from corpus_pipeline.token_files.paths import (
+    COUNTS_FILE,
+    SUFFIXES,
+    find_datasets,
+    refuse_merged_copies,
+)
 from corpus_pipeline.tokenizer.formats.files import NAMES, is_hub_name
 from corpus_pipeline.tokenizer.lost_text import LostText
 from corpus_pipeline.units import listed
@@ -54,11 +59,15 @@ def command(
     format: Annotated[
         TokenFormat | None, typer.Option(help="Needed for nanogpt, which has no header.")
     ] = None,
+    dtype: Annotated[
+        BareType | None, typer.Option(help="The type of the ids in a file with no header.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Summarise token files and show some sequences, audit a tokenizer, or summarise a run."""
     place = Path(path).expanduser()
-    asks_for_tokens = any(x is not None for x in (tokenizer, eod_token_id, vocab_size, format))
+    token_options = tokenizer, eod_token_id, vocab_size, format, dtype
+    asks_for_tokens = any(option is not None for option in token_options)
     if not asks_for_tokens and (place / "manifest.json").is_file() and not _holds_tokens(place):
         from corpus_pipeline.cli.output.summary import print_run
 
@@ -83,13 +92,15 @@ def command(
         return
 
     from corpus_pipeline.token_files.inspection import View, describe
+    from corpus_pipeline.token_files.reader import open_tokens
 
-    files = find_datasets(place)
+    files, opened = find_datasets(place), partial(open_tokens, format=format, dtype=dtype)
+    refuse_merged_copies(files)
     decoding = _decoding(tokenizer, pattern, skip_special_tokens)
     view = View(start_index, num_samples, max_token_ids, max_text_chars, eod_token_id, *decoding)
-    found = describe(files, format, view)
+    found = describe(map(opened, files), view)
     if vocab_size is not None:
-        found |= _check_ids(files, format, vocab_size)
+        found |= _check_ids(files, opened, vocab_size)
     _print(found, dataset_text, as_json)
     unknown, shown = (
         sum(sample.get(key, 0) for sample in found["samples"])
@@ -102,7 +113,8 @@ def command(
 
 
 def _holds_tokens(folder: Path) -> bool:
-    return any(any(folder.glob(files)) for files in ("*.bin", "*.idx", "tokens-*.parquet"))
+    globs = "*.bin", "*.idx", "*.npy", "tokens-*.parquet"
+    return any(file.name != COUNTS_FILE for glob in globs for file in folder.glob(glob))
 
 
 def _holds_tokenizer(folder: Path) -> bool:
@@ -156,14 +168,14 @@ def _decoding(
     return decode, encoder.vocabulary.unknown_id
 
 
-def _check_ids(files: list[Path], format: TokenFormat | None, vocab_size: int) -> dict[str, Any]:
+def _check_ids(files: list[Path], opened: Callable[[Path], Any], vocab_size: int) -> dict[str, Any]:
     from corpus_pipeline.engine.display import progress_bar
     from corpus_pipeline.progress import listening
     from corpus_pipeline.token_files.inspection import check_ids
 
     size = sum(file.stat().st_size for file in files)
     with progress_bar("checking ids", size) as advance, listening(advance):
-        return check_ids(files, format, vocab_size)
+        return check_ids(map(opened, files), vocab_size)
 
 
 def _print(found: dict[str, Any], as_text: Callable[[dict[str, Any]], str], as_json: bool) -> None:

@@ -5,8 +5,7 @@ read, unless ids are checked against a vocabulary's size.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +14,8 @@ from numpy.typing import NDArray
 from corpus_pipeline import progress
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.document_index import DocumentIndex, open_index
-from corpus_pipeline.token_files.formats.id_types import TokenFormat
 from corpus_pipeline.token_files.mapping import blocks, invalid_ids
-from corpus_pipeline.token_files.reader import TokenDataset, open_tokens
+from corpus_pipeline.token_files.reader import TokenDataset
 
 LISTED_POSITIONS = 1000
 _UNFINISHED_CHARS = 16  # a decoder may change the end of a text once more ids follow
@@ -35,16 +33,15 @@ class View(NamedTuple):
     unknown_id: int | None
 
 
-def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> dict[str, Any]:
+def describe(datasets: Iterable[TokenDataset], view: View) -> dict[str, Any]:
     """Return the files' totals, and the sequences that `view` selects."""
     formats, dtypes, documents, extremes, samples = set(), set(), [], [], []
     sequences, tokens, multimodal = 0, 0, False
-    for file in files:
-        dataset = open_tokens(file, format)
+    for dataset in datasets:
         dataset.check()
         start = view.start_index - sequences
         shown = range(max(start, 0), min(start + view.num_samples, len(dataset)))
-        index = open_index(file, dataset.tokens) if shown else None
+        index = open_index(dataset.path, dataset.tokens) if shown else None
         samples += [{"index": sequences + n, **_sample(dataset, index, n, view)} for n in shown]
         formats.add(dataset.format)
         dtypes.add(dataset.dtype.name)
@@ -58,7 +55,7 @@ def describe(files: Sequence[Path], format: TokenFormat | None, view: View) -> d
         raise ConfigError(f"--start-index {view.start_index} is past the sequences: {known}.")
     return {
         "format": ", ".join(sorted(formats)),
-        "files": len(files),
+        "files": len(documents),
         "dtype": ", ".join(sorted(dtypes)),
         "multimodal": multimodal,
         "sequences": sequences,
@@ -122,10 +119,9 @@ def _decode_head(ids: NDArray[Any], decode: Callable[[NDArray[Any]], str], chars
     return text
 
 
-def check_ids(files: Sequence[Path], format: TokenFormat | None, vocab_size: int) -> dict[str, Any]:
+def check_ids(datasets: Iterable[TokenDataset], vocab_size: int) -> dict[str, Any]:
     """Read every id, and count those that lie outside a vocabulary of this size."""
     outside, first_outside, highest = 0, None, []
-    datasets = (open_tokens(file, format) for file in files)
     for dataset, (first, ids) in ((d, block) for d in datasets for block in d.blocks()):
         highest.append(ids.max().item())
         outside += len(wrong := invalid_ids(ids, vocab_size))

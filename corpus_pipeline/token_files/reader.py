@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.token_files.formats import llmc
-from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.formats.id_types import BareType, TokenFormat
 from corpus_pipeline.token_files.formats.megatron import Index, check_index, read_index
-from corpus_pipeline.token_files.mapping import blocks, map_file
-from corpus_pipeline.token_files.paths import PARQUET, find_datasets, index_of
+from corpus_pipeline.token_files.mapping import blocks, damaged, map_file
+from corpus_pipeline.token_files.paths import NPY, PARQUET, find_datasets, index_of
 from corpus_pipeline.units import listed
 
-_FORMATS = get_args(TokenFormat)
+_FORMATS, _BARE_TYPES = get_args(TokenFormat), get_args(BareType)
+_NPY_MAGIC = b"\x93NUMPY"
 
 
 class TokenDataset(Sequence[NDArray[Any]]):
@@ -29,8 +30,8 @@ class TokenDataset(Sequence[NDArray[Any]]):
     """
 
     def __init__(self, path: Path, format: str, ids: NDArray[Any], index: Index | None) -> None:
-        self.path = path  # of the .bin or .parquet
-        self.format = format  # megatron, fairseq, nanogpt, llmc or parquet
+        self.path = path  # of the .bin, .npy or .parquet
+        self.format = format  # megatron, fairseq, nanogpt, llmc, npy or parquet
         self.ids = ids  # all sequences, end to end
         self.dtype, self.tokens = ids.dtype, len(ids)
         self.lengths: NDArray[np.integer] = (
@@ -90,7 +91,9 @@ class TokenDataset(Sequence[NDArray[Any]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A data loader's worker maps the files itself, rather than receive a copy of them."""
-        return open_tokens, (self.path.absolute(), "megatron" if self._index else self.format)
+        if self.format == "nanogpt":
+            return open_tokens, (self.path.absolute(), "nanogpt", self.dtype.name)
+        return open_tokens, (self.path.absolute(),)
 
     def __repr__(self) -> str:
         return (
@@ -136,14 +139,19 @@ class _ParquetDataset(TokenDataset):
         return int(self._file.first_rows[-1])
 
 
-def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None) -> TokenDataset:
+def open_tokens(
+    path: str | os.PathLike[str], format: TokenFormat | None = None, dtype: BareType | None = None
+) -> TokenDataset:
     """Open a dataset by its prefix, one of its files, or a folder that holds only it.
 
-    Megatron, fairseq, llm.c and Parquet files are recognised. A nanoGPT file has no header, and
-    needs `format="nanogpt"`. Raises InputError if the files' sizes and headers disagree.
+    Megatron, fairseq, llm.c, NumPy and Parquet files are recognised. A file with no header needs
+    `format="nanogpt"`, which means uint16, or a `dtype`; other files ignore `dtype`.
+    Raises InputError if the files' sizes and headers disagree.
     """
     if format not in (None, *_FORMATS):
         raise ConfigError(f"the format is {format!r}. The formats are {listed(_FORMATS)}.")
+    if dtype not in (None, *_BARE_TYPES):
+        raise ConfigError(f"the dtype is {dtype!r}. The types are {listed(_BARE_TYPES)}.")
     file, *others = find_datasets(Path(path))
     if others:
         raise InputError(
@@ -155,12 +163,36 @@ def open_tokens(path: str | os.PathLike[str], format: TokenFormat | None = None)
     if file.suffix == PARQUET:
         raise InputError(f"{file}: this is a Parquet file, not {format}. Leave out the format.")
     data = map_file(file)
-    looks_like_llmc = llmc.id_bytes_of(data) and not index_of(file).exists()
-    if format == "llmc" or (format is None and looks_like_llmc):
+    if data[: len(_NPY_MAGIC)].tobytes() == _NPY_MAGIC:
+        return _open_npy(file)
+    is_alone = format is None and not index_of(file).exists()
+    if format == "llmc" or (is_alone and llmc.id_bytes_of(data)):
         return TokenDataset(file, "llmc", llmc.read_ids(file, data), None)
-    if format == "nanogpt":
-        return TokenDataset(file, "nanogpt", _bare_ids(file, data), None)
+    if format == "nanogpt" or (is_alone and dtype):
+        return TokenDataset(file, "nanogpt", _bare_ids(file, data, dtype), None)
+    if file.suffix == NPY:  # OLMo and Dolma write such files
+        raise InputError(f"{file}: it has no NumPy header. If it holds bare ids, give their dtype.")
     return _open_indexed(file, data)
+
+
+def _open_npy(file: Path) -> TokenDataset:
+    """A NumPy array of one dimension is one sequence, and one of two has a sequence in each row."""
+    try:
+        array = np.asarray(np.load(file, mmap_mode="r"))
+    except (ValueError, EOFError) as error:
+        raise damaged(file, f"NumPy cannot map this array ({error})") from None
+    if array.dtype.kind not in "iu" or array.ndim not in (1, 2) or not array.flags.c_contiguous:
+        raise InputError(
+            f"{file}: this NumPy array holds {array.dtype} in the shape {array.shape}. "
+            "Save the ids as integers, in one dimension or in rows (C order)."
+        )
+    if array.ndim == 1:
+        return TokenDataset(file, "npy", array, None)
+    lengths = np.full(len(array), array.shape[1], np.int32)
+    offsets = np.arange(len(array)) * array.shape[1] * array.itemsize
+    return TokenDataset(
+        file, "npy", array.ravel(), Index(array.dtype, lengths, offsets, None, None)
+    )
 
 
 def _open_indexed(file: Path, data: NDArray[np.uint8]) -> TokenDataset:
@@ -183,14 +215,28 @@ def _open_indexed(file: Path, data: NDArray[np.uint8]) -> TokenDataset:
     return TokenDataset(file, format, data.view(index.dtype), index)
 
 
-def _bare_ids(file: Path, data: NDArray[np.uint8]) -> NDArray[np.uint16]:
+def _bare_ids(file: Path, data: NDArray[np.uint8], dtype: BareType | None) -> NDArray[Any]:
     if llmc.id_bytes_of(data):
         raise InputError(f"{file}: it starts with llm.c's header. Give the format as llmc.")
     if index_of(file).exists():
         raise InputError(f"{file}: an index lies beside it. Give the format as megatron.")
-    if len(data) % 2:
+    id_type = np.dtype(dtype or "uint16").newbyteorder("<")
+    if len(data) % id_type.itemsize:
         raise InputError(
-            f"{file}: {len(data):,} bytes are not a whole number of uint16 ids. "
+            f"{file}: {len(data):,} bytes are not a whole number of {id_type.name} ids. "
             "It is cut off, or it is not a nanoGPT file."
         )
-    return data.view("<u2")
+    if not dtype and _looks_like_32_bits(data):
+        raise InputError(
+            f"{file}: as uint16, every second id is 0 or close to it, so the ids seem to have 32 "
+            "bits. Give the dtype as uint32, or as uint16 if that is right."
+        )
+    return data.view(id_type)
+
+
+def _looks_like_32_bits(data: NDArray[np.uint8]) -> bool:
+    """In a vocabulary of up to a million, the upper half of a 32-bit id is below 16."""
+    if len(data) % 4 or len(data) < 16:
+        return False
+    lower, upper = data[: 1 << 20].view("<u2").reshape(-1, 2).max(axis=0)
+    return bool(upper < 16 <= lower or upper == 0 < lower)

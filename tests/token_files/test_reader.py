@@ -190,3 +190,52 @@ def test_names_that_lead_to_no_single_dataset(tmp_path, prefix):
     prefix.with_suffix(".bin").unlink()
     with pytest.raises(InputError, match=r"set\.bin, are not beside it"):
         open_tokens(prefix)
+
+
+@pytest.mark.parametrize("ids", [[464, 50256, 11, 13], [128_000, 9906, 262_143, 0], [1, 2, 3, 1]])
+def test_bare_ids_of_32_bits_are_not_taken_for_twice_as_many(tmp_path, ids):
+    np.array(ids, "<u4").tofile(file := tmp_path / "train.bin")
+    with pytest.raises(InputError, match="seem to have 32 bits"):
+        open_tokens(file, "nanogpt")
+    assert pickle.loads(pickle.dumps(open_tokens(file, dtype="uint32"))).ids.tolist() == ids
+    assert open_tokens(file, dtype="uint16").tokens == 8
+
+
+@pytest.mark.parametrize("dtype", ["<u2", "<i8", ">u4"])
+@pytest.mark.parametrize(("ids", "sequences"), [([7, 8], [[7, 8]]), ([[7, 8], [9, 0]],) * 2])
+def test_a_numpy_file_is_read_by_its_header(tmp_path, dtype, ids, sequences):
+    np.save(tmp_path / "shard.npy", np.array(ids, dtype))
+    for format in (None, "nanogpt"):
+        dataset = pickle.loads(pickle.dumps(open_tokens(tmp_path, format)))
+        dataset.check()
+        assert listed(dataset) == sequences
+
+
+@pytest.mark.parametrize(
+    ("array", "kept", "words"),
+    [
+        (np.ones(4), slice(None), "holds float64"),
+        (np.ones(4, int), slice(-3), "NumPy cannot map"),
+        (np.ones(4, object), slice(None), "NumPy cannot map"),
+        (np.ones(4, "<u4"), slice(-16, None), "no NumPy header"),
+    ],
+)
+def test_a_numpy_file_without_ids_names_the_cause(tmp_path, array, kept, words):
+    np.save(file := tmp_path / "a.npy", array)
+    file.write_bytes(file.read_bytes()[kept])
+    with pytest.raises(InputError, match=words):
+        open_tokens(file)
+
+
+def test_parts_beside_their_merged_file_are_not_counted_twice(tmp_path, run_stages):
+    def tokens(path):
+        return run_stages({"t": {"kind": "load_tokens", "path": path}}).metrics["t"]["tokens"]
+
+    parts = [[[list(range(start, start + 3000))]] for start in (1, 2, 3)]
+    for number, documents in enumerate([*parts, [[list(range(9001))]]]):
+        write_indexed(tmp_path / f"part{number}", documents)
+    assert tokens(".") == 18_001
+    write_indexed(tmp_path / "merged", [document for part in parts for document in part])
+    with pytest.raises(InputError, match=r"merged\.bin: .* from part0\.bin to part2\.bin"):
+        tokens(".")
+    assert tokens(["merged", "part*"]) == 27_001

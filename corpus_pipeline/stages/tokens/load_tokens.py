@@ -9,7 +9,7 @@ from corpus_pipeline.stages.base import Identity, Job, Probe, Source, Stage
 from corpus_pipeline.stages.fields import Location, TextList
 from corpus_pipeline.stages.outputs import Metrics, Storage, TokensOutput
 from corpus_pipeline.token_files.formats.id_types import TokenFormat
-from corpus_pipeline.token_files.paths import find_datasets, index_of
+from corpus_pipeline.token_files.paths import find_datasets, index_of, refuse_merged_copies
 
 
 class LoadTokens(Stage):
@@ -20,6 +20,7 @@ class LoadTokens(Stage):
 
     output_type = TokensOutput
     random = False
+    output_revision = 2
     metric_globs = "files documents sequences tokens"
     headline = ("files", "documents", "tokens")
 
@@ -35,7 +36,7 @@ class LoadTokens(Stage):
     )
 
     def datasets(self) -> list[Path]:
-        """Return the `.bin` files, each once."""
+        """Return the files of ids, each once."""
         return list(dict.fromkeys(file for path in self.path for file in find_datasets(Path(path))))
 
     def identify(self, probe: Probe) -> Identity:
@@ -49,12 +50,15 @@ class LoadTokens(Stage):
     def run(self, job: Job) -> TokensOutput:
         from corpus_pipeline.token_files.reader import open_tokens
 
+        for path in self.path:
+            refuse_merged_copies(find_datasets(Path(path)))
         files = self.datasets()
         metrics: Metrics = {"files": len(files), "documents": 0, "sequences": 0, "tokens": 0}
         for file in files:
             dataset = open_tokens(file, self.format)
             dataset.check()
-            sequences = None if dataset.format in ("nanogpt", "llmc") else len(dataset)
+            is_flat = dataset.format in ("nanogpt", "llmc", "npy") and len(dataset) <= 1
+            sequences = None if is_flat else len(dataset)
             sizes = dataset.documents, sequences, dataset.tokens
             for name, size in zip(("documents", "sequences", "tokens"), sizes, strict=True):
                 total = metrics[name]  # null unless every file's format records it

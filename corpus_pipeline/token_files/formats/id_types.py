@@ -7,6 +7,7 @@ from typing import Literal
 
 TokenFormat = Literal["megatron", "nanogpt", "llmc", "parquet"]
 IdType = Literal["uint16", "int32"]
+BareType = Literal["uint16", "uint32", "int32"]  # of the ids in a file with no header
 
 UINT16_IDS = 2**16
 MAX_INT32 = 2**31 - 1  # bounds a Megatron sequence and an llm.c file, in tokens
