@@ -26,7 +26,7 @@ test-0.23: .venv-0.23/ready
 test-bounds: .venv/ready-to-test
 	NUMBA_BOUNDSCHECK=1 .venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadscope -m 'not hub' \
 		tests/bpe tests/pretokenize tests/tokenizer/encoders tests/reading/formats tests/metrics \
-		tests/token_files $(ARGS)
+		tests/token_files tests/curation $(ARGS)
 
 # The main job, every kind of stage and each extra, on the oldest versions that we allow.
 test-lowest: .venv-lowest/ready

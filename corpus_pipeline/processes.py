@@ -10,12 +10,16 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
 from multiprocessing.connection import Connection, Pipe
 from typing import TypeVar
 
 from corpus_pipeline.progress import advance
 
+Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _IDLE_SECONDS = 3  # a worker waits this long for more work, and then frees its memory
@@ -37,6 +41,7 @@ class _Worker:
                 [sys.executable, "-u", "-c", _PROGRAM, str(theirs.fileno()), *sys.path],
                 stdin=subprocess.PIPE,
                 stdout=2,  # what the work prints must not mix with a command's results
+                process_group=0,  # Ctrl-C is the parent's to handle
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, "PYTHONHASHSEED": "0"},  # so that sets keep their order
             )
@@ -49,7 +54,12 @@ class _Worker:
             answer: tuple[Value, Exception | None] = self._connection.recv()
         except (EOFError, ConnectionError):
             status = self._process.wait()
-            how = f"exit status {status}" if status >= 0 else signal.Signals(-status).name
+            names = {
+                int(number): number.name for number in signal.Signals
+            }  # real-time ones have none
+            how = (
+                f"exit status {status}" if status >= 0 else names.get(-status, f"signal {-status}")
+            )
             raise WorkerDied(how) from None
         return answer
 
@@ -62,7 +72,38 @@ _idle: dict[_Worker, threading.Timer] = {}
 _idle_lock = threading.Lock()
 
 
-def call_in_process(work: Callable[[], Value]) -> Value:
+def map_in_processes(
+    call_for: Callable[[Item], Callable[[], Value]], items: Sequence[Item], workers: int
+) -> Iterator[Value]:
+    """Yield `call_for(item)()` for each item in order. The call and its result must pickle.
+
+    All callers that ask for so many `workers` share them. With 1, each caller gets one of its own.
+    """
+
+    def run(item: Item) -> Value:
+        advance(0)  # raises after an interrupt
+        return _call_in_process(call_for(item))
+
+    if workers == 1:
+        yield from map(run, items)
+        return
+    futures = [_waiting_threads(workers).submit(copy_context().run, run, item) for item in items]
+    try:
+        yield from (future.result() for future in futures)
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+@cache
+def _waiting_threads(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, "plug-in")
+
+
+os.register_at_fork(after_in_child=_waiting_threads.cache_clear)
+
+
+def _call_in_process(work: Callable[[], Value]) -> Value:
     """Return `work()`, computed in an idle worker or a new one. Work and result must pickle."""
     with _idle_lock:
         worker, timer = _idle.popitem() if _idle else (None, None)
@@ -91,13 +132,14 @@ def _retire(worker: _Worker) -> None:
 
 def serve(descriptor: int) -> None:
     """A worker's main loop. It ends when the parent closes its stdin, even by dying."""
-
-    def end_with_parent() -> None:
+    # A process watches for that, since a thread cannot run while a library holds the GIL.
+    # It also ends whatever the work has started.
+    if not os.fork():
+        os.close(descriptor)
         os.read(0, 1)
-        os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=end_with_parent, daemon=True).start()
+        os.killpg(0, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # work that reads stdin finds it empty
+    os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     while True:
         try:

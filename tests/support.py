@@ -23,4 +23,4 @@ def install_plugin(site, broken=None):
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: my-stages\nVersion: 1.2\n")
     entries = "mine = my_installed_stages\n" + (f"broken = {broken}\n" if broken else "")
     (info / "entry_points.txt").write_text(f"[corpus_pipeline.stages]\n{entries}")
-    return {"PYTHONPATH": str(site)}
+    return {"PYTHONPATH": os.pathsep.join([str(site), str(ROOT)])}

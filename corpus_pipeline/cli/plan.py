@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import shutil
+from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from corpus_pipeline.cli import options
-from corpus_pipeline.cli.output.printing import print_json, print_warnings, shown_path, table
+from corpus_pipeline.cli.output.printing import (
+    print_json,
+    print_warnings,
+    show_reuse,
+    shown_path,
+    table,
+)
 from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.machine import available_memory
@@ -17,6 +24,7 @@ from corpus_pipeline.units import counted, show_bytes
 
 if TYPE_CHECKING:
     from corpus_pipeline.config.loader import Config
+    from corpus_pipeline.engine.plan.estimates import Forecast
 
 
 def command(
@@ -59,9 +67,11 @@ def command(
         memory_facts = {"memory_bytes": peak.memory_bytes, "available_memory_bytes": available}
         print_json({"stages": stages, **disk, **memory_facts})
         return
-    print(table([s.stage, s.kind, "reuse" if s.cached else "run", s.reason or ""] for s in steps))
-    due = sum(not step.cached for step in steps)
-    print(f"\n{counted(due, 'stage')} to run, {len(steps) - due:,} to reuse.")
+    print(table([step.stage, step.kind, step.action, _why(step)] for step in steps))
+    actions = Counter(step.action for step in steps)
+    unsure = f", {actions['may run']:,} that may run" if actions["may run"] else ""
+    print(f"\n{counted(actions['run'], 'stage')} to run{unsure}, {actions['reuse']:,} to reuse.")
+    due = len(steps) - actions["reuse"]
     if due:
         room = f"{show_bytes(free)} is free" + (
             ", which may be too little" if free < needed else ""
@@ -74,6 +84,12 @@ def command(
         if available is not None and available < memory:
             room += ", so put a smaller sample before it"
         print(f"Memory: up to roughly {show_bytes(memory)} for '{peak.stage}'{room}.")
+
+
+def _why(step: Forecast) -> str:
+    if step.cached or not step.reused_share:
+        return step.reason or ""
+    return f"{step.reason}; {show_reuse(step.reused_share)}"
 
 
 def _mermaid(config: Config) -> str:

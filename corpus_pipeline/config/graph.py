@@ -1,8 +1,11 @@
 """From drafts to a typed graph of stages. No data is read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
+from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.config.families import Draft, Drafts
@@ -12,8 +15,10 @@ from corpus_pipeline.config.settings import build_stage, class_of, note_at_setti
 from corpus_pipeline.errors import did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
-from corpus_pipeline.stages.fields import Location, Ref
+from corpus_pipeline.stages.fields import HIDDEN, Location, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
+from corpus_pipeline.stages.plugin_settings import values_in
+from corpus_pipeline.stages.plugins import PluginStage
 from corpus_pipeline.stages.registry import Kinds
 
 
@@ -28,7 +33,24 @@ def build_graph(drafts: Drafts, seed: int, kinds: Kinds, problems: Problems) -> 
             inputs = {reference: stages[stage_of(reference)] for reference in references}
             for setting, message in stage.conflicts(inputs):
                 note_at_setting(drafts.stages[name], setting, message, problems)
-    return {name: stages[name] for name in linker.order() if name in stages}
+    ordered = {name: stages[name] for name in linker.order() if name in stages}
+    _salt_draws(ordered)
+    return ordered
+
+
+def _salt_draws(stages: Mapping[str, Stage]) -> None:
+    @cache
+    def upstream(reference: str) -> dict[str, Stage]:
+        found: dict[str, Stage] = {}
+        waiting = [reference]
+        while waiting:
+            if (reference := waiting.pop()) not in found and stage_of(reference) in stages:
+                stage = found[reference] = stages[stage_of(reference)]
+                waiting += stage.document_inputs()
+        return found
+
+    for stage in stages.values():
+        stage.salt_draws(upstream)
 
 
 class _Linker:
@@ -40,6 +62,7 @@ class _Linker:
 
     def build(self, name: str, seed: int) -> Stage | None:
         draft, model = self._drafts.stages[name], self.models[name]
+        _write_default_paths(draft, model)
         given = draft.body.entries
         values: dict[str, Any] = {"seed": seed} | {key: n.plain() for key, n in given.items()}
         for setting in model.marked(Location).keys() & given.keys():
@@ -51,6 +74,13 @@ class _Linker:
                 valid &= linked
             elif model.after_checks:
                 values[setting] = [key for key, m in self.models.items() if not m.after_checks]
+        hidden = [setting for setting, node in given.items() if node.value == HIDDEN]
+        if hidden and issubclass(model, PluginStage):
+            for setting in hidden:
+                note_at_setting(
+                    draft, setting, _secret_advice(name, setting, given), self._problems
+                )
+            return None
         stage = build_stage(model, draft, values, self._problems)
         return stage if valid else None
 
@@ -125,6 +155,23 @@ class _Linker:
             order.append(names[heappop(ready)[1]])
             sorter.done(order[-1])
         return order
+
+
+def _write_default_paths(draft: Draft, model: type[Stage]) -> None:
+    """A relative default is relative to the config too, so it counts as written there."""
+    for name, info in model.model_fields.items():
+        setting = info.alias or name
+        if setting in model.marked(Location) and setting not in draft.body.entries:
+            default = None if info.is_required() else info.get_default(call_default_factory=True)
+            if any(not path.is_absolute() for path in values_in(default, Path)):
+                node = Node.of(default, draft.place, draft.body.folder)
+                draft.body = replace(draft.body, value=draft.body.mapping | {setting: node})
+
+
+def _secret_advice(name: str, setting: str, given: Mapping[str, Node]) -> str:
+    heads = [str(head.value) for head in given[setting].heads]
+    key = f"vars.{heads[-2][2:-1].strip()}" if len(heads) > 1 else f"stages.{name}.{setting}"
+    return f"this is a secret, which a run does not record. Give it with --set {key}=VALUE."
 
 
 def _part_problem(

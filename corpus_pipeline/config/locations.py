@@ -21,9 +21,10 @@ def anchored(node: Node, where: str, problems: Problems) -> Any:
     """A setting's value with each path made absolute."""
     if isinstance(node.value, list):
         return [anchored(item, where, problems) for item in node.value]
-    text = node.value
-    if not isinstance(text, str):
-        return node.plain()
+    if isinstance(node.value, dict):
+        return {key: anchored(item, where, problems) for key, item in node.value.items()}
+    if (text := node.value) is None:
+        return None
     if "\0" in text:
         problems.add(node.place, where, "a path cannot hold a null character.")
     elif text.startswith(_BUILTIN):

@@ -71,6 +71,14 @@ class Node:
         return self.value if isinstance(self.value, list) else [self]
 
     @property
+    def leaves(self) -> list[Node]:
+        """Every scalar within it."""
+        if isinstance(self.value, list | dict):
+            children = self.value if isinstance(self.value, list) else self.value.values()
+            return [leaf for child in children for leaf in child.leaves]
+        return [] if self.value is None else [self]
+
+    @property
     def described(self) -> str:
         if isinstance(self.value, str):
             return repr(self.value if len(self.value) <= 80 else self.value[:77] + "...")

@@ -1,7 +1,7 @@
 """The config as a run directory keeps it: it runs from any folder, and holds no credentials."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +15,8 @@ from corpus_pipeline.config.nodes import Node, Place, Problems
 from corpus_pipeline.config.variables import escaped
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.reading.sources.urls import without_credentials
-from corpus_pipeline.stages.fields import Location, Ref
+from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.stages.fields import HIDDEN, Location, Ref, Unkeyed
 
 _NOWHERE = Path(os.devnull)  # a path that stayed relative comes out wrong against it
 
@@ -26,34 +27,59 @@ def recorded_text(config: Config) -> str:
     A path is anchored in the var that it starts with or, if that var has other uses, in the
     setting. Where neither works, or a var holds part of a secret, every stage is written out.
     """
-    paths = list(_paths(config))
-    for depth in () if any(map(_has_split_secret, paths)) else (-1, 0):
-        heads = {
-            id(node.heads[depth]): node.folder
+    paths = [leaf for node in _settings(config, _locations) for leaf in node.leaves]
+    public = _public_forms(config, paths)
+    for depth in () if public is None else (-1, 0):
+        changed = {
+            id(node.heads[depth]): _anchored(str(node.heads[depth].value), node.folder)
             for node in paths
             if node.heads and is_relative(str(node.value))
         }
-        document = _plain(config.root, heads)
-        document = {"name": escaped(config.name)} | document | {"name": escaped(config.name)}
+        changed |= public or {}
         with suppress(ConfigError):
-            again = build_config(
-                Node.of(document, Place(""), _NOWHERE), "", config.kinds, Problems()
-            )
+            trial = _document(config, {key: v for key, v in changed.items() if v != HIDDEN})
+            again = build_config(Node.of(trial, Place(""), _NOWHERE), "", config.kinds, Problems())
             if _meaning(again) == _meaning(config):
-                return _dump(document)
+                return _dump(_document(config, changed))
     return _dump(_written_out(config))
 
 
-def _paths(config: Config) -> Iterator[Node]:
+def _locations(stage: Stage) -> Iterable[str]:
+    return stage.marked(Location)
+
+
+def _settings(config: Config, chosen: Callable[[Stage], Iterable[str]]) -> Iterator[Node]:
     for name, stage in config.stages.items():
         given = config.drafts.stages[name].body.entries
-        for setting in stage.marked(Location).keys() & given.keys():
-            yield from given[setting].items
+        yield from (given[setting] for setting in chosen(stage) if setting in given)
 
 
-def _has_split_secret(node: Node) -> bool:
-    url = str(node.value)
-    return without_credentials(url) != url and not any(head.value == url for head in node.heads)
+def _public_forms(config: Config, paths: list[Node]) -> dict[int, str] | None:
+    """What to write in place of each written value that holds a secret, by the value's id.
+
+    Returns None if a secret is not written in one place. A setting is redacted by its type, since
+    a regex may look like a URL. A var has no type, and may be unused, so it goes by its look; the
+    caller notices if that changes a stage.
+    """
+    variables = config.root.mapping.get("vars")
+    forms = {
+        id(node): without_credentials(str(node.value))
+        for node in (variables.leaves if variables else ())
+        if without_credentials(str(node.value)) != node.value
+    }
+    secrets = [(node, HIDDEN) for node in _settings(config, lambda s: s.secret_settings())]
+    for node, public in [(n, without_credentials(str(n.value))) for n in paths] + secrets:
+        if public != node.value:
+            whole = [head for head in node.heads if head.value == node.value]
+            if not (whole and isinstance(node.value, str)):
+                return None
+            forms |= {id(head): public for head in whole}
+    return forms
+
+
+def _document(config: Config, changed: Mapping[int, str]) -> Any:
+    name = {"name": escaped(config.name)}
+    return name | _plain(config.root, changed) | name
 
 
 def _anchored(text: str, folder: Path) -> str:
@@ -61,16 +87,12 @@ def _anchored(text: str, folder: Path) -> str:
     return os.path.join(escaped(start), rest)
 
 
-def _plain(node: Node, heads: Mapping[int, Path]) -> Any:
+def _plain(node: Node, changed: Mapping[int, str]) -> Any:
     if isinstance(node.value, dict):
-        return {key: _plain(child, heads) for key, child in node.value.items()}
+        return {key: _plain(child, changed) for key, child in node.value.items()}
     if isinstance(node.value, list):
-        return [_plain(child, heads) for child in node.value]
-    if node.value is None:
-        return None
-    if id(node) in heads:
-        return _anchored(node.value, heads[id(node)])
-    return without_credentials(node.value)
+        return [_plain(child, changed) for child in node.value]
+    return changed.get(id(node), node.value)
 
 
 def _each_text(value: Any, change: Any) -> Any:
@@ -83,7 +105,10 @@ def _each_text(value: Any, change: Any) -> Any:
 
 def _meaning(config: Config) -> Any:
     stages = {name: stage.json_settings() for name, stage in config.stages.items()}
-    return _each_text(stages, without_credentials), config.checks
+    for name, settings in stages.items():
+        for setting in config.stages[name].marked(Unkeyed):
+            settings[setting] = _each_text(settings[setting], without_credentials)
+    return stages, config.checks
 
 
 def _written_out(config: Config) -> Any:
@@ -94,9 +119,10 @@ def _written_out(config: Config) -> Any:
             settings[setting] = node.plain()
             if setting in stage.marked(Ref):
                 settings[setting] = getattr(stage, setting)
+            elif setting in stage.secret_settings():
+                settings[setting] = HIDDEN
             elif setting in stage.marked(Location):
-                paths = [_absolute(item) for item in node.items]
-                settings[setting] = paths if isinstance(node.value, list) else paths[0]
+                settings[setting] = _plain(node, {id(n): _absolute(n) for n in node.leaves})
     checks = [
         {"metric": check.metric}
         | {

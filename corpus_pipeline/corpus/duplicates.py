@@ -18,12 +18,11 @@ _MAX_PARTITIONS = 512  # each opens every shard's file, so beyond this they grow
 _FILE = "fingerprints.npy"
 
 
-def save_fingerprints(task: tuple[Shard, int], folder: Path) -> None:
-    """Save three rows: the fingerprints' halves, and the documents' positions in the corpus."""
-    shard, first_position = task
+def save_fingerprints(shard: Shard, folder: Path) -> None:
+    """Save three rows: the fingerprints' halves, and the documents' positions in the shard."""
     halves = fingerprints(shard.texts())
     order = np.argsort(halves[0])
-    np.save(folder / _FILE, np.stack([halves[0][order], halves[1][order], first_position + order]))
+    np.save(folder / _FILE, np.stack([halves[0][order], halves[1][order], order]))
 
 
 def partitions(documents: int) -> list[tuple[int, int]]:
@@ -35,9 +34,14 @@ def partitions(documents: int) -> list[tuple[int, int]]:
     ]
 
 
-def find_duplicates(folders: Sequence[Path], partition: tuple[int, int]) -> NDArray[np.int64]:
-    """The positions of all but the first of equal documents, among those in one partition."""
-    first, second, positions = np.hstack([_rows_in(folder, *partition) for folder in folders])
+def find_duplicates(
+    folders: Sequence[tuple[Path, int]], partition: tuple[int, int]
+) -> NDArray[np.int64]:
+    """The positions of all but the first of equal documents, among those in one partition.
+
+    Each shard's folder comes with the position of its first document in the corpus.
+    """
+    first, second, positions = np.hstack([_rows_in(*folder, *partition) for folder in folders])
     order = np.argsort(first)
     if ((np.diff(first[order]) == 0) & (np.diff(second[order]) != 0)).any():
         order = np.lexsort((second, first))  # far slower, and needed once in some billion documents
@@ -48,7 +52,9 @@ def find_duplicates(folders: Sequence[Path], partition: tuple[int, int]) -> NDAr
     return np.asarray(positions[positions != earliest[np.cumsum(is_new) - 1]])
 
 
-def _rows_in(folder: Path, low: int, high: int) -> NDArray[np.int64]:
+def _rows_in(folder: Path, first_position: int, low: int, high: int) -> NDArray[np.int64]:
     table = np.load(folder / _FILE, mmap_mode="r")
     start, stop = table[0].searchsorted(low), table[0].searchsorted(high, "right")
-    return np.array(table[:, start:stop])  # a copy, so that the file does not stay open
+    rows = np.array(table[:, start:stop])  # a copy, so that the file does not stay open
+    rows[2] += first_position
+    return rows

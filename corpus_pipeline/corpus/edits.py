@@ -3,11 +3,14 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from inspect import isroutine
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_hexdigest
 
 from corpus_pipeline.corpus.shards import Origins, Shard, write_shard
 from corpus_pipeline.corpus.texts import Texts
@@ -54,17 +57,46 @@ def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
     for name, mask in (edit.parts or {"": kept}).items():
         which = np.flatnonzero(mask & kept)
         part = shard.select(folder / f"kept-{name}.npy", which, sizes[which])
-        parts[name] = part.documents, part.bytes, part.selection is not None
-    return {"parts": parts, "counts": {**counts, **edit.counts}}
+        parts[name] = None if part is shard else (part.documents, part.bytes, part.selection_digest)
+    text = None if edit.texts is None else (shard.documents, shard.bytes, shard.stored_digest)
+    return {"text": text, "parts": parts, "counts": {**counts, **edit.counts}}
 
 
-def open_edited(shard: Shard, parts: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
+def open_edited(shard: Shard, stored: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
     """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
-    if (folder / "text.utf8").exists():
-        shard = replace(shard, stem=folder / "text", lines_before=0, store=None)
-    for name, (documents, size, selected) in parts.items():
-        selection = folder / f"kept-{name}.npy" if selected else None
-        yield name, replace(shard, documents=documents, bytes=size, selection=selection)
+    if stored["text"]:
+        documents, size, digest = stored["text"]
+        shard = Shard(folder / "text", documents, size, digest, mixed_from=shard.mixed_from)
+    for name, selected in stored["parts"].items():
+        part = shard
+        if selected:
+            documents, size, digest = selected
+            part = replace(shard, selection=folder / f"kept-{name}.npy", selection_digest=digest)
+            part = replace(part, documents=documents, bytes=size)
+        yield name, part
+
+
+def edit_key(value: Any) -> Any:
+    """Describe an editor for a task's key: its function, and the arguments that are bound to it.
+
+    A method's stage is left out, since the engine adds its settings. An argument of another type
+    is refused, so that nothing can be missing from a key.
+    """
+    if isinstance(value, partial):
+        return edit_key([value.func, value.args, value.keywords])
+    if isroutine(value):
+        return value.__qualname__
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, xxh3_128_hexdigest(value.tobytes())]
+    if isinstance(value, dict):
+        return edit_key(list(value.items()))
+    if isinstance(value, list | tuple):
+        return [edit_key(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if type(value).__name__ == "Schema":  # pyarrow is slow to import
+        return xxh3_128_hexdigest(value.serialize())
+    raise TypeError(f"a task's key cannot describe a {type(value).__name__}")
 
 
 def _json_lines(

@@ -1,9 +1,15 @@
-"""A corpus in a cache entry: a list of shards, whose paths stay valid if the cache moves."""
+"""A corpus in a cache entry: a list of shards, which stays valid if the cache moves.
+
+A result is found by what its inputs hold, so it may be used with inputs that hold the same in
+other files. The index therefore gives paths only for the stage's own files. It names those of its
+inputs by their digests, and finds them among the inputs of the run that opens it.
+"""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from corpus_pipeline.corpus.shards import Corpus, Shard, TextStore
 from corpus_pipeline.files import read_json
@@ -11,45 +17,79 @@ from corpus_pipeline.files import read_json
 _INDEX = "corpus.json"
 
 
-def write_index(parts: Mapping[str, Corpus], folder: Path, entries: Path) -> None:
-    """A path starts with `./` in `folder`'s own entry, and with another entry's key outside it."""
+class Places(NamedTuple):
+    """Where a stage's shards can lie."""
 
-    def portable(path: Path) -> str:
-        if path.is_relative_to(folder.parent):
-            return f"./{path.relative_to(folder.parent).as_posix()}"
-        return path.relative_to(entries).as_posix()
+    data: Path  # its folder in its own entry, which holds the index
+    shared: Path  # the parent of the folders that its tasks filled
+    inputs: Iterable[Corpus]
 
-    def row(s: Shard) -> list[object]:
-        selection = s.selection and portable(s.selection)
-        store = s.store and s.store.to_json()
-        return [
-            portable(s.stem),
-            s.documents,
-            s.bytes,
-            selection,
-            s.lines_before,
-            store,
-            s.mixed_from,
-        ]
+
+class _Row(NamedTuple):
+    documents: int
+    bytes: int
+    lines_before: int
+    mixed_from: str | None
+    stored_digest: str
+    stem: str | None  # None if the stored documents are an input's
+    store: Any
+    selection_digest: str | None
+    selection: str | None  # None if there is none, or it is an input's
+
+
+def write_index(parts: Mapping[str, Corpus], places: Places) -> None:
+    given = [shard for corpus in places.inputs for shard in corpus.shards]
+    borrowed = {path for shard in given for path in (shard.stem, shard.selection)}
+
+    def portable(path: Path | None) -> str | None:
+        if path is None or path in borrowed:
+            return None
+        if path.is_relative_to(places.data):
+            return f"./{path.relative_to(places.data).as_posix()}"
+        return path.relative_to(places.shared).as_posix()
+
+    def row(shard: Shard) -> _Row:
+        stem = portable(shard.stem)
+        return _Row(
+            shard.documents,
+            shard.bytes,
+            shard.lines_before,
+            shard.mixed_from,
+            shard.stored_digest,
+            stem,
+            stem and shard.store and shard.store.to_json(),
+            shard.selection_digest,
+            portable(shard.selection),
+        )
 
     index = {name: [row(s) for s in corpus.shards if s.documents] for name, corpus in parts.items()}
-    (folder / _INDEX).write_text(json.dumps(index))
+    (places.data / _INDEX).write_text(json.dumps(index))
 
 
-def read_index(
-    folder: Path, entries: Path, open_store: Callable[[Any, str], TextStore] | None = None
-) -> dict[str, Corpus]:
-    """`open_store` restores a shard's text store from its JSON and the key of its entry."""
+def read_index(places: Places, open_store: Callable[[Any], TextStore]) -> dict[str, Corpus]:
+    """`open_store` restores a shard's text store from its JSON."""
+    given = [shard for corpus in places.inputs for shard in corpus.shards]
+    stored = {shard.stored_digest: shard for shard in given}
+    selections = {shard.selection_digest: shard.selection for shard in given} | {None: None}
 
     def located(path: str) -> Path:
-        return (folder.parent if path.startswith("./") else entries) / path
+        return (places.data if path.startswith("./") else places.shared) / path
 
-    def shard(row: list[Any]) -> Shard:
-        stem, documents, size, selection, lines_before, store, source = row
-        selection = selection and located(selection)
-        if store and open_store:
-            store = open_store(store, located(stem).relative_to(entries).parts[0])
-        return Shard(located(stem), documents, size, selection, lines_before, store, source)
+    def shard(row: _Row) -> Shard:
+        if row.stem is None:
+            whole = stored[row.stored_digest]
+        else:
+            store = row.store and open_store(row.store)
+            whole = Shard(located(row.stem), 0, 0, row.stored_digest, store=store)
+        return replace(
+            whole,
+            documents=row.documents,
+            bytes=row.bytes,
+            lines_before=row.lines_before,
+            mixed_from=row.mixed_from,
+            selection_digest=row.selection_digest,
+            selection=located(row.selection) if row.selection else selections[row.selection_digest],
+        )
 
-    index = read_json(folder / _INDEX)
-    return {name: Corpus(list(map(shard, rows))) for name, rows in index.items()}
+    index = read_json(places.data / _INDEX)
+    return {name: Corpus([shard(_Row(*row)) for row in rows]) for name, rows in index.items()}

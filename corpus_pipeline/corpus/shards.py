@@ -4,12 +4,14 @@ A shard is stored as files with one stem: `.utf8` holds the documents end to end
 each (where it ends, and the file and line that it came from), `.json` the files' names, and
 `.arrow` the kept fields, if there are any. A shard with a `TextStore` has no `.utf8`.
 A selection is a `.npy` of (document, bytes kept) rows, so sampling or splitting copies no text.
+A shard's `digest` covers all that can be read from it, and not where that lies.
 """
 
 from __future__ import annotations
 
 import mmap
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
@@ -17,6 +19,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import read_json, write_json
@@ -59,12 +62,19 @@ class Shard:
     stem: Path
     documents: int
     bytes: int
+    stored_digest: str = ""  # of the text, origins and fields that `write_shard` was given
     selection: Path | None = None
+    selection_digest: str | None = None
     # A reader that starts in the middle of a file learns its line numbers only afterwards.
     lines_before: int = 0
     store: TextStore | None = None
     # The name of its corpus in each mix that it went through, the last mix first: "indic/hindi".
     mixed_from: str | None = None
+
+    @property
+    def digest(self) -> str:
+        held = self.stored_digest, self.selection_digest, self.lines_before, self.mixed_from
+        return xxh3_128_hexdigest(repr(held).encode())
 
     @property
     def source(self) -> str | None:
@@ -113,36 +123,16 @@ class Shard:
         """Keep the first `kept[i]` bytes of document `which[i]`, and save that choice as `path`."""
         selected = self._selected()
         selection = np.stack([selected[0][which], kept])
-        if self.selection is None and np.array_equal(selection, selected):
+        if np.array_equal(selection, selected):
             return self
-        return self._with_selection(path, selection)
-
-    def _with_selection(self, path: Path, selection: NDArray[np.int64]) -> Shard:
-        np.save(path, selection.astype("<u4"))
-        sizes = selection[1]
-        return replace(self, documents=len(sizes), bytes=int(sizes.sum()), selection=path)
-
-
-def divide(shard: Shard, count: int, stem: Path) -> list[Shard]:
-    """Up to `count` consecutive selections of about equal size, saved as `STEM-N.npy`."""
-    if count == 1:
-        return [shard]
-    selected = shard._selected()
-    weights = selected[1] + 1
-    numbers = (np.cumsum(weights) - weights) * count // weights.sum()
-    return [
-        shard._with_selection(stem.with_name(f"{stem.name}-{number}.npy"), selection)
-        for number, selection in enumerate(
-            np.hsplit(selected, np.flatnonzero(np.diff(numbers)) + 1)
+        np.save(path, rows := selection.astype("<u4"))
+        return replace(
+            self,
+            documents=len(kept),
+            bytes=int(kept.sum()),
+            selection=path,
+            selection_digest=xxh3_128_hexdigest(rows.tobytes()),
         )
-    ]
-
-
-def rejoin(shards: Sequence[Shard], path: Path) -> Sequence[Shard]:
-    """Undo `divide`, unless the parts' text has been rewritten since."""
-    if len(shards) == 1 or any(shard.stem != shards[0].stem for shard in shards):
-        return shards
-    return [shards[0]._with_selection(path, np.hstack([shard._selected() for shard in shards]))]
 
 
 def write_shard(
@@ -159,14 +149,18 @@ def write_shard(
     rows["end"], rows["line"], rows["file"] = np.cumsum(texts.sizes), origins.lines, origins.files
     np.save(stem.with_suffix(".npy"), rows)
     write_json(stem.with_suffix(".json"), list(origins.names))
-    if with_text:
-        with stem.with_suffix(".utf8").open("wb") as file:
-            file.writelines(texts.runs())
+    digest = xxh3_128(b"%d:%b%b" % (len(rows), rows.tobytes(), ascii([*origins.names]).encode()))
+    with stem.with_suffix(".utf8").open("wb") if with_text else nullcontext() as file:
+        for run in texts.runs():
+            digest.update(run)
+            if file:
+                file.write(run)
     if fields is not None:
         from corpus_pipeline.corpus.fields import write_fields
 
         write_fields(shard.fields_file, fields)
-    return shard
+        digest.update(shard.fields_file.read_bytes())
+    return replace(shard, stored_digest=digest.hexdigest())
 
 
 @dataclass(frozen=True)
@@ -182,6 +176,11 @@ class Corpus:
     @property
     def bytes(self) -> int:
         return sum(shard.bytes for shard in self.shards)
+
+    @property
+    def digest(self) -> str:
+        digests = (shard.digest for shard in self.shards if shard.documents)
+        return xxh3_128_hexdigest("".join(digests).encode())
 
     @property
     def shard_bytes(self) -> list[int]:

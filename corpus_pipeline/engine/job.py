@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import logging
-import shutil
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import join_digests
+from corpus_pipeline.engine.cache.shard_store import ShardStore
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.executors.tasks import KeptTask, run_kept
+from corpus_pipeline.engine.plan.planner import Step
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.progress import advance, listening
 from corpus_pipeline.stages.base import CheckResult, Kind, Part, Result, Stage, Task, Value
@@ -32,41 +35,59 @@ class Stopped(BaseException):
     """Ends work that nobody waits for any more."""
 
 
+@dataclass
+class Reuse:
+    """The bytes of input that a stage's keyed tasks had, and how many of them needed no work."""
+
+    total: int = 0
+    reused: int = 0
+
+    @property
+    def share(self) -> float:
+        return self.reused / self.total if self.total else 0
+
+
 class RunState(ABC):
     """What a job needs of the run that it belongs to."""
 
     def __init__(self, config: Config, cache: Cache, executor: Executor) -> None:
         self.config, self.cache, self.executor = config, cache, executor
         self.results: dict[str, Result] = {}
-        self.found: dict[str, Any] = {}
         self.checks: list[CheckResult] = []
         self.interrupted = threading.Event()
 
     @abstractmethod
-    def derive(self, name: str, stage: Stage) -> Result: ...
+    def derive(self, name: str, stage: Stage, forced: bool, reuse: Reuse) -> Result: ...
+
+    def storage(self, step: Step, entry: Path) -> Storage:
+        def corpora() -> Iterator[Corpus]:
+            for reference in step.stage.document_inputs():
+                name, _, part = reference.partition(".")
+                yield _checked(self.results[name].output, CorpusOutput).parts[part]
+
+        return Storage(entry, self.cache.shards, corpora, step.identity.found)
 
 
 class StageJob:
-    def __init__(
-        self, name: str, work: Path, found: Any, runner: RunState, frees_parts: bool = False
-    ) -> None:
-        self.run_name, self.found = runner.config.name, found
+    def __init__(self, step: Step, work: Path, runner: RunState, reuse: Reuse) -> None:
+        self.run_name, self.found = runner.config.name, step.identity.found
         self.workers = runner.executor.workers
+        self.cores = self.workers if runner.executor.in_process else 1
         self.checks: Sequence[CheckResult] = runner.checks
         self.entry = work / "entry"
-        self.storage = Storage(self.entry, runner.cache.entries, runner.found)
+        self.storage = runner.storage(step, self.entry)
         self.folder, self.data = self.storage.folder, self.storage.data
         self.warnings: list[str] = []
-        self.kept_files: dict[str, str] = {}  # digests, by name within the entry
-        self._name, self._work, self._runner = name, work, runner
-        self._cache, self._executor = runner.cache, runner.executor
+        self.digests: dict[str, str] = {}  # of files, by name within the entry
+        self.shards: set[str] = set()  # the folders of the shard store that the result uses
+        self._step, self._name, self._work, self._runner = step, step.name, work, runner
+        self._cache, self._executor, self._reuse = runner.cache, runner.executor, reuse
+        self._store = ShardStore(runner.cache, runner.executor, work)
         self._maps: list[Generator[Any]] = []
         self._kept_maps = 0
-        self._kept_folders: set[Path] = set()
-        self._frees_parts = frees_parts
         # Of an earlier attempt, only finished tasks stay, and artifacts that hold their data.
         for folder in (self.folder, self.data, work / "temporary"):
-            if not (frees_parts and folder == self.folder):
+            if not (step.stage.frees_parts and folder == self.folder):
                 self._cache.discard(folder)
             folder.mkdir(parents=True, exist_ok=True)
 
@@ -84,33 +105,56 @@ class StageJob:
         work: Callable[[Task, Path], Any],
         tasks: Sequence[Task],
         sizes: Sequence[int],
-        *,
-        keep: bool = False,
+        keys: Sequence[Any] | None = None,
     ) -> Generator[Part]:
-        parent = (self.entry if keep else self._work) / "parts" / str(self._kept_maps)
-        parent.mkdir(parents=True, exist_ok=True)
+        parent = self._work / "parts"
+        parent.mkdir(exist_ok=True)
         self._kept_maps += 1
-        kept = [
-            KeptTask(
-                work, task, parent / f"{index:06}", self._work / "temporary", self._frees_parts
-            )
-            for index, task in enumerate(tasks)
-        ]
-        self._maps.append(self._parts(kept, sizes, keep))
+        temporary, frees_parts = self._work / "temporary", self._step.stage.frees_parts
+        kept, records = [], []
+        for index, (task, key) in enumerate(zip(tasks, keys or [None] * len(tasks), strict=True)):
+            if key is None:
+                name = f"{self._kept_maps}-{index:06}"
+                records.append(parent / f"{name}.task")
+            else:
+                name = self._step.recipe.task_key(key)
+                records.append(self._cache.tasks / name)
+            kept.append(KeptTask(work, task, parent / name, temporary, frees_parts))
+        self._maps.append(self._shared(kept, sizes, records) if keys else self._own(kept, sizes))
         return self._maps[-1]
 
-    def _parts(self, tasks: list[KeptTask], sizes: Sequence[int], keep: bool) -> Generator[Part]:
+    def _own(self, tasks: list[KeptTask], sizes: Sequence[int]) -> Generator[Part]:
+        """Run tasks whose folders go when the stage ends."""
         resumed = 0
         with closing(self._watched(run_kept, tasks, sizes)) as results:
-            for (value, files, done_before), task in zip(results, tasks, strict=True):
+            for (value, _, done_before), task in zip(results, tasks, strict=True):
                 resumed += done_before
-                if keep:
-                    self._kept_folders.add(task.folder)
-                    prefix = task.folder.relative_to(self.entry).as_posix()
-                    self.kept_files |= {f"{prefix}/{name}": files[name] for name in files}
                 yield Part(value, task.folder)
         if resumed:
             log.info("%s: resumed, with %d of %d shards done", self._name, resumed, len(tasks))
+
+    def _shared(
+        self, tasks: list[KeptTask], sizes: Sequence[int], records: list[Path]
+    ) -> Generator[Part]:
+        """Run each task that the shard store lacks, once, and put its folder there."""
+        found = {} if self._step.forced else self._store.find(records)
+        if found:
+            log.info("%s: reusing %d of %d shards", self._name, len(found), len(set(records)))
+        due = {record: index for index, record in enumerate(records) if record not in found}
+        due_tasks, due_sizes = [tasks[i] for i in due.values()], [sizes[i] for i in due.values()]
+        with closing(self._watched(run_kept, due_tasks, due_sizes)) as results:
+            for task, size, record in zip(tasks, sizes, records, strict=True):
+                self._reuse.total += int(size)
+                self._reuse.reused += 0 if record in due else int(size)
+                if is_new := record not in found:
+                    value, files, _ = next(results)
+                    found[record] = self._store.add(task.folder, files, value)
+                self.shards.add(found[record].folder.name)
+                yield found[record]
+                if is_new:  # only now, since the stage may have found that its value is an error
+                    if self._step.recipe.inputs:  # a loader's tasks check their own files
+                        self.check_inputs()
+                    self._store.note(record, found[record])
 
     def each(
         self, work: Callable[[Task], Value], tasks: Sequence[Task], sizes: Sequence[int]
@@ -151,11 +195,12 @@ class StageJob:
 
     def record_digest(self, artifact: Path, blocks: Sequence[bytes]) -> None:
         name = artifact.relative_to(self.entry).as_posix()
-        self.kept_files[name] = join_digests(blocks)
+        self.digests[name] = join_digests(blocks)
 
     def derive(self, stage: Stage, kind: type[Kind]) -> Kind:
         read = next((f" of {reference}" for _, reference in stage.references()), "")
-        result = self._runner.derive(f"{self._name} ({stage.kind}{read})", stage)
+        name = f"{self._name} ({stage.kind}{read})"
+        result = self._runner.derive(name, stage, self._step.forced, self._reuse)
         self.warnings += result.warnings
         return _checked(result.output, kind)
 
@@ -179,11 +224,13 @@ class StageJob:
         for results in self._maps:
             results.close()
 
-    def drop_unused_parts(self) -> None:
-        """Tasks that ran ahead of a stage that stopped early are no part of its result."""
-        for folder in self.entry.glob("parts/*/*"):
-            if folder not in self._kept_folders:
-                shutil.rmtree(folder)
+    def check_inputs(self) -> None:
+        """Raise if a file has changed under the stage, since its work would have the wrong key."""
+        try:
+            self._step.probe.check_unchanged()
+        except InputError:
+            self._cache.discard(self._work)
+            raise
 
 
 def _checked(output: Output, kind: type[Kind]) -> Kind:

@@ -12,13 +12,13 @@ from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors.local import Executor
-from corpus_pipeline.engine.job import RunState, StageJob, Stopped
+from corpus_pipeline.engine.job import Reuse, RunState, StageJob, Stopped
 from corpus_pipeline.engine.plan.planner import Planner, Step
 from corpus_pipeline.errors import InputError, WorkLost
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
 from corpus_pipeline.stages.base import Result, Stage
-from corpus_pipeline.stages.outputs import Storage
+from corpus_pipeline.stages.outputs import Output
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ class Outcome:
     entry: Entry
     result: Result
     cached: bool
+    reused_share: float  # of the work that goes shard by shard
     seconds: float
 
 
@@ -47,12 +48,15 @@ class Runner(RunState):
             # A missing file should stop the run at once, and not after hours of other work.
             steps = {}
             for self.current, stage in stages:
-                if not any(stage.references()):
+                if any(stage.references()):
+                    self._planner.identify(self.current, stage)
+                else:
                     steps[self.current] = self._planner.step(self.current, stage)
             for late in (False, True):
                 for name, stage in ((n, s) for n, s in stages if s.after_checks == late):
                     self.current = name
-                    outcome = self._obtain(steps.get(name) or self._planner.step(name, stage))
+                    step = steps.get(name) or self._planner.step(name, stage)
+                    outcome = self._obtain(step, Reuse())
                     self.results[name] = outcome.result
                     self._stop_if_interrupted(0)
                     on_finished(outcome)
@@ -60,8 +64,8 @@ class Runner(RunState):
                 if not late:
                     self._run_checks()
 
-    def derive(self, name: str, stage: Stage) -> Result:
-        return self._obtain(self._planner.step(name, stage)).result
+    def derive(self, name: str, stage: Stage, forced: bool, reuse: Reuse) -> Result:
+        return self._obtain(self._planner.step(name, stage, forced), reuse).result
 
     def _stop_if_interrupted(self, amount: int) -> None:
         if self.interrupted.is_set():
@@ -77,39 +81,40 @@ class Runner(RunState):
         self._claim(key)
         return self.cache.lock(key, name)
 
-    def _obtain(self, step: Step) -> Outcome:
+    def _obtain(self, step: Step, reuse: Reuse) -> Outcome:
         started = time.perf_counter()
         if step.identity.provisional is None:
             with self._holding(step.recipe.key, step.name) as lock:
                 found = self._planner.reusable(step)
-                entry = found or self._commit(step, self._compute(step, step.recipe.key), lock)
+                entry = found or self._commit(
+                    step, *self._compute(step, step.recipe.key, reuse), lock
+                )
         else:
-            step, entry, found = self._obtain_provisional(step)
+            step, entry, found = self._obtain_provisional(step, reuse)
         if found:
             os.utime(entry.folder)  # `gc` goes by the time of last use
             log.debug("%s: reused %s", step.name, step.recipe.key)
             for warning in entry.warnings:
                 log.warning("%s: %s", step.name, warning)
+        self._planner.note_found(step, entry)
         self._planner.note_done(step)
         seconds = time.perf_counter() - started
         log.debug("%s: done in %.3f s", step.name, seconds)
-        self.found[entry.folder.name] = step.identity.found
-        storage = Storage(entry.folder, self.cache.entries, self.found)
-        return Outcome(step, entry, _result(step, entry, storage), found is not None, seconds)
+        result = self._result(step, entry)
+        return Outcome(step, entry, result, bool(found), 1 if found else reuse.share, seconds)
 
-    def _obtain_provisional(self, step: Step) -> tuple[Step, Entry, Entry | None]:
+    def _obtain_provisional(self, step: Step, reuse: Reuse) -> tuple[Step, Entry, Entry | None]:
         """For a loader whose key is known only once it has run; see `Identity.provisional`."""
         recipe = step.recipe
         token = [recipe.kind, recipe.revision, recipe.settings, step.identity.provisional]
         work_key = digest_value(token)[:32]
         with self._holding(work_key, step.name) as lock:
-            step = self._planner.step(
-                step.name, step.stage
-            )  # another run may have just found the key
+            # Another run may have just found the key.
+            step = self._planner.step(step.name, step.stage)
             with self._holding(step.recipe.key, step.name):
                 if found := self._planner.reusable(step):
                     return step, found, found
-            job = self._compute(step, work_key)
+            job, output = self._compute(step, work_key, reuse)
             step = self._planner.step(step.name, step.stage)
             if step.identity.provisional != token[-1]:
                 self.cache.discard(job.entry.parent)
@@ -117,49 +122,56 @@ class Runner(RunState):
                     "the input changed while it was read. Run again when nothing is writing to it."
                 )
             with self._holding(step.recipe.key, step.name):
-                return step, self._commit(step, job, lock), None
+                return step, self._commit(step, job, output, lock), None
 
-    def _compute(self, step: Step, work_key: str) -> StageJob:
+    def _compute(self, step: Step, work_key: str, reuse: Reuse) -> tuple[StageJob, Output]:
         log.info("%s: running (%s)", step.name, self._planner.why_run(step))
         work = self.cache.work / work_key
         if step.forced:
             self.cache.discard(work)
         try:
-            return self._attempt(step, work)
+            return self._attempt(step, work, reuse)
         except WorkLost as error:
             log.info("%s: starting again, because %s", step.name, error)
             self.cache.discard(work)
-            return self._attempt(step, work)
+            return self._attempt(step, work, reuse)
 
-    def _attempt(self, step: Step, work: Path) -> StageJob:
-        job = StageJob(step.name, work, step.identity.found, self, step.stage.frees_parts)
+    def _attempt(self, step: Step, work: Path, reuse: Reuse) -> tuple[StageJob, Output]:
+        job = StageJob(step, work, self, reuse)
         try:
             # A seed that is not in the key must not reach the output.
             unseeded = {} if step.stage.uses_seed() else {"seed": 0}
             output = step.stage.model_copy(update=unseeded).run(job)
         finally:
             job.stop_tasks()
-        job.drop_unused_parts()
+        job.check_inputs()
         output.save(job.storage)
         write_json(job.folder / "metrics.json", output.metrics)
-        return job
+        return job, output
 
-    def _commit(self, step: Step, job: StageJob, lock: Lock) -> Entry:
+    def _commit(self, step: Step, job: StageJob, output: Output, lock: Lock) -> Entry:
         lock.confirm()
-        notes = {"kind": step.stage.kind, "warnings": job.warnings}
-        entry = self.cache.commit(step.recipe.key, job.entry, job.kept_files, notes, self.executor)
+        notes = {
+            "kind": step.stage.kind,
+            "own_key": step.recipe.own_key,
+            "warnings": job.warnings,
+            "corpora": output.corpus_digests(),
+            "shards": sorted(job.shards),
+        }
+        entry = self.cache.commit(step.recipe.key, job.entry, job.digests, notes, self.executor)
         self.cache.discard(job.entry.parent)
         return entry
 
-
-def _result(step: Step, entry: Entry, storage: Storage) -> Result:
-    return Result(
-        name=step.name,
-        stage=step.stage,
-        storage=storage,
-        metrics=read_json(storage.folder / "metrics.json"),
-        settings=step.recipe.settings,
-        sources=step.identity.sources,
-        digests=entry.artifacts,
-        warnings=entry.warnings,
-    )
+    def _result(self, step: Step, entry: Entry) -> Result:
+        storage = self.storage(step, entry.folder)
+        return Result(
+            name=step.name,
+            stage=step.stage,
+            storage=storage,
+            metrics=read_json(storage.folder / "metrics.json"),
+            settings=step.recipe.settings,
+            sources=step.identity.sources,
+            digests=entry.artifacts,
+            contents=self._planner.made[step.name].contents,
+            warnings=entry.warnings,
+        )

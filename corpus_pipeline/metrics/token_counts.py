@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.formats.id_types import BareType, TokenFormat
 from corpus_pipeline.token_files.mapping import invalid_ids
 from corpus_pipeline.token_files.reader import open_tokens
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
@@ -90,11 +90,13 @@ class TokenCounts:
         return cls(by_id, *totals.tolist())
 
 
-def count_ids(task: tuple[Path, TokenFormat | None, range, int | None], folder: Path) -> None:
+def count_ids(
+    task: tuple[Path, TokenFormat | None, BareType, range, int | None], folder: Path
+) -> None:
     """Count part of a token file into `folder`. Raises InputError at a value that is no id."""
-    file, format, positions, vocab_size = task
+    file, format, dtype, positions, vocab_size = task
     counts = TokenCounts.empty()
-    for first, ids in open_tokens(file, format).blocks(positions):
+    for first, ids in open_tokens(file, format, dtype).blocks(positions):
         if len(wrong := invalid_ids(ids, vocab_size or MAX_IDS)):
             remedy = (
                 f"The tokenizer's ids end at {vocab_size - 1}. Use the one that made the file."

@@ -1,4 +1,4 @@
-"""One task of counting a corpus's words: it reduces shards, or earlier tasks' files, to one file.
+"""The tasks of counting a corpus's words: each reduces a shard, or earlier tasks' files, to a file.
 
 Tasks pass only paths between them, so the words never go through the process that schedules them.
 """
@@ -24,14 +24,17 @@ class Counting:
     pattern: Pattern
     count: Callable[..., WordCounts]  # takes texts and `place`, and must pickle
 
-    def step(self, sources: Sequence[Shard | Path], folder: Path) -> int:
+    def count_shard(self, shard: Shard, folder: Path) -> int:
         """Write the counts into `folder`, and return the size of the file."""
-        self._counts(sources).save(folder / WORDS_FILE)
-        return (folder / WORDS_FILE).stat().st_size
+        counts = self.count(shard.texts(), place=lambda index: shard.origins().place(index))
+        return _saved(counts, folder)
 
-    def last_step(self, sources: Sequence[Shard | Path], folder: Path) -> dict[str, Any]:
-        """Like `step`, but return the stage's metrics. Two workers may safely run it at once."""
-        counts = self._counts(sources)
+    def merge(self, files: Sequence[Path], folder: Path) -> int:
+        return _saved(_merged(files), folder)
+
+    def last_step(self, files: Sequence[Path], folder: Path) -> dict[str, Any]:
+        """Like `merge`, but return the stage's metrics. Two workers may safely run it at once."""
+        counts = _merged(files)
         temporary = folder / uuid.uuid4().hex
         try:
             counts.save(temporary)
@@ -45,18 +48,18 @@ class Counting:
             "advice": advise(counts, self.pattern),
         }
 
-    def _counts(self, sources: Sequence[Shard | Path]) -> WordCounts:
-        parts = map(self._counts_of, sources)
-        return next(parts) if len(sources) == 1 else merge_counts(parts)
 
-    def _counts_of(self, source: Shard | Path) -> WordCounts:
-        if isinstance(source, Path):
-            counts, size = WordCounts.load(source), source.stat().st_size
-        else:
-            counts = self.count(source.texts(), place=lambda index: source.origins().place(index))
-            size = source.bytes
-        advance(size)
-        return counts
+def _saved(counts: WordCounts, folder: Path) -> int:
+    counts.save(folder / WORDS_FILE)
+    return (folder / WORDS_FILE).stat().st_size
+
+
+def _merged(files: Sequence[Path]) -> WordCounts:
+    def load(file: Path) -> WordCounts:
+        advance(file.stat().st_size)
+        return WordCounts.load(file)
+
+    return load(files[0]) if len(files) == 1 else merge_counts(map(load, files))
 
 
 def spaced_words(shard: Shard) -> int:

@@ -59,6 +59,8 @@ class Identity:
     # have. Unless the guess is in the cache, it runs and is then asked again.
     provisional: str | None = None
     notes: Any = None  # a JSON value that the output repeats, such as skipped files; it is keyed
+    # For `plan`: the key and size of each task that a loader will pass to `Job.map`.
+    tasks: Callable[[], Iterable[tuple[Any, int]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Result:
     settings: Mapping[str, Any]  # those that affect its output; no locations
     sources: Sequence[Source]
     digests: Mapping[str, str]  # of its artifacts
+    contents: Mapping[str, str]  # a digest of what later stages read, by part; "" is the whole
     warnings: Sequence[str]
 
     @cached_property
@@ -112,6 +115,9 @@ class Probe(Protocol):
     def digest_files(self, files: Sequence[tuple[str, int | None]]) -> list[str]:
         """Digest local files: each whole, or its first so many bytes. Unchanged ones are quick."""
 
+    def block_digests(self, path: str) -> list[str]:
+        """The digests of the blocks (see `hashes`) of a file that has been digested."""
+
     def recall(self, topic: Any) -> Any:
         """What `Job.remember` stored for this JSON value, or None."""
 
@@ -123,6 +129,7 @@ class Job(Protocol):
     folder: Path  # for artifacts; starts empty
     data: Path  # for files that later stages need and a run directory does not; starts empty
     workers: int
+    cores: int  # that one task may spread its work over: 1 on a cluster
     found: Any
     checks: Sequence[CheckResult]  # filled for stages that run after the checks
 
@@ -140,8 +147,7 @@ class Job(Protocol):
         work: Callable[[Task, Path], Any],
         tasks: Sequence[Task],
         sizes: Sequence[int],
-        *,
-        keep: bool = False,
+        keys: Sequence[Any] | None = None,
     ) -> Generator[Part]:
         """Run `work(task, folder)` on every core or on a cluster, and yield in order.
 
@@ -149,7 +155,12 @@ class Job(Protocol):
         returns, and returns a small JSON value. A finished task is not done again after a crash,
         so a stage must call `map` in the same order and with the same tasks every time.
         Few tasks run ahead of the consumer, which may stop early. `sizes` are bytes, for progress.
-        The folders go when the stage ends, unless `keep` is set and they were yielded.
+
+        Without `keys`, the folders go when the stage ends. With them, they stay as long as the
+        result does, and any later run reuses a task whose key it has seen. A key is a JSON value
+        that covers all that the task takes from a corpus, such as `["count", shard.digest]`. The
+        engine adds the stage's revision, settings and files, and its other inputs. A task whose
+        key is None is kept, but not reused. A kept folder is shared, so nothing may change it.
         """
 
     def each(
@@ -173,6 +184,13 @@ class Job(Protocol):
         """Keep a JSON value in the cache for later runs. It may be lost at any time."""
 
     def recall(self, topic: Any) -> Any: ...
+
+
+class Upstream(Protocol):
+    """The stages that a corpus's documents have been through."""
+
+    def __call__(self, reference: str) -> Mapping[str, Stage]:
+        """The corpus's own stage and all those before it, by the references that read them."""
 
 
 class Stage(BaseModel):
@@ -219,6 +237,13 @@ class Stage(BaseModel):
         """Every metric that this stage can return, so that checks are validated. Globs match."""
         return self.metric_globs.split()
 
+    def secret_settings(self) -> list[str]:
+        """The settings that hold a secret, which no file of a run may show."""
+        return []
+
+    def salt_draws(self, upstream: Upstream) -> None:
+        """Make its random choices independent of those that its documents have been through."""
+
     def origin(self) -> str | None:
         """The public name of what this stage loads, such as a Hub repository, for the report."""
         return None
@@ -252,6 +277,10 @@ class Stage(BaseModel):
             value = getattr(self, setting)
             for reference in [value] if isinstance(value, str) else value or ():
                 yield setting, reference
+
+    def document_inputs(self) -> list[str]:
+        """The references whose documents go on into this stage's own corpus."""
+        return [reference for setting, reference in self.references() if setting == "input"]
 
     @classmethod
     def marked(cls, marker: type[Value]) -> dict[str, Value]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from corpus_pipeline.errors import InputError, PipelineError
-from corpus_pipeline.processes import WorkerDied, call_in_process
+from corpus_pipeline.processes import WorkerDied, map_in_processes
 from corpus_pipeline.stages.base import Estimate, Identity, Job
 from corpus_pipeline.stages.corpus.base import ShardStage
 from corpus_pipeline.stages.outputs import CorpusOutput
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
-Value = TypeVar("Value")
+_MAX_BATCH_BYTES = 256 << 10
+_BATCHES_PER_CORE = 8  # of a small shard, since Python is slow enough to need every core even then
+
+Batch = tuple[list[bytes], list[dict[str, Any]] | None]  # texts, and their fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,43 +35,74 @@ class Document:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
 
+class _Fields(dict[str, Any]):
+    """A document's fields. A change would reach no later stage, so it is refused."""
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("document.fields cannot be changed. For a copy, use dict(document.fields).")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class _Failed(Exception):
+    """The plug-in raised. Its arguments are the document's place in its batch, and the cause."""
+
+
 class _DocumentStage(PluginStage, ShardStage):
-    divisible = True  # Python is slow enough that even a small corpus needs every core
+    @abstractmethod
+    def _answer(self, document: Document) -> Any:
+        """Call the user's method, and check what it returns."""
+
+    @abstractmethod
+    def _edit_of(self, answers: list[Any]) -> Edit: ...
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         # A mix's sources may have different fields, and each document gets all of them.
         schema = corpus.field_schema() if corpus.has_fields else None
+        self._cores = job.cores
         return self.apply_to_all(job, corpus, partial(self.edit, schema=schema))
 
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
+        """Read the shard here, once, and hand its documents to worker processes in batches."""
+        texts, table = shard.texts(), shard.fields(schema) if schema else None
+        size = min(shard.bytes // (_BATCHES_PER_CORE * self._cores) + 1, _MAX_BATCH_BYTES)
+        batches = list(texts.batches(size))
+
+        def call(rows: slice) -> partial[list[Any]]:
+            fields = None if table is None else table[rows].to_pylist()
+            return partial(self._answer_all, list(map(bytes, texts.take(rows).views())), fields)
+
+        answers: list[Any] = []
+        done = 0
         try:
-            return call_in_process(partial(self._edit_here, shard, schema))
+            for values in map_in_processes(call, batches, self._cores):
+                answers += values
+                done += 1
+        except _Failed as error:
+            row, cause = error.args
+            place = shard.origins().place(len(answers) + row)
+            raise PipelineError(f"{place}: {self.kind} failed with {cause}") from None
         except WorkerDied as error:
-            origins = shard.origins()
+            origins, rows = shard.origins(), batches[done]
             raise PipelineError(
                 f"the process that ran {self.kind} ended with {error}, on a document from "
-                f"{origins.place(0)} to {origins.place(shard.documents - 1)}. If it ran out of "
+                f"{origins.place(rows.start)} to {origins.place(rows.stop - 1)}. If it ran out of "
                 "memory, use fewer --workers."
             ) from None
+        return self._edit_of(answers)
 
-    @abstractmethod
-    def _edit_here(self, shard: Shard, schema: pa.Schema | None) -> Edit: ...
-
-    def _each_document(
-        self, shard: Shard, schema: pa.Schema | None, method: Callable[[Document], Value]
-    ) -> list[Value]:
-        values: list[Value] = []
-        rows = shard.fields(schema).to_pylist() if schema else [{} for _ in range(shard.documents)]
-        for text, fields in zip(shard.texts().strings(), rows, strict=True):
+    def _answer_all(self, texts: list[bytes], rows: list[dict[str, Any]] | None) -> list[Any]:
+        answers: list[Any] = []
+        for text, fields in zip(texts, rows or [{}] * len(texts), strict=True):
             try:
-                values.append(method(Document(text, fields)))
+                answers.append(self._answer(Document(text.decode(), _Fields(fields))))
             except (Exception, SystemExit) as error:
-                place, cause = (
-                    shard.origins().place(len(values)),
-                    describe(error, self.loaded_from.file),
-                )
-                raise PipelineError(f"{place}: {self.kind} failed with {cause}") from None
-        return values
+                cause = self._without_secrets(describe(error, self.loaded_from.file))
+                raise _Failed(len(answers), cause) from None
+        return answers
 
 
 class DocumentFilter(_DocumentStage):
@@ -85,13 +119,23 @@ class DocumentFilter(_DocumentStage):
                 "that keep returns True for a document that stays."
             )
 
-    def _edit_here(self, shard: Shard, schema: pa.Schema | None) -> Edit:
+    def _answer(self, document: Document) -> bool:
+        stays = self.keep(document)
+        # NumPy's has this name too. Any tuple would count as true, and None as false.
+        if type(stays).__name__ != "bool":
+            remedy = "Return only the first item." if isinstance(stays, tuple) else _RETURN_A_BOOL
+            raise TypeError(f"keep must return True or False, not {type(stays).__name__}. {remedy}")
+        return bool(stays)
+
+    def _edit_of(self, answers: list[bool]) -> Edit:
         import numpy as np
 
         from corpus_pipeline.corpus.edits import Edit
 
-        dropped = self._each_document(shard, schema, lambda document: not self.keep(document))
-        return Edit(drop={self.kind: np.array(dropped, bool)})
+        return Edit(drop={self.kind: ~np.array(answers, bool)})
+
+
+_RETURN_A_BOOL = "Check that every branch returns, and wrap any other value in bool(...)."
 
 
 class DocumentRewriter(_DocumentStage):
@@ -104,18 +148,17 @@ class DocumentRewriter(_DocumentStage):
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         return Estimate(disk=text_bytes, text={"": text_bytes})
 
-    def _edit_here(self, shard: Shard, schema: pa.Schema | None) -> Edit:
-        from corpus_pipeline.corpus.edits import Edit
-        from corpus_pipeline.corpus.texts import Texts
-
-        return Edit(texts=Texts.of(self._each_document(shard, schema, self._checked_rewrite)))
-
-    def _checked_rewrite(self, document: Document) -> str:
+    def _answer(self, document: Document) -> bytes:
         text = self.rewrite(document)
         if not isinstance(text, str):
             raise TypeError(
                 f"rewrite must return a str, not {type(text).__name__}. "
                 "To drop a document, use a DocumentFilter."
             )
-        text.encode()  # a lone surrogate should fail here, where the document is known
-        return text
+        return text.encode()  # a lone surrogate fails here, where the document is known
+
+    def _edit_of(self, answers: list[bytes]) -> Edit:
+        from corpus_pipeline.corpus.edits import Edit
+        from corpus_pipeline.corpus.texts import Texts
+
+        return Edit(texts=Texts.of_bytes(answers))

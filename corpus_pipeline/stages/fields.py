@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, Field
 from corpus_pipeline.stages.outputs import CorpusOutput, Output, TokenizerOutput
 from corpus_pipeline.units import parse_bytes, parse_count
 
+HIDDEN = "<secret>"  # what a run directory has in place of a secret
+
 
 class Ref:
     """Marks a setting that names other stages: one, a list, or the keys of a mapping.

@@ -7,7 +7,7 @@ from `job.open`, whether it was computed just now or found in the cache.
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from corpus_pipeline.corpus.shards import Corpus, TextStore
-    from corpus_pipeline.token_files.formats.id_types import TokenFormat
+    from corpus_pipeline.token_files.formats.id_types import BareType, TokenFormat
     from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 Metrics = dict[str, float | None]  # a metric that is undefined is None, never NaN
@@ -30,8 +30,9 @@ class Storage:
     """Where one stage's files lie in the cache."""
 
     entry: Path
-    entries: Path  # the parent of all finished entries, which a corpus may point into
-    found: Mapping[str, Any]  # where this run's loaders found their files, by their entries' names
+    shards: Path  # the parent of the folders that keyed tasks fill
+    corpora: Callable[[], Iterable[Corpus]]  # those that its own corpus takes documents from
+    found: Any  # where a loader found its files in this run
 
     @property
     def folder(self) -> Path:
@@ -49,10 +50,14 @@ class Output:
     """Metrics, and whatever artifacts the stage wrote into `job.folder`."""
 
     label: ClassVar[str] = "metrics"  # its name in messages and docs
+    self_contained: ClassVar[bool] = False  # whether later stages go by its files alone
     metrics: Metrics
 
     def save(self, storage: Storage) -> None:
         """Write whatever `open` needs."""
+
+    def corpus_digests(self) -> dict[str, str]:
+        return {}
 
     @classmethod
     def open(cls, storage: Storage, metrics: Metrics) -> Self:
@@ -77,20 +82,24 @@ class CorpusOutput(Output):
         return cls(size_metrics(corpus) | metrics, {"": corpus})
 
     def save(self, storage: Storage) -> None:
-        from corpus_pipeline.corpus.index import write_index
+        from corpus_pipeline.corpus.index import Places, write_index
 
-        write_index(self.parts, storage.data, storage.entries)
+        write_index(self.parts, Places(storage.data, storage.shards, storage.corpora()))
+
+    def corpus_digests(self) -> dict[str, str]:
+        return {name: corpus.digest for name, corpus in self.parts.items()}
 
     @classmethod
     def open(cls, storage: Storage, metrics: Metrics) -> Self:
-        from corpus_pipeline.corpus.index import read_index
+        from corpus_pipeline.corpus.index import Places, read_index
 
-        def open_store(value: Any, entry: str) -> TextStore:
+        def open_store(value: Any) -> TextStore:
             from corpus_pipeline.reading.loading.rereading import SourceRange
 
-            return SourceRange.from_json(value, storage.found[entry].files)
+            return SourceRange.from_json(value, storage.found.files)
 
-        return cls(metrics, read_index(storage.data, storage.entries, open_store))
+        places = Places(storage.data, storage.shards, storage.corpora())
+        return cls(metrics, read_index(places, open_store))
 
 
 def size_metrics(corpus: Corpus) -> Metrics:
@@ -121,6 +130,7 @@ class TokenizerOutput(Output):
     """A folder that transformers can open. The stage writes it as `job.folder`."""
 
     label = "tokenizer"
+    self_contained = True
     folder: Path
 
     @property
@@ -160,6 +170,7 @@ class TokensOutput(_Ids):
     label = "tokens"
     datasets: Sequence[Path]
     format: TokenFormat | None = None
+    dtype: BareType = "uint16"  # of the files that have no header
 
     @classmethod
     def open(cls, storage: Storage, metrics: Metrics) -> Self:

@@ -27,7 +27,14 @@ from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 from pydantic import ValidationError
 
 from corpus_pipeline.errors import ConfigError, PipelineError
-from corpus_pipeline.stages.base import Identity, Probe, Source, Stage
+from corpus_pipeline.stages.base import Identity, Probe, Source, Stage, Value
+from corpus_pipeline.stages.fields import HIDDEN, Location
+from corpus_pipeline.stages.plugin_settings import (
+    SECRET_TYPES,
+    holds_only_paths,
+    path_sources,
+    values_in,
+)
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +86,7 @@ class PluginStage(Stage):
     # A user's field may hold any object, and validators may set up more. So the key and the
     # workers go by the settings as the config wrote them.
     _written: dict[str, Any]
+    _cores: int = 1  # that one task may use; a copy that is sent to a cluster has 1 again
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
@@ -90,14 +98,47 @@ class PluginStage(Stage):
             cause = describe(error, cls.loaded_from.file)
             raise ConfigError(f"the plug-in's validation failed with {cause}") from None
         stage._written = obj
+        for name, info in cls.model_fields.items():
+            paths = values_in(getattr(stage, name), Path)
+            if relative := [path for path in paths if not path.is_absolute()]:
+                raise ConfigError(
+                    f"{info.alias or name} holds the relative path {relative[0]}. Write it in "
+                    "full: only a setting that holds nothing but paths is relative to the config."
+                )
         return stage
+
+    @classmethod
+    def marked(cls, marker: type[Value]) -> dict[str, Value]:
+        """A setting of type Path is a location. It goes by the name that a config gives it."""
+        found = super().marked(marker)
+        if isinstance(location := Location(), marker):
+            for name, info in cls.model_fields.items():
+                if holds_only_paths(info.annotation):
+                    found[(info.alias or name) if marker is Location else name] = location
+        return found
+
+    def secret_settings(self) -> list[str]:
+        fields = type(self).model_fields.items()
+        return [info.alias or name for name, info in fields if self._secrets_of(name)]
+
+    def _secrets_of(self, name: str) -> list[str]:
+        values = [
+            secret.get_secret_value() for secret in values_in(getattr(self, name), SECRET_TYPES)
+        ]
+        return [os.fsdecode(value) if isinstance(value, bytes) else str(value) for value in values]
+
+    def _without_secrets(self, message: str) -> str:
+        for name in type(self).model_fields:
+            for secret in filter(None, self._secrets_of(name)):
+                message = message.replace(secret, HIDDEN)
+        return message
 
     def json_settings(self) -> dict[str, Any]:
         settings = {}
         for name, info in type(self).model_fields.items():
             value, written = getattr(self, name), self._written.get(info.alias or name)
-            if hasattr(value, "get_secret_value"):
-                written = hashlib.sha256(repr(value.get_secret_value()).encode()).hexdigest()
+            if secrets := self._secrets_of(name):
+                written = hashlib.sha256(json.dumps([written, secrets]).encode()).hexdigest()
             plain = type(value) in (str, int, bool) or (type(value) is float and isfinite(value))
             settings[name] = value if plain else written
         return settings
@@ -106,8 +147,13 @@ class PluginStage(Stage):
         plugin = self.loaded_from
         name = plugin.module if plugin.package else os.path.basename(plugin.file)
         described = {key: getattr(plugin, key) for key in ("file", "digest", "package", "version")}
+        files = [
+            source
+            for setting in type(self).model_fields
+            for source in path_sources(setting, getattr(self, setting), probe)
+        ]
         return Identity(
-            [Source(name, plugin.digest, plugin.file)],
+            [Source(name, plugin.digest, plugin.file), *files],
             libraries=[plugin.package] if plugin.package else [],
             plugin=described,
         )

@@ -163,7 +163,7 @@ def test_plan_says_why_and_agrees_with_run():
     run()
     plan = rows(invoke("plan", "c.yml", "--set", "vars.size=400").stdout)
     assert (plan["corpus"], plan["bpe"]) == ("load reuse", "train_bpe run vocab_size 300 → 400")
-    assert plan["counts"] == "count run bpe changed"
+    assert plan["counts"] == "count may run if bpe changes"
     Path("data/a.txt").write_text("नया पाठ")
     Path("data/b.txt").write_text("more")
     plan = json.loads(invoke("plan", "c.yml", "--json").stdout)["stages"]
@@ -171,9 +171,8 @@ def test_plan_says_why_and_agrees_with_run():
     assert plan["corpus"]["disk_bytes"] == 23
     run("--out", "out")
     stages = manifest_of("out")["stages"]
-    assert [(s["key"], s["cached"]) for s in stages.values()] == [
-        (s["key"], s["cached"]) for s in plan.values()
-    ]
+    assert [s["cached"] for s in stages.values()] == [s["cached"] for s in plan.values()]
+    assert [s["key"] for s in plan.values()] == [stages["corpus"]["key"], *[None] * 4]
 
 
 def test_plan_prints_mermaid():

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from corpus_pipeline.corpus.shards import Corpus, Origins, divide, rejoin, write_shard
+from corpus_pipeline.corpus.shards import Corpus, Origins, write_shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 
@@ -33,16 +33,6 @@ def test_text_can_come_from_a_store(tmp_path):
     assert not list(tmp_path.glob("*.utf8"))
     chosen = shard.select(tmp_path / "kept.npy", np.array([1, 2]), np.array([3, 2]))
     assert chosen.texts().strings() == ["two", "th"]
-
-
-@pytest.mark.parametrize("count", [1, 2, 5, 64])
-def test_a_divided_shard_rejoins(tmp_path, count):
-    documents = ["x" * 500, "", *map(str, range(10))]
-    parts = divide(stored(tmp_path / "s", documents), count, tmp_path / "part")
-    assert min(count, 2) <= len(parts) <= count
-    assert all(part.documents for part in parts)
-    (whole,) = rejoin(parts, tmp_path / "whole.npy")
-    assert whole.texts().strings() == documents
 
 
 def test_shards_with_different_fields_get_one_schema(tmp_path):

@@ -120,7 +120,7 @@ def test_whichever_file_of_the_cache_is_damaged_it_is_never_served(run_stages, t
     export = {"out": {"kind": "export", "input": "some", "format": "jsonl"}}
     good = artifacts(run_stages(stages | export, cache_dir="other").path)
     run_stages(stages, cache_dir="sound")
-    files = [p for p in Path("sound").glob("[em]*/**/*") if p.is_file() and p.stat().st_size]
+    files = [p for p in Path("sound").glob("[emst]*/**/*") if p.is_file() and p.stat().st_size]
     assert len(files) > 12
     for index, name in enumerate(path.relative_to("sound") for path in files):
         file = shutil.copytree("sound", tmp_path / f"cache{index}") / name

@@ -14,10 +14,12 @@ import pytest
 import corpus_pipeline
 from corpus_pipeline import PipelineError
 from corpus_pipeline.config.loader import load_config
+from corpus_pipeline.engine.cache.records import read_record
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.stages.registry import KINDS
 from tests.engine import faults
 from tests.engine.runs import COMMAND, EVERY_STAGE, artifacts, computed, manifest_of, wait_until
+from tests.stages.selecting import documents_of
 
 STAGES = load_config(EVERY_STAGE).stages
 POINTS = [*STAGES, "hindi", "bpe", "dataset", "dataset"]
@@ -105,13 +107,15 @@ def test_one_worker_gives_the_same_bytes(clean):
 def test_a_resume_redoes_only_shards_that_are_unfinished_or_damaged(monkeypatch, tmp_path):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 20_000)
     config = {"stages": {"text": {"kind": "load", "path": "builtin:hindi"}}}
-    with faults.filling_disk(("text", 45)), pytest.raises(PipelineError):
+    with faults.filling_disk(("text", 90)), pytest.raises(PipelineError):
         corpus_pipeline.run(config, workers=1)
-    done = sorted(tmp_path.glob("runs/.cache/work/*/entry/parts/0/*"))
+    done = sorted(tmp_path.glob("runs/.cache/shards/*"))
     assert len(done) > 2
-    next(done[0].glob("*.utf8")).write_bytes(b"damaged")
+    noted = [read_record(task)["folder"] for task in tmp_path.glob("runs/.cache/tasks/*")]
+    next(tmp_path.glob(f"runs/.cache/shards/{noted[0]}/*.utf8")).write_bytes(b"damaged")
     run = corpus_pipeline.run(config)
-    assert f"resumed, with {len(done) - 1} of " in (run.path / "run.log").read_text()
+    assert f"reusing {len(noted) - 1} of " in (run.path / "run.log").read_text()
+    assert "".join(documents_of(run, "text")).count("damaged") == 0
     assert run.metrics["text"]["bytes"] == 143_518
 
 

@@ -109,7 +109,7 @@ def test_an_installed_package_needs_no_flag_and_a_broken_one_is_a_warning(cli, t
     [
         (
             "DocumentFilter",
-            "def keep(self, document): return 1 / ('Call' not in document.text)",
+            "def keep(self, document): return 0 < 1 / ('Call' not in document.text)",
             r"notes.txt:3: own failed with ZeroDivisionError: .*own.py:6, in keep",
         ),
         ("DocumentRewriter", "def rewrite(self, d): pass", "notes.txt:1: .* not NoneType"),

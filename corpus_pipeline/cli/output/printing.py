@@ -54,3 +54,8 @@ def _width(text: str) -> int:
     """The cells that a terminal gives it: none to a mark above or below, two to an ideograph."""
     spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
+
+
+def show_reuse(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{int(share * 100)}% reused"

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.cli.output.printing import print_json, shown_path, table, visible
+from corpus_pipeline.cli.output.printing import print_json, show_reuse, shown_path, table, visible
 from corpus_pipeline.engine.runs.manifest import Manifest, read_manifest, read_metrics
 from corpus_pipeline.stages.registry import KINDS, stage_class
 from corpus_pipeline.units import abridged, listed, show_bytes, show_number
@@ -27,6 +27,7 @@ def run_as_json(folder: Path) -> dict[str, Any]:
         "checks": manifest["checks"],
         "stages": {
             name: {key: stage[key] for key in ("kind", "cached", "seconds", "warnings")}
+            | {"reused_share": stage.get("reused_share", int(stage["cached"]))}
             | {"metrics": metrics[name]}
             for name, stage in manifest["stages"].items()
         },
@@ -43,13 +44,20 @@ def print_run(folder: Path, as_json: bool = False) -> None:
         [
             name,
             stage["kind"],
-            "reused" if stage["cached"] else f"{stage['seconds']:.2f} s",
+            _work(stage),
             _headline(stage["kind"], metrics[name]),
         ]
         for name, stage in manifest["stages"].items()
     ]
     blocks = [table(rows, right=[2]), "\n".join(check_lines(manifest)), _ending(manifest)]
     print(*filter(None, blocks), _files(folder, manifest), sep="\n\n")
+
+
+def _work(stage: Mapping[str, Any]) -> str:
+    if stage["cached"]:
+        return "reused"
+    share = stage.get("reused_share")
+    return f"{show_reuse(share) + ', ' if share else ''}{stage['seconds']:.2f} s"
 
 
 def check_lines(manifest: Manifest, only_failed: bool = False) -> list[str]:

@@ -21,7 +21,8 @@ Block = tuple[str, int, int, str]  # a file, an offset, a length and an algorith
 
 
 def digest_value(value: Any) -> str:
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    """The order of a mapping counts, since that of a user's rules may change what they do."""
+    text = json.dumps(value, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -47,6 +48,13 @@ def digest_files(
 
     A file of several blocks gets the digest of their digests, so that every core can work on it.
     """
+    return [join_digests(blocks, algorithm) for blocks in digest_blocks(files, executor, algorithm)]
+
+
+def digest_blocks(
+    files: Sequence[tuple[str, int]], executor: Executor | None = None, algorithm: str | None = None
+) -> list[list[bytes]]:
+    """Like `digest_files`, but return the digest of each block of each file."""
     blocks = [_blocks(path, size, algorithm) for path, size in files]
     tasks = list(batched(chain(*blocks), lambda block: block[2], BLOCK_BYTES // 4, _FILES_PER_TASK))
     spread = executor is not None and sum(size for _, size in files) > 1 << 20
@@ -58,7 +66,7 @@ def digest_files(
             if executor:
                 advance(sum(length for _, _, length, _ in task))
     found = iter(hashes)
-    return [join_digests([next(found) for _ in file], algorithm) for file in blocks]
+    return [[next(found) for _ in file] for file in blocks]
 
 
 def digest_named(
@@ -78,7 +86,7 @@ def algorithm_of(digest: str) -> str | None:
     return name if name in ALGORITHMS else None
 
 
-def matching(folder: Path, recorded: Mapping[str, str], executor: Executor) -> set[str]:
+def matching(folder: Path, recorded: Mapping[str, str], executor: Executor | None) -> set[str]:
     """Return the names of the files that have their recorded digests, by whichever algorithm."""
     found: dict[str, str] = {}
     for algorithm in set(map(algorithm_of, recorded.values())) - {None}:

@@ -1,4 +1,4 @@
-"""The cache's own JSON files: replaced in one step, and never believed when damaged."""
+"""The cache's own JSON files: written atomically, with a checksum."""
 
 import hashlib
 import json

@@ -4,7 +4,8 @@ A run locks the key, looks for the entry, builds it in work/ if it is missing, a
 
     entries/KEY/record       the digest of every file; an entry without a valid one does not exist
     entries/KEY/artifacts/   what a run directory shows
-    entries/KEY/data/ and parts/   what only later stages read
+    entries/KEY/data/        what only later stages read
+    shards/ and tasks/       the work on single shards, which entries share (see `shard_store`)
     work/KEY/                an entry being built, with the finished tasks that a resume keeps
     locks/                   who is building or reading each key
     leases/                  the keys that each live run uses, so that `gc` leaves them alone
@@ -22,9 +23,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.engine.cache.digests import digest_named, digest_value, files_under, signature
+from corpus_pipeline.engine.cache.digests import digest_named, digest_value, files_under
 from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.records import read_record, write_record
+from corpus_pipeline.engine.cache.sealing import RECORD, Record, intact_record, seal
 from corpus_pipeline.engine.executors.local import Executor
 
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# The cache of corpus-pipeline.\n"
@@ -35,6 +37,11 @@ class Entry:
     folder: Path
     files: Mapping[str, str]  # digests
     warnings: list[str]
+    corpora: Mapping[str, str]  # the digest of each corpus that it returns, by part
+
+    @classmethod
+    def of(cls, folder: Path, record: Record) -> "Entry":
+        return cls(folder, record["files"], record["warnings"], record["corpora"])
 
     @property
     def artifacts(self) -> dict[str, str]:
@@ -43,17 +50,6 @@ class Entry:
             for name, digest in self.files.items()
             if name.startswith("artifacts/")
         }
-
-    def signatures(self) -> dict[str, list[int]]:
-        return {name: signature(f"{self.folder}/{name}") for name in self.files}
-
-    def accept_links(self) -> None:
-        """A new hard link moves a file's ctime, which is no reason to digest it again."""
-        seen = read_record(self.folder / "seen") or {}
-        for name, now in self.signatures().items():
-            if name.startswith("artifacts/") and seen.get(name, [])[:3] == now[:3]:
-                seen[name] = now
-        write_record(self.folder / "seen", seen)
 
 
 def _digests(entry: Path, names: list[str], executor: Executor) -> dict[str, str]:
@@ -68,7 +64,9 @@ class Cache:
         self.entries, self.work = self.root / "entries", self.root / "work"
         self.leases, self.memos = self.root / "leases", self.root / "memos"
         self.trash, self._locks = self.root / "trash", self.root / "locks"
+        self.shards, self.tasks = self.root / "shards", self.root / "tasks"
         self.folders = {self.entries, self.work, self.leases, self.memos, self.trash, self._locks}
+        self.folders |= {self.shards, self.tasks}
 
     def create(self) -> None:
         for folder in self.folders:
@@ -97,22 +95,18 @@ class Cache:
         path.with_suffix(".lock").unlink(missing_ok=True)
 
     def find(self, key: str, executor: Executor) -> Entry | None:
-        """The entry, if each of its files still has the digest that was recorded."""
-        folder = self.entries / key
-        record = read_record(folder / "record")
+        """Return the entry, if each of its files and shards has the digest that was recorded."""
+        record = intact_record(self.entries / key, executor)
         if record is None or record["key"] != key:
             return None
-        entry = Entry(folder, record["files"], record["warnings"])
-        try:
-            now = entry.signatures()
-        except (FileNotFoundError, NotADirectoryError):
+        if not all(intact_record(self.shards / name, executor) for name in record["shards"]):
             return None
-        seen = read_record(folder / "seen") or {}
-        if changed := [name for name in now if seen.get(name) != now[name]]:
-            if _digests(folder, changed, executor).items() - entry.files.items():
-                return None
-            write_record(folder / "seen", now)
-        return entry
+        return Entry.of(self.entries / key, record)
+
+    def own_keys(self) -> set[str]:
+        """Return the `Recipe.own_key` of every entry."""
+        records = map(read_record, self.entries.glob(f"*/{RECORD}"))
+        return {record.get("own_key") for record in records if record}
 
     def commit(
         self,
@@ -124,18 +118,16 @@ class Cache:
     ) -> Entry:
         """Turn a folder into the key's entry.
 
-        `known` has the digests that tasks have taken, and `notes` the `kind` and `warnings`.
+        `known` has the digests that tasks have taken, and `notes` the rest of the record.
         """
-        warnings = notes["warnings"]
         names = [name for name in files_under(built) if name.startswith(("artifacts/", "data/"))]
-        files = {**_digests(built, [n for n in names if n not in known], executor), **known}
+        digests = {**_digests(built, [n for n in names if n not in known], executor), **known}
         for name in names:
             (built / name).chmod((built / name).stat().st_mode & 0o555)
-        write_record(built / "seen", Entry(built, files, warnings).signatures())
-        write_record(built / "record", {"key": key, "files": files, **notes})
+        record = seal(built, dict(sorted(digests.items())), key=key, **notes)
         self.discard(self.entries / key)
         built.rename(self.entries / key)
-        return Entry(self.entries / key, files, warnings)
+        return Entry.of(self.entries / key, record)
 
     def discard(self, folder: Path) -> None:
         """Rename first, so that a crash never leaves half a folder under a live name."""

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from pathlib import Path
 from corpus_pipeline.engine.cache.digests import files_under
 from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.records import read_record
+from corpus_pipeline.engine.cache.sealing import RECORD
+from corpus_pipeline.engine.cache.shard_store import LOCK, USES
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.errors import ConfigError
 
@@ -22,23 +25,36 @@ class Item:
 
     folder: Path
     kind: str
-    bytes: int
+    bytes: int  # with the shards that no more recent item uses
     idle_seconds: float
 
 
 def list_items(cache: Cache) -> list[Item]:
-    """The least recently used first."""
+    """The least recently used first. Shards that nothing uses are one item, before all others."""
     if not cache.root.exists() or not any(cache.root.iterdir()):
         return []
     if not (cache.entries.is_dir() or cache.memos.is_dir()):
         raise ConfigError(f"{cache.root} is not a cache of corpus-pipeline. Check --cache-dir.")
-    items = []
+    idle = {}
     for folder in [*_ours(cache.entries), *_ours(cache.work)]:
         with suppress(FileNotFoundError):  # a run has just renamed it
-            record = read_record(folder / "record") or {"kind": "unfinished"}
-            idle = time.time() - folder.stat().st_mtime
-            items.append(Item(folder, record["kind"], sum(_sizes(folder)), idle))
-    return sorted(items, key=lambda item: -item.idle_seconds)
+            idle[folder] = time.time() - folder.stat().st_mtime
+    shards = {folder.name: sum(_sizes(folder)) for folder in _ours(cache.shards)}
+    items = []
+    for folder in sorted(idle, key=idle.__getitem__):
+        record = read_record(folder / RECORD) or {"kind": "unfinished"}
+        size = sum(_sizes(folder)) + sum(shards.pop(name, 0) for name in _shards_of(folder))
+        items.append(Item(folder, record["kind"], size, idle[folder]))
+    if shards:
+        items.append(Item(cache.shards, "unused shards", sum(shards.values()), 0))
+    return items[::-1]
+
+
+def _shards_of(folder: Path) -> list[str]:
+    """The folders of the shard store that an entry or a work folder uses."""
+    with suppress(FileNotFoundError):
+        return (folder / USES).read_text().split()
+    return list((read_record(folder / RECORD) or {}).get("shards", ()))
 
 
 def _ours(folder: Path) -> list[Path]:
@@ -62,12 +78,17 @@ def trim(
     size = sum(item.bytes for item in items)
     for item in items:
         too_old = max_idle is not None and item.idle_seconds >= max_idle
-        if too_old or (max_bytes is not None and size > max_bytes):
+        if item.folder == cache.shards:
+            removed.append(item)
+            size -= item.bytes
+        elif too_old or (max_bytes is not None and size > max_bytes):
             if _remove(cache, item, dry_run):
                 removed.append(item)
                 size -= item.bytes
             else:
                 in_use.append(item)
+    if items and not dry_run:
+        _free_shards(cache)
     if not dry_run:
         _sweep(cache, max_idle)
     return removed, in_use
@@ -86,6 +107,19 @@ def _remove(cache: Cache, item: Item, dry_run: bool) -> bool:
         return True
     finally:
         lock.release()
+
+
+def _free_shards(cache: Cache) -> None:
+    """Work folders are read first, since a stage's entry appears before its work folder goes."""
+    with cache.lock(LOCK, "the cache's shards"):
+        used = {name for folder in _ours(cache.work) for name in _shards_of(folder)}
+        used |= {name for folder in _ours(cache.entries) for name in _shards_of(folder)}
+        for folder in _ours(cache.shards):
+            if folder.name not in used:
+                folder.rename(cache.trash / uuid.uuid4().hex)  # `_sweep` deletes it
+    for task in _ours(cache.tasks):
+        if not (record := read_record(task)) or not (cache.shards / record["folder"]).exists():
+            task.unlink(missing_ok=True)
 
 
 def _claimed_keys(cache: Cache) -> set[str]:

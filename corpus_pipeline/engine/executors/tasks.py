@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.engine.cache.digests import digest_named, files_under
-from corpus_pipeline.engine.cache.records import read_record, write_record
-
-_RECORD = ".done"
+from corpus_pipeline.engine.cache.records import read_record
+from corpus_pipeline.engine.cache.sealing import RECORD, seal
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,9 @@ class KeptTask:
 
 
 def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
-    """The task's value, its files' digests, and whether it had been done before.
+    """Return the task's value, its files' digests, and whether it had been done before.
 
-    Two workers may run one task at once: the first rename wins, and both wrote the same bytes.
+    Two workers may run one task at once. The first rename wins, and both return what it holds.
     """
     if record := _finished(kept):
         return record["value"], record["files"], True
@@ -35,24 +34,26 @@ def run_kept(kept: KeptTask) -> tuple[Any, dict[str, str], bool]:
     built.mkdir()
     try:
         value = json.loads(json.dumps(kept.work(kept.task, built)))
-        files = digest_named(built, files_under(built), algorithm="xxh3")
-        write_record(built / _RECORD, {"value": value, "files": files})
+        record = seal(built, digest_named(built, files_under(built), algorithm="xxh3"), value=value)
         try:
             built.rename(kept.folder)
         except OSError:
-            if not _finished(kept):
+            if winner := _finished(kept):
+                record = winner
+            else:
                 shutil.rmtree(kept.folder, ignore_errors=True)
                 built.rename(kept.folder)
     finally:
         shutil.rmtree(built, ignore_errors=True)
-    return value, files, False
+    return record["value"], record["files"], False
 
 
 def _finished(kept: KeptTask) -> Any:
-    record = read_record(kept.folder / _RECORD)
+    """Every file is digested again, since the machine may have lost power while it was written."""
+    record = read_record(kept.folder / RECORD)
     if record is None:
         return None
-    names = [name for name in files_under(kept.folder) if name != _RECORD]
+    names = [name for name in files_under(kept.folder) if name != RECORD]
     found, recorded = digest_named(kept.folder, names, algorithm="xxh3"), record["files"]
     intact = found.items() <= recorded.items() if kept.may_be_freed else found == recorded
     return record if intact else None

@@ -36,7 +36,15 @@ def why_different(old: Recipe, new: Recipe, stage: Stage) -> str:
 
 def differing(old: Mapping[str, Any], new: Mapping[str, Any], only_shared: bool = False) -> Changes:
     keys = [key for key in {**old, **new} if not only_shared or (key in old and key in new)]
-    return {key: (old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key)}
+    pairs = {key: (old.get(key), new.get(key)) for key in keys}
+    return {key: (a, b) for key, (a, b) in pairs.items() if _ordered(a) != _ordered(b)}
+
+
+def _ordered(value: Any) -> Any:
+    """Mappings become lists, since the order of a user's rules may change what they do."""
+    if isinstance(value, Mapping):
+        return [(key, _ordered(item)) for key, item in value.items()]
+    return list(map(_ordered, value)) if isinstance(value, list) else value
 
 
 def show_changes(changes: Changes) -> list[str]:

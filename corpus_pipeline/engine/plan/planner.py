@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corpus_pipeline.config.loader import Config
+from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.plan.explanations import why_different
-from corpus_pipeline.engine.plan.keys import Recipe, recipe_for
+from corpus_pipeline.engine.plan.keys import CACHE_FORMAT, Made, Recipe, recipe_for
 from corpus_pipeline.engine.plan.probe import InputProbe
 from corpus_pipeline.stages.base import Identity, Stage
 
@@ -20,6 +21,7 @@ class Step:
     identity: Identity
     recipe: Recipe
     forced: bool
+    probe: InputProbe
 
 
 class Planner:
@@ -28,19 +30,24 @@ class Planner:
     ) -> None:
         self._config, self._cache, self._executor = config, cache, executor
         self._force = set(config.members(force, "--force"))
-        self._recipes: dict[str, Recipe] = {}
+        self.made: dict[str, Made] = {}
 
-    def step(self, name: str, stage: Stage) -> Step:
-        """Stages must be asked for after their inputs."""
-        identity = stage.identify(InputProbe(name, self._cache, self._executor))
-        recipe = self._recipes[name] = recipe_for(stage, identity, self._config, self._recipes)
-        return Step(name, stage, identity, recipe, name in self._force)
+    def identify(self, name: str, stage: Stage) -> tuple[Identity, InputProbe]:
+        """Find and digest the files that a stage reads, which needs no earlier stage."""
+        probe = InputProbe(name, self._cache, self._executor)
+        return stage.identify(probe), probe
+
+    def step(self, name: str, stage: Stage, forced: bool = False) -> Step:
+        """Each of the stage's inputs must have been noted as done or as pending."""
+        identity, probe = self.identify(name, stage)
+        recipe = recipe_for(stage, identity, self._config, self.made)
+        return Step(name, stage, identity, recipe, forced or name in self._force, probe)
 
     def reusable(self, step: Step) -> Entry | None:
         return None if step.forced else self._cache.find(step.recipe.key, self._executor)
 
     def why_run(self, step: Step) -> str:
-        """For a step that is not reusable."""
+        """Return why a stage must run again."""
         if step.forced:
             return "forced"
         if (self._cache.entries / step.recipe.key).exists():
@@ -51,6 +58,22 @@ class Planner:
             return "new"
         return why_different(Recipe(**last), step.recipe, step.stage) or "no longer in the cache"
 
+    def note_found(self, step: Step, entry: Entry) -> None:
+        """Make a result's digests known to the keys of later stages."""
+        contents, recipe = dict(entry.corpora), step.recipe
+        if "" not in contents:
+            # Word counts and token files mean something only with the settings that made them.
+            unsaid = None if step.stage.output_type.self_contained else recipe.own_key
+            contents[""] = digest_value([entry.files, entry.corpora, unsaid])[:32]
+        everything = digest_value([recipe.own_key, entry.files, entry.corpora, entry.warnings])
+        self.made[step.name] = Made(contents, everything)
+
+    def note_pending(self, step: Step) -> None:
+        """For `plan`: stand in for a result that is yet to be computed."""
+        parts = ("", *step.stage.parts)
+        stand_ins = {part: f"pending {step.recipe.key}.{part}" for part in parts}
+        self.made[step.name] = Made(stand_ins, stand_ins[""])
+
     def note_done(self, step: Step) -> None:
         """Keep the recipe, to tell next time what has changed."""
         if step.name not in self._config.stages:  # a derived stage's settings are not the user's
@@ -60,4 +83,4 @@ class Planner:
             self._cache.remember(self._topic(step), asdict(step.recipe))
 
     def _topic(self, step: Step) -> Any:
-        return ["recipe", self._config.name, step.name]
+        return ["recipe", CACHE_FORMAT, self._config.name, step.name]

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from corpus_pipeline.engine import RUNS
+from corpus_pipeline.engine.cache.sealing import accept_links
 from corpus_pipeline.engine.cache.store import Entry
 from corpus_pipeline.errors import ConfigError
 
@@ -52,7 +53,7 @@ def publish(entry: Entry, target: Path) -> None:
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     if linked:
-        entry.accept_links()
+        accept_links(entry.folder)
 
 
 def point_latest_at(folder: Path) -> None:

@@ -97,6 +97,7 @@ class ManifestWriter:
             "revision": step.recipe.revision,
             "key": step.recipe.key,
             "cached": outcome.cached,
+            "reused_share": round(outcome.reused_share, 4),
             "seconds": round(outcome.seconds, 3),
             "settings": step.recipe.settings,
             "reads": {k: getattr(stage, k) for k in stage.marked(Ref) if getattr(stage, k)},

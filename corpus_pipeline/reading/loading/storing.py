@@ -1,6 +1,7 @@
 """Writing each unit's documents as shards, and joining the units' shards into one corpus."""
 
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TextIO
@@ -25,7 +26,8 @@ def store_unit(task: ReadTask, folder: Path, *, with_text: bool) -> UnitResult:
         )
         if documents.drops:
             (folder / f"{name}-dropped.json").write_text(json.dumps(documents.drops))
-        return name, shard.documents, shard.bytes, len(documents.drops), documents.cuts
+        stored = shard.documents, shard.bytes, shard.stored_digest
+        return name, stored, len(documents.drops), documents.cuts
 
     return read_unit(task, store)
 
@@ -37,12 +39,17 @@ class CorpusBuilder:
     """
 
     def __init__(
-        self, totals: Totals, dropped_file: TextIO, max_bytes: int | None, with_text: bool
+        self,
+        totals: Totals,
+        dropped_file: TextIO,
+        max_bytes: int | None,
+        with_text: bool,
+        data: Path,
     ) -> None:
         self.shards: list[Shard] = []
         self.totals, self._with_text = totals, with_text
         self.bytes_left = max_bytes
-        self._dropped_file = dropped_file
+        self._dropped_file, self._data = dropped_file, data
 
     @property
     def full(self) -> bool:
@@ -51,10 +58,11 @@ class CorpusBuilder:
     def add(self, task: ReadTask, first_file: int, result: UnitResult, folder: Path) -> None:
         """`first_file` is the place of the unit's first file among all that were found."""
         unit = task.unit
-        for name, documents, size, dropped, cuts in self.totals.values(unit, result):
+        for name, stored, dropped, cuts in self.totals.values(unit, result):
             source = SourceRange(task, first_file, int(name), len(result.values))
             store = None if self._with_text else source
-            shard = Shard(folder / name, documents, size, None, self.totals.lines_before, store)
+            shard = Shard(folder / name, *stored)
+            shard = replace(shard, lines_before=self.totals.lines_before, store=store)
             shard = self._within_budget(shard)
             self.shards += [shard] if shard.documents else []
             rows = read_json(folder / f"{name}-dropped.json") if dropped else []
@@ -75,4 +83,4 @@ class CorpusBuilder:
             self.bytes_left -= shard.bytes
             return shard
         kept, self.bytes_left = self.bytes_left, 0
-        return select_head(shard, shard.stem.with_name("head.npy"), kept)
+        return select_head(shard, self._data / "head.npy", kept)

@@ -1,9 +1,15 @@
-"""Units of work of about one block each, whose boundaries depend on the data alone."""
+"""Units of work of about one block each, whose boundaries depend on the data nearby."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from io import BufferedReader
+from itertools import accumulate
+from typing import Any, NamedTuple
 
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from corpus_pipeline import hashes
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.json.values import holds_lines
 from corpus_pipeline.reading.formats.options import ReadOptions
@@ -33,23 +39,53 @@ def _likely_bytes(file: SourceFile) -> int:
     return file.size * (_EXPANSION if file.compression or file.format == "parquet" else 1)
 
 
-def plan_units(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[ReadUnit]:
-    """Yield units lazily, since planning opens each large Parquet or JSON file."""
-    group: list[SourceFile] = []
-    size = 0
-    for file in files:
-        # A request costs about as much as reading a megabyte.
-        cost = _likely_bytes(file) + CHUNK_BYTES * file.remote
-        if group and (size + cost > blocks.BLOCK_BYTES or len(group) == MAX_FILES):
-            yield ReadUnit(tuple(group), sum(member.size for member in group))
-            group, size = [], 0
-        if cost > blocks.BLOCK_BYTES:
-            yield from _parts(file, options) or [ReadUnit((file,), file.size)]
+def plan_units(files: Sequence[SourceFile], options: ReadOptions) -> Iterator[ReadUnit]:
+    """Yield units lazily, since planning opens each large Parquet or JSON file.
+
+    A run of files that is too large for one unit is split before the file whose name has the lowest
+    hash, and so on. A boundary then depends only on the files within one block of it, so a new or
+    changed file leaves the units elsewhere as they were, and their work can be reused.
+    """
+    # A request costs about as much as reading a megabyte.
+    costs = (_likely_bytes(file) + CHUNK_BYTES * file.remote for file in files)
+    ends = list(accumulate(costs, initial=0))
+    names = (file.name.encode(errors="backslashreplace") for file in files)
+    ranks = np.fromiter(map(xxh3_64_intdigest, names), np.uint64, len(files))
+    runs = [(0, len(files))] if files else []
+    while runs:
+        start, stop = runs.pop()
+        group = tuple(files[start:stop]) if stop - start <= MAX_FILES else ()
+        if group and ends[stop] - ends[start] <= blocks.BLOCK_BYTES:
+            yield ReadUnit(group, sum(file.size for file in group))
+        elif len(group) == 1:
+            yield from _parts(group[0], options) or [ReadUnit(group, group[0].size)]
         else:
-            group.append(file)
-            size += cost
-    if group:
-        yield ReadUnit(tuple(group), sum(member.size for member in group))
+            middle = start + 1 + int(ranks[start + 1 : stop].argmin())
+            runs += [(middle, stop), (start, middle)]
+
+
+def unit_key(unit: ReadUnit, digests_of: Callable[[SourceFile], Sequence[str]]) -> Any:
+    """Return a JSON value that covers all the bytes that the unit reads.
+
+    `digests_of` returns the digests of a file's blocks. A window depends only on those that it
+    reaches, so what is appended to a file leaves the keys of its earlier windows alone.
+    """
+    reached = slice(None)
+    if unit.window is not None:
+        start, stop = unit.window * blocks.BLOCK_BYTES, _reach(unit.files[0], unit.window)
+        reached = slice(start // hashes.DIGEST_BLOCK_BYTES, stop // hashes.DIGEST_BLOCK_BYTES + 1)
+    files = [[file.name, file.format, digests_of(file)[reached]] for file in unit.files]
+    groups = unit.row_groups and [unit.row_groups.start, unit.row_groups.stop]
+    return [files, unit.window, groups, blocks.BLOCK_BYTES]
+
+
+def _reach(file: SourceFile, window: int) -> int:
+    """The last offset that a window's block can depend on. It ends in the next with a line end."""
+    start = (window + 1) * blocks.BLOCK_BYTES
+    with opened(file) as stream:
+        stream.seek(start)
+        rest = BufferedReader(stream).readline(blocks.BLOCK_BYTES)  # type: ignore[type-var]
+    return start + blocks.BLOCK_BYTES - 1 if rest.endswith(b"\n") else file.size
 
 
 def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:

@@ -87,7 +87,8 @@ class Count(Stage):
             assert tokenizer  # see `conflicts`
             vocabulary, corpus = self._encoder(tokenizer.file).vocabulary, job.corpus(self.input)
             count = partial(self._count_shard, tokenizer.file)
-            parts = list(job.map(count, corpus.shards, corpus.shard_bytes))
+            keys = [shard.digest for shard in corpus.shards]
+            parts = list(job.map(count, corpus.shards, corpus.shard_bytes, keys))
         vocab_size = vocabulary.size if vocabulary else None
         loaded = (TokenCounts.load(part.folder) for part in parts)
         counts = sum(loaded, TokenCounts.empty(vocab_size or 0))
@@ -149,9 +150,9 @@ def _count_token_files(job: Job, source: TokensOutput, vocab_size: int | None) -
 
     tasks, sizes = [], []
     for file in source.datasets:
-        dataset = open_tokens(file, source.format)
+        dataset = open_tokens(file, source.format, source.dtype)
         for start in range(0, dataset.tokens, _TASK_TOKENS):
             positions = range(start, min(start + _TASK_TOKENS, dataset.tokens))
-            tasks.append((file, source.format, positions, vocab_size))
+            tasks.append((file, source.format, source.dtype, positions, vocab_size))
             sizes.append(len(positions) * dataset.dtype.itemsize)
     return list(job.map(count_ids, tasks, sizes))

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from math import ceil
 from typing import TYPE_CHECKING, ClassVar
 
 from corpus_pipeline.corpus.writers import append
@@ -23,7 +20,6 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 SIZE_METRICS = "documents bytes dropped input_documents input_bytes"
-_MIN_TASKS = 64  # of a divisible stage; fixed, so that a resume may use other workers
 
 
 class CorpusStage(Stage):
@@ -61,12 +57,11 @@ class CorpusStage(Stage):
 class ShardStage(CorpusStage):
     """A stage that is its settings and `edit`.
 
-    This class runs `edit` on every shard in parallel, resumes after a crash, stores the
-    selections or the new text, writes `dropped.jsonl` and adds up the metrics.
+    This class runs `edit` in parallel on each shard that no earlier run has edited alike, stores
+    the selections or the new text, writes `dropped.jsonl` and adds up the metrics.
     """
 
     drops: ClassVar[bool] = True  # whether it writes dropped.jsonl
-    divisible: ClassVar[bool] = False  # for a slow `edit`: share a small corpus among the workers
 
     @abstractmethod
     def edit(self, shard: Shard) -> Edit:
@@ -81,38 +76,20 @@ class ShardStage(CorpusStage):
 
     def apply_to_all(self, job: Job, corpus: Corpus, edit: Editor) -> CorpusOutput:
         """One pass over the corpus, with the same function for every shard."""
-        from corpus_pipeline.corpus.shards import Corpus, divide, rejoin
-
-        if not self.divisible:
-            return self.apply(job, corpus, [edit] * len(corpus.shards))
-        (folder := job.data / "divided").mkdir()
-        tasks_per_byte = _MIN_TASKS / (corpus.bytes + 1)
-        groups = [
-            divide(shard, ceil(shard.bytes * tasks_per_byte) or 1, folder / str(number))
-            for number, shard in enumerate(corpus.shards)
-        ]
-        shards = [shard for group in groups for shard in group]
-        output = self.apply(job, Corpus(shards), [edit] * len(shards))
-        edited = iter(output.parts[""].shards)
-        joined = [
-            shard
-            for number, group in enumerate(groups)
-            for shard in rejoin(list(islice(edited, len(group))), job.data / f"{number}.npy")
-        ]
-        shutil.rmtree(folder)
-        return CorpusOutput(output.metrics, {"": Corpus(joined)})
+        return self.apply(job, corpus, [edit] * len(corpus.shards))
 
     def apply(self, job: Job, corpus: Corpus, edits: Sequence[Editor]) -> CorpusOutput:
         """One pass over the corpus, with a function for each shard."""
-        from corpus_pipeline.corpus.edits import DROPPED_FILE, open_edited, store_edit
+        from corpus_pipeline.corpus.edits import DROPPED_FILE, edit_key, open_edited, store_edit
         from corpus_pipeline.corpus.shards import Corpus
 
         tasks = list(zip(edits, corpus.shards, strict=True))
         shards, counts, documents, size = defaultdict(list), Counter[str](), 0, 0
-        results = job.map(store_edit, tasks, corpus.shard_bytes, keep=True)
+        keys = [[edit_key(edit), shard.digest] for edit, shard in tasks]
+        results = job.map(store_edit, tasks, corpus.shard_bytes, keys)
         for shard, (stored, folder) in zip(corpus.shards, results, strict=True):
             counts.update(stored["counts"])
-            for name, edited in open_edited(shard, stored["parts"], folder):
+            for name, edited in open_edited(shard, stored, folder):
                 shards[name].append(edited)
                 documents, size = documents + edited.documents, size + edited.bytes
             if self.drops:

@@ -102,12 +102,12 @@ class BudgetStage(Stage):
             text={"": wanted if self.when_short == "repeat" else min(text_bytes, wanted)}
         )
 
-    def pool(self, job: Job, reference: str) -> Pool:
+    def pool(self, job: Job, reference: str, seed: int) -> Pool:
         from corpus_pipeline.stages.corpus.pools import Pool, TokenPool
 
         if self.tokenizer:
-            return TokenPool(job, reference, self.tokenizer, self.seed)
-        return Pool(job.corpus(reference), self.seed)
+            return TokenPool(job, reference, self.tokenizer, seed)
+        return Pool(job.corpus(reference), seed)
 
     def fill(self, job: Job, label: str, pool: Pool, budget: int, folder: Path) -> Drawn:
         """A sample, after as many whole passes as `repeat` needs. `label` is for messages."""

@@ -60,7 +60,7 @@ class Clean(ShardStage):
             raise ValueError(f"nothing is cleaned. Set one of {', '.join(self.keyed_settings())}.")
 
     def keyed_settings(self) -> dict[str, Any]:
-        """Keys ignore the order of a mapping, but that of `replace` matters."""
+        """The rules are a list, so that `diff` shows a change of their order."""
         rules = [list(rule) for rule in (self.replace or {}).items()]
         return super().keyed_settings() | {"replace": rules or None}
 
@@ -113,10 +113,12 @@ def _duplicates(job: Job, corpus: Corpus) -> list[NDArray[np.uint8]]:
 
     from corpus_pipeline.corpus.duplicates import find_duplicates, partitions, save_fingerprints
 
-    shards = list(zip(corpus.shards, corpus.first_positions, strict=True))
-    folders = [part.folder for part in job.map(save_fingerprints, shards, corpus.shard_bytes)]
+    keys = [["fingerprints", shard.digest] for shard in corpus.shards]
+    parts = job.map(save_fingerprints, corpus.shards, corpus.shard_bytes, keys)
+    folders = list(zip((part.folder for part in parts), corpus.first_positions, strict=True))
     ranges, repeats = partitions(corpus.documents), np.zeros(corpus.documents, bool)
     sizes = [corpus.bytes // len(ranges) for _ in ranges]
     for positions in job.each(partial(find_duplicates, folders), ranges, sizes):
         repeats[positions] = True
+    shards = zip(corpus.shards, corpus.first_positions, strict=True)
     return [np.packbits(repeats[first : first + shard.documents]) for shard, first in shards]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TextIO
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -21,6 +21,7 @@ from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, U
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
+    from corpus_pipeline.reading.loading.reading import ReadTask
     from corpus_pipeline.reading.loading.storing import CorpusBuilder
     from corpus_pipeline.reading.loading.units import ReadUnit
 
@@ -34,6 +35,22 @@ _APPLIES_TO = {
     "records_field": ("json", "jsonl"),
     "encoding": ("text", "json", "jsonl", "csv", "tsv"),
 }
+
+
+class Found(NamedTuple):
+    """The listing, and the digests of each file's blocks unless a budget leaves them unread."""
+
+    files: list[SourceFile]
+    skipped: list[Any]
+    warnings: list[str]
+    digests: Mapping[SourceFile, Sequence[str]] | None = None
+
+    def key(self, task: ReadTask) -> Any:
+        from corpus_pipeline.reading.loading.units import unit_key
+
+        if self.digests is None:
+            return None
+        return [unit_key(task.unit, self.digests.__getitem__), task.max_bytes, task.is_first]
 
 
 class Load(Stage):
@@ -147,17 +164,29 @@ class Load(Stage):
         if self.shuffle_files:
             files.sort(key=lambda file: _digest(self.seed, file.name))
         size, unused = sum(file.size for file in files), self._unused(files)
-        identity = partial(
-            Identity, unused=unused, found=listing, notes=[listing.skipped, listing.warnings]
-        )
+        identity = partial(Identity, unused=unused, notes=[listing.skipped, listing.warnings])
         if self.max_bytes is None or size <= self.max_bytes:
-            return identity(_sources(probe, files, None), size)
+            sources = _sources(probe, files, None)
+            digests = {
+                file: [source.digest] if file.remote else probe.block_digests(file.location)
+                for file, source in zip(files, sources, strict=True)
+            }
+            found = Found(*listing, digests)
+            return identity(sources, size, found=found, tasks=partial(self._all_tasks, found))
         count, extent, full = probe.recall(self._topic(files)) or (0, None, False)
         sources = _sources(probe, files[:count], extent)
         if full:  # not to be mistaken for a run that had only these files
             sources[-1] = sources[-1]._replace(digest=_digest("head", sources[-1].digest))
         stamps = _digest([(file.name, file.stamp) for file in files])
-        return identity(sources, self.max_bytes, provisional=stamps)
+        return identity(sources, self.max_bytes, found=Found(*listing), provisional=stamps)
+
+    def _all_tasks(self, found: Found) -> Iterator[tuple[Any, int]]:
+        from corpus_pipeline.reading.loading.reading import ReadTask
+        from corpus_pipeline.reading.loading.units import plan_units
+
+        options = self.read_options()
+        for number, unit in enumerate(plan_units(found.files, options)):
+            yield found.key(ReadTask(unit, options, self.max_bytes, number == 0)), unit.size
 
     def _unused(self, files: list[SourceFile]) -> list[str]:
         formats = {file.format for file in files}
@@ -182,14 +211,14 @@ class Load(Stage):
         from corpus_pipeline.reading.loading.driver import Totals
         from corpus_pipeline.reading.loading.storing import CorpusBuilder
 
-        files, skipped, warnings = job.found
+        files, skipped, warnings, _ = job.found
         for warning in warnings:  # first, since they may explain an error
             job.warn(warning)
         with _new_list(job, "skipped_files.jsonl") as file:
             file.writelines(json.dumps(row._asdict(), ensure_ascii=False) + "\n" for row in skipped)
         totals = Totals(self.read_options(), "on_bad_record: skip")
         with _new_list(job, "dropped.jsonl") as file:
-            read = CorpusBuilder(totals, file, self.max_bytes, self.cache_text)
+            read = CorpusBuilder(totals, file, self.max_bytes, self.cache_text, job.data)
             self._read(job, files, read)
         if self.max_bytes:
             job.remember(self._topic(files), (len(totals.files), totals.extent, read.full))
@@ -212,7 +241,8 @@ class Load(Stage):
         while not read.full and (units := list(_enough(plan, read.bytes_left))):
             tasks = [ReadTask(unit, options, read.bytes_left) for unit in units]
             tasks[0] = tasks[0]._replace(is_first=not read.totals.files)
-            with closing(job.map(store, tasks, [unit.size for unit in units], keep=True)) as parts:
+            keys = list(map(job.found.key, tasks))
+            with closing(job.map(store, tasks, [unit.size for unit in units], keys)) as parts:
                 for task, part in zip(tasks, parts, strict=True):
                     read.add(task, places[task.unit.files[0]], UnitResult(*part.value), part.folder)
                     if read.full:

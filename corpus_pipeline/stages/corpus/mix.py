@@ -9,11 +9,13 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job, SettingError
+from corpus_pipeline.names import stage_of
+from corpus_pipeline.stages.base import Job, SettingError, Upstream
 from corpus_pipeline.stages.corpus.budgets import BudgetStage, WhenShort, accounts
+from corpus_pipeline.stages.corpus.draws import salted
 from corpus_pipeline.stages.fields import ByteCount, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 
@@ -53,6 +55,8 @@ class Mix(BudgetStage):
         "one evens them out.",
     )
 
+    _salts: dict[str, int] = PrivateAttr({})
+
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
         if bool(self.weights) == bool(self.inputs):
@@ -66,6 +70,19 @@ class Mix(BudgetStage):
     def names(self) -> list[str]:
         return list(self.weights or self.inputs or ())
 
+    def document_inputs(self) -> list[str]:
+        return self.names
+
+    def salt_draws(self, upstream: Upstream) -> None:
+        """A source that also enters through another input is drawn in an order of its own.
+
+        The salt is the number of stages between them, so it differs from that of any mix there.
+        """
+        earlier = {reference for name in self.names for reference in upstream(name)}
+        for name in self.names:
+            if between := {stage_of(r) for r in earlier if r != name and name in upstream(r)}:
+                self._salts[name] = len(between)
+
     def metric_names(self) -> Iterator[str]:
         yield from super().metric_names()
         own = f"""documents bytes {self.unit} wanted_{self.unit} share wanted_share repeats
@@ -76,6 +93,7 @@ class Mix(BudgetStage):
         # Shards carry their source's name into later stages, so the names are part of the content.
         settings = super().keyed_settings() | {"sources": self.names}
         settings["shares"] = list(map(str, self._given_shares()))
+        settings |= {"salts": self._salts} if self._salts else {}
         return settings if self.budget else settings | {"when_short": None}
 
     def _given_shares(self) -> list[Fraction]:
@@ -93,7 +111,8 @@ class Mix(BudgetStage):
     def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
 
-        pools = {name: self.pool(job, name) for name in self.names}
+        seeds = {name: salted(self.seed, self._salts.get(name, 0)) for name in self.names}
+        pools = {name: self.pool(job, name, seed) for name, seed in seeds.items()}
         shares = dict(zip(pools, self._shares(pools), strict=True))
         total = self.budget or int(min(pools[n].size() / s for n, s in shares.items() if s))
         wanted = dict(zip(pools, apportion(total, list(shares.values())), strict=True))

@@ -61,8 +61,7 @@ class TokenPool(Pool):
         super().__init__(job.corpus(reference), seed)
         self._job = job
         self._stage = TokenLengths(input=reference, tokenizer=tokenizer, seed=seed)
-        keys = [job.input(name).storage.entry.name for name in (reference, tokenizer)]
-        self._topic = ["token bands", *keys, reference.partition(".")[2], seed]
+        self._topic = ["token bands", self.corpus.digest, job.input(tokenizer).contents[""], seed]
         self._bands: list[BandOutput] = []
         self._edges: list[int] = []  # the highest hash in each band
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job
 from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage
+from corpus_pipeline.stages.corpus.draws import TextDraw
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
@@ -16,11 +17,11 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
-class Split(ShardStage):
+class Split(TextDraw, ShardStage):
     """Hold out a share of the documents. Later stages read `NAME.train` and `NAME.holdout`.
 
     A seeded hash of the text decides, so equal documents never land on both sides, and a document
-    keeps its side when the corpus grows.
+    keeps its side when the corpus grows. A split of a split draws anew.
     """
 
     drops = False
@@ -40,7 +41,7 @@ class Split(ShardStage):
         from corpus_pipeline.corpus.edits import Edit
         from corpus_pipeline.corpus.hashing import hash_texts
 
-        held = hash_texts(self.seed, shard.texts().views()) < int(self.holdout * 2**64)
+        held = hash_texts(self.draw_seed, shard.texts().views()) < int(self.holdout * 2**64)
         return Edit(parts={"train": ~held, "holdout": held})
 
     def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import Field
@@ -22,14 +21,12 @@ from corpus_pipeline.stages.tokenizer.pattern_setting import (
 from corpus_pipeline.tokenizer.training.memory import TO_COUNT, likely_distinct_bytes
 
 if TYPE_CHECKING:
-    from corpus_pipeline.corpus.shards import Corpus, Shard
+    from corpus_pipeline.corpus.shards import Corpus
     from corpus_pipeline.pretokenize.pattern_advice import Advice
 
 Item = TypeVar("Item")
 
 FAN_IN = 16  # files that one task merges
-# More shards to a task mean fewer files to merge, but a corpus must still fill every worker.
-_MAX_SHARDS_PER_TASK, _MIN_TASKS = 8, 16
 
 
 class CountWords(Stage):
@@ -90,7 +87,7 @@ class CountWords(Stage):
         return parts
 
     def _count(self, job: Job, corpus: Corpus) -> dict[str, Any]:
-        """Reduce as a tree whose shape depends on the number of shards alone."""
+        """Count each shard, which later runs reuse, and add the counts up as a tree."""
         from corpus_pipeline.pretokenize.shard_words import WORDS_FILE, Counting
         from corpus_pipeline.tokenizer.training.counting import count_texts
 
@@ -98,17 +95,16 @@ class CountWords(Stage):
         counting = Counting(
             pattern, partial(count_texts, pattern=pattern, normalize=self.normalize)
         )
-        sources: Sequence[Shard | Path] = corpus.shards
-        sizes = corpus.shard_bytes
-        width, most_left = min(len(sources) // _MIN_TASKS + 1, _MAX_SHARDS_PER_TASK), 1
-        while len(sources) > most_left:
-            task_sizes = [sum(group) for group in _groups(sizes, width)]
-            done = job.map(counting.step, _groups(sources, width), task_sizes)
-            parts = list(self._watched(done, task_sizes) if sources is corpus.shards else done)
-            sources = [part.folder / WORDS_FILE for part in parts]
-            sizes = [part.value for part in parts]
-            width = most_left = FAN_IN
-        (found,) = job.each(partial(counting.last_step, folder=job.data), [sources], [sum(sizes)])
+        keys = [shard.digest for shard in corpus.shards]
+        counted = job.map(counting.count_shard, corpus.shards, corpus.shard_bytes, keys)
+        parts = list(self._watched(counted, corpus.shard_bytes))
+        while True:
+            files, sizes = [part.folder / WORDS_FILE for part in parts], [p.value for p in parts]
+            if len(parts) <= FAN_IN:
+                break
+            group_sizes = [sum(group) for group in _groups(sizes, FAN_IN)]
+            parts = list(job.map(counting.merge, _groups(files, FAN_IN), group_sizes))
+        (found,) = job.each(partial(counting.last_step, folder=job.data), [files], [sum(sizes)])
         return found
 
     def _warning(self, job: Job, corpus: Corpus, advice: Advice, pre_tokens: int) -> str:

@@ -8,9 +8,7 @@ import pytest
 
 from corpus_pipeline import PipelineError
 from corpus_pipeline.config.loader import load_config
-from corpus_pipeline.stages.corpus.clean import Clean
-from corpus_pipeline.stages.corpus.filter import Filter
-from tests.stages.selecting import corpus_of, dropped_rows
+from tests.stages.selecting import corpus_of
 
 A = [{"text": f" a{n} ", "id": f"{n:03}", "score": n} for n in range(40)]
 B = [{"text": f" b{n} ", "score": n / 2, "meta": {"ok": n % 2 == 0}} for n in range(10)]
@@ -65,28 +63,6 @@ def test_what_goes_in_comes_out_or_is_counted_under_a_reason(run_stages):
     assert mixed["a.left_out"] == 40 - mixed["a.documents"] > 0
     assert (mixed["a.wanted_share"], mixed["a.share"]) == (0.5, 0.5)
     assert metrics["first"]["left_out.past_limit"] > 0
-
-
-@pytest.mark.parametrize(("kind", "name"), [(Filter, "chosen"), (Clean, "cleaned")])
-def test_dividing_shards_changes_no_result(run_stages, monkeypatch, tmp_path, kind, name):
-    def result(cache):
-        run = run_stages(dict(list(STAGES.items())[:5]), cache_dir=tmp_path / cache / ".cache")
-        shards = corpus_of(run, name, tmp_path / cache / ".cache").shards
-        rows = [
-            row
-            for s in shards
-            for row in zip(s.texts().strings(), s.fields().to_pylist(), strict=True)
-        ]
-        return (rows, dropped_rows(run, name), run.metrics[name]), len(shards)
-
-    whole, shards = result("whole")
-    calls, edit = [], kind.edit
-    monkeypatch.setattr(kind, "divisible", True)
-    monkeypatch.setattr(kind, "edit", lambda *a, **k: calls.append(1) or edit(*a, **k))
-    divided, divided_shards = result("divided")
-    assert divided == whole
-    assert len(calls) > 30
-    assert kind is Clean or divided_shards == shards
 
 
 def test_exports_that_cannot_hold_the_fields_say_so(run_stages):

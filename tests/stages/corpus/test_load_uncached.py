@@ -9,8 +9,9 @@ import pytest
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks
-from corpus_pipeline.reading.loading import rereading, storing
+from corpus_pipeline.reading.loading import rereading
 from corpus_pipeline.reading.loading.reading import ReadTask, UnitReader
+from corpus_pipeline.stages.corpus.sample import Sample
 from tests.reading.saving import WRITERS, jsonl, parquet, stream_of
 
 DOCUMENTS = [f"दस्तावेज़ {i} " * (i % 7) for i in range(150)]
@@ -52,7 +53,7 @@ def test_artifacts_are_identical_and_no_text_is_stored(run_stages, tmp_path, set
 
 
 def test_a_cached_load_follows_files_that_have_moved(run_stages, data):
-    expected = artifacts(run_stages(stages(True, size=999)))
+    expected = artifacts(run_stages(stages(True, size=999), cache_dir="other"))
     run_stages({name: stage for name, stage in stages(False, size=999).items() if name != "out"})
     shutil.move(shutil.copytree(data, "copy"), "moved")
     shutil.rmtree(data)
@@ -66,8 +67,8 @@ def test_a_cached_load_follows_files_that_have_moved(run_stages, data):
 def test_a_file_that_changes_between_stages_is_an_error(
     run_stages, data, monkeypatch, name, change
 ):
-    real = storing.Totals.check
-    monkeypatch.setattr(storing.Totals, "check", lambda self: real(self) or change(data / name))
+    real = Sample.run
+    monkeypatch.setattr(Sample, "run", lambda *call: change(data / name) or real(*call))
     with pytest.raises(InputError, match=f"{name}: the file changed after `load` read it"):
         run_stages(stages(False, size=10**6))
 

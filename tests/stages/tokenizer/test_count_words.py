@@ -24,22 +24,18 @@ def test_any_tree_gives_the_words_in_first_seen_order(
 ):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(count_words, "FAN_IN", 3)
-    merged, merge = [], shard_words.Counting._counts
-    monkeypatch.setattr(
-        shard_words.Counting,
-        "_counts",
-        lambda self, sources: merged.append(len(sources)) or merge(self, sources),
-    )
+    merged, merge = [], shard_words._merged
+    monkeypatch.setattr(shard_words, "_merged", lambda f: merged.append(len(f)) or merge(f))
     documents = [document for document in random_documents(200) if document]
     run = run_stages({"corpus": load_documents(documents), "words": counting()})
     expected = Counter(word for text in documents for word in regex.findall(NAMED["o200k"], text))
-    (file,) = tmp_path.glob("runs/.cache/**/words.bin")
+    (file,) = tmp_path.glob("runs/.cache/entries/**/words.bin")
     counts = WordCounts.load(file)
     assert list(zip(counts.words.strings(), counts.counts, strict=True)) == list(expected.items())
     assert run.metrics["words"]["words"] == expected.total()
     assert run.metrics["words"]["distinct_words"] == len(expected)
-    assert max(merged) <= 8
-    assert {500: len(merged) > 20, 20_000: len(merged) > 2, 10**6: len(merged) == 1}[block_bytes]
+    assert max(merged) <= 3
+    assert {500: len(merged) > 20, 20_000: merged[0] > 1, 10**6: merged == [1]}[block_bytes]
 
 
 def test_a_pattern_that_splits_words_apart_gets_its_floor_and_a_better_one(
@@ -68,7 +64,7 @@ def test_counting_without_memory_says_what_to_change(run_stages, monkeypatch):
     def refuse(*_):
         raise MemoryError
 
-    monkeypatch.setattr(shard_words.Counting, "_counts", refuse)
+    monkeypatch.setattr(shard_words.Counting, "count_shard", refuse)
     with pytest.raises(PipelineError, match="Put a sample stage before"):
         run_stages({"corpus": ENGLISH, "words": counting()})
 

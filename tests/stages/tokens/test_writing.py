@@ -69,7 +69,7 @@ def commits_tokens(number, cache, key, built, *rest):
 
 
 def segments_left():
-    return len(list(Path("cache/work").glob("*/parts/*/*/ids")))
+    return len(list(Path("cache/work").glob("*/parts/*/ids")))
 
 
 def test_segments_are_freed_as_they_are_copied(tokenize, monkeypatch):

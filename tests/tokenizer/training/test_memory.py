@@ -34,17 +34,16 @@ def test_superwords_stop_early_and_name_a_sample_that_fits(
     run_stages, load_documents, limit, monkeypatch
 ):
     limit(300_000)
-    tasks, step = [], shard_words.Counting.step
+    tasks, step = [], shard_words.Counting.count_shard
     monkeypatch.setattr(
         shard_words.Counting,
-        "step",
+        "count_shard",
         lambda *arguments: tasks.append(arguments[1]) or step(*arguments),
     )
     run = advised(run_stages, load_documents(PHRASES), {"vocab_size": 500, "superwords_from": 400})
     assert run.metrics["bpe"]["vocab_size"] == 500
     assert run.metrics["corpus"]["bytes"] > 300_000 / memory.FROM_TOKENS / 8
-    read = {shard for task in tasks for shard in task if hasattr(shard, "bytes")}
-    assert sum(shard.bytes for shard in read) < run.metrics["all"]["bytes"] / 2
+    assert sum(shard.bytes for shard in set(tasks)) < run.metrics["all"]["bytes"] / 2
 
 
 def test_words_that_repeat_get_a_sample_that_fits_too(run_stages, limit):
