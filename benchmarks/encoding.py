@@ -6,6 +6,8 @@ from benchmarks.tokenizer_files import GPT2, published, trained
 
 TOKENIZERS, GIGATOKEN = "tokenizers==1.0.1", "gigatoken==0.10.0"
 PEERS = [TOKENIZERS, GIGATOKEN, "snaptokens==0.2.6", "fastokens==0.3.5", "tiktoken==0.14.0"]
+# tiktoken takes longer than all the others together, and counts no faster than it encodes.
+TASKS = {"encode": ("Encoding", PEERS), "count": ("Counting", PEERS[:-1])}
 
 
 def contenders(task, tokenizer, corpus, peers=PEERS):
@@ -16,12 +18,15 @@ def contenders(task, tokenizer, corpus, peers=PEERS):
     return [Contender(OURS, arguments("ours")), *others]
 
 
+def tokenizers(corpus):
+    return {"GPT-2": published(GPT2), "own": trained(corpus)}
+
+
 def run(bench):
-    # tiktoken takes longer than all the others together, and counts no faster than it encodes.
-    for task, title, peers in (("encode", "Encoding", PEERS), ("count", "Counting", PEERS[:-1])):
+    for task, (title, peers) in TASKS.items():
         races = {
             f"{corpus.name}, {name}": bench.race(contenders(task, tokenizer, corpus, peers))
             for corpus in bench.corpora
-            for name, tokenizer in (("GPT-2", published(GPT2)), ("own", trained(corpus)))
+            for name, tokenizer in tokenizers(corpus).items()
         }
         print_races(title, races)

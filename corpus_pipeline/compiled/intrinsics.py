@@ -6,12 +6,11 @@ of signed and unsigned integers into floats. LLVM fits the vector operations to 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+from corpus_pipeline.compiled.jit import generated
 
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 _BLOCK = ir.VectorType(_I8, 64)
@@ -36,21 +35,26 @@ def instruction(emit: Callable[..., Any]) -> Callable[..., int]:
     """
 
     def operand(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        from numba import types
+
         if not isinstance(kind, types.Array):
             return context.cast(builder, value, kind, types.int64)
         array = context.make_array(kind)(context, builder, value)
         return _Array(array.data, array.nitems, context)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        typed = zip(signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True)
+        typed = zip(signature.args, arguments, strict=True)
         result = emit(builder, *(operand(context, builder, *pair) for pair in typed))
         return _I64(0) if result is None else result
 
-    def declare(typing_context: Any, *operands: Any) -> Any:
-        return types.int64(types.StarArgTuple.from_types(operands)), generate
+    return generated(lambda types: types.int64, generate)
 
-    declare.__name__, declare.__doc__ = emit.__name__, emit.__doc__
-    return cast(Callable[..., int], intrinsic(declare))
+
+def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    """Call one of LLVM's intrinsic functions."""
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, operands)
 
 
 def _address(builder: Any, array: _Array, index: Any, kind: Any, count: Any = None) -> Any:
@@ -64,7 +68,7 @@ def _address(builder: Any, array: _Array, index: Any, kind: Any, count: Any = No
             builder.icmp_unsigned(">", index, array.items),
             builder.icmp_unsigned(">", count, builder.sub(array.items, index)),
         )
-        with cgutils.if_unlikely(builder, outside):
+        with builder.if_then(outside, likely=False):
             message = f"out of bounds in {builder.module.name}"
             context.call_conv.return_user_exc(builder, IndexError, (message,))
     return builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
@@ -107,9 +111,7 @@ def put(builder: Any, array: Any, index: Any, value: Any) -> None:
 def prefetch(builder: Any, array: Any, index: Any) -> None:
     """Start bringing `array[index]` into the cache. Any index is safe."""
     address = builder.bitcast(builder.gep(array.data, [index]), _I8.as_pointer())
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 
 @instruction
@@ -141,7 +143,9 @@ def copy(builder: Any, target: Any, to: Any, source: Any, start: Any, count: Any
     """`target[to:to + count] = source[start:start + count]`; the two may overlap."""
     written = _address(builder, target, to, target.item, count)
     read = _address(builder, source, start, source.item, count)
-    cgutils.raw_memmove(builder, written, read, count, source.item.width // 8)
+    size = builder.mul(count, _I64(source.item.width // 8))
+    written, read = (builder.bitcast(address, _I8.as_pointer()) for address in (written, read))
+    call(builder, "llvm.memmove.p0.p0.i64", ir.VoidType(), written, read, size, ir.IntType(1)(0))
 
 
 @instruction
@@ -193,9 +197,7 @@ def map_ranges(
 def least_of_32(builder: Any, array: Any, start: Any) -> Any:
     """`min(array[start:start + 32])` of a uint32 array."""
     block = load(builder, array, start, ir.VectorType(_I32, 32))
-    kind = ir.FunctionType(_I32, [block.type])
-    least = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.umin.v32i32")
-    return _widen(builder, builder.call(least, [block]))
+    return _widen(builder, call(builder, "llvm.vector.reduce.umin.v32i32", _I32, block))
 
 
 @instruction

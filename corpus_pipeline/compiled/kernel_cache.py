@@ -1,84 +1,91 @@
 """Compiled kernels on disk, in place of numba's own cache.
 
-An entry is one file: a checksum, then the machine code. Its name digests all that the code depends
+An entry is one file: a checksum, then the object code. Its name digests all that the code depends
 on, and neither file times nor paths, so a fresh install of the same sources can use it.
 """
 
 import hashlib
 import logging
+import os
 import pickle
 import sys
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import numba
-from numba.core.caching import CompileResultCacheImpl, NullCache
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
+import llvmlite.binding as llvm
 
+from corpus_pipeline.compiled.machine_code import ObjectCode
 from corpus_pipeline.compiled.sources import sources_digest
 
 log = logging.getLogger(__name__)
 
 _CHECKSUM_BYTES = 32
+_COMPILER_SOURCES = sources_digest(f"{__package__}.compiler")
 
 
-class KernelCache(NullCache):  # type: ignore[misc]
+def cached_code(
+    function: Callable[..., Any], key: object, compile_it: Callable[[], ObjectCode]
+) -> ObjectCode:
     """A damaged entry is a miss, and an entry that cannot be written is skipped."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        # Read at import, because the files may have changed by the time of the first call.
-        self._sources = sources_digest(function.__module__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba would first import its whole compiler, which takes longer than loading every
-        # kernel. Machine code needs only the runtime.
-        rtsys.initialize(context)
+    digest = hashlib.sha256(repr((function.__module__, key, _tools())).encode()).hexdigest()
+    files = [folder / f"{function.__qualname__}-{digest[:32]}.kernel" for folder in _folders()]
+    for file in files:
         with suppress(OSError):
-            file, serializer = self._entry(signature, context.codegen())
             stored = file.read_bytes()
-            checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-            if hashlib.sha256(code).digest() == checksum:
-                return serializer.rebuild(context, pickle.loads(code))
-        _log_once("Compiling kernels for this machine, which takes some seconds.")
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+            checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if hashlib.sha256(content).digest() == checksum:
+                return ObjectCode(*pickle.loads(content))
+    _log_once("Compiling kernels for this machine, which takes some seconds.")
+    code = compile_it()
+    content = pickle.dumps(tuple(code))
+    for file in files:
         try:
-            file, serializer = self._entry(signature, compiled.codegen)
-            if serializer.check_cachable(compiled):
-                code = dumps(serializer.reduce(compiled))
-                _write_atomically(file, hashlib.sha256(code).digest() + code)
+            _write_atomically(file, hashlib.sha256(content).digest() + content)
+            return code
         except OSError as error:
-            _log_once(
-                f"The kernels cannot be saved ({error.strerror}), so the next run compiles them "
-                "again. Set NUMBA_CACHE_DIR to a writable folder with free space."
-            )
+            problem = error.strerror
+    _log_once(
+        f"The kernels cannot be saved ({problem}), so the next run compiles them "
+        "again. Set NUMBA_CACHE_DIR to a writable folder with free space."
+    )
+    return code
 
-    def _entry(self, signature: Any, codegen: Any) -> tuple[Path, Any]:
-        """Return the entry's path, and numba's object that converts its content."""
-        try:
-            serializer = CompileResultCacheImpl(self._function)
-        except RuntimeError:
-            raise OSError(0, "no cache folder is writable") from None
-        folder = Path(serializer.locator.get_cache_path())
-        if numba.config.CACHE_DIR:
-            folder = folder.with_name("corpus_pipeline")  # numba names it after the source's path
-        tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-        key = self._sources, signature, tools, codegen.magic_tuple(), bool(numba.config.BOUNDSCHECK)
-        digest = hashlib.sha256(repr((self._function.__module__, key)).encode()).hexdigest()
-        return folder / f"{self._function.__qualname__}-{digest[:32]}.kernel", serializer
+
+@cache
+def _tools() -> object:
+    """Describe the compiler, its settings and the processor, without importing numba."""
+    numba = find_spec("numba")
+    version = Path(str(numba and numba.origin)).with_name("_version.py").read_bytes()
+    settings = "BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "ENABLE_AVX", "OPT"
+    return (
+        (sys.implementation.cache_tag, version, llvm.llvm_version_info, _COMPILER_SOURCES),
+        [os.environ.get(f"NUMBA_{name}") for name in settings],
+        (llvm.get_process_triple(), llvm.get_host_cpu_name(), _processor_features()),
+    )
+
+
+def _processor_features() -> str:
+    try:
+        return str(llvm.get_host_cpu_features().flatten())
+    except RuntimeError:  # LLVM cannot list them on every platform
+        return ""
+
+
+def _folders() -> list[Path]:
+    """The chosen folder, or else one beside the source and one in the user's cache."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, "corpus_pipeline")]
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return [Path(__file__).with_name("__pycache__"), Path(home, "corpus-pipeline", "kernels")]
 
 
 def _write_atomically(file: Path, content: bytes) -> None:
-    file.parent.mkdir(exist_ok=True)
-    temporary = file.with_suffix(f".{uuid.uuid4().hex}")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    temporary = file.with_suffix(f".{os.urandom(16).hex()}")
     try:
         temporary.write_bytes(content)
         temporary.replace(file)

@@ -4,14 +4,12 @@ CPython stores a string as an array of code points, all 1, 2 or 4 bytes wide. A 
 string's `id`, which is its address. The caller must check that it is a `str`, and keep it alive.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from corpus_pipeline.compiled.intrinsics import instruction, load, store
+from corpus_pipeline.compiled.jit import generated
 
 _LANES = 32
 
@@ -24,34 +22,24 @@ def _fields(context: Any, builder: Any, address: Any) -> tuple[Any, Any, Any]:
     return data, length, width
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def string_width(typing_context: Any, address: Any) -> Any:
-    """How many bytes each of a string's code points takes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _fields(context, builder, arguments[0])[2]
-
-    return types.int32(types.int64), generate
+def _width(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _fields(context, builder, arguments[0])[2]
 
 
-def _viewer(item: Any) -> Callable[[int], Any]:
-    """Make a function that views the code points of a string whose width is that of `item`."""
-    kind = types.Array(item, 1, "C", readonly=True)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, length, _ = _fields(context, builder, arguments[0])
-        array, size = context.make_array(kind)(context, builder), length.type(item.bitwidth // 8)
-        fields = {"shape": [length], "strides": [size], "itemsize": size, "meminfo": None}
-        context.populate_array(array, data=builder.bitcast(data, array.data.type), **fields)
-        return array._getvalue()
-
-    view = intrinsic(lambda typing_context, address: (kind(types.int64), generate))
-    return cast(Callable[[int], Any], view)
+def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data, length, _ = _fields(context, builder, arguments[0])
+    kind = signature.return_type
+    array, size = context.make_array(kind)(context, builder), length.type(kind.dtype.bitwidth // 8)
+    fields = {"shape": [length], "strides": [size], "itemsize": size, "meminfo": None}
+    context.populate_array(array, data=builder.bitcast(data, array.data.type), **fields)
+    return array._getvalue()
 
 
-code_points_8, code_points_16, code_points_32 = map(
-    _viewer, (types.uint8, types.uint16, types.uint32)
-)
+# How many bytes each of a string's code points takes, and a view of them for each of the answers.
+string_width = generated(lambda types: types.int32, _width)
+code_points_8 = generated(lambda types: types.uint8[::1], _view)
+code_points_16 = generated(lambda types: types.uint16[::1], _view)
+code_points_32 = generated(lambda types: types.uint32[::1], _view)
 
 
 @instruction

@@ -3,9 +3,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 
+from corpus_pipeline.compiled.jit import kernel
 from tests.support import ROOT
 
 MODULE = """
@@ -78,6 +81,7 @@ def package(tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "corpus_pipeline" / "compiled", folder, ignore=ignored)
     (folder.parent / "__init__.py").touch()
+    shutil.copy(ROOT / "corpus_pipeline" / "threads.py", folder.parent)
     (folder / "module.py").write_text(MODULE.format(IMPORTS[0]))
     (folder / "helper.py").write_text(HELPER.format(1))
     (folder / "__pycache__").touch()
@@ -143,3 +147,31 @@ def test_bounds_checks_catch_an_overrun_and_have_their_own_cache(package, tmp_pa
     assert output(package, tmp_path, LAST_INDICES).split() == ["-2", "101"] * 5
     checked = output(package, tmp_path, LAST_INDICES, NUMBA_BOUNDSCHECK="1")
     assert checked.split() == ["0", "99", "0", "99", "0", "98", "0", "92", "0", "90"]
+
+
+def test_a_cached_lean_kernel_runs_without_numba(package, tmp_path):
+    (package / "module.py").write_text(ACCESSES)
+    program = LAST_INDICES + "import sys; print('numba' in sys.modules)"
+    assert [output(package, tmp_path, program).split()[-1] for _ in range(2)] == ["True", "False"]
+
+
+class Scaled(NamedTuple):
+    rows: np.ndarray
+    by: float
+
+
+def test_arguments_results_and_errors_cross_the_call(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+    @kernel
+    def describe(scaled, row, flag):
+        if row < 0:
+            raise ValueError("no such row")
+        return scaled.rows[row, 1] * scaled.by, np.uint64(2**63), not flag, row - 5
+
+    strided = Scaled(np.arange(12).reshape(3, 4)[:, ::2], 0.5)
+    assert describe(strided, np.int16(2), False) == (5.0, 2**63, True, -3)
+    with pytest.raises(ValueError, match="no such row"):
+        describe(strided, np.int16(-1), True)
+    with pytest.raises(TypeError, match="Pass it an array to fill"):
+        kernel(lambda array: array)(np.zeros(1))

@@ -104,13 +104,13 @@ class WordEncoder(WordCache):
         arrays = read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
         source, window, table = _Source(*arrays, *self._scanner), self._window, self._table
         recent = self._recent_links if len(output.ids) else self._recent_rows
-        position = 0, 0, 0
+        position = [0, 0, 0]
         while position[0] < len(texts):
             entries = recent.entries(_WINDOWS_PER_CALL * WINDOW_BYTES + len(window.text), table)
             records = table.records, table.records.view(np.uint8)
             memory = _Memory(*entries, table.slots, *records, self._pool, self._max_end)
-            before = _Progress(*position, table.words, table.end, self._used)
-            after, words, size = _run(source, window, memory, *self._merges, output, before)
+            before = _Progress._make([*position, table.words, table.end, self._used])
+            *after, words, size = _run(source, window, memory, *self._merges, output, before)
             position, (table.words, table.end, self._used) = after[:3], after[3:]
             if words:
                 table.reserve(words, size)
@@ -138,7 +138,7 @@ def _run(
     characters: CharacterMerges,
     output: Output,
     progress: _Progress,
-) -> tuple[_Progress, int, int]:
+) -> tuple[int, ...]:
     """Encode some windows of text, or count their words if `output` has no room for ids.
 
     Returns the new progress and the words and bytes of a window that the memory has no room for.
@@ -178,4 +178,4 @@ def _run(
             last = window.document_ends[:ended]
             written = write_ids(memory.pool, values[:words], last, output, document, written)
         document, done, words, size = document + ended, next_done, 0, 0
-    return _Progress(document, done, written, known, end, used), words, size
+    return document, done, written, known, end, used, words, size

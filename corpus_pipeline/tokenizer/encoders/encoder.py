@@ -6,9 +6,8 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,10 +17,11 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.threads import Once
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import DroppedBytes
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
-from corpus_pipeline.tokenizer.encoders.strings import IdArrays, map_batches, surrogate_error
+from corpus_pipeline.tokenizer.encoders.strings import id_arrays, map_batches, surrogate_error
 from corpus_pipeline.tokenizer.formats.files import sentencepiece_beside
 from corpus_pipeline.tokenizer.spec import Spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SHORT_CHARACTERS = 100_000
-
-_opening = threading.Lock()
 
 
 class Encoder:
@@ -56,16 +54,14 @@ class Encoder:
         self._spec, self._is_sentencepiece = spec, sentencepiece_model is not None
         self._options = match_special_tokens, add_special_tokens
         # The reference loads without the GIL, so that can go on while the kernels load.
-        loader = ThreadPoolExecutor(1)
-        self._loading = loader.submit(
-            _open_reference, spec, name, sentencepiece_model, *self._options
+        self._reference = Once(
+            partial(_open_reference, spec, name, sentencepiece_model, *self._options)
         )
-        loader.shutdown(wait=False)
+        self._reference.start()
         with self._prefer_reference_error():
             self.vocabulary = Vocabulary(spec)
         self.batch_numbers = count(1)
-        self._choosing = threading.Lock()
-        self._chosen: Backend | None = None
+        self._backend = Once(self._choose)
         self._dropped = DroppedBytes(
             spec,
             self.vocabulary,
@@ -77,7 +73,7 @@ class Encoder:
     @property
     def reference(self) -> HuggingFaceEncoder:
         """The authority on ids. It loads no kernel, which suits a short text."""
-        return self._loading.result()
+        return self._reference()
 
     def encode(self, texts: Texts, place: Place = None) -> Encoded:
         """Return all the documents' ids end to end, and how many each has."""
@@ -108,10 +104,9 @@ class Encoder:
         except UnicodeEncodeError as error:
             raise surrogate_error("the text", error) from None
 
-    def encode_strings(self, strings: Iterable[str]) -> Sequence[NDArray[np.uint32]]:
+    def encode_strings(self, strings: Iterable[str]) -> list[NDArray[np.uint32]]:
         """Return each string's ids, working on all cores."""
-        self._backend()  # it logs, which must happen on the caller's thread
-        return IdArrays(map_batches(self.encode, strings))
+        return id_arrays(map_batches(self.encode, strings))
 
     def count_strings(self, strings: Iterable[str]) -> NDArray[np.int64]:
         """Return how often each id occurs, working on all cores in bounded memory."""
@@ -146,7 +141,7 @@ class Encoder:
         try:
             yield
         except Exception:
-            self._loading.result()
+            self._reference()
             raise
 
     def _check_post_processor(self, name: str) -> None:
@@ -163,15 +158,14 @@ class Encoder:
         if backend is not self.reference and len(texts) and next(self.batch_numbers) % 64 == 1:
             self.reference.check(backend.encode, texts, place)
 
-    def _backend(self) -> Backend:
-        with self._choosing, self._prefer_reference_error():
-            self._chosen = self._chosen or self._choose()
-        return self._chosen
-
     def _choose(self) -> Backend:
+        with self._prefer_reference_error():
+            return self._fastest()
+
+    def _fastest(self) -> Backend:
         from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
 
-        name, reference = f"a tokenizer of {self.vocabulary.size:,} tokens", self._loading.result
+        name, reference = f"a tokenizer of {self.vocabulary.size:,} tokens", self._reference
         authority = "sentencepiece" if self._is_sentencepiece else "Hugging Face tokenizers"
         try:
             backend: Backend = CompiledEncoder(self._spec, reference, *self._options)
@@ -211,14 +205,17 @@ def open_encoder(
     """
     status = file.stat()
     stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    with _opening:
-        encoder = _open(file.absolute(), stamp, match_special_tokens, add_special_tokens)
+    encoder = _opener(file.absolute(), stamp, match_special_tokens, add_special_tokens)()
     encoder.batch_numbers = count(1)
     return encoder
 
 
 @lru_cache(maxsize=8)
-def _open(file: Path, stamp: object, match: bool, add: bool) -> Encoder:
+def _opener(file: Path, stamp: object, match: bool, add: bool) -> Once[Encoder]:
+    return Once(partial(_open, file, match, add))
+
+
+def _open(file: Path, match: bool, add: bool) -> Encoder:
     beside = sentencepiece_beside(file)
     source = read_spec(file), str(beside or file), beside.read_bytes() if beside else None
     return Encoder(*source, match_special_tokens=match, add_special_tokens=add)

@@ -1,11 +1,8 @@
 """Work on an iterable of Python strings in batches, on all cores."""
 
-from bisect import bisect_right
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from itertools import accumulate, chain, islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +11,7 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.machine import usable_cores
+from corpus_pipeline.threads import Once, map_on_threads
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
 
 Result = TypeVar("Result")
@@ -32,12 +30,19 @@ class _Batch(NamedTuple):
     first: int  # the index of the first string in the whole iterable
 
 
+@Once
+def _converter() -> Callable[[Sequence[str], int], Texts]:
+    from corpus_pipeline.tokenizer.encoders.utf8 import to_texts
+
+    return to_texts
+
+
 def map_batches(work: Callable[[Texts, Place], Result], strings: Iterable[str]) -> Iterator[Result]:
     """Yield the result for each batch, in order.
 
     Only the calling thread reads the iterable, and it stays two batches a core ahead at most.
     """
-    from corpus_pipeline.tokenizer.encoders.utf8 import to_texts
+    to_texts = _converter()
 
     def run(batch: _Batch) -> Result:
         try:
@@ -53,13 +58,7 @@ def map_batches(work: Callable[[Texts, Place], Result], strings: Iterable[str]) 
     if len(start) < 2:
         yield from map(run, start)
         return
-    running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(cores) as pool:
-        for batch in chain(start, batches):
-            running.append(pool.submit(run, batch))
-            if len(running) > 2 * cores:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+    yield from map_on_threads(run, chain(start, batches), cores)
 
 
 def surrogate_error(name: str, error: UnicodeEncodeError) -> InputError:
@@ -98,27 +97,10 @@ def _size(items: list[Any], first: int) -> int:
         raise TypeError(f"texts[{index}] must be a str, not {type(item).__name__}.") from None
 
 
-class IdArrays(Sequence[Ids]):
-    """Each text's ids, as a view into its batch's array that is made on demand."""
-
-    def __init__(self, batches: Iterable[Encoded]) -> None:
-        self._batches = [(ids, np.append(0, lengths.cumsum())) for ids, lengths in batches]
-        self._firsts = [0, *accumulate(len(offsets) - 1 for _, offsets in self._batches)]
-
-    def __len__(self) -> int:
-        return self._firsts[-1]
-
-    def __getitem__(self, which: Any) -> Any:
-        index = range(len(self))[which]
-        if isinstance(index, range):
-            return [self[i] for i in index]
-        batch = bisect_right(self._firsts, index) - 1
-        (ids, offsets), at = self._batches[batch], index - self._firsts[batch]
-        return ids[offsets[at] : offsets[at + 1]]
-
-    def __iter__(self) -> Iterator[Ids]:
-        for ids, offsets in self._batches:
-            yield from (ids[start:end] for start, end in pairwise(offsets.tolist()))
-
-    def __repr__(self) -> str:
-        return f"[{', '.join([*map(repr, self[:5]), *['...'] * (len(self) > 5)])}]"
+def id_arrays(batches: Iterable[Encoded]) -> list[Ids]:
+    """Return each text's ids, as a view into its batch's array."""
+    return [
+        ids[start:end]
+        for ids, lengths in batches
+        for start, end in pairwise([0, *lengths.cumsum().tolist()])
+    ]

@@ -8,9 +8,7 @@ into texts by a rare word, the anchor. With the anchor `zq`, the new words ` in`
 as `zq in zq on`. The anchor's ids then show where each word's ids begin.
 """
 
-import threading
 from collections.abc import Iterator
-from functools import partial
 from string import ascii_lowercase
 
 import numpy as np
@@ -29,8 +27,7 @@ from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.character_classes import Bytes, code_point
-from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, scan
+from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens
 from corpus_pipeline.pretokenize.word_table import Cells, Rows
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CachingEncoder, Reference, in_parts
@@ -57,7 +54,7 @@ _SPACE, _TAB, _LINE_FEED, _RETURN = b" \t\n\r"
 
 
 class WordByWordEncoder(CachingEncoder):
-    """Each thread's cache is backed by a shared one, so the reference sees a word once in all."""
+    """A cache is one thread's, and is dropped after an interrupt."""
 
     _count_bytes = WINDOW_BYTES
 
@@ -74,8 +71,6 @@ class WordByWordEncoder(CachingEncoder):
         anchor, self._anchor_ids, self._glue_ids = self._choose_anchor(vocabulary)
         self._table &= self._table[ord(anchor[-1])] | AFTER_THREE_BYTES
         self._glue = np.frombuffer(f" {anchor}".encode(), np.uint8)
-        unsplit = partial(scan, pattern=Pattern.named("none"))
-        self._shared, self._lock = WordMemo(unsplit, self._ask_reference, 4), threading.Lock()
         self._tried_bytes = self._new_bytes = self._direct_bytes = 0
         self._pause = _FIRST_PAUSE
 
@@ -139,11 +134,7 @@ class WordByWordEncoder(CachingEncoder):
             self._tried_bytes = self._new_bytes = 0
 
     def _new_cache(self) -> WordCache:
-        return WordMemo(self._split, self._ask_shared)
-
-    def _ask_shared(self, words: Texts) -> Encoded:
-        with self._lock:
-            return self._shared.encode_words(words)
+        return WordMemo(self._split, self._ask_reference)
 
     def _ask_reference(self, words: Texts, per_text: int = WORDS_PER_TEXT) -> Encoded:
         data = np.empty(int(words.sizes.sum()) + len(self._glue) * len(words) + PADDING, np.uint8)

@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.encoders import compiled, huggingface
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
+from tests.support import ROOT
 from tests.tokenizer.samples import (
     DOCUMENTS,
     END,
@@ -26,6 +28,13 @@ from tests.tokenizer.samples import (
 )
 
 pytestmark = pytest.mark.library
+
+# A fault to plant in the compiled encoder, which Python imports as it starts.
+WITHOUT_MERGES = """
+from corpus_pipeline.tokenizer.encoders import eligibility
+merges = eligibility._merges
+eligibility._merges = lambda *arguments: merges(*arguments)[:0]
+"""
 
 
 @pytest.fixture
@@ -112,6 +121,23 @@ def test_every_run_catches_a_compiled_encoder_that_disagrees(tmp_path, monkeypat
     monkeypatch.setattr(compiled.CompiledEncoder, "encode", lambda *_: wrong)
     with pytest.raises(InputError, match=r"^data:0: the compiled encoder .* different ids"):
         open_encoder(file).count(texts, lambda i: f"data:{i}")
+
+
+@pytest.mark.parametrize("kind", ["tokenize", "count"])
+def test_the_run_command_fails_if_our_ids_differ_from_the_references(
+    tmp_path, cli, load_documents, kind
+):
+    stages = {
+        "corpus": load_documents(["4", "the other theatre"]),
+        "bpe": {"kind": "load_tokenizer", "path": str(written(small_bpe(), tmp_path / "bpe"))},
+        "ids": {"kind": kind, "input": "corpus", "tokenizer": "bpe"},
+    }
+    (tmp_path / "run.yml").write_text(json.dumps({"name": "run", "stages": stages}))
+    (tmp_path / "sitecustomize.py").write_text(WITHOUT_MERGES)
+    done = cli("run", "run.yml", env={"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])})
+    assert done.returncode == 3
+    assert "different ids for 'the other theatre'" in done.stderr
+    assert not list(tmp_path.glob("runs/run/*/ids/*"))
 
 
 @pytest.mark.parametrize("wrong", [317, -1])
