@@ -79,7 +79,7 @@ check-models: .venv/ready-to-test .venv-models/ready
 # llama.cpp comes from conda-forge, so this needs micromamba.
 .venv-models/ready:
 	$(PYTHON) -m venv .venv-models
-	.venv-models/bin/python $(PIP) torch==2.13.0 'transformers>=5,<6' gguf mistral-common
+	.venv-models/bin/python $(PIP) torch==2.13.0 'transformers>=5,<6' gguf mistral-common sentencepiece protobuf
 	.venv-models/bin/python $(PIP) --target .venv-models/transformers4 'transformers>=4.57,<5'
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-models/llama -c conda-forge llama.cpp
 	@touch $@

@@ -31,6 +31,7 @@ class Contender:
     # For a command that reports no answer itself: reads one from the folder, off the clock.
     answer: Callable[[Path], object] | None = None
     env: dict[str, str] = field(default_factory=dict)
+    prepare: Callable[[Path], None] | None = None  # fills the folder first, off the clock
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Result:
     answer: object = None
     details: dict = field(default_factory=dict)
     failure: str | None = None
+    user_seconds: float = 0  # of CPU time, in the whole process
 
 
 @dataclass
@@ -86,27 +88,35 @@ def pipeline(stages, *options):
     return ["-m", "corpus_pipeline", "run", config, "--out", "out", "--quiet", *options]
 
 
+def environment():
+    return os.environ | {"PYTHONPATH": str(ROOT)}
+
+
 def _medians(runs):
     last = runs[-1]
     if last.failure:
         return last
-    figures = ("seconds", "peak_bytes", "heap_bytes")
+    figures = ("seconds", "peak_bytes", "heap_bytes", "user_seconds")
     return replace(last, **{name: median(getattr(run, name) for run in runs) for name in figures})
 
 
 def _run(contender, timeout_seconds):
     python = python_with(contender.peer) if contender.peer else sys.executable
     with TemporaryDirectory(dir=WORK) as name, TemporaryFile() as output:
-        folder, start = Path(name), time.perf_counter()
+        folder = Path(name)
+        if contender.prepare:
+            contender.prepare(folder)
+        start, user_seconds = time.perf_counter(), os.times().children_user
         process = subprocess.Popen(
             [python, *map(str, contender.arguments)],
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(ROOT)} | contender.env,
+            env=environment() | contender.env,
             stdout=output,
             stderr=output,
         )
         figures = _watch(process, start + timeout_seconds)
         figures["seconds"] = time.perf_counter() - start
+        figures["user_seconds"] = os.times().children_user - user_seconds
         if figures["seconds"] > timeout_seconds:
             return Result(contender.name, failure=f"stopped after {timeout_seconds:g} s")
         if process.returncode:

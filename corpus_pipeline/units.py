@@ -21,6 +21,13 @@ def parse_count(text: str) -> int:
     raise ValueError(f"{text!r} is not a whole number. Write it like 32000, 32_000 or 1e6.")
 
 
+def parse_amount(text: str) -> int:
+    """Read a count, or a multiple such as `300k`, `18M`, `2B` or `1.5T`."""
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmbt])", text.strip().lower()):
+        return int(Decimal(match[1]) * 1000 ** ("kmbt".index(match[2]) + 1))
+    return parse_count(text)
+
+
 def parse_bytes(text: str) -> int:
     """Read `1000000`, `1_000_000`, `1e9`, `500MB` or `1 GiB`."""
     match = re.fullmatch(rf"({_NUMBER})\s*([a-z]*)", text.strip().lower())

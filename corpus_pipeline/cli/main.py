@@ -1,6 +1,7 @@
 """The `corpus-pipeline` command: its subcommands, and how each way of ending is reported."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -8,14 +9,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from corpus_pipeline.cli.output.printing import print_error
 from corpus_pipeline.engine.display import messages_on_stderr
+from corpus_pipeline.engine.failed_checks import failed_check_warnings
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.errors import PipelineError
+
+log = logging.getLogger(__name__)
 
 # Each is the function `command` in the module of its name.
 COMMANDS = (
@@ -75,6 +80,8 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             with messages_on_stderr(quiet=bool(arguments.get("quiet"))), explained():
                 try:
                     try:
+                        for warning in failed_check_warnings(_possible_paths(arguments)):
+                            log.warning("%s", warning)
                         command(**arguments)
                     finally:
                         sys.stdout.flush()
@@ -92,6 +99,11 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             _leave(130)
 
     return run
+
+
+def _possible_paths(arguments: dict[str, object]) -> list[str | Path]:
+    values = [item for v in arguments.values() for item in (v if isinstance(v, list) else [v])]
+    return [value for value in values if isinstance(value, str | Path)]
 
 
 def _leave(status: int) -> NoReturn:

@@ -13,7 +13,7 @@ from corpus_pipeline.errors import ConfigError, did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import CheckResult, Stage
 from corpus_pipeline.stages.outputs import Metrics
-from corpus_pipeline.units import listed, parse_bytes
+from corpus_pipeline.units import listed, parse_amount, parse_bytes
 
 MAX_CHECKS = 10 * MAX_STAGES
 _PHRASES = {"min": ("at least", "below the min of"), "max": ("at most", "above the max of")}
@@ -31,6 +31,7 @@ class Bound:
 class Check:
     metric: str
     bounds: Mapping[str, Bound]  # under `min` and `max`
+    counts: tuple[str, ...] = ()  # those of its metrics that a stage leaves out when they are 0
 
     @property
     def metrics(self) -> list[str]:
@@ -43,7 +44,7 @@ class Check:
     def evaluate(self, metrics: Mapping[str, Metrics]) -> CheckResult:
         def value_of(metric: str) -> float | None:
             stage, _, key = metric.partition(".")
-            return metrics[stage].get(key)
+            return metrics[stage].get(key, 0 if metric in self.counts else None)
 
         def limit_of(bound: Bound) -> float | None:
             base = value_of(bound.metric) if bound.metric else 1
@@ -99,7 +100,7 @@ class CheckReader:
             try:
                 for entry in variables.fill(item, f"checks.{index}").items:
                     for check in self._for_members(self._check(entry, f"checks.{index}")):
-                        checks.append(check)
+                        checks.append(replace(check, counts=self._counts_in(check)))
                         self._warn_of_unknown(check, entry, f"checks.{index}")
                         if len(checks) > MAX_CHECKS:
                             raise ConfigError(f"{item.place}: the limit is {MAX_CHECKS:,} checks.")
@@ -107,11 +108,23 @@ class CheckReader:
                 continue
         return checks
 
+    def _known_metrics(self, name: str) -> dict[str, None]:
+        if name in self._stages and name not in self._metric_names:
+            self._metric_names[name] = dict.fromkeys(self._stages[name].metric_names())
+        return self._metric_names.get(name, {"*": None})
+
+    def _counts_in(self, check: Check) -> tuple[str, ...]:
+        """Only a reason that the stage names in full, so that a misspelt one cannot pass as 0."""
+        parts = (metric.partition(".") for metric in check.metrics)
+        return tuple(
+            f"{name}.{key}"
+            for name, _, key in parts
+            if key.startswith("dropped.") and "*" not in key and key in self._known_metrics(name)
+        )
+
     def _warn_of_unknown(self, check: Check, node: Node, where: str) -> None:
         for name, _, key in (metric.partition(".") for metric in check.metrics):
-            if name in self._stages and name not in self._metric_names:
-                self._metric_names[name] = dict.fromkeys(self._stages[name].metric_names())
-            known = self._metric_names.get(name, {"*": None})
+            known = self._known_metrics(name)
             if key not in known and not any(fnmatchcase(key, glob) for glob in known):
                 hint = did_you_mean(key, known) or f" It has {listed(known, 20)}."
                 message = f"{name} has no metric {key!r}, so this check will fail.{hint}"
@@ -129,7 +142,7 @@ class CheckReader:
         sides: list[str] = [side for side in ("min", "max") if side in given]
         if not sides:
             raise self._refuse(node, where, "a check needs 'min' or 'max'.")
-        bounds = {side: self._bound(given[side], f"{where}.{side}") for side in sides}
+        bounds = {side: self._bound(given[side], f"{where}.{side}", metric) for side in sides}
         fixed = [bound.number for bound in bounds.values() if bound.metric is None]
         if fixed != sorted(fixed):
             raise self._refuse(node, where, "min is above max, so the check could never pass.")
@@ -151,22 +164,25 @@ class CheckReader:
             return node.value
         raise self._refuse(node, f"{where}.metric", message)
 
-    def _bound(self, node: Node, where: str) -> Bound:
+    def _bound(self, node: Node, where: str, metric: str) -> Bound:
         if not isinstance(node.value, dict):
-            return Bound(self._number(node, where))
+            return Bound(self._number(node, where, is_size=metric.endswith("bytes")))
         given = dict(self._problems.known_entries(node, where, ("metric", "times")))
         times = self._number(given["times"], f"{where}.times") if "times" in given else 1
         return Bound(times, self._metric(node, where))
 
-    def _number(self, node: Node, where: str) -> float:
-        self._problems.warn_of_billions(node, where)
-        for parse in (int, float, parse_bytes):
+    def _number(self, node: Node, where: str, is_size: bool = False) -> float:
+        """`2B` is two bytes of a size, and two billion of anything else."""
+        if is_size:
+            self._problems.warn_of_billions(node, where)
+        units = (parse_bytes, parse_amount) if is_size else (parse_amount, parse_bytes)
+        for parse in (int, float, *units):
             try:
                 if math.isfinite(number := parse(str(node.plain()))):
                     return number
             except (ValueError, OverflowError):
                 continue
-        message = f"expected a number such as 2.5 or 500MB, but found {node.described}."
+        message = f"expected a number such as 2.5, 18M or 500MB, but found {node.described}."
         raise self._refuse(node, where, message)
 
     def _first_member(self, name: str) -> Stage | None:

@@ -88,11 +88,14 @@ class _Linker:
         """The setting's value with families listed, and whether its references are valid."""
         draft, model = self._drafts.stages[name], self.models[name]
         node = draft.body.entries[setting]
-        if isinstance(node.value, dict):
+        if isinstance(node.value, dict) and ref.in_values:
+            written = list(node.value.values())
+        elif isinstance(node.value, dict):
             written = [Node(key, node.key_place(key), node.folder) for key in node.value]
         else:
             written = node.items
         takes_list = "list[" in str(model.model_fields[setting].annotation)
+        takes_list &= not isinstance(node.value, dict)
         references: dict[str, None] = {}
         valid = True
         for item in written:
@@ -106,8 +109,7 @@ class _Linker:
                 valid = False
                 if problem:
                     self._problems.add(item.place, f"{draft.where}.{setting}", problem)
-        listed = takes_list and not isinstance(node.value, dict)
-        return list(references) if listed else node.plain(), valid
+        return list(references) if takes_list else node.plain(), valid
 
     def _members(self, reference: str) -> list[str]:
         name, dot, part = reference.partition(".")

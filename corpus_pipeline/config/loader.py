@@ -81,6 +81,15 @@ def load_config(
     return build_config(apply_overrides(root, overrides or {}, problems), name, kinds, problems)
 
 
+def written_stages(path: Path) -> dict[str, Any]:
+    """Each stage's settings in a valid config, with vars filled in, and not yet validated."""
+    problems = Problems()
+    given = read_yaml(path, problems).entries
+    variables = Variables(given["vars"].mapping if "vars" in given else {}, problems)
+    drafts = draft_stages(given["stages"], variables, problems)
+    return {name: draft.body.plain() for name, draft in drafts.stages.items()}
+
+
 def build_config(root: Node, default_name: str, kinds: Kinds, problems: Problems) -> Config:
     given = dict(problems.known_entries(root, "", _KEYS))
     definitions: dict[str, Node] = {}

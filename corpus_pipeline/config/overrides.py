@@ -1,5 +1,6 @@
 """`--set KEY=VALUE`, and its Python form."""
 
+import csv
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -32,10 +33,15 @@ def apply_overrides(root: Node, overrides: Mapping[str, Any], problems: Problems
     for key, value in _flattened(overrides):
         node = Node.of(value, Place(f"--set {key}"), Path.cwd())
         try:
-            root = _with_value(root, key.split("."), 0, node)
+            root = _with_value(root, _steps(key), 0, node)
         except LookupError as error:
             problems.add(node.place, "", str(error))
     return root
+
+
+def _steps(key: str) -> list[str]:
+    """Split at dots, except within double quotes: `where."meta.score".min` has three steps."""
+    return next(csv.reader([key], delimiter=".")) or [""]
 
 
 def _flattened(overrides: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -62,7 +68,15 @@ def _with_value(node: Node, steps: list[str], depth: int, value: Node) -> Node:
         return replace(node, value=items)
     if depth > 1 and isinstance(node.value, str) and "${" in node.value:
         raise LookupError(f"{'.'.join(steps[:depth])} is {node.value}. Set that var instead.")
-    if step not in (entries := node.mapping):
+    entries = node.mapping
+    # A key that the config has may hold dots itself, as the field `meta.score` does.
+    stops = [
+        stop for stop in range(depth + 1, len(steps) + 1) if ".".join(steps[depth:stop]) in entries
+    ]
+    if stops:
+        step = ".".join(steps[depth : stops[-1]])
+        steps = [*steps[:depth], step, *steps[stops[-1] :]]
+    else:
         _refuse_unknown(node, steps[:depth], step)
     child = entries.get(step) or Node(None, value.place, value.folder)
     return replace(node, value=entries | {step: _with_value(child, steps, depth + 1, value)})

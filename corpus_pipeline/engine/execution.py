@@ -47,6 +47,8 @@ def execute(
     executor: Executor,
     out: Path | None = None,
     force: Collection[str] = (),
+    *,
+    is_rerun: bool = False,
 ) -> Run:
     runner = Runner(config, cache, executor, force)
     with explained(out or RUNS):
@@ -78,7 +80,7 @@ def execute(
             if isinstance(error, PipelineError):
                 error.stage, error.run_path = runner.current, folder
             raise
-        if out is None:
+        if out is None and not is_rerun:
             point_latest_at(folder)
     metrics = {name: result.metrics for name, result in runner.results.items()}
     return Run(folder, metrics, writer.manifest)

@@ -12,6 +12,7 @@ from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.failed_checks import failed_check_warnings
 from corpus_pipeline.engine.job import Reuse, RunState, StageJob, Stopped
 from corpus_pipeline.engine.plan.planner import Planner, Step
 from corpus_pipeline.errors import InputError, WorkLost
@@ -31,6 +32,7 @@ class Outcome:
     cached: bool
     reused_share: float  # of the work that goes shard by shard
     seconds: float
+    input_warnings: list[str]  # about where its files are, so no part of the cached result
 
 
 class Runner(RunState):
@@ -83,6 +85,9 @@ class Runner(RunState):
 
     def _obtain(self, step: Step, reuse: Reuse) -> Outcome:
         started = time.perf_counter()
+        warnings = failed_check_warnings(source.location for source in step.identity.sources)
+        for warning in warnings:
+            log.warning("%s: %s", step.name, warning)
         if step.identity.provisional is None:
             with self._holding(step.recipe.key, step.name) as lock:
                 found = self._planner.reusable(step)
@@ -101,7 +106,8 @@ class Runner(RunState):
         seconds = time.perf_counter() - started
         log.debug("%s: done in %.3f s", step.name, seconds)
         result = self._result(step, entry)
-        return Outcome(step, entry, result, bool(found), 1 if found else reuse.share, seconds)
+        share = 1 if found else reuse.share
+        return Outcome(step, entry, result, bool(found), share, seconds, warnings)
 
     def _obtain_provisional(self, step: Step, reuse: Reuse) -> tuple[Step, Entry, Entry | None]:
         """For a loader whose key is known only once it has run; see `Identity.provisional`."""

@@ -273,8 +273,9 @@ class Stage(BaseModel):
 
     def references(self) -> Iterator[tuple[str, str]]:
         """(setting, reference) for each input, in order."""
-        for setting in self.marked(Ref):
+        for setting, ref in self.marked(Ref).items():
             value = getattr(self, setting)
+            value = value.values() if ref.in_values and isinstance(value, dict) else value
             for reference in [value] if isinstance(value, str) else value or ():
                 yield setting, reference
 

@@ -15,11 +15,11 @@ HIDDEN = "<secret>"  # what a run directory has in place of a secret
 class Ref:
     """Marks a setting that names other stages: one, a list, or the keys of a mapping.
 
-    They must return one of the types in `accepts`.
+    With `in_values`, a mapping's values name them. They must return one of the types in `accepts`.
     """
 
-    def __init__(self, *accepts: type[Output]) -> None:
-        self.accepts = accepts
+    def __init__(self, *accepts: type[Output], in_values: bool = False) -> None:
+        self.accepts, self.in_values = accepts, in_values
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from corpus_pipeline.metrics.accounts import account
 from corpus_pipeline.token_files.paths import find_datasets
+from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY
 
 if TYPE_CHECKING:
     import numpy as np
@@ -60,6 +62,11 @@ class Output:
         return {}
 
     @classmethod
+    def read_with(cls, files: Iterable[str]) -> list[str]:
+        """The libraries that later stages need only because the output has these files."""
+        return []
+
+    @classmethod
     def open(cls, storage: Storage, metrics: Metrics) -> Self:
         return cls(metrics)
 
@@ -82,8 +89,10 @@ class CorpusOutput(Output):
         return cls(size_metrics(corpus) | metrics, {"": corpus})
 
     def save(self, storage: Storage) -> None:
+        """Refuses a corpus whose documents are not all accounted for."""
         from corpus_pipeline.corpus.index import Places, write_index
 
+        account(self.metrics | {"documents": sum(part.documents for part in self.parts.values())})
         write_index(self.parts, Places(storage.data, storage.shards, storage.corpora()))
 
     def corpus_digests(self) -> dict[str, str]:
@@ -136,6 +145,10 @@ class TokenizerOutput(Output):
     @property
     def file(self) -> Path:
         return self.folder / "tokenizer.json"
+
+    @classmethod
+    def read_with(cls, files: Iterable[str]) -> list[str]:
+        return ["sentencepiece"] if f"artifacts/{SENTENCEPIECE_COPY}" in files else []
 
     def vocabulary(self) -> Vocabulary:
         from corpus_pipeline.tokenizer.vocabulary import Vocabulary

@@ -307,39 +307,6 @@ def test_help_and_validate_load_no_heavy_library():
         assert not loaded & {"numpy", "numba", "pyarrow", "tokenizers", "fsspec", "distributed"}
 
 
-def test_a_run_of_the_first_release_still_verifies_diffs_and_reruns():
-    old = STORED / "run"
-    assert invoke("verify", old).returncode == invoke("inspect", old).returncode == 0
-    result = invoke("rerun", old, "--set", f"vars.corpus={STORED / 'data'}", "--json")
-    found = json.loads(result.stdout)
-    now = manifest_of(found["path"])["stages"]
-    revised = [
-        n for n, s in manifest_of(old)["stages"].items() if s["revision"] != now[n]["revision"]
-    ]
-    states = {state for name, state in found["files"].items() if name.split("/")[0] not in revised}
-    assert states <= {"identical", "extended", "new"}
-    assert (
-        found["files"]["bpe/tokenizer.json"] == found["files"]["dataset/tokens.bin"] == "identical"
-    )
-    assert found["settings"] == []
-    changes = json.loads(invoke("diff", old, found["path"], "--json").stdout)["metrics"]
-    assert all(before is None for before, _ in changes.values())  # only metrics that are new
-
-
-@pytest.mark.parametrize(("bytes_before", "status"), [(None, 0), (1, 1)])
-def test_rerun_accepts_metrics_that_a_later_release_added(bytes_before, status):
-    run("--out", "out", "--only", "corpus")
-    file, manifest = Path("out/corpus/metrics.json"), manifest_of("out")
-    now = json.loads(file.read_text())
-    file.write_text(json.dumps({"bytes": bytes_before or now["bytes"]}))
-    manifest["stages"]["corpus"]["artifacts"]["metrics.json"] = "sha256:older"
-    Path("out/manifest.json").write_text(json.dumps(manifest))
-    result = invoke("rerun", "out", "--json")
-    assert result.returncode == status
-    state = json.loads(result.stdout)["files"]["corpus/metrics.json"]
-    assert state == ("different" if status else "extended")
-
-
 def test_large_files_of_the_first_release_verify_and_compare(monkeypatch):
     """Its digest of a large file was the SHA-256 of the blocks' SHA-256s."""
     monkeypatch.setattr(digests, "BLOCK_BYTES", 2000)

@@ -26,3 +26,31 @@ METRICS = {"a": {"x": 2.0, "close": 1.99999, "none": None}, "b": {"x": 4, "big":
 def test_a_check_shows_its_value_and_its_bound(metric, bounds, passed, message):
     result = Check(metric, bounds).evaluate(METRICS)
     assert (result.passed, result.message) == (passed, message)
+
+
+@pytest.mark.parametrize(
+    ("metric", "written", "number"),
+    [
+        ("documents", "18M", 18e6),
+        ("documents", "1.5k", 1500),
+        ("documents", "2B", 2e9),
+        ("bytes", "2B", 2),
+        ("bytes", "18M", 18e6),
+        ("bytes", "18MB", 18e6),
+    ],
+)
+def test_a_bound_takes_the_multiples_that_suit_its_metric(load, metric, written, number):
+    config = load(
+        f"stages: {{a: {{kind: load, path: a}}}}\nchecks: {{metric: a.{metric}, min: {written}}}"
+    )
+    assert config.checks[0].bounds["min"].number == number
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason", "passed"),
+    [("oops\n", "broken_json", False), ("", "brokn_json", False)],
+)
+def test_a_reason_that_never_occurs_counts_as_0(run_stages, tmp_path, lines, reason, passed):
+    (tmp_path / "a.jsonl").write_text('{"text": "a"}\n' + lines)
+    stages = {"a": {"kind": "load", "path": "a.jsonl", "on_bad_record": "skip"}}
+    assert run_stages(stages, checks=[{"metric": f"a.dropped.{reason}", "max": 0}]).passed == passed

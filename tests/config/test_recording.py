@@ -62,3 +62,14 @@ def test_it_holds_no_credentials(load, reload, path):
     )
     assert "secret" not in recorded_text(config)
     assert reload(config).stages["a"].path == ["https://example.org/a.txt"]
+
+
+@pytest.mark.parametrize("written", ["'${regex}'", "'https://(a|b)@\\S+?x=1'"])
+def test_a_regex_that_looks_like_a_url_is_kept_whole(load, reload, written):
+    config = load(
+        "vars: {regex: 'https://(a|b)@\\S+?x=1', unused: 'https://me:secret@example.org'}\n"
+        "stages:\n  a: {kind: load, path: 'https://me:secret@example.org/a.txt'}\n"
+        f"  b: {{kind: filter, input: a, drop_regex: {written}}}"
+    )
+    assert reload(config).stages["b"].drop_regex == r"https://(a|b)@\S+?x=1"
+    assert "secret" not in recorded_text(config)

@@ -110,3 +110,22 @@ def test_a_config_saved_another_way_means_the_same(load, save):
     text = (ROOT / "configs" / "hindi_bpe.yml").read_text() + "# हिन्दी\n"
     clean, saved = load(text.encode()), load(save(text))
     assert (saved.stages, saved.checks) == (clean.stages, clean.checks)
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        ("meta.score.min", {"meta.score": {"min": "4", "max": None}}),
+        ("meta.score.max", {"meta.score": {"min": "3", "max": "4"}}),
+        ("meta.score", {"meta.score": ["4"]}),
+        ('"meta.new"', {"meta.score": {"min": "3", "max": None}, "meta.new": ["4"]}),
+    ],
+)
+def test_an_override_reaches_a_key_with_a_dot(load, key, expected):
+    config = load(
+        "stages:\n  a: {kind: load, path: a}\n"
+        "  b: {kind: filter, input: a, where: {meta.score: {min: 3}}}",
+        f"stages.b.where.{key}=4",
+    )
+    found = config.stages["b"].json_settings()["where"]
+    assert found == expected

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
 from corpus_pipeline.cli.main import main
@@ -75,5 +75,10 @@ if __name__ == "__main__":
         if (stage, number) == target:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    with watching(kill):
+    blocks = nullcontext()
+    if "BLOCK_BYTES" in os.environ:
+        from tests.engine.runs import small_blocks
+
+        blocks = small_blocks(int(os.environ["BLOCK_BYTES"]))
+    with blocks, watching(kill):
         main()

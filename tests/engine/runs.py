@@ -3,8 +3,13 @@
 import json
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
+from corpus_pipeline import hashes
+from corpus_pipeline.engine.cache import digests
+from corpus_pipeline.reading.formats import blocks
 from tests.support import ROOT
 
 EVERY_STAGE = ROOT / "tests" / "engine" / "every_stage.yml"
@@ -30,3 +35,14 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
+
+
+@contextmanager
+def small_blocks(size):
+    """Shards of this size, and blocks of digests in the real proportion to them."""
+    with (
+        patch.object(blocks, "BLOCK_BYTES", size),
+        patch.object(hashes, "DIGEST_BLOCK_BYTES", 4 * size),
+        patch.object(digests, "BLOCK_BYTES", 4 * size),
+    ):
+        yield

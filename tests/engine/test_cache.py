@@ -111,6 +111,16 @@ def test_an_artifact_edited_through_a_run_directory_is_rebuilt(run):
     assert artifacts(again.path) == good
 
 
+@pytest.mark.parametrize("edited", [0, 1, 2])
+def test_where_read_only_does_not_protect_an_edit_reaches_no_other_run(run, monkeypatch, edited):
+    monkeypatch.setattr(os, "access", lambda path, mode: True)  # as for root
+    files = [done.path / "dataset/tokens.bin" for done in (run.first, run(), run())]
+    good = files[0].read_bytes()
+    files[edited].chmod(0o644)
+    files.pop(edited).write_bytes(b"edited")
+    assert {file.read_bytes() for file in [*files, run().path / "dataset/tokens.bin"]} == {good}
+
+
 @pytest.mark.parametrize("damage", ["flip", "delete"])
 def test_whichever_file_of_the_cache_is_damaged_it_is_never_served(run_stages, tmp_path, damage):
     stages = {

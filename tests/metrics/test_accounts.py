@@ -1,16 +1,36 @@
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
+from corpus_pipeline import PipelineError
+from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.metrics.accounts import account
 
-KEYS = ["documents", "input_documents", "repeated", "dropped.duplicate", "left_out.not_drawn"]
-
-
-@given(st.dictionaries(st.sampled_from(KEYS), st.integers(0, 9)))
-def test_any_metrics_balance(metrics):
-    found = account(metrics)
-    assert found.documents_in + found.repeated == found.documents_out + sum(found.left_out.values())
+BALANCED = {"input_documents": 9, "documents": 5, "dropped": 4, "dropped.duplicate": 4}
 
 
 def test_a_loader_took_in_what_it_kept_and_what_it_dropped():
     assert account({"documents": 5, "dropped": 2, "dropped.empty": 2}) == (7, 0, 5, {"empty": 2})
+
+
+@pytest.mark.parametrize("key", [*BALANCED, "repeated", "left_out", "left_out.not_drawn"])
+def test_any_figure_that_is_off_by_one_is_an_error(key):
+    assert account(BALANCED) == (9, 0, 5, {"duplicate": 4})
+    with pytest.raises(PipelineError, match="the documents do not add up"):
+        account(BALANCED | {key: BALANCED.get(key, 0) + 1})
+
+
+def test_a_stage_that_loses_a_document_stops_the_run(run_stages, load_documents, monkeypatch):
+    select = Shard.select
+    monkeypatch.setattr(Shard, "select", lambda s, path, a, b: select(s, path, a[1:], b[1:]))
+    stages = {
+        "text": load_documents(["a", "b", "c", "c"]),
+        "cleaned": {"kind": "clean", "input": "text", "dedup": True},
+    }
+    with pytest.raises(PipelineError, match=r"4 went in .* but 2 came out, 1 count as removed"):
+        run_stages(stages)
+
+
+def test_a_source_of_a_mix_may_be_called_dropped(run_stages, load_documents):
+    run = run_stages(
+        {"dropped": load_documents(["a"]), "m": {"kind": "mix", "inputs": ["dropped"]}}
+    )
+    assert account(run.metrics["m"]) == (1, 0, 1, {})

@@ -3,14 +3,16 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import corpus_pipeline
 from corpus_pipeline import ConfigError, PipelineError
 from tests.cli.in_process import invoke
-from tests.engine.runs import artifacts, computed, manifest_of
+from tests.engine.runs import COMMAND, artifacts, computed, manifest_of, wait_until
 from tests.stages.selecting import dropped_rows
 from tests.support import EXAMPLES, install_plugin
 
@@ -114,6 +116,12 @@ def test_an_installed_package_needs_no_flag_and_a_broken_one_is_a_warning(cli, t
         ),
         ("DocumentRewriter", "def rewrite(self, d): pass", "notes.txt:1: .* not NoneType"),
         ("DocumentRewriter", r"def rewrite(self, d): return '\ud800'", "notes.txt:1: .*surrogate"),
+        ("DocumentFilter", "def keep(self, d): return False, 'x'", ":1: own .* not tuple. Return"),
+        ("DocumentFilter", "def keep(self, d): 'BUY' in d.text", ":1: own .* not NoneType"),
+        ("DocumentFilter", "def keep(self, d): d.fields['a'] = 1", ":1: own .* cannot be changed"),
+        ("DocumentFilter", "def keep(self, d): d.fields.update(a=1)", "own .* cannot be changed"),
+        ("DocumentFilter", "def keep(self, d): return input() > ''", "own failed with EOFError"),
+        ("DocumentFilter", "def keep(self, d): os.kill(os.getpid(), 40)", "ended with signal 40"),
         ("DocumentFilter", "def keep(self, d): os._exit(9)", "exit status 9, .* notes.txt:1 "),
     ],
 )
@@ -187,3 +195,121 @@ def test_settings_of_any_type_are_keyed_and_reach_the_workers_as_validators_left
         assert exported(done.path)[0]["text"] == text
     recorded = done.manifest["stages"]["it"]["settings"]
     assert recorded["words"] == list("DCBA") and len(recorded["salt"]) == 64
+
+
+def test_numpy_s_bool_is_a_bool():
+    body = "def keep(self, d): import numpy; return numpy.array(list(d.text)).size > numpy.int8(33)"
+    assert 0 < run_own("DocumentFilter", body).metrics["it"]["documents"] < 4
+
+
+def test_the_order_of_a_mapping_is_in_the_key():
+    body = """rules: dict[str, str]
+    def rewrite(self, document): return "".join(self.rules)"""
+    for rules in ({"a": "b", "b": "c"}, {"b": "c", "a": "b"}):
+        done = run_own("DocumentRewriter", body, {"rules": rules})
+        assert exported(done.path)[0]["text"] == "".join(rules)
+
+
+def write_own(body, settings, variables="{}"):
+    """Write a rewriter, and a config for it in a folder of its own."""
+    Path("sub").mkdir(exist_ok=True)
+    head = f"from pathlib import Path\n{HEAD}class Own(DocumentRewriter):\n"
+    Path("own.py").write_text(f'{head}    kind: Literal["own"]\n    {body}\n')
+    Path("sub/c.yml").write_text(
+        f"vars: {variables}\nstages:\n  notes: {{kind: load, path: ../notes.txt}}\n"
+        f"  it: {{kind: own, input: notes, {settings}}}\n"
+        "  text: {kind: export, input: it, format: jsonl}\n  report: {kind: report}\n"
+    )
+    return ["sub/c.yml", "--plugin", "own.py"]
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "file"),
+    [
+        ("Path", "words: w/a.txt", "self.words"),
+        ("Path = Path('w/a.txt')", "", "self.words"),
+        ("pydantic.FilePath | None = pydantic.Field(None, alias='f')", "f: w/a.txt", "self.words"),
+        ("Path", "words: w", "self.words / 'a.txt'"),
+        ("list[Path]", "words: [c.yml, w/a.txt]", "self.words[1]"),
+        ("dict[str, Path]", "words: {hi: w/a.txt}", "self.words['hi']"),
+    ],
+)
+def test_a_path_is_relative_to_the_config_and_its_content_is_keyed(field, written, file):
+    arguments = write_own(
+        f"words: {field}\n    def rewrite(self, d): return ({file}).read_text()", written
+    )
+    Path("sub/w").mkdir()
+    for text in ("one", "two"):
+        Path("sub/w/a.txt").write_text(text)
+        assert invoke("run", *arguments, "--out", text).returncode == 0
+        assert exported(text) == [{"text": text}]
+    listed = manifest_of("two")["stages"]["it"]["inputs"][-1]
+    assert listed["location"] == str(Path("sub/w/a.txt").absolute())
+    assert invoke("rerun", "two", *arguments[1:]).returncode == 0
+    shutil.rmtree("sub/w")
+    failed = invoke("run", *arguments)
+    assert failed.returncode > 1 and "notes: " not in failed.stderr  # before any stage
+
+
+def test_a_relative_path_that_cannot_follow_the_config_is_refused():
+    arguments = write_own("pair: tuple[int, Path]\n    def rewrite(self, d): pass", "pair: [1, a]")
+    assert "pair holds the relative path a" in invoke("validate", *arguments).stderr
+
+
+def test_a_file_that_changes_under_a_plug_in_is_an_error():
+    body = "words: Path\n    def rewrite(self, d): self.words.write_text('new'); return ''"
+    arguments = write_own(body, "words: a.txt")
+    Path("sub/a.txt").write_text("old")
+    assert "a.txt: the file changed while it was read" in invoke("run", *arguments).stderr
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "variables", "override"),
+    [
+        ("pydantic.SecretStr", "key: hunter2", "{}", "stages.it.key=hunter2"),
+        ("pydantic.SecretStr", "key: '${k}'", "{k: hunter2}", "vars.k=hunter2"),
+        ("pydantic.SecretStr", "key: '${k}2'", "{k: hunter}", "stages.it.key=hunter2"),
+        ("list[pydantic.SecretBytes]", "key: [hunter2]", "{}", "stages.it.key=[hunter2]"),
+    ],
+)
+def test_a_secret_is_in_no_file_and_rerun_asks_for_it(field, written, variables, override):
+    body = f"""key: {field}
+    fail: bool = False
+    def rewrite(self, document):
+        secret = (self.key[0] if isinstance(self.key, list) else self.key).get_secret_value()
+        assert not self.fail, secret
+        return str(len(secret))"""
+    arguments = write_own(body, written, variables)
+    assert invoke("run", *arguments, "--out", "runs/out").returncode == 0
+    failed = invoke("run", *arguments, "--set", "stages.it.fail=true")
+    assert failed.returncode == 3 and "hunter" not in failed.stderr
+    asked = invoke("rerun", "runs/out", *arguments[1:])
+    assert asked.returncode == 2 and f"--set {override.partition('=')[0]}=VALUE" in asked.stderr
+    assert invoke("rerun", "runs/out", *arguments[1:], "--set", override).returncode == 0
+    files = [path for path in Path("runs").rglob("*") if path.is_file()]
+    assert [path for path in files if b"hunter" in path.read_bytes()] == []
+
+
+def test_killing_a_run_ends_a_worker_that_holds_the_gil_and_what_it_started():
+    body = """def rewrite(self, document):
+        import re, subprocess
+        child = subprocess.Popen(["sleep", "60"])
+        Path("pids").write_text(f"{os.getpid()} {child.pid}\\n")
+        re.match("(a|aa)+$", "a" * 99 + "!")"""
+    driver = subprocess.Popen([*COMMAND, "run", *write_own(body, "")])
+    wait_until(lambda: Path("pids").exists() and Path("pids").read_text().endswith("\n"))
+    workers = [psutil.Process(int(pid)) for pid in Path("pids").read_text().split()]
+    driver.kill()
+    driver.wait()
+
+    def ended(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    try:
+        wait_until(lambda: all(map(ended, workers)), 10)
+    finally:
+        for process in workers:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()

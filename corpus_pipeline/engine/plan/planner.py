@@ -9,7 +9,7 @@ from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors.local import Executor
 from corpus_pipeline.engine.plan.explanations import why_different
-from corpus_pipeline.engine.plan.keys import CACHE_FORMAT, Made, Recipe, recipe_for
+from corpus_pipeline.engine.plan.keys import CACHE_FORMAT, Made, Recipe, recipe_for, version_of
 from corpus_pipeline.engine.plan.probe import InputProbe
 from corpus_pipeline.stages.base import Identity, Stage
 
@@ -63,8 +63,10 @@ class Planner:
         contents, recipe = dict(entry.corpora), step.recipe
         if "" not in contents:
             # Word counts and token files mean something only with the settings that made them.
-            unsaid = None if step.stage.output_type.self_contained else recipe.own_key
-            contents[""] = digest_value([entry.files, entry.corpora, unsaid])[:32]
+            output = step.stage.output_type
+            unsaid = None if output.self_contained else recipe.own_key
+            readers = list(map(version_of, output.read_with(entry.files)))
+            contents[""] = digest_value([entry.files, entry.corpora, unsaid, readers])[:32]
         everything = digest_value([recipe.own_key, entry.files, entry.corpora, entry.warnings])
         self.made[step.name] = Made(contents, everything)
 

@@ -1,7 +1,9 @@
 """Comparing two runs. `diff` and `rerun` print different parts of the same comparison."""
 
+import json
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import zip_longest
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from corpus_pipeline.engine.cache.digests import algorithm_of, matching
@@ -13,46 +15,98 @@ from corpus_pipeline.engine.runs.manifest import (
     read_manifest,
     read_metrics,
 )
-from corpus_pipeline.names import stage_of
+
+# In these, a new key is a new token or a changed document.
+_EXACT_JSON = ("tokenizer.json", "vocab.json", "corpus.jsonl")
 
 
 @dataclass(frozen=True)
 class Comparison:
     changes: dict[str, Changes]  # under settings, metrics, checks, run and revisions
     inputs: list[str]
-    files: dict[str, str]  # identical, extended, different, missing from the second run, or new
+    # identical, different, missing from the second run, new, or one of `_by_later_release`
+    files: dict[str, str]
+    other_documents: list[str]  # the stages whose corpus differs, which no file need show
 
 
-def compare_runs(first: Path, second: Path, *, only_shared: bool = False) -> Comparison:
-    """With `only_shared`, a setting, metric or library that only a later release has is no change.
-
-    A metrics.json that has only gained keys is then `extended`.
-    """
+def compare_runs(first: Path, second: Path, *, as_rerun: bool = False) -> Comparison:
+    """With `as_rerun`, what a later release has only added or laid out anew is no change."""
     old, new = read_manifest(first), read_manifest(second)
     before, after = _facts(first, old), _facts(second, new)
     digests, new_digests = artifact_digests(old), artifact_digests(new)
+    # One version number spans many commits, so a changed revision marks another release too.
+    other_release = bool(
+        old["versions"]["corpus-pipeline"] != new["versions"]["corpus-pipeline"]
+        or differing(before["revisions"], after["revisions"], only_shared=True)
+    )
     files = dict.fromkeys(digests | new_digests, "identical")
     for name, (was, now) in differing(digests, new_digests).items():
         if not (was and now):
             files[name] = "missing" if was else "new"
         elif not _same_content(was, now, first / name, second / name):
-            files[name] = "different"
-    if only_shared:
-        kept = {key: after["metrics"].get(key, "gone") for key in before["metrics"]}
-        changed = set(map(stage_of, differing(before["metrics"], kept)))
-        for name in old["stages"].keys() - changed:
-            if files[f"{name}/metrics.json"] == "different":
-                files[f"{name}/metrics.json"] = "extended"
+            allowed = as_rerun and other_release and _by_later_release(first, second, name, old)
+            files[name] = allowed or "different"
+    shared = {n: (old["stages"][n], s) for n, s in new["stages"].items() if n in old["stages"]}
+    sources = {name: _source_lists(a["inputs"], b["inputs"]) for name, (a, b) in shared.items()}
+    renamed = any([s[0] for s in a] != [s[0] for s in b] for a, b in sources.values())
+    comparable = not (other_release or renamed) and old["versions"] == new["versions"]
+    inputs = []
+    for name, (a, b) in shared.items():
+        changes = list(changed_sources(*sources[name]))
+        if not changes and [s["location"] for s in a["inputs"]] != [
+            s["location"] for s in b["inputs"]
+        ]:
+            changes = ["input found in another place, with the same digests"]
+        inputs += [f"{name}: {change}" for change in changes]
     return Comparison(
-        {name: differing(before[name], after[name], only_shared) for name in before},
-        [
-            f"{name}: {change}"
-            for name, stage in new["stages"].items()
-            if name in old["stages"]
-            for change in _changed_inputs(old["stages"][name]["inputs"], stage["inputs"])
-        ],
+        {name: differing(before[name], after[name], as_rerun) for name in before},
+        inputs,
         files,
+        [name for name in shared if _other_documents(*shared[name], sources[name], comparable)],
     )
+
+
+def _other_documents(
+    old: dict[str, Any], new: dict[str, Any], sources: tuple[Any, Any], comparable: bool
+) -> bool:
+    """A corpus's digest covers its files' names and how it is stored, so it is not always
+    comparable. A loader is then judged by the digests of its input files.
+    """
+    if not new.get("documents"):
+        return False
+    if comparable and old.get("documents"):
+        return bool(old["documents"] != new["documents"])
+    before, after = ([digest for _, digest in listed] for listed in sources)
+    return not new["reads"] and before != after
+
+
+def _by_later_release(first: Path, second: Path, name: str, old: Manifest) -> str | None:
+    """Return `redrawn` for a report, and `extended` for JSON that has only gained keys."""
+    path = PurePosixPath(name)
+    if old["stages"][path.parts[0]]["kind"] == "report" and path.stem == "report":
+        return "redrawn"
+    if path.suffix not in (".json", ".jsonl") or path.name in _EXACT_JSON:
+        return None
+    recorded = {name: artifact_digests(old)[name]}
+    if not ((first / name).is_file() and matching(first, recorded, None)):
+        return None
+    with (first / name).open("rb") as before, (second / name).open("rb") as after:
+        pairs = (
+            zip_longest(before, after)
+            if path.suffix == ".jsonl"
+            else [(before.read(), after.read())]
+        )
+        same = all(a and b and _extends(json.loads(a), json.loads(b)) for a, b in pairs)
+    return "extended" if same else None
+
+
+def _extends(old: Any, new: Any) -> bool:
+    """Whether the values are equal, but for keys that only `new` has, at any depth."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _extends(value, new[key]) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_extends, old, new))
+    return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
 
 
 def _facts(folder: Path, manifest: Manifest) -> dict[str, dict[str, Any]]:
@@ -72,11 +126,12 @@ def _facts(folder: Path, manifest: Manifest) -> dict[str, dict[str, Any]]:
     }
 
 
-def _changed_inputs(old: list[dict[str, str]], new: list[dict[str, str]]) -> list[str]:
+def _source_lists(
+    old: list[dict[str, str]], new: list[dict[str, str]]
+) -> tuple[list[list[str]], list[list[str]]]:
+    """Each run's input files, as names and digests that can be compared."""
     old = [_in_terms_of(*pair) for pair in zip(old, new, strict=False)] + old[len(new) :]
-    before, after = ([[s["name"], s["digest"]] for s in sources] for sources in (old, new))
-    moved = ["input found in another place, with the same digests"] if old != new else []
-    return list(changed_sources(before, after)) or moved
+    return [[s["name"], s["digest"]] for s in old], [[s["name"], s["digest"]] for s in new]
 
 
 def _in_terms_of(source: dict[str, str], other: dict[str, str]) -> dict[str, str]:

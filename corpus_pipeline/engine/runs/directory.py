@@ -1,5 +1,6 @@
 """Making a run directory, and putting artifacts into it."""
 
+import fcntl
 import logging
 import os
 import shutil
@@ -17,6 +18,7 @@ from corpus_pipeline.errors import ConfigError
 log = logging.getLogger(__name__)
 
 LINK_ABOVE_BYTES = 32 << 20  # more than any tokenizer, which people edit in place
+_FICLONE = 0x40049409  # Linux; fcntl names it only from Python 3.12
 
 
 def create_run_directory(name: str, out: Path | None) -> Path:
@@ -44,16 +46,36 @@ def publish(entry: Entry, target: Path) -> None:
             source, copy = entry.folder / "artifacts" / name, partial / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             if source.stat().st_size > LINK_ABOVE_BYTES:
-                with suppress(OSError):  # another file system, or one without hard links
-                    os.link(source, copy)
-                    linked = True
+                linked = True
+                _link(source, copy)
             if not copy.exists():
-                shutil.copyfile(source, copy)
+                _copy(source, copy)
         partial.rename(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     if linked:
         accept_links(entry.folder)
+
+
+def _link(source: Path, copy: Path) -> None:
+    """Make a hard link, unless an edit through it could reach another run.
+
+    Being read-only does not stop root. Then only one run may share the cache's file, which is
+    rebuilt if it is edited.
+    """
+    with suppress(OSError):  # another file system, or one without hard links
+        os.link(source, copy)
+        if os.access(copy, os.W_OK) and copy.stat().st_nlink > 2:
+            copy.unlink()
+
+
+def _copy(source: Path, copy: Path) -> None:
+    """Make a reflink, which takes no space, where the file system can."""
+    try:
+        with source.open("rb") as original, copy.open("wb") as clone:
+            fcntl.ioctl(clone, _FICLONE, original.fileno())
+    except OSError:
+        shutil.copyfile(source, copy)
 
 
 def point_latest_at(folder: Path) -> None:

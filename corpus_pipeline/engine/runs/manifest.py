@@ -102,9 +102,10 @@ class ManifestWriter:
             "settings": step.recipe.settings,
             "reads": {k: getattr(stage, k) for k in stage.marked(Ref) if getattr(stage, k)},
             "pins": dict(step.identity.pins),
-            "warnings": outcome.entry.warnings,
+            "warnings": [*outcome.input_warnings, *outcome.entry.warnings],
             "inputs": [source._asdict() for source in step.identity.sources],
             "artifacts": outcome.entry.artifacts,
+            **({"documents": outcome.entry.corpora} if outcome.entry.corpora else {}),
         }
 
     def finish(self, checks: Sequence[CheckResult]) -> None:

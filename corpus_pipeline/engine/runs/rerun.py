@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from corpus_pipeline.config.loader import Config, load_config
+from corpus_pipeline.config.loader import Config, load_config, written_stages
 from corpus_pipeline.engine.cache.digests import digest_named
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.execution import Run, execute
@@ -35,10 +35,11 @@ def recorded_config(
     if digest_named(folder, ["config.yml"])["config.yml"] != manifest["config_digest"]:
         log.warning("%s was edited after the run", folder / "config.yml")
     stages = dict(config.stages)
-    as_recorded = load_config(folder / "config.yml", None, plugins).stages if overrides else stages
+    as_recorded = written_stages(folder / "config.yml")
     for name, stage in config.stages.items():
         pins = manifest["stages"].get(name, {}).get("pins")
-        if pins and stage == as_recorded.get(name):  # an override outranks a pin
+        # An override outranks a pin.
+        if pins and config.drafts.stages[name].body.plain() == as_recorded.get(name):
             stages[name] = stage.model_copy(update=pins)
     return replace(config, stages=stages).only(
         name for name in manifest["stages"] if name in stages
@@ -66,7 +67,7 @@ def recompute(config: Config, cache: Cache, executor: Executor, out: Path | None
     key = uuid.uuid4().hex
     with cache.lock(key):
         try:
-            run = execute(config, Cache(cache.work / key), executor, out)
+            run = execute(config, Cache(cache.work / key), executor, out, is_rerun=True)
         except PipelineError as error:
             cache.discard(cache.work / key)
             if error.stage and not any(config.stages[error.stage].references()):

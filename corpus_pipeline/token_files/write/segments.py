@@ -16,7 +16,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.jit import kernel, read_only
+from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.errors import WorkLost
 from corpus_pipeline.token_files.mapping import map_file
 from corpus_pipeline.token_files.write.bos_eod import NO_TOKEN
@@ -163,7 +163,7 @@ def gather(
     return gathered
 
 
-@kernel
+@lean_kernel
 def _gather(
     ids: NDArray[Any],
     starts: NDArray[np.int64],
