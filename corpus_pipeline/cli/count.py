@@ -1,7 +1,6 @@
 """`corpus-pipeline count`: the tokens in some files, streamed and stored nowhere."""
 
 import logging
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +15,7 @@ from corpus_pipeline.units import parse_bytes, show_number
 if TYPE_CHECKING:
     from corpus_pipeline.stages.corpus.load import Load
 
-_FLAGS = "text_field|records_field|columns|quoting|format|encoding|exclude"
+_SETTINGS = "text_field records_field columns quoting format encoding exclude allow_duplicate_files"
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def command(
         str | None, _reading("A,B", "The column names of a table with no header.")
     ] = None,
     quoting: Annotated[
-        str | None, _reading("none|backslash", "For a table that does not follow RFC 4180.")
+        str | None, _reading("double|backslash|none", "How a table uses quotes.")
     ] = None,
     format: Annotated[
         str | None, _reading("NAME", "By default, each file's suffix decides.")
@@ -54,6 +53,10 @@ def command(
     exclude: Annotated[
         list[str] | None, _reading("GLOB", "Files or folders to leave out. May be repeated.")
     ] = None,
+    allow_duplicate_files: Annotated[
+        bool,
+        typer.Option("--allow-duplicate-files", help="Read files that seem to be copies too."),
+    ] = False,
     pattern: PatternOption = None,
     add_special_tokens: Annotated[
         bool,
@@ -75,7 +78,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Count the tokens, documents and bytes in some files."""
-    from corpus_pipeline.cli.counting import Stream, count_files
+    from corpus_pipeline.cli.counting import count_files
     from corpus_pipeline.reading.sources.listing import find_files
     from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
     from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
@@ -94,20 +97,21 @@ def command(
         on_bad_record="skip" if skip_bad_records else "error",
     )
     try:
-        files, skipped, warnings = find_files(load.path, load.exclude, load.format)
+        files, skipped, warnings = find_files(
+            load.path, load.exclude, load.format, allow_duplicate_files
+        )
         for warning in warnings:
-            log.warning("%s", _in_flags(warning))
+            log.warning("%s", _with_options(warning))
         encoder = open_encoder(
             locate_tokenizer(tokenizer, pattern),
             match_special_tokens=match_special_tokens,
             add_special_tokens=add_special_tokens,
         )
-        stream = Stream(files, load.read_options())
-        result, warnings = count_files(stream, encoder, budget, seed)
+        result, warnings = count_files(files, load.read_options(), encoder, budget, seed)
     except InputError as error:
-        raise InputError(_in_flags(str(error))) from None
+        raise InputError(_with_options(str(error))) from None
     for warning in warnings:
-        log.warning("%s", _in_flags(warning))
+        log.warning("%s", _with_options(warning))
     result["skipped_files"] = len(skipped)
     if as_json:
         print_json(result)
@@ -126,7 +130,7 @@ def _as_load_stage(**settings: Any) -> "Load":
     except ValidationError as errors:
         error = errors.errors()[0]
         flag = f"--{str(error['loc'][0]).replace('_', '-')}: " if error["loc"] else "--"
-        raise ConfigError(flag + _in_flags(error["msg"].removeprefix("Value error, "))) from None
+        raise ConfigError(flag + error["msg"].removeprefix("Value error, ")) from None
 
 
 def _budget(size: str) -> int:
@@ -151,23 +155,10 @@ def _location(data: str) -> str:
     return location
 
 
-def _in_flags(message: str) -> str:
-    """Rewrite remedies that name settings of `load`: `Set format: json` is `Pass --format json`."""
-
-    def rewrite(match: re.Match[str]) -> str:
-        verb = {"Set": "Pass", "set": "pass", "under": "with"}.get(match[1], match[1])
-        flag = "--" + match[2].replace("_", "-")
-        values = (match[3] or "").split(", ")
-        return (
-            f"{verb} "
-            + " ".join(f"{flag} {value}".strip() for value in values)
-            + " " * bool(match[4])
-        )
-
-    message = message.replace("Set document_per", "In a config, set document_per")
-    return re.sub(
-        rf"\b([Ss]et|Check|Remove|and|under) ({_FLAGS})\b(?:: \[(.*?)]|(: ))?", rewrite, message
-    )
+def _with_options(message: str) -> str:
+    """Add the options that stand for the settings of `load` that a message names."""
+    options = [f"--{name.replace('_', '-')}" for name in _SETTINGS.split() if name in message]
+    return f"{message} (Options here: {', '.join(options)}.)" if options else message
 
 
 def _rows(result: dict[str, Any]) -> list[tuple[str, str]]:

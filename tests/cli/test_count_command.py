@@ -81,13 +81,13 @@ def test_builtin_text_can_be_counted():
 @pytest.mark.parametrize(("budget", "seed"), [(2, 0), (1000, 0), (5000, 3), (10**6, 0)])
 def test_a_sample_is_the_one_that_the_stage_draws(run_stages, budget, seed):
     stages = {
-        "corpus": {"kind": "load", "path": "a.jsonl*"},
+        "corpus": {"kind": "load", "path": "a.jsonl*", "allow_duplicate_files": True},
         "part": {"kind": "sample", "input": "corpus", "bytes": budget, "seed": seed},
         "words": {"kind": "load_tokenizer", "path": "tokenizer.json"},
         "counts": {"kind": "count", "input": "part", "tokenizer": "words"},
     }
     expected = run_stages(stages).metrics["counts"]
-    result = count("a.jsonl*", "--bytes", budget, "--seed", seed)
+    result = count("a.jsonl*", "--bytes", budget, "--seed", seed, "--allow-duplicate-files")
     for metric in ("tokens", "documents", "bytes"):
         assert result[metric] == expected[metric]
     assert result["input_documents"] == 400
@@ -98,7 +98,7 @@ def test_a_bad_record_names_its_line_and_the_flags(tmp_path):
     done = invoke("count", "b.jsonl", "tokenizer.json")
     assert (done.returncode, done.stdout) == (3, "")
     assert "b.jsonl:201: the record has no 'text' field" in done.stderr
-    assert "Pass --text-field body, or pass --skip-bad-records." in done.stderr
+    assert "Set text_field: body, or pass --skip-bad-records." in done.stderr
     assert count("b.jsonl", "--skip-bad-records")["dropped.missing_text"] == 1
     assert count("b.jsonl", "--skip-bad-records", "--text-field", "body")["tokens"] == 2
     done = invoke("count", "b.jsonl", "tokenizer.json", "--skip-bad-records", "--text-field", "x")
@@ -134,10 +134,9 @@ def test_the_reading_settings_of_load_are_options(tmp_path, content, flags, enco
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("b.jsonl", '{"prompt": "a", "answer": "b"}', "--text-field prompt --text-field answer,"),
-        ("b.json", '{"data": [{"text": "a"}]}', "pass --records-field data."),
-        ("b.tsv", 'text\n"a"', "warning: b.tsv:2: the quotes"),
-        ("b.tsv", 'text\n"a"', "pass --quoting none."),
+        ("b.json", '{"data": [{"text": "a"}]}', "(Options here: --text-field, --records-field.)"),
+        ("b.tsv", 'text\n"a"', "set quoting: double. (Options here: --quoting.)"),
+        ("b.jsonl", '{"Set format: x": 1}', "(it has 'Set format: x')"),
     ],
 )
 def test_remedies_name_options(tmp_path, name, content, words):

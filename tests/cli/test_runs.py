@@ -84,6 +84,7 @@ def test_a_mistake_in_the_config_exits_2_and_leaves_nothing():
 
 
 def test_a_bad_record_exits_3_and_the_manifest_says_where():
+    Path("data/a.txt").unlink()
     Path("data/b.jsonl").write_text('{"text": "a"}\n{"text": \x1b[31m}\n')
     result = invoke("run", "c.yml")
     assert result.returncode == 3

@@ -10,8 +10,9 @@ import lzma
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_pipeline.cli.counting import Stream
+from corpus_pipeline.cli.counting import map_batches
 from corpus_pipeline.reading.formats.options import ReadOptions
+from corpus_pipeline.reading.loading.driver import Driver
 from corpus_pipeline.reading.sources.listing import find_files
 from corpus_pipeline.reading.sources.streams import zstd
 
@@ -65,12 +66,16 @@ WRITERS = {
 
 def stream_of(path, format=None, text_field="text", **options):
     fields = (text_field,) if isinstance(text_field, str) else tuple(text_field)
-    return Stream(find_files([str(path)], (), format).files, ReadOptions(fields, **options))
+    files = find_files([str(path)], (), format, allow_duplicates=True).files
+    return Driver(files, ReadOptions(fields, **options), "skip it")
 
 
 def texts_of(stream):
-    batches = stream.map("test", lambda _, batch: batch.texts.strings())
-    return [text for batch in batches for text in batch]
+    return [text for batch in batches_of(stream) for text in batch.texts.strings()]
+
+
+def batches_of(stream):
+    return map_batches(stream, "test", lambda task, number, batch: batch)
 
 
 def read(path, **options):

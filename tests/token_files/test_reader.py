@@ -239,3 +239,16 @@ def test_parts_beside_their_merged_file_are_not_counted_twice(tmp_path, run_stag
     with pytest.raises(InputError, match=r"merged\.bin: .* from part0\.bin to part2\.bin"):
         tokens(".")
     assert tokens(["merged", "part*"]) == 27_001
+
+
+def test_the_dtype_of_load_tokens_reaches_count(tmp_path, run_stages):
+    np.array([70_000, 5, 5, 1], "<u4").tofile(tmp_path / "train.bin")
+    np.save(tmp_path / "shard.npy", np.array([1, 2], "<u2"))
+
+    def tokens(path, dtype):
+        load = {"kind": "load_tokens", "path": path, "dtype": dtype}
+        return run_stages({"t": load, "n": {"kind": "count", "input": "t"}}).metrics["n"]["tokens"]
+
+    assert [tokens("train.bin", dtype) for dtype in ("uint32", "uint16")] == [4, 8]
+    with pytest.raises(InputError, match="its header says uint16, not int32"):
+        tokens("shard.npy", "int32")

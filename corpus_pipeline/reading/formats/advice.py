@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from corpus_pipeline.reading.formats.batches import BadRecord
+from corpus_pipeline.reading.formats.batches import Problem
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.units import abridged
 
@@ -24,7 +24,7 @@ def quoted_names(names: Iterable[str]) -> str:
     return ", ".join(abridged((repr(name[:40]) for name in names), 12)) or "none"
 
 
-def no_text(record: dict[str, Any], options: ReadOptions) -> BadRecord:
+def no_text(record: dict[str, Any], options: ReadOptions) -> Problem:
     field = options.text_fields[0]
     problem = f"the record has no {options.text_names} field (it has {quoted_names(record)})"
     if (top := field if field in record else field.partition(".")[0]) in record:
@@ -32,21 +32,21 @@ def no_text(record: dict[str, Any], options: ReadOptions) -> BadRecord:
         has = f"has {quoted_names(inner)}" if type(inner) is dict else f"is {type_name(inner)}"
         has = "is an empty list" if record[top] == [] else has
         problem = f"the record has no {options.text_names} field ({top!r} {has})"
-    return BadRecord("missing_text", problem, lambda: _remedy(record, field))
+    return Problem("missing_text", problem, lambda: _remedy(record, field))
 
 
-def not_text(field: str, value: Any, record: dict[str, Any], options: ReadOptions) -> BadRecord:
+def not_text(field: str, value: Any, record: dict[str, Any], options: ReadOptions) -> Problem:
     kind = type_name(value) + (f" with {quoted_names(value)}" if type(value) is dict else "")
     verb = "holds" if "." in field else "is"
     kind = f"a list that holds {kind}" if type(record.get(field)) is list else kind
     problem = f"the {field!r} field {verb} {kind}, not a string"
     is_column = type(value) is dict and bool(value) and all(map(str.isdigit, value))
     if is_column and value is record.get(field):  # as `DataFrame.to_json` writes by default
-        return BadRecord("not_a_string", problem, f"Set records_field: {_typed(field)}")
+        return Problem("not_a_string", problem, f"Set records_field: {_typed(field)}")
     if type(value) is not dict and len(options.text_fields) > 1:
-        return BadRecord("not_a_string", problem, "Put the value in quotes")
+        return Problem("not_a_string", problem, "Put the value in quotes")
     inside = {field: value} if type(value) is dict else record
-    return BadRecord("not_a_string", problem, lambda: _remedy(inside, field))
+    return Problem("not_a_string", problem, lambda: _remedy(inside, field))
 
 
 def text_field_remedy(paths: dict[str, int]) -> str:

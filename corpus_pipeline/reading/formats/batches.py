@@ -1,9 +1,9 @@
-"""What a parser returns: documents, their lines and fields, and the records it could not use."""
+"""What a parser returns: documents, their lines and fields, and the problems that it met."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,118 +11,106 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.kept_values import Column, Value, concatenate
-from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.sources.streams import Unreadable
+from corpus_pipeline.reading.formats.options import DROP_REASONS, ReadOptions
+from corpus_pipeline.reading.sources.files import Unreadable
 
 # Text this large repays the half second that loading compiled code takes.
 KERNEL_BYTES = 2 << 20
-MAX_BATCH_DROPS = 10_000  # so that a reader soon sees that every record fails
+MAX_BATCH_PROBLEMS = 10_000  # so that a reader soon sees that every record fails
+WARNING, CUT, ERROR = "warning", "cut", "error"
 
 
 class Record(NamedTuple):
     text: bytes
     used_fields: int  # bit `i` is set if `text_fields[i]` held any text
-    values: Sequence[Value]  # one for each of `keep_fields`
+    values: Sequence[Value] = ()  # one for each of `keep_fields`
+    items: Sequence[bool] = ()  # whether each item of a list, such as a chat's turn, held any text
 
 
-class BadRecord(NamedTuple):
-    """What is wrong with a record."""
+class Problem(NamedTuple):
+    """A bad record, a WARNING, a CUT in a document that was too large, or an ERROR."""
 
-    reason: str  # names its metric
-    problem: str
+    reason: str  # one of those three, or of DROP_REASONS
+    message: str
     # A function is called only for a batch's first drop, since no other's remedy is ever shown.
     remedy: str | Callable[[], str] = "Fix the record"
+    line: int = 0  # 0 if it concerns the whole file
+    position: int = 0  # how many of the batch's documents come before it
+    file: int = 0
 
-    def drop(self, position: int, line: int, is_first: bool) -> "Drop":
-        remedy = self.remedy if is_first else ""
-        return Drop(position, line, *self[:2], remedy if isinstance(remedy, str) else remedy())
+    @property
+    def is_drop(self) -> bool:
+        return self.reason in DROP_REASONS
 
-
-class Doubt(NamedTuple):
-    """A guess that a parser had to make. The run warns once for each distinct message."""
-
-    message: str
-
-
-Parsed = Record | BadRecord | Doubt
-
-
-class Drop(NamedTuple):
-    """A `BadRecord` and where it was."""
-
-    position: int  # how many of the batch's documents come before it
-    line: int
-    reason: str
-    problem: str
-    remedy: str
-    file: int = 0  # among the files of its unit
+    def at(self, line: int, position: int, with_remedy: bool = True) -> "Problem":
+        remedy = self.remedy if with_remedy else ""
+        return Problem(*self[:2], remedy() if callable(remedy) else remedy, line, position)
 
 
 class Batch(NamedTuple):
     texts: Texts
     lines: NDArray[np.int64]
-    drops: Sequence[Drop] = ()
+    columns: Sequence[Column] = ()  # one for each of `keep_fields`
+    problems: Sequence[Problem] = ()  # in order
     line_ends: int = 0  # in the block that it was read from
-    cut: bool = False  # its first document continues one that was too large
-    columns: Sequence[Column] = ()  # one for each of `keep_fields`; none for plain text
     used_fields: int = 0  # the union of its records'
-    doubts: Sequence[tuple[int, str]] = ()  # lines and messages
+    items: int = 0
+    items_with_text: int = 0
+    # The driver fills these in when it joins a unit's batches.
+    files: NDArray[np.int64] = np.empty(0, np.int64)  # each document's, among those of the unit
+    fields: Any = None  # the columns as an Arrow table
 
     @classmethod
     def concatenate(cls, parts: Sequence["Batch"]) -> "Batch":
-        """The documents of all the parts, and no drops."""
-        width = max(len(part.columns) for part in parts)
-        columns = [
-            Column.concatenate(
-                [p.columns[index] if p.columns else Column.missing(len(p.texts)) for p in parts]
-            )
-            for index in range(width)
-        ]
+        """Join the documents of all the parts, and leave out their problems."""
         return cls(
             concatenate([part.texts for part in parts]),
             np.concatenate([part.lines for part in parts]),
+            list(map(Column.concatenate, zip(*(part.columns for part in parts), strict=True))),
             line_ends=sum(part.line_ends for part in parts),
-            columns=columns,
             used_fields=reduce(or_, (part.used_fields for part in parts)),
+            items=sum(part.items for part in parts),
+            items_with_text=sum(part.items_with_text for part in parts),
         )
 
     def take(self, which: slice | NDArray[np.int64]) -> "Batch":
-        """These documents, and no drops."""
+        """Keep these documents, and no problems."""
         texts, columns = self.texts.take(which), [column.take(which) for column in self.columns]
-        return self._replace(texts=texts, lines=self.lines[which], columns=columns, drops=())
+        return self._replace(texts=texts, lines=self.lines[which], columns=columns, problems=())
+
+    def without(self, bad: dict[int, Problem]) -> "Batch":
+        """Drop the documents at these indices."""
+        if not bad:
+            return self
+        drops = [bad[i].at(int(self.lines[i]), i - gone) for gone, i in enumerate(sorted(bad))]
+        return self.take(np.delete(np.arange(len(self.texts)), list(bad)))._replace(problems=drops)
 
 
-def invalid_encoding(encoding: str) -> BadRecord:
+def invalid_encoding(encoding: str) -> Problem:
     remedy = "Set encoding to the one that the file was saved in"
-    return BadRecord("invalid_encoding", f"the text is not valid {encoding.upper()}", remedy)
+    return Problem("invalid_encoding", f"the text is not valid {encoding.upper()}", remedy)
 
 
 def record_of(
-    strings: Sequence[Sequence[str]], values: Sequence[Value], options: ReadOptions
+    strings: Sequence[Sequence[str]],
+    values: Sequence[Value],
+    options: ReadOptions,
+    items: Sequence[bool] = (),
 ) -> Record:
     """Join the strings of each text field. Raises UnicodeEncodeError at a lone surrogate."""
     text = options.text_separator.join([text for found in strings for text in found if text])
     used_fields = sum([any(found) << index for index, found in enumerate(strings)])
-    return Record(text.encode(), used_fields, values)
+    return Record(text.encode(), used_fields, values, items)
 
 
-def collect(parsed: Iterable[tuple[int, Parsed]], options: ReadOptions) -> Iterator[Batch]:
-    """Batch (line, record) pairs by the block. Unless skipping, stop at the first bad record."""
+def collect(
+    parsed: Iterable[tuple[int, Record | Problem]], options: ReadOptions
+) -> Iterator[Batch]:
+    """Gather (line, record) pairs into blocks. Unless skipping, stop at the first bad record."""
     records: list[Record] = []
     lines: list[int] = []
-    drops: list[Drop] = []
-    doubts: list[tuple[int, str]] = []
-    size = 0
-
-    def batch() -> Batch:
-        used_fields = reduce(or_, {record.used_fields for record in records}, 0)
-        texts = Texts.of_bytes([record.text for record in records])
-        kept = range(len(options.keep_fields))
-        columns = [Column.of([record.values[index] for record in records]) for index in kept]
-        return Batch(
-            texts, np.array(lines, np.int64), drops, 0, False, columns, used_fields, doubts
-        )
-
+    problems: list[Problem] = []
+    size, has_drop = 0, False
     try:
         for line, item in parsed:
             size += 128  # the objects' own size, which bounds a run of empty documents
@@ -132,29 +120,36 @@ def collect(parsed: Iterable[tuple[int, Parsed]], options: ReadOptions) -> Itera
                 size += len(item.text)
                 for _, value in item.values:
                     size += len(value) + 128
-            elif isinstance(item, Doubt):
-                doubts.append((line, item.message))
             else:
-                drops.append(item.drop(len(records), line, not drops))
-                if not options.skip_bad_records:
+                problems.append(item.at(line, len(records), not has_drop))
+                has_drop |= item.is_drop
+                if has_drop and not options.skip_bad_records:
                     break
-            if size >= blocks.BLOCK_BYTES or len(drops) == MAX_BATCH_DROPS:
-                yield batch()
-                records, lines, drops, doubts, size = [], [], [], [], 0
+            if size >= blocks.BLOCK_BYTES or len(problems) == MAX_BATCH_PROBLEMS:
+                yield _batch_of(records, lines, problems, options)
+                records, lines, problems, size, has_drop = [], [], [], 0, False
     except Unreadable:  # what came before it may hold an earlier error, or fill the budget
-        yield batch()
+        yield _batch_of(records, lines, problems, options)
         raise
-    yield batch()
+    yield _batch_of(records, lines, problems, options)
 
 
-def without(batch: Batch, bad: dict[int, BadRecord]) -> Batch:
-    """Drop the documents at these indices from a batch."""
-    if not bad:
-        return batch
-    drops = [
-        bad[i].drop(i - gone, int(batch.lines[i]), not gone) for gone, i in enumerate(sorted(bad))
-    ]
-    return batch.take(np.delete(np.arange(len(batch.texts)), list(bad)))._replace(drops=drops)
+def _batch_of(
+    records: list[Record], lines: list[int], problems: list[Problem], options: ReadOptions
+) -> Batch:
+    items = [has_text for record in records if record.items for has_text in record.items]
+    return Batch(
+        Texts.of_bytes([record.text for record in records]),
+        np.array(lines, np.int64),
+        [
+            Column.of([r.values[index] for r in records])
+            for index in range(len(options.keep_fields))
+        ],
+        problems,
+        used_fields=reduce(or_, {record.used_fields for record in records}, 0),
+        items=len(items),
+        items_with_text=sum(items),
+    )
 
 
 def invalid_documents(texts: Texts, skip: bool) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import BinaryIO, NamedTuple
 
-from corpus_pipeline.reading.sources.streams import Unreadable
+from corpus_pipeline.reading.sources.files import Unreadable
 
 BLOCK_BYTES = 16 << 20
 MAX_RECORD_BYTES = 128 << 20

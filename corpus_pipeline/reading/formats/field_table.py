@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpus_pipeline.corpus.fields import can_cast, cell_metadata
 from corpus_pipeline.corpus.shards import Origins
 from corpus_pipeline.reading.formats import kept_values as kinds
+from corpus_pipeline.reading.formats.batches import invalid_documents
 from corpus_pipeline.reading.formats.kept_values import Column
 
 _WORDS = np.array(["", "", "true or false", "a number", "a number", "text", "", ""])
@@ -45,6 +46,11 @@ def _typed(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
     if len(set(_WORDS[counts > 0]) - {""}) > 1:
         raise _clash(name, column)
     strings = _strings(column)
+    if not can_cast(strings.view(pa.large_binary()), strings.type):
+        index, _ = next(invalid_documents(column.values, False))
+        raise WrongType(
+            f"the field {name!r} holds bytes that are not text. Store it as text", index
+        )
     if counts[kinds.STRING]:
         return pa.field(name, strings.type), strings
     if counts[kinds.CELL] and not counts[kinds.BOOLEAN : kinds.STRING].any():

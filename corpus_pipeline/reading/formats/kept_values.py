@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
 
-# A CELL comes from CSV or TSV, which have no types. A NESTED value is a list or an object.
+# A CELL comes from a table or a folder's name, and has no type. NESTED is a list or an object.
 MISSING, NULL, BOOLEAN, INTEGER, FLOAT, STRING, CELL, NESTED = range(8)
 
 Value = tuple[int, bytes]
@@ -30,9 +30,10 @@ class Column(NamedTuple):
         return cls(kinds, Texts.of_bytes([text for _, text in values]))
 
     @classmethod
-    def missing(cls, count: int) -> "Column":
+    def filled(cls, kind: int, count: int) -> "Column":
+        """Return a column of one of the kinds that have no text."""
         nothing = Texts.from_sizes(np.empty(0, np.uint8), np.zeros(count, np.int64))
-        return cls(np.full(count, MISSING, np.uint8), nothing)
+        return cls(np.full(count, kind, np.uint8), nothing)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Column"]) -> "Column":
@@ -41,6 +42,10 @@ class Column(NamedTuple):
 
     def take(self, which: slice | NDArray[np.int64]) -> "Column":
         return Column(self.kinds[which], self.values.take(which))
+
+
+def cell(text: str) -> Value:
+    return CELL if text else NULL, text.encode()
 
 
 def concatenate(parts: Sequence[Texts]) -> Texts:

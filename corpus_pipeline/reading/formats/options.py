@@ -3,7 +3,11 @@
 import codecs
 from typing import Any, Literal, NamedTuple
 
-Quoting = Literal["none", "backslash"]
+Quoting = Literal["double", "backslash", "none"]
+DROP_REASONS = (
+    *("broken_json", "not_an_object", "too_deep", "broken_row"),
+    *("missing_text", "null_text", "not_a_string", "invalid_encoding", "lone_surrogate"),
+)
 
 
 class ReadOptions(NamedTuple):

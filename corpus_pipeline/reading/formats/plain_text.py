@@ -11,18 +11,25 @@ from numpy.typing import NDArray
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import (
+    CUT,
     KERNEL_BYTES,
+    WARNING,
     Batch,
+    Problem,
     invalid_documents,
     invalid_encoding,
-    without,
 )
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.formats.signatures import mismatch
 from corpus_pipeline.reading.sources.files import SourceFile, stamp_of
+from corpus_pipeline.reading.sources.signatures import mismatch
 
 _ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
 _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
+_STRAY_CR = Problem(
+    WARNING,
+    "a carriage return (CR) inside a line was read as a line end, so there are more documents than "
+    "`wc -l` counts. To keep such lines whole, set newlines: keep.",
+)
 
 
 def text_boundary(options: ReadOptions) -> blocks.Boundary:
@@ -33,7 +40,12 @@ def text_boundary(options: ReadOptions) -> blocks.Boundary:
 
 
 def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
-    data = _with_lf(block.data) if options.newlines == "lf" else block.data
+    data, problems = block.data, []
+    if options.newlines == "lf" and b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+        if options.document_per == "line" and (at := data.find(b"\r")) >= 0 and b"\n" in data:
+            problems.append(_STRAY_CR.at(data.count(b"\n", 0, at) + 1, 0))
+        data = data.replace(b"\r", b"\n")
     array = np.frombuffer(data, np.uint8)
     if large := len(data) >= KERNEL_BYTES:
         from corpus_pipeline.reading.formats.utf8_kernel import packed, scan_text
@@ -49,7 +61,10 @@ def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
         lines[index] += data.count(b"\n", texts.starts[index], offset)
         bad[index] = invalid_encoding(options.encoding)
     texts = packed(texts) if large and len(texts) > 1 else texts
-    return without(Batch(texts, lines, (), line_count, block.mid_document and len(texts) > 0), bad)
+    if block.mid_document and len(texts):
+        problems.append(Problem(CUT, ""))
+    batch = Batch(texts, lines, line_ends=line_count).without(bad)
+    return batch._replace(problems=[*problems, *batch.problems])
 
 
 def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:

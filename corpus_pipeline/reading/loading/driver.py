@@ -1,143 +1,116 @@
-"""The reader driver: `read_unit` is the parallel map, and `Totals` is the ordered reduce.
+"""The one loop that reads a corpus: it plans units, has them read, and adds up their summaries.
 
-A worker that starts in the middle of a file does not know its line numbers. So it returns its
-error instead of raising it, and `Totals`, which has seen the units before, adds the offset.
+The caller decides where the units are read, and what becomes of their batches.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.reading.formats.batches import Drop
+from corpus_pipeline.reading.formats.batches import CUT, ERROR, Problem
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.loading.reading import (
-    MAX_LEADING_DROPS,
-    Documents,
-    Findings,
-    ReadError,
-    ReadTask,
-    UnitReader,
-    has_wrong_text_field,
-)
-from corpus_pipeline.reading.loading.units import ReadUnit
+from corpus_pipeline.reading.loading.reading import ReadTask
+from corpus_pipeline.reading.loading.summary import DROPPED, MAX_LEADING_DROPS, Summary
+from corpus_pipeline.reading.loading.units import ReadUnit, plan_units
 from corpus_pipeline.reading.sources.files import SourceFile
 from corpus_pipeline.units import listed
 
-
-class UnitResult(NamedTuple):
-    """What reading one unit produced. It survives a round trip through JSON."""
-
-    values: list[Any]  # the consumer's, one for each batch
-    error: ReadError | None
-    line_ends: int
-    files_read: int
-    extent: int | None  # how many bytes of the last file were read; None for all of them
-    findings: Findings
+# Yields, for each task in order, what it made of the unit's batches and the unit's summary.
+Run = Callable[[list[ReadTask]], Generator[tuple[Any, Summary]]]
 
 
-def read_unit(
-    task: ReadTask, consume: Callable[[Documents], Any], spread: Callable[..., Iterable[Any]] = map
-) -> UnitResult:
-    """Call `consume` on each batch of a unit. `spread` may be a parallel, ordered map."""
-    reader = UnitReader(task)
-    values = list(spread(consume, reader))
-    ending = reader.error, reader.line_ends, reader.files_read, reader.extent
-    return UnitResult(values, *ending, reader.findings())
+class Driver:
+    """Reads some files once. `how_to_skip` ends the message for a bad record."""
 
+    def __init__(self, files: Sequence[SourceFile], options: ReadOptions, how_to_skip: str) -> None:
+        self.files, self.options, self._how_to_skip = files, options, how_to_skip
+        self.summary = Summary()
 
-class BatchSummary(NamedTuple):
-    documents: int
-    dropped: Counter[str]  # by reason
-    first_drops: Sequence[Drop]
-    cuts: int
+    def read(
+        self, run: Run, bytes_left: Callable[[], int | None] = lambda: None
+    ) -> Generator[tuple[ReadTask, int, Any]]:
+        """Yield each unit's task, the number of lines before it in its file, and its value.
 
-    @classmethod
-    def of(cls, documents: int, drops: Sequence[Drop], cuts: Sequence[int]) -> "BatchSummary":
-        return cls(documents, Counter(drop.reason for drop in drops), drops[:1], len(cuts))
+        With a budget, units are read in rounds that are just large enough to fill what is left.
+        What lies past the budget counts as never read, so an error there is not raised.
+        """
+        plan, total = plan_units(self.files, self.options), self.summary
+        while units := list(_enough(plan, bytes_left())):
+            tasks = [ReadTask(unit, self.options, bytes_left()) for unit in units]
+            tasks[0] = tasks[0]._replace(is_first=not total.files_read)
+            with closing(run(tasks)) as results:
+                for task, (value, summary) in zip(tasks, results, strict=True):
+                    lines_before = total.line_ends if task.unit.window else 0
+                    total.add(summary, task.unit.first_file, lines_before)
+                    yield task, lines_before, value
+                    if bytes_left() == 0:
+                        return
+                    if error := total.first.get(ERROR):
+                        skip = f". {error.remedy}, or {self._how_to_skip}." if error.is_drop else ""
+                        raise InputError(self.describe(error) + skip)
+                    if total.lacks_text_field and task.is_large:
+                        self._fail(
+                            f"None of the first {MAX_LEADING_DROPS:,} records has text there"
+                        )
 
-
-class Totals:
-    """Adds up units' results in source order. `how_to_skip` ends a bad record's message."""
-
-    def __init__(self, options: ReadOptions, how_to_skip: str) -> None:
-        self._options, self._how_to_skip = options, how_to_skip
-        self.files: dict[SourceFile, None] = {}  # those that were read, in order
-        self.extent: int | None = None
-        self.lines_before = 0  # in the current unit's file
-        self.dropped: Counter[str] = Counter()
-        self.first_drop = self.first_remedy = ""
-        self.documents = self.cuts = 0
-        self._used_fields: set[str] = set()
-        self._kept_fields: set[str] = set()
-        self._text_bytes: Counter[str] = Counter()  # by the name of a file of records
-        self._doubts: dict[str, tuple[str, int]] = {}  # each message's first place and count
-
-    def values(self, unit: ReadUnit, result: UnitResult) -> Iterator[Any]:
-        """Yield a unit's values, then raise its error. A caller that stops early never sees it."""
-        self.lines_before = self.lines_before if unit.window else 0
-        self.files |= dict.fromkeys(unit.files[: result.files_read])
-        self.extent = result.extent
-        self._note(unit, Findings(*result.findings))
-        yield from result.values
-        if result.error:
-            file, line, message, skippable = result.error
-            ending = f", or {self._how_to_skip}." if skippable else ""
-            raise InputError(f"{self._place(unit, file, line)}: {message}{ending}")
-        if has_wrong_text_field(unit, self.documents, self.dropped):
-            self._fail(f"None of the first {MAX_LEADING_DROPS:,} records has text there")
-        self.lines_before += result.line_ends
-
-    def add(self, unit: ReadUnit, batch: BatchSummary) -> None:
-        self.documents += batch.documents
-        self.dropped += batch.dropped
-        self.cuts += batch.cuts
-        for drop in () if self.first_drop else batch.first_drops:
-            self.first_drop = f"{self._place(unit, drop.file, drop.line)}: {drop.problem}"
-            self.first_remedy = drop.remedy
-
-    def _note(self, unit: ReadUnit, findings: Findings) -> None:
-        self._used_fields.update(findings.used_fields)
-        self._kept_fields.update(findings.kept_fields)
-        self._text_bytes.update({unit.files[file].name: size for file, size in findings.text_bytes})
-        for message, file, line, count in findings.doubts:
-            place, before = self._doubts.get(message, (f"{unit.files[file].name}:{line}", 0))
-            self._doubts[message] = place, before + count
-
-    def _place(self, unit: ReadUnit, file: int, line: int) -> str:
-        return unit.files[file].shown + (f":{line + self.lines_before}" if line else "")
+    def describe(self, problem: Problem) -> str:
+        line = f":{problem.line}" if problem.line else ""
+        return f"{self.files[problem.file].shown}{line}: {problem.message}"
 
     def _fail(self, finding: str) -> None:
-        raise InputError(f"{self.first_drop}. {finding}. {self.first_remedy}.")
+        drop = self.summary.first[DROPPED]
+        raise InputError(f"{self.describe(drop)}. {finding}. {drop.remedy}.")
 
     def check(self) -> None:
         """Raise if the whole corpus shows that a setting is wrong."""
-        if self.dropped and not self.documents:
+        documents = self.summary.metrics["documents"]
+        if self.summary.dropped and not documents:
             self._fail("Every record was dropped")
-        absent = [name for name in self._options.keep_fields if name not in self._kept_fields]
-        if absent and self.documents:
+        absent = [name for name in self.options.keep_fields if not self.summary.kept_fields[name]]
+        if absent and documents:
             raise InputError(
-                f"{next(iter(self.files)).shown}: no record has the field "
-                f"{listed(map(repr, absent))}. Correct it in keep_fields, or remove it."
+                f"{self.files[0].shown}: no record has the field {listed(map(repr, absent))}. "
+                "Correct it in keep_fields, or remove it."
             )
 
     def warnings(self) -> Iterator[str]:
-        """The parsers' guesses, and settings that found nothing. They name files, but no folder."""
-        options = self._options
-        for message, (place, count) in self._doubts.items():
-            yield f"{place}{f' and {count - 1:,} more' if count > 1 else ''}: {message}"
-        if empty := [name for name, size in self._text_bytes.items() if not size]:
+        """Yield the parsers' warnings, and those of settings that found nothing."""
+        options, summary, metrics = self.options, self.summary, self.metrics()
+        for message, count in summary.warnings.items():
+            first, others = summary.first[message], f" and {count - 1:,} more" if count > 1 else ""
+            yield f"{self.files[first.file].name}:{first.line}{others}: {message}"
+        if empty := [name for name, size in summary.text_bytes.items() if not size]:
             problem = f"the {options.text_names} field is empty in every record"
             yield f"{listed(empty)}: {problem}. Check text_field."
-        unused = [name for name in options.text_fields if name not in self._used_fields]
-        if unused and self._used_fields:
+        unused = [name for name in options.text_fields if name not in summary.used_fields]
+        if unused and summary.used_fields:
             yield f"No record has any text in {listed(map(repr, unused))}. Check text_field."
-        if self.cuts:
+        if without_text := metrics.get("items_without_text"):
+            yield (
+                f"{without_text:,} of {summary.metrics['items']:,} turns or other list items have "
+                f"no text in {options.text_names}, and add nothing to their documents. If they are "
+                "tool calls that belong in the corpus, add their path to text_field."
+            )
+        if metrics[CUT]:
             yield (
                 "Text of over 16 MiB is too large for one document, and was cut at line ends "
-                f"(cuts: {self.cuts:,}). Set document_per or separator to choose the boundaries."
+                f"(cuts: {metrics[CUT]:,}). Set document_per or separator to choose the boundaries."
             )
 
     def metrics(self) -> dict[str, int]:
-        reasons = {f"dropped.{reason}": count for reason, count in sorted(self.dropped.items())}
-        return {"cut": self.cuts, "dropped": self.dropped.total(), **reasons}
+        counts, dropped = self.summary.metrics, self.summary.dropped
+        metrics = {CUT: counts[CUT], DROPPED: sum(dropped.values())}
+        metrics |= {f"{DROPPED}.{reason}": dropped[reason] for reason in sorted(dropped)}
+        if counts["items"]:
+            metrics["items_without_text"] = counts["items"] - counts["items_with_text"]
+        return metrics
+
+
+def _enough(units: Iterable[ReadUnit], wanted: int | None) -> Iterator[ReadUnit]:
+    likely = 0
+    for unit in units:
+        yield unit
+        likely += unit.likely_bytes
+        if wanted is not None and likely >= wanted:
+            return

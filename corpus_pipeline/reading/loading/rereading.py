@@ -17,8 +17,10 @@ from typing import Any, Self, TypeVar
 from corpus_pipeline import progress
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.formats.batches import ERROR, Batch
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.loading.reading import Documents, ReadTask, UnitReader
+from corpus_pipeline.reading.loading.reading import ReadTask, read_batches
+from corpus_pipeline.reading.loading.summary import Summary
 from corpus_pipeline.reading.loading.units import ReadUnit
 from corpus_pipeline.reading.sources.files import SourceFile
 from corpus_pipeline.reading.sources.streams import is_unchanged
@@ -32,24 +34,21 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class SourceRange:
     task: ReadTask
-    first_file: int  # the place of the unit's first file among those that `load` found
     batch: int
     batches: int  # in the unit
 
     def to_json(self) -> Any:
         """Holds no location: files may move, and a URL may hold credentials."""
-        (files, size, window, groups), options, max_bytes, _ = self.task
-        unit = len(files), size, window, groups and (groups.start, groups.stop)
-        return self.first_file, self.batch, self.batches, unit, options, max_bytes
+        (files, *place, groups), options, max_bytes, _ = self.task
+        unit = len(files), *place, groups and (groups.start, groups.stop)
+        return unit, options._asdict(), max_bytes, self.batch, self.batches
 
     @classmethod
     def from_json(cls, value: Any, files: Sequence[SourceFile]) -> Self:
-        first, batch, batches, (count, size, window, groups), options, max_bytes = value
-        unit = ReadUnit(
-            tuple(files[first : first + count]), size, window, groups and range(*groups)
-        )
-        options = ReadOptions.of(**dict(zip(ReadOptions._fields, options, strict=True)))
-        return cls(ReadTask(unit, options, max_bytes), first, batch, batches)
+        (count, first, size, window, groups), options, max_bytes, batch, batches = value
+        own = tuple(files[first : first + count])
+        unit = ReadUnit(own, first, size, window, groups and range(*groups))
+        return cls(ReadTask(unit, ReadOptions.of(**options), max_bytes), batch, batches)
 
     def read(self) -> Texts:
         try:
@@ -74,7 +73,7 @@ class _Cursor:
 
     def __init__(self, task: ReadTask, batches: int) -> None:
         self._task, self._count, self._turn = task, batches, threading.Lock()
-        self._batches: Iterator[Documents] = iter(())
+        self._batches: Iterator[Batch] = iter(())
         self._next = batches
 
     def read(self, batch: int) -> Texts:
@@ -83,8 +82,8 @@ class _Cursor:
                 if (texts := _latest.get((self._task, batch))) is not None:
                     return texts
             if batch < self._next:
-                self._reader = UnitReader(self._task)
-                self._batches, self._next = iter(self._reader), 0
+                self._summary = Summary()
+                self._batches, self._next = read_batches(self._task, self._summary), 0
             first, self._next = self._next, self._count  # after an error, it starts again
             for number in range(first, batch):
                 self._read_next(number)
@@ -95,7 +94,8 @@ class _Cursor:
 
     def _read_next(self, number: int) -> Texts:
         if not (documents := next(self._batches, None)):
-            file, error = self._task.unit.files[self._reader.files_read - 1], self._reader.error
+            file = self._task.unit.files[self._summary.files_read - 1]
+            error = self._summary.first.get(ERROR)
             raise InputError(f"{file.shown}: {error.message}") if error else _changed(file)
         if self._count > 1:
             with _lock:

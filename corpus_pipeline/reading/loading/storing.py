@@ -2,85 +2,58 @@
 
 import json
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from corpus_pipeline.corpus.selections import select_head
 from corpus_pipeline.corpus.shards import Shard, write_shard
 from corpus_pipeline.files import read_json
-from corpus_pipeline.reading.formats.batches import Drop
-from corpus_pipeline.reading.loading.driver import BatchSummary, Totals, UnitResult, read_unit
-from corpus_pipeline.reading.loading.reading import Documents, ReadTask
+from corpus_pipeline.reading.formats.batches import WARNING, Problem
+from corpus_pipeline.reading.loading.driver import Driver, Run
+from corpus_pipeline.reading.loading.reading import ReadTask, read_batches
 from corpus_pipeline.reading.loading.rereading import SourceRange
+from corpus_pipeline.reading.loading.summary import Summary
 
 
-def store_unit(task: ReadTask, folder: Path, *, with_text: bool) -> UnitResult:
-    """One worker's task: write a shard for each batch of a unit."""
-    names = map("{:05}".format, count())
-
-    def store(documents: Documents) -> tuple[object, ...]:
-        name = next(names)
-        shard = write_shard(
-            folder / name, documents.texts, documents.origins, documents.fields, with_text=with_text
-        )
-        if documents.drops:
-            (folder / f"{name}-dropped.json").write_text(json.dumps(documents.drops))
-        stored = shard.documents, shard.bytes, shard.stored_digest
-        return name, stored, len(documents.drops), documents.cuts
-
-    return read_unit(task, store)
+def store_unit(task: ReadTask, folder: Path, *, with_text: bool) -> Any:
+    """Write a shard for each batch of a unit. Returns their sizes and digests, and its summary."""
+    summary, stored = Summary(), []
+    for number, batch in enumerate(read_batches(task, summary)):
+        stem, origins = folder / f"{number:05}", task.unit.origins(batch)
+        shard = write_shard(stem, batch.texts, origins, batch.fields, with_text=with_text)
+        if problems := [problem for problem in batch.problems if problem.reason != WARNING]:
+            Path(f"{stem}-problems.json").write_text(json.dumps(problems))
+        stored.append((shard.documents, shard.bytes, shard.stored_digest, bool(problems)))
+    return stored, summary.to_json()
 
 
-class CorpusBuilder:
-    """Collects stored units in order, up to a budget of bytes.
+def stored_shards(
+    driver: Driver, run: Run, left: int | None, with_text: bool, dropped: TextIO, data: Path
+) -> tuple[list[Shard], bool]:
+    """Return the shards within a budget of `left` bytes, and whether they fill it.
 
-    Whatever lies past the budget counts as never read: its drops and errors are not reported.
+    `run` calls `store_unit`, and its values are a unit's folder and shards. Bad records are listed
+    in `dropped`.
     """
-
-    def __init__(
-        self,
-        totals: Totals,
-        dropped_file: TextIO,
-        max_bytes: int | None,
-        with_text: bool,
-        data: Path,
-    ) -> None:
-        self.shards: list[Shard] = []
-        self.totals, self._with_text = totals, with_text
-        self.bytes_left = max_bytes
-        self._dropped_file, self._data = dropped_file, data
-
-    @property
-    def full(self) -> bool:
-        return self.bytes_left == 0
-
-    def add(self, task: ReadTask, first_file: int, result: UnitResult, folder: Path) -> None:
-        """`first_file` is the place of the unit's first file among all that were found."""
-        unit = task.unit
-        for name, stored, dropped, cuts in self.totals.values(unit, result):
-            source = SourceRange(task, first_file, int(name), len(result.values))
-            store = None if self._with_text else source
-            shard = Shard(folder / name, *stored)
-            shard = replace(shard, lines_before=self.totals.lines_before, store=store)
-            shard = self._within_budget(shard)
-            self.shards += [shard] if shard.documents else []
-            rows = read_json(folder / f"{name}-dropped.json") if dropped else []
-            drops = [Drop(*row) for row in rows if not self.full or row[0] < shard.documents]
-            cuts = [cut for cut in cuts if cut < shard.documents]
-            self.totals.add(unit, BatchSummary.of(shard.documents, drops, cuts))
-            for drop in drops:
-                file, line = unit.files[drop.file].name, drop.line + self.totals.lines_before
-                row = {"file": file, "line": line, "reason": drop.reason, "problem": drop.problem}
-                self._dropped_file.write(json.dumps(row, ensure_ascii=False) + "\n")
-            if self.full:
-                return
-
-    def _within_budget(self, shard: Shard) -> Shard:
-        if self.bytes_left is None:
-            return shard
-        if shard.bytes < self.bytes_left:
-            self.bytes_left -= shard.bytes
-            return shard
-        kept, self.bytes_left = self.bytes_left, 0
-        return select_head(shard, self._data / "head.npy", kept)
+    shards = []
+    for task, lines_before, (folder, stored) in driver.read(run, lambda: left):  # noqa: B023
+        for number, (documents, size, digest, has_problems) in enumerate(stored):
+            store = None if with_text else SourceRange(task, number, len(stored))
+            shard = Shard(folder / f"{number:05}", documents, size, digest)
+            shard = replace(shard, lines_before=lines_before, store=store)
+            is_past = left == 0
+            if left:
+                shard = select_head(shard, data / "head.npy", left) if size >= left else shard
+                left = max(left - size, 0)
+            for row in read_json(Path(f"{shard.stem}-problems.json")) if has_problems else ():
+                problem = Problem(*row)
+                if is_past or (left == 0 and problem.position >= shard.documents):
+                    driver.summary.note(problem, -1)
+                elif problem.is_drop:
+                    file, line = task.unit.files[problem.file].name, problem.line + lines_before
+                    row = {"file": file, "line": line, "reason": problem.reason}
+                    row["problem"] = problem.message
+                    dropped.write(json.dumps(row, ensure_ascii=False) + "\n")
+            if shard.documents and not is_past:
+                shards.append(shard)
+    return shards, left == 0

@@ -10,11 +10,13 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from corpus_pipeline import hashes
+from corpus_pipeline.corpus.shards import Origins
 from corpus_pipeline.reading.formats import blocks
+from corpus_pipeline.reading.formats.batches import Batch
 from corpus_pipeline.reading.formats.json.values import holds_lines
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.sources.files import SourceFile
-from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, Unreadable, opened
+from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
+from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, opened
 
 MAX_FILES = 2000  # in one unit
 _EXPANSION = 4  # a typical compression ratio
@@ -24,6 +26,7 @@ class ReadUnit(NamedTuple):
     """Some whole files, or one window of a plain file, or some row groups of a Parquet file."""
 
     files: tuple[SourceFile, ...]
+    first_file: int  # the index of the first among all the files
     size: int  # on disk
     window: int | None = None
     row_groups: range | None = None
@@ -33,6 +36,9 @@ class ReadUnit(NamedTuple):
         """A guess at its size when decompressed."""
         whole = self.window is None and self.row_groups is None
         return sum(map(_likely_bytes, self.files)) if whole else blocks.BLOCK_BYTES
+
+    def origins(self, batch: Batch) -> Origins:
+        return Origins([file.name for file in self.files], batch.files, batch.lines)
 
 
 def _likely_bytes(file: SourceFile) -> int:
@@ -55,10 +61,11 @@ def plan_units(files: Sequence[SourceFile], options: ReadOptions) -> Iterator[Re
     while runs:
         start, stop = runs.pop()
         group = tuple(files[start:stop]) if stop - start <= MAX_FILES else ()
+        whole = ReadUnit(group, start, sum(file.size for file in group))
         if group and ends[stop] - ends[start] <= blocks.BLOCK_BYTES:
-            yield ReadUnit(group, sum(file.size for file in group))
+            yield whole
         elif len(group) == 1:
-            yield from _parts(group[0], options) or [ReadUnit(group, group[0].size)]
+            yield from _parts(whole, options) or [whole]
         else:
             middle = start + 1 + int(ranks[start + 1 : stop].argmin())
             runs += [(middle, stop), (start, middle)]
@@ -88,12 +95,13 @@ def _reach(file: SourceFile, window: int) -> int:
     return start + blocks.BLOCK_BYTES - 1 if rest.endswith(b"\n") else file.size
 
 
-def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
-    """The units of a large file; none if it can be read only from its start."""
+def _parts(whole: ReadUnit, options: ReadOptions) -> list[ReadUnit]:
+    """Divide the unit of one large file. Returns none if it can be read only from its start."""
+    (file,) = whole.files
     seekable = not (file.compression or file.remote) and options.encoding == "utf-8"
     with suppress(Unreadable):  # reading will report it, after any error in an earlier file
         if file.format == "parquet" and not file.compression:
-            return _row_groups(file)
+            return _row_groups(whole)
     in_lines = file.format == "jsonl"
     if seekable and file.format == "json":
         with opened(file) as stream:
@@ -101,15 +109,15 @@ def _parts(file: SourceFile, options: ReadOptions) -> list[ReadUnit]:
     if not seekable or not (file.format == "text" or (in_lines and options.records_field is None)):
         return []
     return [
-        ReadUnit((file,), min(blocks.BLOCK_BYTES, file.size - start), window=index)
+        whole._replace(size=min(blocks.BLOCK_BYTES, file.size - start), window=index)
         for index, start in enumerate(range(0, file.size, blocks.BLOCK_BYTES))
     ]
 
 
-def _row_groups(file: SourceFile) -> list[ReadUnit]:
+def _row_groups(whole: ReadUnit) -> list[ReadUnit]:
     from corpus_pipeline.reading.formats.columnar.files import row_group_bytes
 
-    with opened(file) as stream:
+    with opened(whole.files[0]) as stream:
         sizes = row_group_bytes(stream)
     # Each unit parses the footer anew, which takes long where there are thousands of groups.
     enough = blocks.BLOCK_BYTES * (1 + len(sizes) // 500)
@@ -117,6 +125,7 @@ def _row_groups(file: SourceFile) -> list[ReadUnit]:
     for stop, group_size in enumerate(sizes, 1):
         size += group_size
         if size >= enough or stop == len(sizes):
-            units.append(ReadUnit((file,), file.size * size // total, None, range(first, stop)))
+            share = whole.size * size // total
+            units.append(whole._replace(size=share, row_groups=range(first, stop)))
             first, size = stop, 0
     return units

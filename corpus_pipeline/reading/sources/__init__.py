@@ -1,11 +1,9 @@
 """Finding and opening input files.
 
-1. `listing.find_files` expands a config's paths into `SourceFile`s (see `files`), with `walking`
-   for local paths and `remote` for URLs.
-2. `roles` classifies each file by its name, `selection` decides which are read and which are
-   skipped, and `overlaps` warns of copies and joined splits.
-3. `streams` opens, decompresses and decodes a file. A remote one comes through `download`, which
-   requests it with `web` or `hub` and repeats failed requests as `retries` directs.
+1. `listing` expands a config's paths into `files.SourceFile`s, with `walking` for local paths and
+   `remote` for URLs. `selection` decides which are read, and `overlaps` refuses copies.
+2. `streams` opens, decompresses and decodes a file, and `signatures` checks that it is what its
+   name says. A remote file comes through `download`, and `retries` repeats failed requests.
 
 `urls` keeps credentials out of messages. The remote modules are imported only for a URL.
 """

@@ -11,12 +11,12 @@ from corpus_pipeline.units import listed
 Format = Literal["text", "jsonl", "json", "parquet", "arrow", "csv", "tsv"]
 
 _COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
-_PROSE = "txt md markdown rst adoc org tex"
+_PROSE = "txt md markdown rst adoc org tex htm html xml"
 _CODE = """
     asm bash bat c cc cjs clj cmake cpp cs css cu cuh cxx dart el elm erl ex exs f90 fs go gradle
-    graphql groovy h hh hpp hs htm html java jl js jsx kt kts lean less lisp lua m mjs mk ml mli mm
+    graphql groovy h hh hpp hs java jl js jsx kt kts lean less lisp lua m mjs mk ml mli mm
     nim nix php pl pm proto ps1 py pyi pyx r rb rs s scala scm scss sh sol sql svelte swift tcl tf
-    toml ts tsx v vb vhd vue xml yaml yml zig zsh makefile dockerfile
+    toml ts tsx v vb vhd vue yaml yml zig zsh makefile dockerfile
 """
 _CODE_SUFFIXES = frozenset(_CODE.split())
 _FORMATS: dict[str, Format] = {
@@ -72,13 +72,21 @@ class Found(NamedTuple):
     hidden: Sequence[SourceFile] = ()  # a hidden folder is one entry, whose name ends in /
 
 
+class Unreadable(Exception):
+    """An error that `on_bad_record` cannot skip. `line` is 0 if it concerns the whole file."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 def is_hidden(name: str) -> bool:
     """Whether wildcards and folder walks skip a file or folder of this name."""
     return name.startswith(".") or name in ("__MACOSX", "__pycache__")
 
 
 def named(files: Sequence[SourceFile]) -> str:
-    """List a few of the files by their relative names, for a warning."""
+    """List a few of the files by their relative names, for a message."""
     return listed((repr(file.name) for file in files), 4)
 
 
@@ -112,5 +120,5 @@ def format_of(name: str) -> Format | None:
     return _FORMATS.get(suffix_of(name))
 
 
-def is_source_code(name: str) -> bool:
+def is_code(name: str) -> bool:
     return suffix_of(name) in _CODE_SUFFIXES

@@ -5,17 +5,19 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.reading.sources.files import Format, Found, SourceFile, named, shown
-from corpus_pipeline.reading.sources.overlaps import repeated_data
-from corpus_pipeline.reading.sources.selection import Selection
-from corpus_pipeline.reading.sources.urls import is_url, without_credentials
+from corpus_pipeline.reading.sources.files import Format, Found, SourceFile, is_code, named, shown
+from corpus_pipeline.reading.sources.overlaps import joined_splits, refuse_copies
+from corpus_pipeline.reading.sources.selection import UNKNOWN, select
+from corpus_pipeline.reading.sources.urls import is_http, is_url, without_credentials
 from corpus_pipeline.reading.sources.walking import find_local
 from corpus_pipeline.units import counted, listed
 
 log = logging.getLogger(__name__)
+
+_LARGE_BYTES = 1_000_000  # a larger README or metadata file may well be data
 
 
 class Skipped(NamedTuple):
@@ -32,39 +34,56 @@ class Listing(NamedTuple):
 
 
 def find_files(
-    paths: Sequence[str], exclude: Sequence[str] = (), format: Format | None = None
+    paths: Sequence[str],
+    exclude: Sequence[str] = (),
+    format: Format | None = None,
+    allow_duplicates: bool = False,
 ) -> Listing:
     """List each file once, with its format. Paths keep their order, and folders are sorted."""
     read: dict[str, SourceFile] = {}  # by location
-    skipped: dict[str, SourceFile] = {}
-    reasons: dict[str, str] = {}
-    in_source_trees: set[str] = set()
+    skipped: dict[str, tuple[SourceFile, str]] = {}
+    in_source_trees: set[str] = set()  # where equal files and a folder of tests are no mistake
     warnings: list[str] = []
-    found = list(_find(paths, exclude))
-    chosen = {file.location for entry in found if entry.kind == "file" for file in entry.files}
-    for path, entry in zip(paths, found, strict=True):
-        selection = Selection(entry, format)
-        if entry.files and not selection.read:
-            raise InputError(f"{shown(path)}: {selection.nothing_to_read()}")
-        for file in selection.read:
-            read.setdefault(file.location, file._replace(format=format) if format else file)
-        for file, reason in (dict.fromkeys(entry.hidden, "hidden") | selection.skipped).items():
-            skipped.setdefault(file.location, file)
-            reasons.setdefault(file.location, reason)
-        if selection.is_source_tree:  # where equal files are common, and no mistake
-            in_source_trees.update(file.location for file in selection.read)
-        warnings += selection.warnings(chosen)
+    for path, found in zip(paths, _find(paths, exclude), strict=True):
+        reasons = dict.fromkeys(found.hidden, "hidden") | select(found, format, shown(path))
+        chosen = [file for file in found.files if not reasons[file]]
+        for file, reason in reasons.items():
+            if reason:
+                skipped.setdefault(file.location, (file, reason))
+            else:
+                read.setdefault(file.location, file._replace(format=format or file.format))
+        if any(is_code(file.name) for file in chosen):
+            in_source_trees.update(file.location for file in found.files)
+        else:
+            warnings += joined_splits(chosen)
+    place = listed(map(shown, paths))
     if not read:
-        raise InputError(f"{', '.join(map(shown, paths))}: exclude leaves no file to read.")
+        raise InputError(f"{place}: exclude leaves no file to read.")
 
     files = _with_distinct_names(list(read.values()))
-    unread = _with_distinct_names([file for file in skipped.values() if file.location not in read])
+    unread = _with_distinct_names(
+        [file for file, _ in skipped.values() if file.location not in read]
+    )
+    if not allow_duplicates:
+        refuse_copies(
+            [file for file in files if file.location not in in_source_trees], unread, place
+        )
     if unread:
-        where, count = listed(map(shown, paths)), counted(len(unread), "file")
-        log.info("%s: skipped %s: %s", where, count, named(unread))
-    warnings += repeated_data([file for file in files if file.location not in in_source_trees])
-    rows = [Skipped(file.name, reasons[file.location]) for file in unread]
+        log.info("%s: skipped %s: %s", place, counted(len(unread), "file"), named(unread))
+    others = (file for file in unread if file.location not in in_source_trees)
+    if maybe_data := [file for file in others if _may_be_data(*skipped[file.location])]:
+        warnings.append(
+            f"Skipped files that may be data: {named(maybe_data)}. To read them, name them in "
+            "path and set format; otherwise name them under exclude."
+        )
+    rows = [Skipped(file.name, skipped[file.location][1]) for file in unread]
     return Listing(files, rows, list(dict.fromkeys(warnings)))
+
+
+def _may_be_data(file: SourceFile, reason: str) -> bool:
+    if reason in ("documentation", "metadata"):
+        return bool(file.format) and file.size > _LARGE_BYTES
+    return reason == UNKNOWN and file.size > 0
 
 
 def _find(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[Found]:
@@ -72,11 +91,14 @@ def _find(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[Found]:
         return any(_matches(name, pattern) for pattern in exclude)
 
     if any(map(is_url, paths)):
-        from corpus_pipeline.reading.sources.remote import RemoteFinder
-
-        remote = RemoteFinder()
+        from corpus_pipeline.reading.sources.download import web_file
+        from corpus_pipeline.reading.sources.remote import find_remote
+    shared: dict[str, Any] = {}
     for path in paths:
-        found = remote.find(path) if is_url(path) else find_local(os.path.abspath(path), excluded)
+        if is_url(path):
+            found = Found("file", [web_file(path)]) if is_http(path) else find_remote(path, shared)
+        else:
+            found = find_local(os.path.abspath(path), excluded)
         if not found.files:
             problem = (
                 "no file matches" if found.kind == "glob" else "the folder has no file to read"

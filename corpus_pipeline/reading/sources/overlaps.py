@@ -1,21 +1,27 @@
-"""Warnings about files that should probably not be read together: copies, and splits."""
+"""Files that should not be read together: copies of the same data, and splits."""
 
+import filecmp
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.sources.files import SourceFile, named
-from corpus_pipeline.reading.sources.roles import split_of
 from corpus_pipeline.units import listed
 
+_SPLIT = re.compile(
+    r"(?<![a-z])(?:(?P<train>train(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?|dev)"
+    r"|(?P<test>test(?:ing)?|eval(?:uation)?))(?![a-z])",
+    re.IGNORECASE,
+)
 _SHARD = re.compile(r"[-_.]\d+[-_]of[-_](\d+)")
-_SAMPLE_BYTES = 4096
-_MAX_SAMPLED = 1000  # files, so that a cached run stays quick
+_MAX_COMPARED = 1000  # files, so that a cached run stays quick
 
 
 def joined_splits(files: Sequence[SourceFile]) -> Iterator[str]:
-    splits = {file: split for file in files if (split := split_of(file))}
+    """Yield a warning if the files' names say that they belong to different splits."""
+    splits = {file: match.lastgroup for file in files if (match := _SPLIT.search(file.name))}
     # Among many text files, "train" and "test" are more likely words of a title.
     if 2 * len(splits) <= len(files):
         splits = {file: split for file, split in splits.items() if file.format != "text"}
@@ -28,27 +34,37 @@ def joined_splits(files: Sequence[SourceFile]) -> Iterator[str]:
         )
 
 
-def repeated_data(files: Sequence[SourceFile]) -> Iterator[str]:
-    """Warn of each sign that some data is present twice."""
-    for sign, groups in (
-        ("differ only in format or compression", _in_two_formats),
-        ("are shards of two different exports", _from_two_exports),
-        ("appear to be identical", _identical),
-    ):
-        if found := [file for group in groups(files) for file in group]:
-            yield (
-                f"The same data may be read twice, since these files {sign}: {named(found)}. "
-                "Name one copy under exclude."
-            )
+def refuse_copies(files: Sequence[SourceFile], skipped: Sequence[SourceFile], place: str) -> None:
+    """Raise InputError at the first sign that some data is present twice."""
+    if any("_delta_log/" in file.name for file in skipped):
+        problem = "this is a Delta table, with the files of all its versions. Export one version"
+    elif copies := next(_copies(files), None):
+        problem = f"{named(sorted(copies[0]))} {copies[1]}. Name one copy under exclude"
+    else:
+        return
+    raise InputError(
+        f"{place}: some data would be read twice: {problem}, or set allow_duplicate_files: true."
+    )
 
 
-def _in_two_formats(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    """Find `a.jsonl` beside `a.jsonl.gz`, or `train.csv` beside `train-00000-of-00001.parquet`."""
-    if len({(file.format, file.compression) for file in files}) > 1:
-        for group in _groups(files, _stem):
-            forms = {(file.format, file.compression): file for file in reversed(group)}
-            if len(forms) > 1:
-                yield sorted(forms.values())
+def _copies(files: Sequence[SourceFile]) -> Iterator[tuple[list[SourceFile], str]]:
+    """Yield groups of files that seem to hold the same data, each with the reason."""
+    for group in _groups(files, _stem):
+        # Such as a.jsonl beside a.jsonl.gz, or train.csv beside data/train-00000-of-00001.parquet.
+        if len(forms := {(file.format, file.compression): file for file in group}) > 1:
+            yield list(forms.values()), "differ only in format or compression"
+        for together in _groups(group, lambda file: os.path.dirname(file.location)):
+            totals = {
+                match[1]: file for file in together if (match := _SHARD.search(file.basename))
+            }
+            if len(totals) > 1:
+                yield list(totals.values()), "are shards of two different exports"
+    same_size = [file for group in _groups(files, lambda file: file.size) for file in group]
+    largest = sorted(same_size, key=lambda file: -file.size)[:_MAX_COMPARED]
+    for group in _groups((file for file in largest if file.size), _fingerprint):
+        for file in group[1:]:
+            if file.remote or filecmp.cmp(group[0].location, file.location, shallow=False):
+                yield [group[0], file], "are identical"
 
 
 def _stem(file: SourceFile) -> str:
@@ -56,30 +72,15 @@ def _stem(file: SourceFile) -> str:
     return _SHARD.sub("", name.rpartition(".")[0] or name)
 
 
-def _from_two_exports(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    """Find `data-00000-of-00002.arrow` beside `data-00000-of-00003.arrow`."""
-    totals = {file: match[1] for file in files if (match := _SHARD.search(file.basename))}
-    for group in _groups(totals, lambda file: (os.path.dirname(file.location), _stem(file))):
-        exports = {totals[file]: file for file in reversed(group)}
-        if len(exports) > 1:
-            yield sorted(exports.values())
-
-
-def _identical(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    """Among the largest files of equal size, find those that also begin and end alike."""
-    same_size = [file for group in _groups(files, lambda file: file.size) for file in group]
-    largest = sorted(same_size, key=lambda file: -file.size)[:_MAX_SAMPLED]
-    yield from _groups((file for file in largest if file.size), _fingerprint)
-
-
 def _fingerprint(file: SourceFile) -> Hashable:
+    """Return a file's size with its first and last 4 kB, or with its version on a server."""
     if file.remote:
         return file.size, file.stamp or file.location
     try:
         with open(file.location, "rb", buffering=0) as stream:
-            head = stream.read(_SAMPLE_BYTES)
-            stream.seek(max(file.size - _SAMPLE_BYTES, 0))
-            return file.size, head, stream.read(_SAMPLE_BYTES)
+            head = stream.read(4096)
+            stream.seek(max(file.size - 4096, 0))
+            return file.size, head, stream.read(4096)
     except OSError:  # reading the file will report it
         return file.location
 

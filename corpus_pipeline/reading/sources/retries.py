@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from corpus_pipeline import progress
 from corpus_pipeline.errors import InputError, PipelineError
 from corpus_pipeline.reading.sources.files import shown
-from corpus_pipeline.reading.sources.urls import is_http, scrubbed
+from corpus_pipeline.reading.sources.urls import scrubbed
 
 log = logging.getLogger(__name__)
 Value = TypeVar("Value")
@@ -38,6 +38,7 @@ _PERMANENT = {
         "For a public bucket, set FSSPEC_S3_ANON=true.",
     ),
     "TooManyRedirects": ("the server redirects in a loop", "Check the URL."),
+    "InvalidURL": ("the URL is not valid", "Check it, and percent-encode any password."),
 }
 
 
@@ -73,23 +74,24 @@ def _sleep(seconds: float) -> None:
 
 
 def _diagnose(url: str, error: BaseException) -> _Failure:
-    if is_http(url) and isinstance(error, FileNotFoundError):  # fsspec's name for any failure
-        error = error.__cause__ or error
     for cause in _causes(error):
         if known := _PERMANENT.get(type(cause).__name__):
             return _Failure(*known)
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return _Failure("the server's certificate is not trusted", "Check SSL_CERT_FILE.")
-        if isinstance(cause, socket.gaierror) and cause.errno == socket.EAI_NONAME:
-            return _Failure("the host is not known", "Check the URL and the connection.")
-    response: Any = getattr(error, "response", error)  # aiohttp's errors hold these themselves
-    status = getattr(response, "status", None) or getattr(response, "status_code", None)
+            # Each client brings its own root certificates, or uses the system's, on macOS too.
+            setting = "AWS_CA_BUNDLE" if url.startswith("s3://") else "SSL_CERT_FILE"
+            remedy = f"If a proxy or your own authority signed it, name that one in {setting}."
+            return _Failure("the server's certificate is not trusted", remedy)
+        if isinstance(cause, socket.gaierror):  # macOS has no other code for a network that is down
+            return _Failure("the host is not known, or the network is down")
+    response: Any = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
     if isinstance(error, PermissionError | FileNotFoundError):
         status = 403 if isinstance(error, PermissionError) else 404
     if status:
         return _from_status(status, getattr(response, "headers", None) or {})
     if isinstance(error, ValueError | NotImplementedError) and not isinstance(error, OSError):
-        return _Failure("the URL is not valid", "Check it, and percent-encode any password.")
+        return _Failure(*_PERMANENT["InvalidURL"])
     problem = scrubbed(str(error)).partition("\n")[0].rstrip(".")[:200]
     return _Failure(f"the request failed ({problem or type(error).__name__})")
 
@@ -132,7 +134,7 @@ def requested_wait(headers: Mapping[str, str]) -> float:
         reset = headers.get(f"{prefix}-Reset", "")
         if headers.get(f"{prefix}-Remaining") == "0" and reset.isdecimal():
             is_timestamp = int(reset) > 10**9
-            waits.append(int(reset) - time.time() * is_timestamp)
+            waits.append(int(reset) - (time.time() if is_timestamp else 0))
     return max(waits)
 
 

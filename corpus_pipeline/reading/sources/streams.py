@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import io
 import lzma
 import os
 import sys
@@ -12,8 +13,8 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.reading.formats.signatures import HEAD_BYTES, mismatch
-from corpus_pipeline.reading.sources.files import SourceFile, changed, stamp_of
+from corpus_pipeline.reading.sources.files import SourceFile, Unreadable, changed, stamp_of
+from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -26,22 +27,14 @@ CHUNK_BYTES = 1 << 20
 codecs.register_error("corpus_pipeline.flag", lambda error: ("\udcff", getattr(error, "end", 0)))
 
 
-class Unreadable(Exception):
-    """An error that `on_bad_record` cannot skip. `line` is 0 if it concerns the whole file."""
-
-    def __init__(self, message: str, line: int = 0) -> None:
-        super().__init__(message)
-        self.line = line
-
-
 @contextmanager
 def opened(file: SourceFile) -> Iterator[BinaryIO]:
-    """The file's raw bytes. On leaving, checks that it is still the file that was listed."""
+    """Open a file's raw bytes. On leaving, check that it is still the file that was listed."""
     if file.remote:
-        from corpus_pipeline.reading.sources.remote import opened_remote
+        from corpus_pipeline.reading.sources.download import Download
 
-        with opened_remote(file) as stream:
-            yield stream
+        with Download(file) as download:
+            yield io.BufferedReader(download, 1 << 16)
         return
     try:
         with open(file.location, "rb", buffering=0) as stream:
@@ -84,11 +77,6 @@ def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     while len(head) < size and (chunk := next(chunks, None)) is not None:
         head += chunk
     return head[:size], chain([head], chunks)
-
-
-def check_head(head: bytes, expected: str | None, encoding: str | None = None) -> None:
-    if message := mismatch(head, expected, encoding):
-        raise Unreadable(message)
 
 
 def _checked(

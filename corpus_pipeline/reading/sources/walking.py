@@ -90,7 +90,7 @@ def _walk(
         if entry.is_dir() and _is_output(entry.path):
             remainders = [rest for rest in remainders if rest and rest[0] != "**"]
         elif not remainders and not _UNLISTED.fullmatch(entry.name):
-            yield SourceFile(name + "/" * entry.is_dir(), entry.path, 0, "", None)
+            yield SourceFile(f"{name}/" if entry.is_dir() else name, entry.path, 0, "", None)
         if entry.name == "metrics.json" and _is_run(os.path.dirname(real)):
             continue  # so that the folder of an `export` stage reads back
         if entry.is_dir():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TextIO
@@ -12,7 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, Tex
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.reading.formats.options import Quoting, ReadOptions, canonical_encoding
+from corpus_pipeline.reading.formats.options import (
+    DROP_REASONS,
+    Quoting,
+    ReadOptions,
+    canonical_encoding,
+)
 from corpus_pipeline.reading.sources.files import COLUMNAR, Format, SourceFile
 from corpus_pipeline.reading.sources.listing import find_files
 from corpus_pipeline.reading.sources.urls import without_credentials
@@ -21,9 +26,9 @@ from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, U
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
+    from corpus_pipeline.reading.loading.driver import Driver
     from corpus_pipeline.reading.loading.reading import ReadTask
-    from corpus_pipeline.reading.loading.storing import CorpusBuilder
-    from corpus_pipeline.reading.loading.units import ReadUnit
+    from corpus_pipeline.reading.loading.summary import Summary
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz", ".parquet")
 _COMPRESSION_RATIO = 4
@@ -61,8 +66,10 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
-    output_revision = 2
-    metric_globs = "documents bytes files skipped_files cut dropped dropped.*"
+    output_revision = 3
+    metric_globs = "documents bytes files skipped_files cut items_without_text dropped " + " ".join(
+        f"dropped.{reason}" for reason in DROP_REASONS
+    )
     headline = ("documents", "bytes", "dropped")
     reported_files = ("skipped_files.jsonl",)
 
@@ -72,6 +79,9 @@ class Load(Stage):
     )
     exclude: Annotated[TextList, Unkeyed()] = Field(
         [], description="Globs for files and folders to leave out, matched at any depth."
+    )
+    allow_duplicate_files: Annotated[bool, Unkeyed()] = Field(
+        False, description="With `true`, files that seem to hold the same data are all read."
     )
     format: Format | None = Field(None, description="By default, each file's suffix decides.")
     encoding: Text = Field("utf-8", description="The files' character encoding.")
@@ -87,7 +97,10 @@ class Load(Stage):
         None, description="The list or mapping that holds a JSON file's records; `.` is the top."
     )
     columns: TextList = Field([], description="The column names of a table with no header.")
-    quoting: Quoting | None = Field(None, description="For a table that does not follow RFC 4180.")
+    quoting: Quoting | None = Field(
+        None,
+        description="How a table uses quotes, where its rows do not show it. `double` is RFC 4180.",
+    )
     keep_fields: TextList = Field(
         [], description="Fields to keep beside the text: strings, numbers or booleans."
     )
@@ -159,7 +172,7 @@ class Load(Stage):
         return self.shuffle_files
 
     def identify(self, probe: Probe) -> Identity:
-        listing = find_files(self.path, self.exclude, self.format)
+        listing = find_files(self.path, self.exclude, self.format, self.allow_duplicate_files)
         files = listing.files
         if self.shuffle_files:
             files.sort(key=lambda file: _digest(self.seed, file.name))
@@ -208,72 +221,56 @@ class Load(Stage):
 
     def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
-        from corpus_pipeline.reading.loading.driver import Totals
-        from corpus_pipeline.reading.loading.storing import CorpusBuilder
+        from corpus_pipeline.reading.loading.driver import Driver
+        from corpus_pipeline.reading.loading.storing import stored_shards
 
         files, skipped, warnings, _ = job.found
         for warning in warnings:  # first, since they may explain an error
             job.warn(warning)
         with _new_list(job, "skipped_files.jsonl") as file:
             file.writelines(json.dumps(row._asdict(), ensure_ascii=False) + "\n" for row in skipped)
-        totals = Totals(self.read_options(), "on_bad_record: skip")
+        driver = Driver(files, self.read_options(), "on_bad_record: skip")
         with _new_list(job, "dropped.jsonl") as file:
-            read = CorpusBuilder(totals, file, self.max_bytes, self.cache_text, job.data)
-            self._read(job, files, read)
+            run = partial(self._store, job)
+            shards, full = stored_shards(
+                driver, run, self.max_bytes, self.cache_text, file, job.data
+            )
+        summary, corpus = driver.summary, Corpus(shards)
         if self.max_bytes:
-            job.remember(self._topic(files), (len(totals.files), totals.extent, read.full))
-        self._check(job, files, read)
-        corpus = Corpus(read.shards)
+            job.remember(self._topic(files), (summary.files_read, summary.extent, full))
+        if full and not shards:
+            raise InputError(f"max_bytes: {self.max_bytes} leaves no text. Raise it.")
+        _check(job, driver)
         if self.keep_fields:
             corpus.field_schema()  # raises if two shards disagree on a field's type
-        metrics = {"files": len(totals.files), "skipped_files": len(skipped)}
-        return CorpusOutput.of(corpus, {**metrics, **totals.metrics()})
+        metrics = {"files": summary.files_read, "skipped_files": len(skipped)}
+        return CorpusOutput.of(corpus, {**metrics, **driver.metrics()})
 
-    def _read(self, job: Job, files: list[SourceFile], read: CorpusBuilder) -> None:
-        """With a budget, read in rounds that are just large enough to fill what is left of it."""
-        from corpus_pipeline.reading.loading.driver import UnitResult
-        from corpus_pipeline.reading.loading.reading import ReadTask
+    def _store(self, job: Job, tasks: list[ReadTask]) -> Generator[tuple[Any, Summary]]:
         from corpus_pipeline.reading.loading.storing import store_unit
-        from corpus_pipeline.reading.loading.units import plan_units
+        from corpus_pipeline.reading.loading.summary import Summary
 
-        options, store = self.read_options(), partial(store_unit, with_text=self.cache_text)
-        plan, places = plan_units(files, options), {file: i for i, file in enumerate(files)}
-        while not read.full and (units := list(_enough(plan, read.bytes_left))):
-            tasks = [ReadTask(unit, options, read.bytes_left) for unit in units]
-            tasks[0] = tasks[0]._replace(is_first=not read.totals.files)
-            keys = list(map(job.found.key, tasks))
-            with closing(job.map(store, tasks, [unit.size for unit in units], keys)) as parts:
-                for task, part in zip(tasks, parts, strict=True):
-                    read.add(task, places[task.unit.files[0]], UnitResult(*part.value), part.folder)
-                    if read.full:
-                        break
+        store, sizes = partial(store_unit, with_text=self.cache_text), [t.unit.size for t in tasks]
+        with closing(job.map(store, tasks, sizes, list(map(job.found.key, tasks)))) as parts:
+            for part in parts:
+                stored, summary = part.value
+                yield (part.folder, stored), Summary.from_json(summary)
 
-    def _check(self, job: Job, files: list[SourceFile], read: CorpusBuilder) -> None:
-        totals = read.totals
-        for warning in totals.warnings():
-            job.warn(warning)
-        if read.full and not read.shards:
-            raise InputError(f"max_bytes: {self.max_bytes} leaves no text. Raise it.")
-        totals.check()
-        if not read.shards:
-            raise InputError(f"{files[0].shown}: there are no documents. Check the path.")
-        if totals.dropped:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in totals.dropped.items())
-            listed = f"Dropped bad records ({reasons}); dropped.jsonl lists them."
-            job.warn(f"{listed} {totals.first_remedy}.")
+
+def _check(job: Job, driver: Driver) -> None:
+    for warning in driver.warnings():
+        job.warn(warning)
+    driver.check()
+    if not driver.summary.metrics["documents"]:
+        raise InputError(f"{driver.files[0].shown}: there are no documents. Check the path.")
+    if dropped := driver.summary.dropped:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+        remedy = driver.summary.first["dropped"].remedy
+        job.warn(f"Dropped bad records ({reasons}); dropped.jsonl lists them. {remedy}.")
 
 
 def _new_list(job: Job, name: str) -> TextIO:
     return (job.folder / name).open("w", encoding="utf-8", errors="backslashreplace", newline="")
-
-
-def _enough(units: Iterable[ReadUnit], wanted: int | None) -> Iterator[ReadUnit]:
-    likely = 0
-    for unit in units:
-        yield unit
-        likely += unit.likely_bytes
-        if wanted is not None and likely >= wanted:
-            return
 
 
 def _digest(*values: Any) -> str:

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Identity, Job, Probe, Source, Stage
 from corpus_pipeline.stages.fields import Location, TextList
 from corpus_pipeline.stages.outputs import Metrics, Storage, TokensOutput
-from corpus_pipeline.token_files.formats.id_types import TokenFormat
+from corpus_pipeline.token_files.formats.id_types import BareType, TokenFormat
 from corpus_pipeline.token_files.paths import find_datasets, index_of, refuse_merged_copies
 
 
@@ -34,6 +35,10 @@ class LoadTokens(Stage):
         description="Needed for `nanogpt`, which has no header. The others are recognised, and "
         "`megatron` reads fairseq's variant too.",
     )
+    dtype: BareType | None = Field(
+        None,
+        description="The type of the ids in a file with no header. `nanogpt` alone means `uint16`.",
+    )
 
     def datasets(self) -> list[Path]:
         """Return the files of ids, each once."""
@@ -55,7 +60,11 @@ class LoadTokens(Stage):
         files = self.datasets()
         metrics: Metrics = {"files": len(files), "documents": 0, "sequences": 0, "tokens": 0}
         for file in files:
-            dataset = open_tokens(file, self.format)
+            dataset = open_tokens(file, self.format, self.dtype)
+            if self.dtype not in (None, dataset.dtype.name):
+                raise InputError(
+                    f"{file}: its header says {dataset.dtype.name}, not {self.dtype}. Remove dtype."
+                )
             dataset.check()
             is_flat = dataset.format in ("nanogpt", "llmc", "npy") and len(dataset) <= 1
             sequences = None if is_flat else len(dataset)
@@ -63,7 +72,7 @@ class LoadTokens(Stage):
             for name, size in zip(("documents", "sequences", "tokens"), sizes, strict=True):
                 total = metrics[name]  # null unless every file's format records it
                 metrics[name] = None if total is None or size is None else total + size
-        return TokensOutput(metrics, None, files, self.format)
+        return TokensOutput(metrics, None, files, self.format, self.dtype or "uint16")
 
     def open(self, storage: Storage, metrics: Metrics) -> TokensOutput:
-        return TokensOutput(metrics, None, self.datasets(), self.format)
+        return TokensOutput(metrics, None, self.datasets(), self.format, self.dtype or "uint16")

@@ -42,7 +42,8 @@ def check_parallel(sources: Sequence[str], corpora: Sequence[ParallelCorpus], wa
             raise InputError(
                 f"balance_on: {name!r} has {len(lengths):,} lines of text and {first!r} has "
                 f"{len(expected):,}, so they are not parallel. Each corpus must hold the same "
-                "sentences, one a line. To use a part of each, take the same lines, not bytes."
+                "sentences, one a line. To use a part of each, take the same lines, not bytes. "
+                "If `wc -l` gives equal counts, a line holds a carriage return: set newlines: keep."
             )
         comparable = len(lengths) >= _MIN_SEGMENTS and lengths.std() and expected.std()
         if comparable and np.corrcoef(lengths, expected)[0, 1] < _MIN_CORRELATION:

@@ -30,6 +30,7 @@ CASES = [
             "records_field": ".",
         },
         same={
+            "allow_duplicate_files": True,
             "quoting": "none",
             "document_per": "line",
             "separator": "x",

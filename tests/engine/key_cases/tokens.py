@@ -1,6 +1,6 @@
 from tests.engine.key_cases import STORED, cases
 
-TESTED_ELSEWHERE = {("load_tokens", "format")}
+TESTED_ELSEWHERE = {("load_tokens", "format"), ("load_tokens", "dtype")}
 CASES = [
     *cases(
         "tokenize",

@@ -158,6 +158,15 @@ def test_small_files_read_together_as_they_do_alone(save, newlines):
         read("data")
 
 
+@pytest.mark.parametrize(
+    ("content", "places"), [("a\r\nb\rc\n", ["a.txt:2"]), ("a\rb\rc", []), ("a\r\nb\r\nc", [])]
+)
+def test_a_carriage_return_inside_a_line_is_named(save, content, places):
+    stream = stream_of(save("a.txt", content), document_per="line")
+    assert texts_of(stream) == ["a", "b", "c"]
+    assert [warning.partition(": a carriage")[0] for warning in stream.warnings()] == places
+
+
 def in_jsonl(record):
     return "a.jsonl", b'{"text": "a"}\n\n%s\n{"text": "b"}\n' % record
 
@@ -191,11 +200,11 @@ BAD = [
 @pytest.mark.parametrize(("name", "data", "reason", "words"), BAD, ids=range(len(BAD)))
 def test_a_bad_record_stops_the_run_or_costs_only_itself(save, name, data, reason, words):
     path = save(name, data)
-    with pytest.raises(InputError, match=f"^{name}:3: .*{re.escape(words)}.*, or pass --skip"):
+    with pytest.raises(InputError, match=f"^{name}:3: .*{re.escape(words)}.*, or skip it"):
         read(path, document_per="line")
     stream = stream_of(path, document_per="line", skip_bad_records=True)
     assert texts_of(stream) == ["a", "b"]
-    assert stream.totals.dropped == {reason: 1}
+    assert stream.summary.dropped == {reason: 1}
 
 
 @pytest.mark.parametrize(("name", "write"), [("a.parquet", parquet), ("a.arrow", arrow)])

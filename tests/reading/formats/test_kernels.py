@@ -35,12 +35,14 @@ def value(rng, depth):
     return text(rng) if rng.random() < 0.5 else rng.choice(scalars)
 
 
-def line(rng, field):
+def line(rng, field, embeds=True):
     def nested(keys):
         if keys != field.split(".") and rng.random() < 0.2:
             return [nested(keys) for _ in range(rng.randrange(1, 4))]
         if not keys:
             return text(rng)
+        if embeds and keys != field.split(".") and rng.random() < 0.2:
+            return rng.choice([json.dumps(nested(keys)), "[1]", "{", {}, None])
         others = [(other, value(rng, 3)) for other in rng.sample(KEYS, 2)]
         items = [(keys[0], nested(keys[1:])), *(x for x in others if x[0] not in (keys[0], field))]
         return dict(rng.sample(items, len(items)))
@@ -61,8 +63,16 @@ def outcome(batches):
     batches = list(batches)
     whole = Batch.concatenate(batches)
     kept = [(column.kinds.tolist(), column.values.strings()) for column in whole.columns]
-    drops = [drop[:4] for batch in batches for drop in batch.drops]
-    return whole.texts.strings(), whole.lines.tolist(), drops, whole.line_ends, kept
+    drops = [drop._replace(remedy="") for batch in batches for drop in batch.problems]
+    return (
+        whole.texts.strings(),
+        whole.lines.tolist(),
+        drops,
+        whole.line_ends,
+        kept,
+        whole.items,
+        whole.items_with_text,
+    )
 
 
 SETTINGS = [
@@ -90,7 +100,7 @@ def test_compiled_json_lines_agree_with_json_on_valid_and_damaged_lines(settings
 @pytest.mark.parametrize("field", ["text", "a.text", "पाठ"])
 def test_valid_lines_never_leave_compiled_code(field, monkeypatch):
     rng = random.Random(0)
-    data = b"\r\n".join(line(rng, field) for _ in range(500)) + b"\n" * 8
+    data = b"\r\n".join(line(rng, field, False) for _ in range(500)) + b"\n" * 8
     monkeypatch.setattr(json_lines, "parse_line", None)
     options = ReadOptions((field, "absent"), keep_fields=("id",))
     [batch] = json_lines.read_lines_compiled(data, options)

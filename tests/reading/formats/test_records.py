@@ -13,7 +13,7 @@ import pytest
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.columnar.columns import Columns
-from tests.reading.saving import arrow, parquet, read, stream_of, texts_of
+from tests.reading.saving import arrow, batches_of, parquet, read, stream_of, texts_of
 
 
 def as_table(records):
@@ -79,7 +79,7 @@ def test_a_record_with_no_string_is_dropped_by_its_line(saved):
     path = saved([turns("a"), turns(), turns(None), {"messages": None}, turns("b")])
     stream = stream_of(path, text_field="messages.content", skip_bad_records=True)
     assert texts_of(stream) == ["a", "b"]
-    assert stream.totals.dropped.total() == 3
+    assert stream.metrics()["dropped"] == 3
 
 
 @pytest.mark.parametrize(
@@ -104,16 +104,48 @@ def test_a_wrong_field_gets_the_setting_that_reads_the_record(saved, record, fie
 def test_a_listed_field_that_no_record_has_gets_a_warning(saved):
     stream = stream_of(saved(ALPACA), text_field=["instruction", "outptu", "input"])
     texts_of(stream)
-    assert list(stream.totals.warnings()) == [
-        "No record has any text in 'outptu'. Check text_field."
-    ]
+    assert list(stream.warnings()) == ["No record has any text in 'outptu'. Check text_field."]
 
 
 def test_a_text_field_that_is_always_empty_gets_a_warning(saved):
     stream = stream_of(saved([{"text": "", "body": "a"}] * 2))
     assert texts_of(stream) == ["", ""]
-    [warning] = stream.totals.warnings()
+    [warning] = stream.warnings()
     assert "the 'text' field is empty in every record" in warning
+
+
+def test_turns_without_text_are_counted(saved):
+    stream = stream_of(
+        saved([turns("a", None, "b"), turns("", "c")]), text_field="messages.content"
+    )
+    assert texts_of(stream) == ["a\nb", "c"]
+    assert stream.metrics()["items_without_text"] == 2
+    assert [warning[:12] for warning in stream.warnings()] == ["2 of 5 turns"]
+
+
+def test_json_in_a_string_is_followed_and_a_turn_s_own_text_is_not(saved):
+    messages = [{"content": "a"}, {"tool_calls": []}, {"content": '{"text": "b"}'}]
+    path = saved([{"messages": list(map(json.dumps, messages)), "meta": '{"n": 7}', "text": "c"}])
+    for field in ("messages.content", "messages.content.text"):
+        assert read(path, text_field=field) == ['a\n{"text": "b"}']
+    assert kept(path, "meta.n").to_pylist() == [{"meta.n": 7}]
+
+
+def test_uneven_chats_saved_by_datasets(tmp_path):
+    from datasets import Dataset
+
+    records = [turns("a", [{"text": "ब"}]) | {"meta": {"n": 1}}, turns("c") | {"meta": {"x": ""}}]
+    dataset = Dataset.from_list(records, on_mixed_types="use_json")
+    assert "arrow.json" in str(dataset.data.schema)
+    dataset.to_parquet(tmp_path / "a.parquet")
+    dataset.save_to_disk(tmp_path / "saved")
+    for name in ("a.parquet", "saved"):
+        stream = stream_of(
+            tmp_path / name, text_field="messages.content.text", keep_fields=("meta.n",)
+        )
+        [batch] = batches_of(stream)
+        assert batch.texts.strings() == ["a\nब", "c"]
+        assert batch.fields["meta.n"].to_pylist() == [1, None]
 
 
 def test_chats_saved_by_datasets(tmp_path):
@@ -176,8 +208,7 @@ def test_a_file_without_its_records_names_the_cause(save, content, words):
 
 
 def kept(path, *names):
-    batches = stream_of(path, keep_fields=names).map("test", lambda _, batch: batch.fields)
-    return pa.concat_tables(batches)
+    return pa.concat_tables(b.fields for b in batches_of(stream_of(path, keep_fields=names)))
 
 
 def test_kept_fields_keep_their_types_and_are_null_where_missing(saved):
@@ -241,9 +272,13 @@ def test_a_kept_value_of_another_type_is_named_by_its_line(save, compiled, first
 
 
 @pytest.mark.parametrize("store_schema", [False, True])
-def test_uneven_parquet_rows_are_decoded_in_small_tables(save, monkeypatch, store_schema):
+def test_parquet_is_decoded_in_tables_sized_by_bytes(save, monkeypatch, store_schema):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 100_000)
-    texts, out, sizes = ["a"] * 3000 + ["x" * 5000] * 1024, io.BytesIO(), []
+    texts, out, sizes = (
+        [c * size for size in (1, 50, 500, 5000) for c in "ab" * 512][::-1],
+        io.BytesIO(),
+        [],
+    )
     table = pa.table({"text": pa.array(texts).dictionary_encode()})
     pq.write_table(table, out, store_schema=store_schema)
     real = Columns.batches
@@ -252,3 +287,4 @@ def test_uneven_parquet_rows_are_decoded_in_small_tables(save, monkeypatch, stor
     )
     assert read(save("a.parquet", out.getvalue())) == texts
     assert max(sizes) < 250_000
+    assert min(sizes[:-1]) > 500

@@ -15,7 +15,7 @@ FRAME = pd.DataFrame({"id": range(4), "text": TEXTS, "label": list("abcd")})
 
 def outcome(path, **options):
     stream = stream_of(path, **options)
-    return texts_of(stream), list(stream.totals.warnings())
+    return texts_of(stream), list(stream.warnings())
 
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
@@ -68,9 +68,7 @@ def test_a_data_row_is_not_a_header(save, content):
 
 SWALLOWING = 'id\ttext\tn\nx\t"Stay\t1\ny\tNo\t2\nz\tShut."\t3\n'
 GUESSES = [
-    ("a.tsv", SWALLOWING, "a.tsv:2: a quoted cell runs over lines that look like rows"),
-    ("a.csv", SWALLOWING.replace("\t", ","), "a.csv:2: .* set quoting: none"),
-    ("a.tsv", 'id\ttext\n1\ta\n2\t"Go."\n3\t"No."\n', "a.tsv:3 and 1 more: the quotes .* none"),
+    ("a.csv", 'id,text\n1,"a, b"\n2,"Over\n1,000"\n', "a.csv:3: a quoted cell runs over"),
     ("a.tsv", 'id\ttext\n1\t"Go," he said\n', "a.tsv:2: .* read literally.* quoting: none"),
     ("a.csv", "id,text,n\n1,half\nthe rest,2\n", "a.csv:2 and 1 more: .* may be a fragment"),
     ("a.csv", "Made on May 5, 2024\nid,text\n1,a\n", "a.csv:2: .* skipped as a title"),
@@ -90,8 +88,25 @@ def test_a_kept_cell_that_a_number_would_change_gets_a_warning(save):
     assert warning.startswith("a.csv:3: a cell of 'v' ends in a zero")
 
 
-def test_without_quoting_each_line_is_a_row(save):
-    assert outcome(save("a.tsv", SWALLOWING), quoting="none") == (['"Stay', "No", 'Shut."'], [])
+@pytest.mark.parametrize(
+    ("name", "content", "literal", "quoted"),
+    [
+        ("a.tsv", SWALLOWING, ['"Stay', "No", 'Shut."'], ["Stay\t1\ny\tNo\t2\nz\tShut."]),
+        ("a.csv", 'id,text\n1,"a\n\n2,b"\n', ['"a', 'b"'], ["a\n\n2,b"]),
+        ("a.tsv", 'id\ttext\n1\t"Go."\n', ['"Go."'], ["Go."]),
+    ],
+)
+def test_quotes_with_two_readings_need_the_setting(save, name, content, literal, quoted):
+    path = save(name, content)
+    with pytest.raises(InputError, match=f"{name}:2: .*quoting: none.*quoting: double"):
+        read(path, skip_bad_records=True)
+    assert outcome(path, quoting="none") == (literal, [])
+    assert outcome(path, quoting="double") == (quoted, [])
+
+
+@pytest.mark.parametrize("content", ['text,n\n"a\nb",1\n', 'id,text\n1,"a""\n2,b"\n'])
+def test_a_cell_of_two_lines_with_one_reading_is_read(save, content):
+    assert len(read(save("a.csv", content))) == 1
 
 
 def test_a_header_that_repeats_columns_is_no_document(save):

@@ -24,6 +24,7 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     s3 = {"endpoint_url": server.url, "key": "dummy", "secret": "dummy"}
+    s3["config_kwargs"] = {"retries": {"total_max_attempts": 1}}
     monkeypatch.setitem(fsspec.config.conf, "s3", s3)
     monkeypatch.setitem(fsspec.config.conf, "hf", {"endpoint": server.url, "token": False})
     resolve = socket.getaddrinfo

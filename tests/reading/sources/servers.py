@@ -23,6 +23,8 @@ class Server(ThreadingHTTPServer):
         # One for each coming download: a status, (status, headers), "break", or None for success.
         self.failures = []
         self.api_failures = []  # (status, headers) for each coming API call
+        self.listing_failures = {}  # from a folder of the bucket to a status for each listing
+        self.max_response_bytes = None  # the Hub's is 50 GB
         self.ranges = self.etags = True
         self.gzip = False  # whether to compress in transit, whatever the client accepts
         self.headers = lambda name: {}  # extra headers for a file
@@ -87,6 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
             start, part = int(span[1]), data[int(span[1]) : int(span[2] or len(data)) + 1]
             headers["Content-Range"] = f"bytes {start}-{start + len(part) - 1}/{len(data)}"
             status, data = 206, part
+        if self.command == "GET" and len(data) > (server.max_response_bytes or len(data)):
+            return self._send(400)
         headers |= server.headers(name)
         return self._send(status, headers, data, len(data) // 2 if failure else None)
 
@@ -100,6 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
         return entries.items()
 
     def _bucket(self, prefix, shallow):
+        if statuses := self.server.listing_failures.get(prefix):
+            return self._send(statuses.pop(0))
         items = "".join(
             f"<CommonPrefixes><Prefix>{name}/</Prefix></CommonPrefixes>"
             if data is None
@@ -108,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
             for name, data in self._entries(prefix, not shallow)
         )
         count = f"<KeyCount>{len(items) and 1}</KeyCount>"
-        self._send(200, body=f"<ListBucketResult>{count}{items}</ListBucketResult>".encode())
+        return self._send(200, body=f"<ListBucketResult>{count}{items}</ListBucketResult>".encode())
 
     def _hub(self, path, query):
         server, headers = self.server, {}

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.reading.sources import download
 from tests.reading.saving import jsonl, parquet, read
 
 DOCUMENTS = [f"दस्तावेज़ {random.Random(i).random()}" for i in range(5000)]
@@ -24,6 +25,15 @@ def test_a_download_resumes_after_failures(server, root, ranges):
     server.ranges, server.failures = ranges, [503, "break", 429]
     assert read(f"{root}/a.jsonl") == DOCUMENTS
     assert len(server.downloads) == 4
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_file_too_large_for_one_response_comes_in_ranges(server, root, monkeypatch, ranges):
+    monkeypatch.setattr(download, "MAX_RANGE_BYTES", 100_000)
+    server.ranges, server.max_response_bytes = ranges, ranges and 100_000
+    assert read(f"{root}/a.jsonl") == DOCUMENTS
+    assert len(server.downloads) == (4 if ranges else 1)
+    assert server.pauses == []
 
 
 def test_a_redirect_to_a_signed_url_is_followed_as_it_is_written(server, root):

@@ -7,18 +7,18 @@ from corpus_pipeline.reading.sources.listing import find_files
 
 
 def names(*paths, exclude=(), format=None):
-    return [file.name for file in find_files(paths, exclude, format).files]
+    return [file.name for file in find_files(paths, exclude, format, allow_duplicates=True).files]
 
 
 @pytest.fixture
 def tree(save):
-    visible = ["b.txt", "a.txt", "a/z.TXT", "a/deep/y.jsonl.gz", "a-b/x.md"]
+    visible = ["b.txt", "a.txt", "a/z.TXT", "a/deep/y.txt.gz", "a-b/x.md"]
     for name in [*visible, ".hidden.txt", ".git/c.txt"]:
         save(f"data/{name}")
 
 
 def test_folders_are_walked_in_sorted_order_without_hidden_files(tree):
-    assert names("data") == ["a/deep/y.jsonl.gz", "a/z.TXT", "a-b/x.md", "a.txt", "b.txt"]
+    assert names("data") == ["a/deep/y.txt.gz", "a/z.TXT", "a-b/x.md", "a.txt", "b.txt"]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_folders_are_walked_in_sorted_order_without_hidden_files(tree):
     [
         ("data/*.txt", ["a.txt", "b.txt"]),
         ("data/**/*.txt", ["a/z.TXT", "a.txt", "b.txt"]),
-        ("data/a/*", ["deep/y.jsonl.gz", "z.TXT"]),
+        ("data/a/*", ["deep/y.txt.gz", "z.TXT"]),
         ("d?ta/[b-c].txt", ["data/b.txt"]),
         ("data/.h*", [".hidden.txt"]),
     ],
@@ -47,7 +47,7 @@ def test_a_folder_that_exists_is_not_a_glob(save):
 
 def test_every_file_is_read_or_listed(tree, save):
     save("data/b.pdf"), save("data/drafts/c.txt"), save("data/.DS_Store")
-    assert find_files(["data"], ["drafts"]).skipped == [
+    assert find_files(["data"], ["drafts"], allow_duplicates=True).skipped == [
         (".git/", "hidden"),
         (".hidden.txt", "hidden"),
         ("b.pdf", "unknown suffix"),
@@ -55,9 +55,9 @@ def test_every_file_is_read_or_listed(tree, save):
 
 
 def test_a_file_that_another_path_names_is_read_without_doubts(save):
-    save("data/a.jsonl", "1"), save("data/README.md", "22"), save("data/notes.txt", "333")
-    files, skipped, warnings = find_files(["data", "data/README.md", "data/notes.txt"])
-    assert (len(files), skipped, warnings) == (3, [], [])
+    save("data/a.jsonl", "1"), save("data/README.md", "22"), save("data/notes", "")
+    files, skipped, warnings = find_files(["data", "data/README.md"])
+    assert (len(files), skipped, warnings) == (2, [("notes", "unknown suffix")], [])
 
 
 def test_our_own_output_is_neither_read_nor_listed(save):

@@ -1,6 +1,6 @@
 import gzip
-import sys
 
+import fsspec
 import pytest
 
 from corpus_pipeline.errors import InputError
@@ -30,6 +30,8 @@ def test_folders_and_globs(server, root):
     server.files = {name: name.encode() for name in names}
     assert read(f"{root}/hi") == ["hi/a.txt", "hi/b.txt", "hi/deep/c.txt"]
     assert read(f"{root}/hi/*.txt") == ["hi/a.txt", "hi/b.txt"]
+    assert read(f"{root}/h*/d*") == read(f"{root}/**/deep") == ["hi/deep/c.txt"]
+    assert read(f"{root}/**/a.txt") == read(f"{root}/*/a.txt") == ["en/a.txt", "hi/a.txt"]
     assert [file.name for file in find_files([f"{root}/hi/"]).files][-1] == "deep/c.txt"
     assert find_files([f"{root}/hi"]).skipped == [
         (".hidden.txt", "hidden"),
@@ -97,6 +99,36 @@ def test_other_schemes_take_no_credentials_in_the_url(server):
 
 
 def test_a_missing_extra_says_what_to_install(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    monkeypatch.setattr(fsspec, "filesystem", lambda *_, **__: __import__("not_installed"))
     with pytest.raises(InputError, match=r"pip install 'corpus-pipeline\[remote\]'"):
-        read(f"{server.url}/a.txt")
+        read("s3://bucket/a.txt")
+
+
+@pytest.mark.parametrize("glob", ["*/*.txt", "*", "[a-z]*/a.txt"])
+def test_a_folder_whose_listing_fails_is_never_left_out(server, monkeypatch, glob):
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
+    server.files = {"data/en/a.txt": b"one", "data/hi/a.txt": b"two"}
+    server.listing_failures["data/hi/"] = [503]
+    assert read(f"s3://bucket/data/{glob}") == ["one", "two"]
+    assert len(server.pauses) == 1
+    for status, words in [(503, "tried 4 times"), (403, "access is denied")]:
+        server.listing_failures["data/hi/"] = [status] * 4
+        with pytest.raises(InputError, match=words):
+            read(f"s3://bucket/data/{glob}")
+
+
+def test_a_login_comes_from_netrc(server, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password SECRET")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    server.files["a.txt"] = b"one"
+    assert read(f"{server.url}/a.txt") == ["one"]
+    assert server.downloads[0][1]["Authorization"] == "Basic bWU6U0VDUkVU"
+
+
+def test_no_library_logs_credentials(server, caplog):
+    caplog.set_level("INFO")
+    server.files["a.txt"] = b"one"
+    assert read(f"{server.url}/a.txt?key=SECRET") == ["one"]
+    with pytest.raises(InputError, match="URL is not valid") as failure:
+        read("http://127.0.0.1:SECRET/x@127.0.0.1/a.txt")
+    assert "SECRET" not in caplog.text + str(failure.value)

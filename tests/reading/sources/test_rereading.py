@@ -7,7 +7,7 @@ import pytest
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks
-from corpus_pipeline.reading.loading.driver import Totals
+from corpus_pipeline.reading.loading.driver import Driver
 from tests.reading.saving import jsonl, parquet
 
 DOCUMENTS = [f"दस्तावेज़ {i}" for i in range(200)]
@@ -33,6 +33,6 @@ def test_the_text_is_downloaded_again_and_no_credential_is_stored(stages, run_st
 
 def test_a_file_that_changes_between_stages_is_an_error(stages, server, run_stages, monkeypatch):
     changed = {"a.jsonl.gz": gzip.compress(jsonl(DOCUMENTS[::-1]))}
-    monkeypatch.setattr(Totals, "check", lambda self: server.files.update(changed))
+    monkeypatch.setattr(Driver, "check", lambda self: server.files.update(changed))
     with pytest.raises(InputError, match=r"a\.jsonl\.gz: the file changed"):
         run_stages(stages)

@@ -72,17 +72,19 @@ def test_a_redirect_loop_is_not_retried(server, url):
 
 
 @pytest.mark.parametrize(
-    ("cause", "words"),
+    ("cause", "words", "retries"),
     [
-        (socket.gaierror(socket.EAI_NONAME, "unknown"), "the host is not known"),
-        (ssl.SSLCertVerificationError(1, "self-signed"), "certificate is not trusted"),
+        (socket.gaierror(socket.EAI_NONAME, "unknown"), "host is not known, or the network", 3),
+        (ssl.SSLCertVerificationError(1, "self-signed"), "not trusted.* SSL_CERT_FILE", 0),
     ],
 )
-def test_a_connection_that_cannot_succeed_is_not_retried(server, url, monkeypatch, cause, words):
+def test_a_failed_connection_is_retried_if_it_may_pass(
+    server, url, monkeypatch, cause, words, retries
+):
     def refuse(*arguments):
         raise cause
 
     monkeypatch.setattr(socket.socket, "connect", refuse)
     with pytest.raises(InputError, match=words):
         read(url)
-    assert server.pauses == []
+    assert len(server.pauses) == retries

@@ -17,34 +17,40 @@ CLEAR = {
     "Spark": "part-00000.json -_SUCCESS -.part-00000.json.crc -_temporary/0/part-00001.json",
     "Dask": "part.0.parquet part.1.parquet -_metadata -_common_metadata",
     "download": "a.jsonl.gz -b.jsonl.gz.part -c.jsonl.tmp -SHA256SUMS -checksums.txt -a.md5",
-    "table and script": "train.csv -prepare.py -requirements.txt -README.txt -config.json",
+    "table": "train.csv -requirements.txt -README.txt -config.json",
+    "data named like metadata": "city.json state.json stats.json -metadata.json",
     "records and images": "metadata.jsonl -1.png -2.JPG",
     "captions": "metadata.json -README.md -1.png",
-    "text": "a.txt b.txt -md5sums.txt -metadata.json",
+    "text": "a.txt b.txt -README.md -md5sums.txt -metadata.json",
     "titles": "train-journey.txt test-cricket.txt monsoon.txt ferry.txt",
     "manual": "README.md guide.md -logo.svg",
+    "README alone": "README.md",
     "scripts": "README.md checksum.py license.py -config.json",
     "project": "README.md Makefile main.rs -package.json -Cargo.lock",
-    "package": "a/__init__.py a/train.py a/test/test_b.py -a/test/cases.json -a/x.so -LICENSE",
+    "package": "a/__init__.py a/train.py a/test/test_b.py -a/x.so -LICENSE",
     "two languages": "hi/train.jsonl en/train.jsonl",
 }
 # Each with words of the one warning that it must raise.
 DOUBTFUL = [
-    ("train.jsonl urls.txt", "are read: 'urls.txt'"),
-    ("a.txt README.md fetch.sh", "are read: 'README.md' and 'fetch.sh'"),
-    ("setup.py a.py b.py tests/cases.jsonl", "are read: 'tests/cases.jsonl'"),
-    ("README.md", "are read: 'README.md'"),
-    ("reviews.csv -scrape.py", "as a dataset, without its code: 'scrape.py'"),
-    ("a.parquet -a.py -b.py -c.py", "as a dataset, without its code"),
-    ("a.py b.py c.py -reviews.csv", "source tree, without its data files: 'reviews.csv'"),
-    ("setup.py a.py b.py -train.csv", "source tree, without its data files: 'train.csv'"),
-    ("a.jsonl -b.jsonl.lz4", "suffix tells no format: 'b.jsonl.lz4'"),
-    ("extract.py -AA/wiki_00", "suffix tells no format: 'AA/wiki_00'"),
-    ("part-0.parquet -_delta_log/0.json", "Delta table"),
+    ("a-long-name.jsonl -b.jsonl.lz4", "may be data: 'b.jsonl.lz4'"),
     ("train.jsonl test.jsonl", "joined into one corpus: test ('test.jsonl') and train"),
     ("train/0.arrow validation/0.arrow -dataset_dict.json", "splits are joined"),
     ("wiki.train.txt wiki.valid.txt", "splits are joined"),
-    ("a.jsonl a.jsonl.gz", "differ only in format or compression: 'a.jsonl' and 'a.jsonl.gz'"),
+]
+# Each with the format that reads the files without a minus sign.
+AMBIGUOUS = [
+    ("reviews.csv -Makefile", "csv"),
+    ("reviews.csv -scrape.py", "csv"),
+    ("train.jsonl -urls.txt", "jsonl"),
+    ("a.parquet -a.py -b.py -c.py", "parquet"),
+    ("setup.py a.py -tests/cases.jsonl", "text"),
+    ("a.py b.py c.py -reviews.csv", "text"),
+    ("a.txt fetch.sh", "text"),
+    ("-run.py AA/wiki_00", "jsonl"),
+]
+COPIES = [
+    ("part-0.parquet -_delta_log/0.json", "Delta table"),
+    ("a.jsonl a.jsonl.gz", "'a.jsonl' and 'a.jsonl.gz' differ only in format or compression"),
     ("train.csv data/train-00000-of-00001.parquet", "differ only in format"),
     ("data-00000-of-00001.arrow data-00000-of-00002.arrow", "two different exports"),
 ]
@@ -54,11 +60,11 @@ DOUBTFUL = [
 def warnings_of(save):
     """Write a layout, check which files are read and that all are accounted for."""
 
-    def check(layout, path="data", format=None, size=lambda name: 1):
+    def check(layout, path="data", format=None, size=lambda name: 1, allow_duplicates=False):
         names = layout.split()
         for name in names:
             save(f"data/{name.lstrip('-')}", name * size(name))
-        listing = find_files([path], (), format)
+        listing = find_files([path], (), format, allow_duplicates)
         skipped = [f"-{row.file}" for row in listing.skipped]
         assert sorted([file.name for file in listing.files] + skipped) == sorted(names)
         return listing.warnings
@@ -71,7 +77,7 @@ def test_a_clear_layout_is_read_without_a_warning(warnings_of, layout):
     assert warnings_of(layout) == []
 
 
-@pytest.mark.parametrize("layout", [*CLEAR.values(), *dict(DOUBTFUL)])
+@pytest.mark.parametrize("layout", CLEAR.values())
 @pytest.mark.parametrize("skipped_are_larger", [True, False])
 def test_sizes_never_decide_what_is_read(warnings_of, layout, skipped_are_larger):
     warnings_of(layout, size=lambda name: 100 if name.startswith("-") == skipped_are_larger else 1)
@@ -83,9 +89,24 @@ def test_a_doubtful_layout_gets_a_warning(warnings_of, layout, words):
     assert words in warning
 
 
+@pytest.mark.parametrize(("layout", "format"), AMBIGUOUS)
+def test_a_layout_with_two_readings_needs_a_format(warnings_of, layout, format):
+    for path in ("data", "data/*"):
+        with pytest.raises(InputError, match=r"^data.*Set format to .* under exclude"):
+            warnings_of(layout, path)
+    assert warnings_of(layout, format=format) == []
+
+
+@pytest.mark.parametrize(("layout", "words"), COPIES)
+def test_the_same_data_twice_needs_a_setting(warnings_of, layout, words):
+    with pytest.raises(InputError, match=f"{words}.* allow_duplicate_files: true"):
+        warnings_of(layout)
+    assert warnings_of(layout, allow_duplicates=True) == []
+
+
 def test_a_large_file_with_the_name_of_metadata_gets_a_warning(warnings_of):
     [warning] = warnings_of("a.json -metadata.json", size=lambda name: 10**5)
-    assert "named like side files: 'metadata.json'" in warning
+    assert "may be data: 'metadata.json'" in warning
 
 
 @pytest.mark.parametrize(
@@ -94,7 +115,7 @@ def test_a_large_file_with_the_name_of_metadata_gets_a_warning(warnings_of):
         ("AA/wiki_00 AB/wiki_01.bz2 -README.md -extract.sh -stats.json", "jsonl"),
         ("AA/wiki_00 -README.md", "text"),
         ("0.part 1.part -_SUCCESS", "jsonl"),
-        ("a.json b.jsonl -c.txt -state.json", "jsonl"),
+        ("a.json b.jsonl -c.txt -metadata.json", "jsonl"),
         ("a.txt -README.md", "jsonl"),
         ("config.json -README.md", "json"),
         ("scrape.py README.md -reviews.csv", "text"),
@@ -110,7 +131,7 @@ def test_format_settles_what_a_folder_holds(warnings_of, layout, format):
     [
         ("data-0.arrow -cache-0123456789abcdef.arrow", "*.arrow", None),
         ("0.parquet -_temporary/1.parquet", "**/*.parquet", None),
-        ("a.jsonl -README.md -state.json", "*", None),
+        ("a.jsonl -README.md -metadata.json", "*", None),
         ("wiki_00 -README.md", "*", "jsonl"),
         ("a.json package.json", "*.json", "text"),
         ("a/metadata.json b/metadata.json", "*/*.json", None),
@@ -134,12 +155,14 @@ def test_side_files_never_take_the_place_of_the_data(warnings_of, layout, path, 
         warnings_of(layout, path)
 
 
-def test_copies_get_a_warning_unless_they_are_in_a_source_tree(save):
-    for name in ("data/a.jsonl", "data/a (1).jsonl", "code/a/__init__.py", "code/b/__init__.py"):
-        save(name, "x" * 10_000)
-    save("data/b.jsonl", "x" * 9_999 + "y")
-    [warning] = find_files(["data"]).warnings
-    assert "identical: 'a (1).jsonl' and 'a.jsonl'." in warning
+def test_identical_files_are_an_error_unless_they_are_in_a_source_tree(save):
+    for name in ("data/a.jsonl", "code/a/__init__.py", "code/b/__init__.py"):
+        save(name, "x" * 10_001)
+    save("data/b.jsonl", "x" * 5000 + "y" + "x" * 5000)
+    assert len(find_files(["data"]).files) == 2
+    save("data/a (1).jsonl", "x" * 10_001)
+    with pytest.raises(InputError, match=r"'a \(1\)\.jsonl' and 'a\.jsonl' are identical"):
+        find_files(["data"])
     assert find_files(["code"]).warnings == []
 
 

@@ -6,13 +6,15 @@ import shutil
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.reading.formats import batches, blocks
 from corpus_pipeline.reading.formats.json import lines as json_lines
-from corpus_pipeline.reading.loading import driver, reading
+from corpus_pipeline.reading.loading import reading, storing, summary
 from tests.reading.saving import COMPRESSORS, WRITERS, jsonl
 from tests.stages.selecting import corpus_of, documents_of, dropped_rows
 
@@ -31,7 +33,8 @@ def load(run_stages, tmp_path):
     def load(files=(), workers=None, **settings):
         for name in files:
             (tmp_path / "data" / name).write_bytes(files[name])
-        return run_stages({"corpus": {"kind": "load", "path": "data", **settings}}, workers=workers)
+        stage = {"kind": "load", "path": "data", "allow_duplicate_files": True, **settings}
+        return run_stages({"corpus": stage}, workers=workers)
 
     return load
 
@@ -59,7 +62,13 @@ def test_load_then_export_returns_the_same_documents(run_stages, small_blocks, m
         expected += documents
     run = run_stages(
         {
-            "corpus": {"kind": "load", "path": "data", "newlines": "keep"},
+            "corpus": {
+                "kind": "load",
+                "path": "data",
+                "newlines": "keep",
+                "quoting": "double",
+                "allow_duplicate_files": True,
+            },
             "out": {"kind": "export", "input": "corpus", "format": "jsonl"},
         }
     )
@@ -119,7 +128,7 @@ def test_a_text_too_large_for_one_document_is_cut_at_line_ends(load, small_block
 
 
 def test_a_file_that_changes_after_its_digest_is_an_error(load, monkeypatch, tmp_path):
-    path, real = tmp_path / "data" / "a.txt", driver.UnitReader
+    path, real = tmp_path / "data" / "a.txt", storing.read_batches
 
     def edit_then_read(*task):
         before = path.stat()
@@ -128,7 +137,7 @@ def test_a_file_that_changes_after_its_digest_is_an_error(load, monkeypatch, tmp
         return real(*task)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="changed while"):
-        patch.setattr(driver, "UnitReader", edit_then_read)
+        patch.setattr(storing, "read_batches", edit_then_read)
         load({"a.txt": b"one"})
     assert documents_of(load({"a.txt": b"one"}), "corpus") == ["one"]
 
@@ -202,9 +211,9 @@ def test_settings_are_checked_before_any_data(load, settings, words):
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
 def test_a_wrong_text_field_fails_early_even_when_skipping(load, monkeypatch, name):
-    monkeypatch.setattr(reading, "MAX_LEADING_DROPS", 50)
+    monkeypatch.setattr(summary, "MAX_LEADING_DROPS", 50)
     monkeypatch.setattr(reading, "KERNEL_BYTES", 0)
-    monkeypatch.setattr(batches, "MAX_BATCH_DROPS", 10)
+    monkeypatch.setattr(batches, "MAX_BATCH_PROBLEMS", 10)
     parsed, real = [], json_lines.parse_line
     monkeypatch.setattr(json_lines, "parse_line", lambda *a: parsed.append(a) or real(*a))
     data = b'{"body": "a"}\n' * 5000
@@ -267,6 +276,15 @@ def test_a_kept_field_is_null_in_files_that_lack_it(run_stages, tmp_path):
     files = {"a.txt": "a", "b.jsonl": '{"text": "b", "id": 7, "note": null}', "c.csv": "text\nc"}
     rows = kept_rows(run_stages, tmp_path, files, "id", "note")
     assert [(row["id"], row["note"]) for row in rows] == [(None, None), (7, None), (None, None)]
+
+
+def test_partition_folders_give_the_fields_that_pyarrow_finds(run_stages, tmp_path):
+    table = pa.table({"text": list("abc"), "lang": ["हि न्दी/x", None, "en"], "year": [1, 20, 3]})
+    pq.write_to_dataset(table, tmp_path / "data", ["lang", "year"])
+    load = {"kind": "load", "path": "data", "keep_fields": table.column_names}
+    corpus = corpus_of(run_stages({"corpus": load}), "corpus")
+    found = pa.concat_tables(shard.fields(corpus.field_schema()) for shard in corpus.shards)
+    assert found.sort_by("text") == table
 
 
 def test_a_kept_field_that_no_record_has_is_an_error(load):

@@ -10,7 +10,9 @@ import pytest
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.loading import rereading
-from corpus_pipeline.reading.loading.reading import ReadTask, UnitReader
+from corpus_pipeline.reading.loading.reading import ReadTask, read_batches
+from corpus_pipeline.reading.loading.summary import Summary
+from corpus_pipeline.reading.loading.units import plan_units
 from corpus_pipeline.stages.corpus.sample import Sample
 from tests.reading.saving import WRITERS, jsonl, parquet, stream_of
 
@@ -33,7 +35,7 @@ def data(tmp_path, monkeypatch):
 def stages(cache_text, path="data", size=50_000, **settings):
     load = {"kind": "load", "path": path, "on_bad_record": "skip", "cache_text": cache_text}
     return {
-        "corpus": load | settings,
+        "corpus": load | {"allow_duplicate_files": True} | settings,
         "part": {"kind": "sample", "input": "corpus", "bytes": size},
         "out": {"kind": "export", "input": "part", "format": "jsonl"},
     }
@@ -77,10 +79,10 @@ def test_a_file_that_changes_between_stages_is_an_error(
 def shards(data, monkeypatch):
     """The stores of one compressed file, their documents, and a list of the readers opened."""
     stream, opened = stream_of(data / "b.jsonl.gz", skip_bad_records=True), []
-    task = ReadTask(*stream.units, stream.options)
-    expected = [documents.texts.strings() for documents in UnitReader(task)]
-    monkeypatch.setattr(rereading, "UnitReader", lambda t: opened.append(t) or UnitReader(t))
-    stores = [rereading.SourceRange(task, 0, i, len(expected)) for i in range(len(expected))]
+    task = ReadTask(*plan_units(stream.files, stream.options), stream.options)
+    expected = [documents.texts.strings() for documents in read_batches(task, Summary())]
+    monkeypatch.setattr(rereading, "read_batches", lambda *a: opened.append(a) or read_batches(*a))
+    stores = [rereading.SourceRange(task, i, len(expected)) for i in range(len(expected))]
     assert len(stores) > 6
     return stores, expected, opened
 

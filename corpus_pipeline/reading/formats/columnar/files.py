@@ -1,8 +1,9 @@
 """Parquet and Arrow files, as tables of about a block that hold only the columns that are used."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import BinaryIO, cast
 
 import pyarrow as pa
@@ -10,35 +11,32 @@ import pyarrow.parquet as pq
 
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import Batch
-from corpus_pipeline.reading.formats.columnar.columns import Columns, has_dictionary
-from corpus_pipeline.reading.formats.columnar.parquet_pages import large_column, next_array
+from corpus_pipeline.reading.formats.columnar.columns import Columns
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.formats.signatures import HEAD_BYTES, signature
-from corpus_pipeline.reading.sources.files import SourceFile
-from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, Unreadable, check_head, raw_chunks
+from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
+from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head, signature
+from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, raw_chunks
 
-# Nothing tells a row's size before it is decoded: long rows may follow short ones, and a
-# dictionary hides its values' size. So rows are decoded a few at a time, and then gathered.
-_STEP_ROWS = 32
+_FIRST_ROWS, _MAX_ROWS = 32, 4096  # decoded in one step
 
 
 @contextmanager
-def _as_format(name: str, stream: BinaryIO) -> Iterator[None]:
+def _as_format(format: str, stream: BinaryIO) -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         stream.seek(0)
-        check_head(stream.read(HEAD_BYTES), name.lower())
+        check_head(stream.read(HEAD_BYTES), format)
         raise Unreadable(
-            f"the file is cut off, damaged or not {name} ({str(error).strip()[:200]!r}). "
+            f"the file is cut off, damaged or not {format.title()} ({str(error).strip()[:200]!r}). "
             "Fetch it again, or set format."
         ) from None
 
 
 def row_group_bytes(stream: BinaryIO) -> list[int]:
-    with _as_format("Parquet", stream):
+    with _as_format("parquet", stream):
         metadata = pq.read_metadata(stream)
         return [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
 
@@ -46,25 +44,19 @@ def row_group_bytes(stream: BinaryIO) -> list[int]:
 def read_columnar(
     stream: BinaryIO, file: SourceFile, groups: range | None, options: ReadOptions
 ) -> Iterator[Batch]:
-    """A row's number, from 1, serves as its line."""
-    if file.compression and not _is_plain(stream, file):
+    """Yield the batches of a file, or of some row groups. A row's number serves as its line."""
+    # In a name such as `a.parquet.gz`, the suffix often means the codec inside the file.
+    if file.compression and signature(stream.read(HEAD_BYTES)) != file.format:
         with tempfile.TemporaryFile() as plain:  # both formats need to seek
+            stream.seek(0)
             plain.writelines(raw_chunks(stream, file))
-            plain.seek(0)
             yield from read_columnar(cast(BinaryIO, plain), file._replace(name=""), groups, options)
-    elif file.format == "parquet":
-        with _as_format("Parquet", stream):
+        return
+    with _as_format(str(file.format), stream):
+        if file.format == "parquet":
             yield from _read_parquet(stream, groups, options)
-    else:
-        with _as_format("Arrow", stream):
+        else:
             yield from _read_arrow(stream, options)
-
-
-def _is_plain(stream: BinaryIO, file: SourceFile) -> bool:
-    """In a name such as `a.parquet.gz`, the suffix often means the codec inside the file."""
-    head = stream.read(HEAD_BYTES)
-    stream.seek(0)
-    return signature(head) == file.format
 
 
 def _read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -> Iterator[Batch]:
@@ -72,61 +64,55 @@ def _read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) 
     file = pq.ParquetFile(stream, buffer_size=8 * CHUNK_BYTES, pre_buffer=False)
     columns = Columns(file.schema_arrow, options)
     groups = groups or range(file.num_row_groups)
-    row = 1 + sum(file.metadata.row_group(i).num_rows for i in range(groups.start))
-    for index in groups:
-        yield from _batches(_row_group(stream, file, index, columns), columns, row)
-        row += file.metadata.row_group(index).num_rows
 
+    def tables() -> Iterator[pa.RecordBatch]:
+        rows = _FIRST_ROWS
+        for group in groups:  # pyarrow cannot join the nested dictionaries of two groups
+            for table in file.iter_batches(rows, [group], columns.prefixes, use_threads=False):
+                yield (table := columns.expanded(table))
+                file.reader.set_batch_size(rows := _next_rows(rows, table))
 
-def _row_group(
-    stream: BinaryIO, file: pq.ParquetFile, index: int, columns: Columns
-) -> Iterator[pa.RecordBatch]:
-    found = {name: large_column(stream, file.metadata, index, name) for name in columns.prefixes}
-    large = {name: values for name, values in found.items() if values}
-    others = [name for name in columns.prefixes if name not in large]
-    # A column that the file's schema calls a dictionary is not expanded while it is decoded.
-    step = 1024 if has_dictionary(columns.schema) and not large else _STEP_ROWS
-    for table in file.iter_batches(step, [index], others, use_threads=False):
-        for name, values in large.items():
-            table = table.append_column(name, next_array(values, table.num_rows))
-        yield table
+    first_row = 1 + sum(file.metadata.row_group(i).num_rows for i in range(groups.start))
+    return _batches(tables(), columns, first_row)
 
 
 def _read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
-    """Both the file format (Feather 2) and the stream format, which `datasets` saves."""
+    """Read the file format (Feather 2), or the stream format that `datasets` saves."""
+    stream.seek(0)
     is_file = stream.read(6) == b"ARROW1"
     stream.seek(0)
     reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
     columns = Columns(reader.schema, options)
-    tables = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-    yield from _batches((table.select(columns.schema.names) for table in tables), columns, 1)
+
+    def tables() -> Iterator[pa.RecordBatch]:
+        rows = _FIRST_ROWS
+        for whole in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            rest = whole.select(columns.names)
+            while rest.num_rows:
+                yield (table := columns.expanded(rest[:rows]))
+                rest, rows = rest[rows:], _next_rows(rows, table)
+
+    return _batches(tables(), columns, 1)
 
 
-def _batches(tables: Iterable[pa.RecordBatch], columns: Columns, row: int) -> Iterator[Batch]:
-    if has_dictionary(columns.schema):
-        tables = (
-            columns.expanded(table.slice(start, _STEP_ROWS))
-            for table in tables
-            for start in range(0, table.num_rows, _STEP_ROWS)
-        )
-    for table in _gathered(tables):
-        yield from columns.batches(table, row)
-        row += table.num_rows
+def _next_rows(rows: int, table: pa.RecordBatch) -> int:
+    """Return how many rows to decode next, so that they take about a quarter of a block.
+
+    Only decoding shows a row's size, since a dictionary hides it from the file's metadata.
+    """
+    fitting = blocks.BLOCK_BYTES // 4 * table.num_rows // max(table.nbytes, 1)
+    return int(max(min(fitting, 4 * rows, _MAX_ROWS), 1))
 
 
-def _gathered(tables: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _batches(tables: Iterator[pa.RecordBatch], columns: Columns, row: int) -> Iterator[Batch]:
+    """Join tables until they fill half a block, and yield their documents."""
     held, size = [], 0
-    for table in tables:
-        if not table.num_rows:
-            continue
-        held.append(table)
-        size += table.get_total_buffer_size() + 64 * table.num_rows
-        if size >= blocks.BLOCK_BYTES // 2:
-            yield from _joined(held)
+    for table in chain(tables, [None]):
+        if table is not None:
+            held.append(table)
+            size += table.nbytes + 64 * table.num_rows
+        if size and (table is None or size >= blocks.BLOCK_BYTES // 2):
+            joined = held[0] if len(held) == 1 else pa.concat_batches(held)
             held, size = [], 0
-    if held:
-        yield from _joined(held)
-
-
-def _joined(tables: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
-    return list(pa.Table.from_batches(tables).combine_chunks().to_batches())
+            yield from columns.batches(joined, row)
+            row += joined.num_rows

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from corpus_pipeline.reading.formats.advice import quoted_names
-from corpus_pipeline.reading.formats.batches import Doubt
 from corpus_pipeline.reading.formats.options import Quoting, ReadOptions
-from corpus_pipeline.reading.sources.streams import Unreadable
+from corpus_pipeline.reading.sources.files import Unreadable
 
 HEADER_LINES = 30  # how far down a header is looked for
 
@@ -53,7 +52,7 @@ class Header(NamedTuple):
     text: list[int | None]  # the column of each text field, if the table has it
     kept: list[int | None]
     quoted: bool  # whether the header has quotes, as it does if its writer quotes all text
-    doubts: list[Doubt]
+    warning: str  # if the choice of this line may be wrong
 
 
 def find_header(head: list[str], usual_delimiter: str, options: ReadOptions) -> Header:
@@ -76,13 +75,13 @@ def find_header(head: list[str], usual_delimiter: str, options: ReadOptions) -> 
                 continue
             if _follows_a_row(head[first_number - 1 : number - 1], names, dialect, widest):
                 continue
-            doubts = []
+            warning = ""
             if number > first_number:
                 guess = "this line was taken as the header, and the lines above it were skipped"
-                doubts.append(Doubt(f"{guess} as a title. {_SET_COLUMNS}."))
+                warning = f"{guess} as a title. {_SET_COLUMNS}."
             elif any(map(_NUMBER.fullmatch, names)):
-                doubts.append(Doubt(f"the header has a number for a name. {_SET_COLUMNS}."))
-            return _header(number, dialect, names, '"' in line, doubts, options)
+                warning = f"the header has a number for a name. {_SET_COLUMNS}."
+            return _header(number, dialect, names, '"' in line, warning, options)
     raise Unreadable(
         f"no column is called {options.text_names} (the first row has "
         f"{quoted_names(widest.cells(first))}). Set text_field. {_SET_COLUMNS}.",
@@ -116,18 +115,13 @@ def _without_header(
     # One row says too little: its text may just begin with a space.
     dialect = dialect._replace(spaced=dialect.spaced and len(names) > 2)
     if [cell.lower() for cell in dialect.cells(first)] == [name.lower() for name in names]:
-        doubt = Doubt("the first row repeats columns, and was skipped as a header. Remove columns.")
-        return _header(number, dialect, names, '"' in first, [doubt], options)
-    return _header(number - 1, dialect, names, False, [], options)
+        warning = "the first row repeats columns, and was skipped as a header. Remove columns."
+        return _header(number, dialect, names, '"' in first, warning, options)
+    return _header(number - 1, dialect, names, False, "", options)
 
 
 def _header(
-    line: int,
-    dialect: Dialect,
-    names: list[str],
-    quoted: bool,
-    doubts: list[Doubt],
-    options: ReadOptions,
+    line: int, dialect: Dialect, names: list[str], quoted: bool, warning: str, options: ReadOptions
 ) -> Header:
     for field in (*options.text_fields, *options.keep_fields):
         if len(same := _columns(names, field)) > 1:
@@ -135,7 +129,7 @@ def _header(
     text = [_column(names, field) for field in options.text_fields]
     kept = [_column(names, field) for field in options.keep_fields]
     named_width = max(index for index, name in enumerate(names, 1) if name)
-    return Header(line, dialect, len(names), named_width, text, kept, quoted, doubts)
+    return Header(line, dialect, len(names), named_width, text, kept, quoted, warning)
 
 
 def _columns(names: Sequence[str], field: str) -> list[int]:

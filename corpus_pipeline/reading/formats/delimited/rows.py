@@ -1,4 +1,4 @@
-"""CSV and TSV, as programs and spreadsheets write them. Every guess is reported as a `Doubt`."""
+"""CSV and TSV, as programs and spreadsheets write them."""
 
 import csv
 import io
@@ -10,49 +10,66 @@ from itertools import chain, islice
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats import kept_values as kinds
 from corpus_pipeline.reading.formats.batches import (
-    BadRecord,
-    Doubt,
-    Parsed,
+    WARNING,
+    Batch,
+    Problem,
     Record,
+    collect,
     invalid_encoding,
     record_of,
 )
 from corpus_pipeline.reading.formats.delimited.header import HEADER_LINES, Header, find_header
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.sources.streams import Unreadable
+from corpus_pipeline.reading.sources.files import Unreadable
 
 _MAX_BROKEN_LINES = 1000  # how far the end of a row with a stray quote is looked for
 _TRAILING_ZERO = re.compile(rb"-?\d+\.\d+0")
 
 _NO_QUOTING = "If quotes are ordinary characters in this file, set quoting: none"
 _BACKSLASH = "If this file escapes quotes with a backslash, set quoting: backslash"
-_SWALLOWED = Doubt(f"a quoted cell runs over lines that look like rows. {_NO_QUOTING}.")
-_UNQUOTED = Doubt(f"the quotes around a text were removed, though it needed none. {_NO_QUOTING}.")
-_SHORT = Doubt(
+_CHOOSE = f"{_NO_QUOTING}; if they enclose cells, set quoting: double"
+_CONFIRM = "Look for a stray quote there, or set quoting: double"
+_SHORT = Problem(
+    WARNING,
     "a row has fewer cells than the table has columns, so its text may be a fragment. "
-    "Quote text that holds a line break."
+    "Quote text that holds a line break.",
 )
 
 
-def delimited_records(
+def read_delimited(
     chunks: Iterator[bytes], usual_delimiter: str, options: ReadOptions
-) -> Iterator[tuple[int, Parsed]]:
+) -> Iterator[Batch]:
+    return collect(_records(chunks, usual_delimiter, options), options)
+
+
+def _records(
+    chunks: Iterator[bytes], usual_delimiter: str, options: ReadOptions
+) -> Iterator[tuple[int, Record | Problem]]:
     csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_RECORD_BYTES + 1))
     lines = _lines(chunks)
     head = list(islice(lines, HEADER_LINES))
     if not any(line.strip() for line in head):
         return
     header = find_header(head, usual_delimiter, options)
-    yield from ((header.line, doubt) for doubt in header.doubts)
+    if header.warning:
+        yield header.line, Problem(WARNING, header.warning)
+    needs_quotes = header.quoted  # whether a row so far could not be read with quoting: none
     for line, row, source in _Rows(chain(head[header.line :], lines), header, options):
         if not isinstance(row, list):
             yield line, row
         elif any(map(str.strip, row)) or len(row) == header.width == 1:
+            if not options.quoting and '"' in source[0]:
+                if problem := _second_reading(row, source, header):
+                    if not needs_quotes:
+                        raise Unreadable(f"{problem}. {_CHOOSE}.", line)
+                    if len(source) > 1:
+                        yield line, Problem(WARNING, f"{problem}. {_CONFIRM}.")
+                needs_quotes = needs_quotes or not (problem or _fit(source, header))
             yield line, (record := _record(row, source, header, options))
-            if isinstance(record, Record) and (doubt := _doubt(row, source, header, options)):
-                yield line, doubt
+            if len(row) < header.named_width and isinstance(record, Record):
+                yield line, _SHORT
             if options.keep_fields and isinstance(record, Record):
-                yield from ((line, doubt) for doubt in _lost_zeros(record, options))
+                yield from ((line, warning) for warning in _lost_zeros(record, options))
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
@@ -76,7 +93,7 @@ class _Rows:
         self._used: list[str] = []  # the lines of the current row
         self._number = header.line + 1
 
-    def __iter__(self) -> Iterator[tuple[int, list[str] | BadRecord | Doubt, list[str]]]:
+    def __iter__(self) -> Iterator[tuple[int, list[str] | Problem, list[str]]]:
         while True:
             try:
                 for row in self._header.dialect.rows(self._feed(), strict=True):
@@ -100,20 +117,20 @@ class _Rows:
             self._used.append(line)
             yield line
 
-    def _recover(self, error: csv.Error, rest: list[str]) -> list[list[str] | BadRecord | Doubt]:
+    def _recover(self, error: csv.Error, rest: list[str]) -> list[list[str] | Problem]:
         """Deal with a row that has a stray quote, so that reading can resume after it."""
         first = self._used[0]
         escaped = not self._quoting and any('\\"' in line for line in (first, *rest[-1:]))
         if self._header.dialect.delimiter == "\t" and not self._quoting:
             # Most TSV is written with no quoting at all.
             problem = "a row with a stray quote was read literally, unlike other quoted rows"
-            doubt = Doubt(f"{problem}. {_BACKSLASH if escaped else _NO_QUOTING}.")
-            return [first.rstrip("\r\n").split("\t"), doubt]
+            warning = Problem(WARNING, f"{problem}. {_BACKSLASH if escaped else _NO_QUOTING}.")
+            return [first.rstrip("\r\n").split("\t"), warning]
         self._used += [self._again.popleft() for _ in range(self._rest_of_broken_row(first))]
         span = f", in a row of {len(self._used)} lines" if len(self._used) > 1 else ""
         problem = f"a quoted cell is not closed where it should be ({error}){span}"
         remedy = "Double each quote inside a quoted cell, or set quoting: none"
-        return [BadRecord("broken_row", problem, _BACKSLASH if escaped else remedy)]
+        return [Problem("broken_row", problem, _BACKSLASH if escaped else remedy)]
 
     def _rest_of_broken_row(self, first: str) -> int:
         """How many more lines it has: up to a quote that ends a cell, unless one opens first."""
@@ -135,19 +152,19 @@ class _Rows:
 
 def _record(
     row: list[str], source: list[str], header: Header, options: ReadOptions
-) -> Record | BadRecord:
+) -> Record | Problem:
     if len(row) > header.width and any(map(str.strip, row[header.width :])):
         named = "columns names" if options.columns else "the header has"
         problem = f"the row has {len(row)} cells and {named} {header.width}"
         if not options.quoting and '\\"' in "".join(source):
-            return BadRecord("broken_row", problem, _BACKSLASH)
-        return BadRecord("broken_row", problem, f"Quote text with {header.dialect.delimiter!r}")
+            return Problem("broken_row", problem, _BACKSLASH)
+        return Problem("broken_row", problem, f"Quote text with {header.dialect.delimiter!r}")
     try:
         if options.one_field and (column := header.text[0]) is not None and column < len(row):
-            return Record(row[column].encode(), bool(row[column]), ())
+            return Record(row[column].encode(), bool(row[column]))
         strings = [row[index : index + 1] if index is not None else [] for index in header.text]
         if not any(strings):
-            return BadRecord("missing_text", f"the row ends before the {options.text_names} column")
+            return Problem("missing_text", f"the row ends before the {options.text_names} column")
         return record_of(strings, [_kept(row, index) for index in header.kept], options)
     except UnicodeEncodeError:
         return invalid_encoding(options.encoding)
@@ -156,39 +173,44 @@ def _record(
 def _kept(row: list[str], index: int | None) -> kinds.Value:
     if index is None:
         return kinds.MISSING, b""
-    cell = row[index] if index < len(row) else ""
-    return kinds.CELL if cell else kinds.NULL, cell.encode()
+    return kinds.cell(row[index] if index < len(row) else "")
 
 
-def _lost_zeros(record: Record, options: ReadOptions) -> Iterator[Doubt]:
+def _lost_zeros(record: Record, options: ReadOptions) -> Iterator[Problem]:
     for name, (_, cell) in zip(options.keep_fields, record.values, strict=True):
         if _TRAILING_ZERO.fullmatch(cell):
-            yield Doubt(
+            yield Problem(
+                WARNING,
                 f"a cell of {name!r} ends in a zero that is lost if the column holds only numbers "
-                "(1.10 becomes 1.1). To keep such values as text, save the table as JSON Lines."
+                "(1.10 becomes 1.1). To keep such values as text, save the table as JSON Lines.",
             )
 
 
-def _doubt(row: list[str], source: list[str], header: Header, options: ReadOptions) -> Doubt | None:
-    """Whether a valid row may still not be the one that the file's writer meant."""
-    if len(row) < header.named_width:
-        return _SHORT
-    if options.quoting:
-        return None
+def _second_reading(row: list[str], source: list[str], header: Header) -> str | None:
+    """Say how a row would differ if its quotes were ordinary characters, if that is plausible."""
     if len(source) > 1:
+        if not _fit(source[:1], header) or any('""' in line for line in source):
+            return None
         like_rows = sum(_looks_like_a_row(line, header) for line in source[1:])
-        return _SWALLOWED if 2 * like_rows >= len(source) else None
-    if header.dialect.delimiter == "\t" and not header.quoted and '"' in source[0]:
+        if 2 * like_rows >= sum(not line.isspace() for line in source):
+            return "a quoted cell runs over lines that look like rows"
+    elif header.dialect.delimiter == "\t":
         cells = source[0].rstrip("\r\n").split("\t")
         texts = (row[index] for index in header.text if index is not None and index < len(row))
         if any(text and '"' not in text and f'"{text}"' in cells for text in texts):
-            return _UNQUOTED
+            return "a text is in quotes that it does not need, so they may be part of it"
     return None
+
+
+def _fit(lines: list[str], header: Header) -> bool:
+    """Whether each line would have a row's cells if quotes were ordinary characters."""
+    delimiter = header.dialect.delimiter
+    return all(line.isspace() or line.count(delimiter) + 1 == header.width for line in lines)
 
 
 def _looks_like_a_row(line: str, header: Header) -> bool:
     """Whether a line inside a quoted cell has a row's cells. Prose and indented code do not."""
     delimiter, spaced = header.dialect.delimiter, header.dialect.spaced
-    if line.count(delimiter) + 1 != header.width or line[0].isspace():
+    if line[0].isspace() or not _fit([line], header):
         return False
     return delimiter == "\t" or (header.width > 1 and (f"{delimiter} " in line) == spaced)

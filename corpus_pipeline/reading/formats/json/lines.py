@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.reading.formats.batches import Batch, collect, invalid_documents
-from corpus_pipeline.reading.formats.json.paths import Paths, paths_of
 from corpus_pipeline.reading.formats.json.records import parse_line
 from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
@@ -31,8 +30,7 @@ def _parse(lines: Iterator[tuple[int, bytes]], options: ReadOptions) -> Iterator
 
 def read_lines_compiled(data: bytes, options: ReadOptions) -> Iterator[Batch]:
     """Run the kernel, then pass the lines that it left undecided to the reference parser."""
-    paths = paths_of(options)
-    batch, undecided = _run_kernel(data, paths, options) if paths else (None, iter(()))
+    batch, undecided = _run_kernel(data, options)
     if not batch or not len(batch.texts):
         yield from read_lines(data, options)
         return
@@ -40,19 +38,21 @@ def read_lines_compiled(data: bytes, options: ReadOptions) -> Iterator[Batch]:
     if any(len(part.texts) for part in rest):
         merged = Batch.concatenate([batch, *rest])
         batch = merged.take(np.argsort(merged.lines))
-    drops = [drop for part in rest for drop in part.drops]
+    drops = [drop for part in rest for drop in part.problems]
     positions = np.searchsorted(batch.lines, [drop.line for drop in drops]).tolist()
     drops = [drop._replace(position=at) for drop, at in zip(drops, positions, strict=True)]
-    yield batch._replace(drops=drops)
+    yield batch._replace(problems=drops)
 
 
 def _run_kernel(
-    data: bytes, paths: Paths, options: ReadOptions
-) -> tuple[Batch, Iterator[tuple[int, bytes]]]:
+    data: bytes, options: ReadOptions
+) -> tuple[Batch | None, Iterator[tuple[int, bytes]]]:
     """Return the documents that the kernel read, and the other lines with their numbers."""
     from corpus_pipeline.reading.formats.json import kernel
     from corpus_pipeline.reading.formats.utf8_kernel import scan_text
 
+    if not (paths := kernel.paths_of(options)):
+        return None, iter(())
     valid, line_ends = scan_text(data)
     array = np.frombuffer(data, np.uint8)
     # A separator takes the room of its string's quotes, unless it is longer than they are.
@@ -62,7 +62,8 @@ def _run_kernel(
     rows = np.empty((line_ends + 1, 3), np.int64)
     kept = np.zeros((1 + len(options.keep_fields), len(rows)), np.int64)
     stack = np.empty(kernel.MAX_DEPTH + 1, np.int64)
-    used_fields = kernel.extract_texts(array, paths, stack, out, rows, kept)
+    items = np.zeros((len(rows), 2), np.int64)
+    used_fields = kernel.extract_texts(array, paths, stack, out, rows, kept, items)
     verdicts, line_starts, ends = rows.T
     out = out[: ends[-1]]
     out.flags.writeable = False
@@ -70,12 +71,15 @@ def _run_kernel(
     lines = np.flatnonzero(verdicts == kernel.DOCUMENT)
     texts = Texts(out, np.r_[0, ends[:-1]][lines], ends[lines])
     columns = _columns(array, kept[1:], lines, int(kept[0].sum())) if options.keep_fields else []
-    batch = Batch(texts, lines + 1, (), line_ends, False, columns, used_fields)
+    batch = Batch(texts, lines + 1, columns, (), line_ends, used_fields)
     if not valid:
         parts = (texts, *(column.values for column in columns))
         invalid = [index for part in parts for index, _ in invalid_documents(part, True)]
         verdicts[lines[invalid]] = kernel.UNDECIDED
         batch = batch.take(np.delete(np.arange(len(lines)), invalid))
+    if items.any():
+        listed, filled = items[batch.lines - 1].sum(axis=0).tolist()
+        batch = batch._replace(items=listed, items_with_text=filled)
     undecided = np.flatnonzero(verdicts == kernel.UNDECIDED).tolist()
     stops = np.r_[line_starts[1:], len(data)]
     return batch, ((line + 1, data[line_starts[line] : stops[line]]) for line in undecided)

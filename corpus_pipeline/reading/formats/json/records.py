@@ -1,22 +1,23 @@
 """What makes a JSON value a document. The compiled reader of JSON Lines defers to this."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from corpus_pipeline.reading.formats import kept_values as kinds
 from corpus_pipeline.reading.formats.advice import no_text, not_text, type_name
-from corpus_pipeline.reading.formats.batches import BadRecord, Record, invalid_encoding, record_of
+from corpus_pipeline.reading.formats.batches import Problem, Record, invalid_encoding, record_of
 from corpus_pipeline.reading.formats.kept_values import Value
 from corpus_pipeline.reading.formats.options import ReadOptions
 
 MAX_DEPTH = 200
-TOO_DEEP = BadRecord("too_deep", f"the record nests deeper than {MAX_DEPTH} levels, the limit")
+TOO_DEEP = Problem("too_deep", f"the record nests deeper than {MAX_DEPTH} levels, the limit")
 
 # A number stays as its text, in bytes. Only kept ones are ever converted, and then in bulk.
 DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode)
 
 
-def parse_line(line: bytes, options: ReadOptions) -> Record | BadRecord | None:
+def parse_line(line: bytes, options: ReadOptions) -> Record | Problem | None:
     """The document on a line of JSON Lines, or None for a blank line."""
     # Files that were joined with `cat` keep their byte order marks.
     source = line.decode(errors="surrogateescape").removeprefix("\ufeff")
@@ -29,41 +30,42 @@ def parse_line(line: bytes, options: ReadOptions) -> Record | BadRecord | None:
     return document_of(record, source, options)
 
 
-def invalid_json(error: json.JSONDecodeError) -> BadRecord:
+def invalid_json(error: json.JSONDecodeError) -> Problem:
     near = error.doc[error.pos : error.pos + 24]
     where = f"at {near!r}" if near.strip() else "at its end"
     problem = f"the record is not valid JSON ({error.msg.removesuffix(' at')} {where})"
     if error.pos < 4 and error.doc.strip() in ("[", "{"):
-        return BadRecord("broken_json", problem, "For JSON that spans lines, set format: json")
+        return Problem("broken_json", problem, "For JSON that spans lines, set format: json")
     if error.doc[error.pos - 1 : error.pos + 1] == "\r{":
-        return BadRecord("broken_json", problem, "Its lines end in CR alone: set format: json")
-    return BadRecord("broken_json", problem)
+        return Problem("broken_json", problem, "Its lines end in CR alone: set format: json")
+    return Problem("broken_json", problem)
 
 
-def document_of(record: Any, source: str, options: ReadOptions) -> Record | BadRecord:
+def document_of(record: Any, source: str, options: ReadOptions) -> Record | Problem:
     """`source` is the record's JSON, with a lone surrogate for each byte that was not UTF-8."""
     if len(source) > 2 * MAX_DEPTH and _too_deep(record):
         return TOO_DEEP
     if not isinstance(record, dict):
         problem = f"the record is {type_name(record)}, not an object"
         if isinstance(record, list):
-            return BadRecord("not_an_object", problem, "For one JSON array, set format: json")
-        return BadRecord("not_an_object", problem)
+            return Problem("not_an_object", problem, "For one JSON array, set format: json")
+        return Problem("not_an_object", problem)
     try:
         if options.one_field and type(text := record.get(options.text_fields[0])) is str:
-            return Record(text.encode(), bool(text), ())
+            return Record(text.encode(), bool(text))
         return _joined(record, options)
     except UnicodeEncodeError as error:
         if (character := error.object[error.start]) in source:
             return invalid_encoding(options.encoding)
-        return BadRecord("lone_surrogate", f"the text has the lone surrogate {character!a}")
+        return Problem("lone_surrogate", f"the text has the lone surrogate {character!a}")
 
 
-def _joined(record: dict[str, Any], options: ReadOptions) -> Record | BadRecord:
+def _joined(record: dict[str, Any], options: ReadOptions) -> Record | Problem:
     strings, has_null = [], False
+    items: list[bool] = []
     for field in options.text_fields:
         found: list[Any] = []
-        _gather(record, _path(record, field), found)
+        _gather(record, _path(record, field), found, items)
         for value in found:
             if value is None:
                 has_null = True
@@ -72,35 +74,50 @@ def _joined(record: dict[str, Any], options: ReadOptions) -> Record | BadRecord:
         strings.append([value for value in found if value is not None])
     if not any(strings):
         return null_text(options) if has_null else no_text(record, options)
-    return record_of(strings, [_kept(record, field) for field in options.keep_fields], options)
+    values = [kept_value(record, _path(record, field)) for field in options.keep_fields]
+    return record_of(strings, values, options, items)
 
 
-def null_text(options: ReadOptions) -> BadRecord:
-    return BadRecord("null_text", f"the {options.text_names} field is null")
+def null_text(options: ReadOptions) -> Problem:
+    return Problem("null_text", f"the {options.text_names} field is null")
 
 
 def _path(record: dict[str, Any], field: str) -> list[str]:
     return [field] if field in record else field.split(".")
 
 
-def _gather(value: Any, path: list[str], found: list[Any], in_list: bool = False) -> None:
+def _gather(value: Any, path: list[str], found: list[Any], items: list[bool] | None) -> None:
     """Append every value at the end of a path, in order. A list stands for each of its items.
 
-    Inside a list, a string counts even before the path's end, since one chat message's `content`
-    may be a string where the next one's is a list of parts with a `text` each.
+    For each item of the first list that the path goes through, append to `items` whether it held
+    text. Inside that list `items` is None, and a string counts even before the path's end, since
+    one chat turn's `content` may be a string where the next one's is a list of parts with a `text`.
     """
+    if path and items is not None and type(value) is str:
+        value = _embedded(value, ("{", "["))
     if type(value) is list:
         for item in value:
-            _gather(item, path, found, True)
-    elif not path or (in_list and type(value) is str):
+            start = len(found)
+            _gather(_embedded(item, "{") if path and type(item) is str else item, path, found, None)
+            if path and items is not None:
+                items.append(any(found[start:]))
+    elif not path or (items is None and type(value) is str):
         found.append(value)
     elif type(value) is dict and path[0] in value:
-        _gather(value[path[0]], path[1:], found, in_list)
+        _gather(value[path[0]], path[1:], found, items)
 
 
-def _kept(record: dict[str, Any], field: str) -> Value:
-    value: Any = record
-    for key in _path(record, field):
+def _embedded(text: str, starts: str | tuple[str, ...]) -> Any:
+    """Return the JSON that a string holds, as when pandas exports a JSON column, or the string."""
+    if text.startswith(starts):
+        with suppress(ValueError, RecursionError):
+            return text if _too_deep(value := DECODER.decode(text)) else value
+    return text
+
+
+def kept_value(value: Any, path: list[str], errors: str = "strict") -> Value:
+    for key in path:
+        value = _embedded(value, ("{", "[")) if type(value) is str else value
         if type(value) is list:
             return kinds.NESTED, b""
         if type(value) is not dict or key not in value:
@@ -108,7 +125,7 @@ def _kept(record: dict[str, Any], field: str) -> Value:
         value = value[key]
     match value:
         case str():
-            return kinds.STRING, value.encode()
+            return kinds.STRING, value.encode(errors=errors)
         case bytes():
             return kinds.INTEGER if value.lstrip(b"-").isdigit() else kinds.FLOAT, value
         case bool():

@@ -8,7 +8,7 @@ from typing import Any
 
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.advice import quoted_names
-from corpus_pipeline.reading.formats.batches import BadRecord, Parsed
+from corpus_pipeline.reading.formats.batches import Batch, Problem, Record, collect
 from corpus_pipeline.reading.formats.json.records import (
     DECODER,
     MAX_DEPTH,
@@ -17,7 +17,8 @@ from corpus_pipeline.reading.formats.json.records import (
     invalid_json,
 )
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, Unreadable
+from corpus_pipeline.reading.sources.files import Unreadable
+from corpus_pipeline.reading.sources.streams import CHUNK_BYTES
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _CANNOT_SKIP = "Fix the file: where JSON spans lines, the next record cannot be found."
@@ -31,7 +32,13 @@ def holds_lines(head: bytes) -> bool:
     return not rest or first.rstrip().endswith(b"}") or rest.startswith(b"{")
 
 
-def json_records(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[tuple[int, Parsed]]:
+def read_values(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[Batch]:
+    return collect(_records(chunks, options), options)
+
+
+def _records(
+    chunks: Iterator[bytes], options: ReadOptions
+) -> Iterator[tuple[int, Record | Problem]]:
     cursor = _Cursor(codecs.iterdecode(chunks, "utf-8", "surrogateescape"))
     while cursor.peek():
         for key in _seek_records(cursor, options.records_field):
@@ -41,7 +48,7 @@ def json_records(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[tupl
             if isinstance(record, list) and key:  # as in {"train": [...], "test": [...]}
                 inner = f"{options.records_field}.{key}".lstrip(".")
                 problem = "the record is a list, not an object"
-                yield line, BadRecord("not_an_object", problem, f"Set records_field: {inner}")
+                yield line, Problem("not_an_object", problem, f"Set records_field: {inner}")
             else:
                 yield line, document_of(record, source, options)
 
@@ -57,7 +64,7 @@ def _under(cursor: "_Cursor", path: str, field: str, depth: int = 0) -> Iterator
     """Stop at each member of the list or mapping at `path`, which may pass through lists."""
     line, first = cursor.line, cursor.peek()
     if depth > MAX_DEPTH:
-        raise Unreadable(f"{TOO_DEEP.problem}. {_CANNOT_SKIP}", line)
+        raise Unreadable(f"{TOO_DEEP.message}. {_CANNOT_SKIP}", line)
     if not path:
         yield from _members(cursor) if first in ("[", "{") else [None]
     elif first == "[":
@@ -146,7 +153,7 @@ class _Cursor:
             try:
                 value, end = DECODER.raw_decode(self.text, self.at)
             except RecursionError:
-                raise Unreadable(f"{TOO_DEEP.problem}. {_CANNOT_SKIP}", self.line) from None
+                raise Unreadable(f"{TOO_DEEP.message}. {_CANNOT_SKIP}", self.line) from None
             except json.JSONDecodeError as error:
                 self._read_more_or_fail(error)
                 continue
@@ -162,4 +169,4 @@ class _Cursor:
             raise Unreadable(blocks.too_large("record"), self.line) from None
         if not (ran_out and self._read_more()):
             self._move(error.pos)
-            raise Unreadable(f"{invalid_json(error).problem}. {_CANNOT_SKIP}", self.line) from None
+            raise Unreadable(f"{invalid_json(error).message}. {_CANNOT_SKIP}", self.line) from None

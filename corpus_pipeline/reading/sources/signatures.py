@@ -3,6 +3,8 @@
 import codecs
 import re
 
+from corpus_pipeline.reading.sources.files import Unreadable
+
 HEAD_BYTES = 512
 
 _UNPACK = "Unpack it, and read the folder"
@@ -52,6 +54,11 @@ def mismatch(head: bytes, expected: str | None, encoding: str | None = None) -> 
         if right_for != expected:
             return f"the file is {what}, not {expected}. {remedy}."
     return _other_encoding(head[:HEAD_BYTES], encoding) if encoding else None
+
+
+def check_head(head: bytes, expected: str | None, encoding: str | None = None) -> None:
+    if message := mismatch(head, expected, encoding):
+        raise Unreadable(message)
 
 
 def _other_encoding(head: bytes, encoding: str) -> str | None:
