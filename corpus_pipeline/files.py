@@ -1,8 +1,14 @@
-"""JSON files whose bytes depend on their content alone."""
+"""Small files: JSON whose bytes depend on its content alone, and arrays."""
 
 import json
+import threading
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_parsing = threading.Lock()
 
 
 def json_text(value: Any) -> str:
@@ -21,3 +27,16 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def load_array(file: Path | BinaryIO, *, mapped: bool = False) -> "NDArray[Any]":
+    """Read a `.npy` file on any thread.
+
+    NumPy parses its header with `ast`, which in Python 3.11 now and then raises SystemError if two
+    threads are in it at once.
+    """
+    import numpy as np
+
+    with _parsing:
+        array = np.load(file, mmap_mode="r" if isinstance(file, Path) else None)
+    return np.asarray(array) if mapped or not isinstance(file, Path) else np.array(array)

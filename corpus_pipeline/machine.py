@@ -23,11 +23,13 @@ def usable_cores() -> int:
     return min(limits)
 
 
-def available_memory() -> int | None:
-    """The bytes that can still be allocated before the kernel kills a process, if known."""
-    limits = []
-    if (free := _field(_ROOT / "proc/meminfo", "MemAvailable:")) is not None:
-        limits.append(free * 1024)
+def available_memory() -> int:
+    """The bytes that can still be allocated before the machine swaps or kills a process."""
+    import psutil
+
+    memory = psutil.virtual_memory()
+    # macOS compresses idle memory on demand, and counts little of that as available.
+    limits: list[int] = [memory.total - memory.wired if psutil.MACOS else memory.available]
     for group in _cgroups("memory"):
         for limit in _numbers(group, "memory.max", "memory.limit_in_bytes"):
             # Cached file pages count towards the limit too, but the kernel can drop them.
@@ -35,7 +37,7 @@ def available_memory() -> int | None:
                 group / "memory.stat", "total_rss"
             )
             limits.append(max(limit - (used or 0), 0))
-    return min(limits, default=None)
+    return min(limits)
 
 
 def reuse_freed_memory() -> None:

@@ -2,7 +2,9 @@ import os
 import platform
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from corpus_pipeline import machine
@@ -15,11 +17,12 @@ def system(tmp_path, monkeypatch):
     """Write the files of a machine with 64 cores and 100 GiB available."""
     monkeypatch.setattr(machine, "_ROOT", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64))
+    memory = SimpleNamespace(total=128 * GIB, available=100 * GIB, wired=8 * GIB)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
 
     def write(membership, groups):
         files = {f"sys/fs/cgroup/{name}": text for name, text in groups.items()}
         files["proc/self/cgroup"] = membership
-        files["proc/meminfo"] = f"MemTotal: 999999999 kB\nMemAvailable: {100 * 2**20} kB\n"
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
@@ -30,6 +33,11 @@ def system(tmp_path, monkeypatch):
 
 def test_without_limits_the_whole_machine_is_usable(system):
     assert system("0::/a", {"a/cpu.max": "max 100000", "a/memory.max": "max"}) == (64, 100 * GIB)
+
+
+def test_on_macos_the_limit_is_the_physical_memory_that_the_system_leaves(system, monkeypatch):
+    monkeypatch.setattr(psutil, "MACOS", True)
+    assert machine.available_memory() == 120 * GIB  # with no /proc
 
 
 def test_an_ancestor_s_limits_hold_in_cgroup_v2(system):

@@ -13,7 +13,7 @@ import numpy as np
 from corpus_pipeline import progress
 from corpus_pipeline.corpus.sampling import draw
 from corpus_pipeline.engine.display import progress_bar
-from corpus_pipeline.engine.executors.local import ThreadExecutor
+from corpus_pipeline.engine.executors import ThreadExecutor
 from corpus_pipeline.metrics.token_counts import TokenCounts
 from corpus_pipeline.reading.formats.batches import Batch
 from corpus_pipeline.reading.formats.options import ReadOptions

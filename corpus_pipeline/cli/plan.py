@@ -43,7 +43,7 @@ def command(
     from corpus_pipeline.config.loader import load_config
     from corpus_pipeline.config.overrides import parse_overrides
     from corpus_pipeline.engine.cache.store import Cache
-    from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.executors import ThreadExecutor
     from corpus_pipeline.engine.failures import explained
     from corpus_pipeline.engine.plan.estimates import forecast
 
@@ -80,8 +80,8 @@ def command(
     if saved:
         print(f"cache_text: false saves roughly {show_bytes(saved)} of disk.")
     if memory := peak.memory_bytes:
-        room = f"; {show_bytes(available)} is available" if available is not None else ""
-        if available is not None and available < memory:
+        room = f"; {show_bytes(available)} is available"
+        if available < memory:
             room += ", so put a smaller sample before it"
         print(f"Memory: up to roughly {show_bytes(memory)} for '{peak.stage}'{room}.")
 

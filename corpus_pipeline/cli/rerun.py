@@ -26,11 +26,11 @@ def command(
     """Compute a run again with no cache, and compare every artifact."""
     from corpus_pipeline.config.overrides import parse_overrides
     from corpus_pipeline.engine.cache.store import Cache
-    from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.executors import ThreadExecutor
     from corpus_pipeline.engine.plan.explanations import show_changes
+    from corpus_pipeline.engine.rerun import recompute, recorded_config
     from corpus_pipeline.engine.runs.compare import compare_runs
     from corpus_pipeline.engine.runs.manifest import read_manifest
-    from corpus_pipeline.engine.runs.rerun import recompute, recorded_config
 
     # Another run may move `latest` meanwhile.
     run = run.resolve()

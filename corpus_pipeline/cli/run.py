@@ -37,9 +37,9 @@ def command(
     from corpus_pipeline.config.loader import load_config
     from corpus_pipeline.config.overrides import parse_overrides
     from corpus_pipeline.engine.cache.store import Cache
+    from corpus_pipeline.engine.cluster import connected
     from corpus_pipeline.engine.execution import execute
-    from corpus_pipeline.engine.executors.cluster import connected
-    from corpus_pipeline.engine.executors.local import Executor, ThreadExecutor
+    from corpus_pipeline.engine.executors import Executor, ThreadExecutor
 
     for path in configs:
         if "=" in str(path) and not path.exists():

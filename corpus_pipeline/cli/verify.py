@@ -9,7 +9,7 @@ from corpus_pipeline.units import counted
 
 def command(run: options.RunFolder, as_json: options.AsJson = False) -> None:
     """Check a run's files against the digests in its manifest."""
-    from corpus_pipeline.engine.executors.local import ThreadExecutor
+    from corpus_pipeline.engine.executors import ThreadExecutor
     from corpus_pipeline.engine.runs.manifest import read_manifest
     from corpus_pipeline.engine.runs.verify import check_files
 

@@ -10,7 +10,7 @@ from corpus_pipeline.engine import DEFAULT_CACHE
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_on_stderr
 from corpus_pipeline.engine.execution import Run, execute
-from corpus_pipeline.engine.executors.local import ThreadExecutor
+from corpus_pipeline.engine.executors import ThreadExecutor
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.stages.plugins import PluginFiles
 

@@ -12,7 +12,7 @@ from corpus_pipeline.engine import RUNS
 from corpus_pipeline.engine.cache.digests import digest_named
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_in_file
-from corpus_pipeline.engine.executors.local import Executor, call_in_thread
+from corpus_pipeline.engine.executors import Executor, call_in_thread
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.runner import Outcome, Runner
 from corpus_pipeline.engine.runs.directory import create_run_directory, point_latest_at, publish

@@ -15,9 +15,9 @@ from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import join_digests
 from corpus_pipeline.engine.cache.shard_store import ShardStore
 from corpus_pipeline.engine.cache.store import Cache
+from corpus_pipeline.engine.cache.tasks import KeptTask, run_kept
 from corpus_pipeline.engine.display import progress_bar
-from corpus_pipeline.engine.executors.local import Executor
-from corpus_pipeline.engine.executors.tasks import KeptTask, run_kept
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.plan.planner import Step
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.names import stage_of

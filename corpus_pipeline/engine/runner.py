@@ -11,7 +11,7 @@ from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.store import Cache, Entry
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.failed_checks import failed_check_warnings
 from corpus_pipeline.engine.job import Reuse, RunState, StageJob, Stopped
 from corpus_pipeline.engine.plan.planner import Planner, Step

@@ -48,7 +48,7 @@ def test_a_bound_takes_the_multiples_that_suit_its_metric(load, metric, written,
 
 @pytest.mark.parametrize(
     ("lines", "reason", "passed"),
-    [("oops\n", "broken_json", False), ("", "brokn_json", False)],
+    [("", "broken_json", True), ("oops\n", "broken_json", False), ("", "brokn_json", False)],
 )
 def test_a_reason_that_never_occurs_counts_as_0(run_stages, tmp_path, lines, reason, passed):
     (tmp_path / "a.jsonl").write_text('{"text": "a"}\n' + lines)

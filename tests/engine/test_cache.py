@@ -9,7 +9,7 @@ import pytest
 
 import corpus_pipeline
 from corpus_pipeline.engine.cache import digests
-from corpus_pipeline.engine.executors.local import ThreadExecutor
+from corpus_pipeline.engine.executors import ThreadExecutor
 from corpus_pipeline.engine.plan import probe
 from corpus_pipeline.engine.runs import directory as run_directory
 from corpus_pipeline.stages.base import Stage

@@ -11,9 +11,9 @@ import pytest
 
 import corpus_pipeline
 from corpus_pipeline import PipelineError
+from corpus_pipeline.engine import cluster as cluster_module
 from corpus_pipeline.engine.cache.store import Cache
-from corpus_pipeline.engine.executors import cluster as cluster_module
-from corpus_pipeline.engine.executors.cluster import connected
+from corpus_pipeline.engine.cluster import connected
 from tests.engine import faults
 from tests.engine.dask_cluster import Cluster
 from tests.engine.runs import COMMAND, EVERY_STAGE, artifacts, computed, manifest_of, wait_until

@@ -1,7 +1,7 @@
 import threading
 from itertools import count, islice
 
-from corpus_pipeline.engine.executors.local import TASKS_AHEAD, ThreadExecutor
+from corpus_pipeline.engine.executors import TASKS_AHEAD, ThreadExecutor
 
 
 def test_results_keep_the_order_of_tasks_that_end_in_another():

@@ -4,7 +4,7 @@ import json
 
 from corpus_pipeline.config.loader import load_config
 from corpus_pipeline.engine.cache.store import Cache
-from corpus_pipeline.engine.executors.local import ThreadExecutor
+from corpus_pipeline.engine.executors import ThreadExecutor
 from corpus_pipeline.engine.runner import Runner
 
 

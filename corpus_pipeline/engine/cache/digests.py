@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.batching import batched
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.hashes import ALGORITHMS, algorithm_for
 from corpus_pipeline.hashes import DIGEST_BLOCK_BYTES as BLOCK_BYTES
 from corpus_pipeline.progress import advance

@@ -9,7 +9,7 @@ from typing import Any
 
 from corpus_pipeline.engine.cache.digests import matching, signature
 from corpus_pipeline.engine.cache.records import read_record, write_record
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 
 RECORD = "record"
 

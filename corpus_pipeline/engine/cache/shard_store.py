@@ -15,7 +15,7 @@ from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.records import read_record, write_record
 from corpus_pipeline.engine.cache.sealing import intact_record
 from corpus_pipeline.engine.cache.store import Cache
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.stages.base import Part
 
 USES = "uses"  # the list in a work folder

@@ -27,7 +27,7 @@ from corpus_pipeline.engine.cache.digests import digest_named, digest_value, fil
 from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.records import read_record, write_record
 from corpus_pipeline.engine.cache.sealing import RECORD, Record, intact_record, seal
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# The cache of corpus-pipeline.\n"
 

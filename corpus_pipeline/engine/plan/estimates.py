@@ -7,7 +7,7 @@ from typing import Literal
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.shard_store import ShardStore
 from corpus_pipeline.engine.cache.store import Cache, Entry
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.plan.planner import Planner, Step
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.files import read_json

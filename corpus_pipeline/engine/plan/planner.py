@@ -7,7 +7,7 @@ from typing import Any
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.engine.cache.store import Cache, Entry
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.plan.explanations import why_different
 from corpus_pipeline.engine.plan.keys import CACHE_FORMAT, Made, Recipe, recipe_for, version_of
 from corpus_pipeline.engine.plan.probe import InputProbe

@@ -9,7 +9,7 @@ from typing import Any
 from corpus_pipeline.engine.cache.digests import digest_blocks, join_digests, signature
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.progress import listening
 

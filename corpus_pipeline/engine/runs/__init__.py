@@ -1,5 +1,5 @@
 """Run directories.
 
-`directory` creates one and publishes artifacts, and `manifest` records the run. `verify`, `compare`
-and `rerun` read stored runs of any release.
+`directory` creates one and publishes artifacts, and `manifest` records the run. `verify` and
+`compare` read stored runs of any release.
 """

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from corpus_pipeline.engine.cache.digests import algorithm_of, matching
-from corpus_pipeline.engine.executors.local import ThreadExecutor
+from corpus_pipeline.engine.executors import ThreadExecutor
 from corpus_pipeline.engine.plan.explanations import Changes, changed_sources, differing
 from corpus_pipeline.engine.runs.manifest import (
     Manifest,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from corpus_pipeline.engine.cache.digests import files_under, matching
 from corpus_pipeline.engine.display import progress_bar
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.runs.manifest import Manifest, artifact_digests
 from corpus_pipeline.progress import listening
 

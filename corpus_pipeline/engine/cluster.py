@@ -20,7 +20,7 @@ from typing import Any
 from corpus_pipeline.engine.cache.digests import digest_files, digest_value
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import messages_to
-from corpus_pipeline.engine.executors.local import TASKS_AHEAD, Task, Value, call_in_thread
+from corpus_pipeline.engine.executors import TASKS_AHEAD, Task, Value, call_in_thread
 from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.runs.manifest import versions
 from corpus_pipeline.errors import ConfigError, PipelineError
@@ -201,7 +201,7 @@ def _reaching_scheduler() -> Iterator[None]:
 @cache
 def _software() -> tuple[tuple[str, str | None], ...]:
     """Versions, and a digest of our own code, since one version number spans many commits."""
-    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
     code = digest_value(digest_files([(str(path), path.stat().st_size) for path in files]))
     found = versions() | {"corpus-pipeline code": code[:12]}
     found["python"] = str(found["python"]).rpartition(".")[0]

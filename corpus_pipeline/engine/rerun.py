@@ -12,7 +12,7 @@ from corpus_pipeline.config.loader import Config, load_config, written_stages
 from corpus_pipeline.engine.cache.digests import digest_named
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.execution import Run, execute
-from corpus_pipeline.engine.executors.local import Executor
+from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.runs.manifest import Manifest
 from corpus_pipeline.errors import ConfigError, InputError, PipelineError
 from corpus_pipeline.stages.plugins import PluginFiles
