@@ -34,7 +34,8 @@ class WorkerDied(Exception):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, group: str) -> None:
+        self.group = group
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -73,16 +74,17 @@ _idle_lock = threading.Lock()
 
 
 def map_in_processes(
-    call_for: Callable[[Item], Callable[[], Value]], items: Sequence[Item], workers: int
+    call_for: Callable[[Item], Callable[[], Value]], items: Sequence[Item], workers: int, group: str
 ) -> Iterator[Value]:
     """Yield `call_for(item)()` for each item in order. The call and its result must pickle.
 
     All callers that ask for so many `workers` share them. With 1, each caller gets one of its own.
+    A process serves one `group`, so nothing that it remembers reaches another.
     """
 
     def run(item: Item) -> Value:
         advance(0)  # raises after an interrupt
-        return _call_in_process(call_for(item))
+        return _call_in_process(call_for(item), group)
 
     if workers == 1:
         yield from map(run, items)
@@ -103,13 +105,12 @@ def _waiting_threads(workers: int) -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_waiting_threads.cache_clear)
 
 
-def _call_in_process(work: Callable[[], Value]) -> Value:
+def _call_in_process(work: Callable[[], Value], group: str) -> Value:
     """Return `work()`, computed in an idle worker or a new one. Work and result must pickle."""
     with _idle_lock:
-        worker, timer = _idle.popitem() if _idle else (None, None)
-    if timer:
-        timer.cancel()
-    worker = worker or _Worker()
+        if worker := next((each for each in reversed(_idle) if each.group == group), None):
+            _idle.pop(worker).cancel()
+    worker = worker or _Worker(group)
     try:
         value, error = worker.call(work)
     except BaseException:

@@ -31,7 +31,7 @@ def command(
     found = compare_runs(first, second)
     sections = {name: pairs for name, pairs in found.changes.items() if name != "revisions"}
     states = found.files
-    inputs = found.inputs + [f"{name}: the documents differ" for name in found.other_documents]
+    inputs = found.inputs + found.other_documents
     if as_json or form is OutputFormat.JSON:
         print_json(
             {"runs": [str(first), str(second)], **sections, "inputs": inputs, "files": states}

@@ -47,7 +47,7 @@ def command(
     changes = {
         "versions": show_changes(found.changes["run"] | found.changes["revisions"]),
         "inputs": found.inputs,
-        "documents": [f"{name}: the documents differ" for name in found.other_documents],
+        "documents": found.other_documents,
         "settings": [
             line.replace(".", ": ", 1) for line in show_changes(found.changes["settings"])
         ],

@@ -15,7 +15,7 @@ from corpus_pipeline.config.settings import build_stage, class_of, note_at_setti
 from corpus_pipeline.errors import did_you_mean
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
-from corpus_pipeline.stages.fields import HIDDEN, Location, Ref
+from corpus_pipeline.stages.fields import HIDDEN, Location, Ref, written_name
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
 from corpus_pipeline.stages.plugin_settings import values_in
 from corpus_pipeline.stages.plugins import PluginStage
@@ -162,7 +162,7 @@ class _Linker:
 def _write_default_paths(draft: Draft, model: type[Stage]) -> None:
     """A relative default is relative to the config too, so it counts as written there."""
     for name, info in model.model_fields.items():
-        setting = info.alias or name
+        setting = written_name(name, info)
         if setting in model.marked(Location) and setting not in draft.body.entries:
             default = None if info.is_required() else info.get_default(call_default_factory=True)
             if any(not path.is_absolute() for path in values_in(default, Path)):

@@ -40,6 +40,7 @@ class Config:
     drafts: Drafts
     kinds: Kinds
     warnings: list[str]
+    unused_vars: list[Node]
 
     def members(self, names: Iterable[str], option: str) -> list[str]:
         """The stages that a command's option names; a family stands for its members."""
@@ -112,7 +113,8 @@ def build_config(root: Node, default_name: str, kinds: Kinds, problems: Problems
     reader = CheckReader(drafts, stages, problems)
     checks = reader.read(given["checks"], variables) if "checks" in given else []
     problems.raise_any()
-    return Config(name, seed, stages, checks, root, drafts, kinds, problems.warnings)
+    unused = list(variables.unused.values())
+    return Config(name, seed, stages, checks, root, drafts, kinds, problems.warnings, unused)
 
 
 def _name(node: Node, problems: Problems) -> str:

@@ -68,6 +68,8 @@ def _public_forms(config: Config, paths: list[Node]) -> dict[int, str] | None:
         if without_credentials(str(node.value)) != node.value
     }
     secrets = [(node, HIDDEN) for node in _settings(config, lambda s: s.secret_settings())]
+    if secrets:  # after an override, a var that held the secret may be left unused
+        forms |= {id(leaf): HIDDEN for node in config.unused_vars for leaf in node.leaves}
     for node, public in [(n, without_credentials(str(n.value))) for n in paths] + secrets:
         if public != node.value:
             whole = [head for head in node.heads if head.value == node.value]

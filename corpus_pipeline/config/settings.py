@@ -10,6 +10,7 @@ from corpus_pipeline.config.families import Draft
 from corpus_pipeline.config.nodes import Node, Problems
 from corpus_pipeline.errors import ConfigError, did_you_mean
 from corpus_pipeline.stages.base import SettingError, Stage
+from corpus_pipeline.stages.fields import written_name
 from corpus_pipeline.stages.registry import KINDS, Kinds, stage_class
 from corpus_pipeline.units import listed
 
@@ -56,7 +57,7 @@ def build_stage(
     model: type[Stage], draft: Draft, values: Mapping[str, Any], problems: Problems
 ) -> Stage | None:
     """`values` are the draft's settings, with paths anchored and families listed."""
-    fields = {info.alias or name: info for name, info in model.model_fields.items()}
+    fields = {written_name(name, info): info for name, info in model.model_fields.items()}
     known = [*fields, "for_each"]
     unknown = [setting for setting in draft.body.mapping if setting not in known]
     meant = set(draft.unresolved)

@@ -25,6 +25,7 @@ class Variables:
     def __init__(self, definitions: Mapping[str, Node], problems: Problems) -> None:
         self._definitions, self._problems = definitions, problems
         self._values = self._characters = 0
+        self.unused = dict(definitions)
 
     def fill(self, node: Node, where: str, bound: Mapping[str, Node] | None = None) -> Node:
         """`bound` holds a family member's own values, which are filled in already."""
@@ -58,6 +59,7 @@ class Variables:
             name = self._name_in(reference, node, where, [*bound, *self._definitions], via)
             if name in bound:
                 return bound[name]
+            self.unused.pop(name, None)
             return self._fill(self._definitions[name], where, bound, (*via, name), depth + 1)
 
         head, pieces, end = replace(node, heads=()), [], 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -52,6 +53,7 @@ class RunState(ABC):
 
     def __init__(self, config: Config, cache: Cache, executor: Executor) -> None:
         self.config, self.cache, self.executor = config, cache, executor
+        self.id = uuid.uuid4().hex
         self.results: dict[str, Result] = {}
         self.checks: list[CheckResult] = []
         self.interrupted = threading.Event()
@@ -71,6 +73,7 @@ class RunState(ABC):
 class StageJob:
     def __init__(self, step: Step, work: Path, runner: RunState, reuse: Reuse) -> None:
         self.run_name, self.found = runner.config.name, step.identity.found
+        self.run_id = runner.id
         self.workers = runner.executor.workers
         self.cores = self.workers if runner.executor.in_process else 1
         self.checks: Sequence[CheckResult] = runner.checks

@@ -101,6 +101,7 @@ class Runner(RunState):
             log.debug("%s: reused %s", step.name, step.recipe.key)
             for warning in entry.warnings:
                 log.warning("%s: %s", step.name, warning)
+        self._claim("\n".join(entry.shards))  # `--force` in another run may replace the entry
         self._planner.note_found(step, entry)
         self._planner.note_done(step)
         seconds = time.perf_counter() - started

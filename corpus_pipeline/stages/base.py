@@ -126,6 +126,7 @@ class Job(Protocol):
     """One stage's view of the run."""
 
     run_name: str
+    run_id: str  # unique to this run, so it must reach no output
     folder: Path  # for artifacts; starts empty
     data: Path  # for files that later stages need and a run directory does not; starts empty
     workers: int

@@ -62,7 +62,7 @@ class _DocumentStage(PluginStage, ShardStage):
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         # A mix's sources may have different fields, and each document gets all of them.
         schema = corpus.field_schema() if corpus.has_fields else None
-        self._cores = job.cores
+        self._cores, self._run_id = job.cores, job.run_id
         return self.apply_to_all(job, corpus, partial(self.edit, schema=schema))
 
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
@@ -78,7 +78,7 @@ class _DocumentStage(PluginStage, ShardStage):
         answers: list[Any] = []
         done = 0
         try:
-            for values in map_in_processes(call, batches, self._cores):
+            for values in map_in_processes(call, batches, self._cores, self._run_id):
                 answers += values
                 done += 1
         except _Failed as error:

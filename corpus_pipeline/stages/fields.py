@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
+from pydantic.fields import FieldInfo
 
 from corpus_pipeline.stages.outputs import CorpusOutput, Output, TokenizerOutput
 from corpus_pipeline.units import parse_bytes, parse_count
@@ -30,6 +31,11 @@ class Unkeyed:
 @dataclass(frozen=True)
 class Location(Unkeyed):
     """Marks a path or URL, or a list of them. Paths are absolute by the time a stage sees them."""
+
+
+def written_name(name: str, info: FieldInfo) -> str:
+    """Return what a config calls a setting, which for a plug-in's may be an alias."""
+    return info.validation_alias if isinstance(info.validation_alias, str) else name
 
 
 def _parsed(parse: Callable[[str], int]) -> BeforeValidator:

@@ -36,13 +36,22 @@ def values_in(value: Any, types: type | tuple[type, ...]) -> Iterator[Any]:
     if isinstance(value, BaseModel) or (is_dataclass(value) and hasattr(value, "__dict__")):
         items = vars(value).values()
     elif isinstance(value, Mapping):
-        items = value.values()
+        items = [*value, *value.values()]
     elif isinstance(value, set | frozenset):
         items = sorted(value, key=repr)
     elif isinstance(value, list | tuple):
         items = value
     for item in items:
         yield from values_in(item, types)
+
+
+def file_names(written: Any) -> Any:
+    """Return a setting of paths as the config wrote it, with only the last part of each."""
+    if isinstance(written, dict):
+        return {key: file_names(item) for key, item in written.items()}
+    if isinstance(written, list):
+        return list(map(file_names, written))
+    return written and Path(written).name
 
 
 def path_sources(setting: str, value: Any, probe: Probe) -> list[Source]:

@@ -28,9 +28,10 @@ from pydantic import ValidationError
 
 from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.stages.base import Identity, Probe, Source, Stage, Value
-from corpus_pipeline.stages.fields import HIDDEN, Location
+from corpus_pipeline.stages.fields import HIDDEN, Location, Unkeyed, written_name
 from corpus_pipeline.stages.plugin_settings import (
     SECRET_TYPES,
+    file_names,
     holds_only_paths,
     path_sources,
     values_in,
@@ -87,6 +88,7 @@ class PluginStage(Stage):
     # workers go by the settings as the config wrote them.
     _written: dict[str, Any]
     _cores: int = 1  # that one task may use; a copy that is sent to a cluster has 1 again
+    _run_id: str = ""  # workers serve one run, since what they have loaded may change after it
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
@@ -102,8 +104,8 @@ class PluginStage(Stage):
             paths = values_in(getattr(stage, name), Path)
             if relative := [path for path in paths if not path.is_absolute()]:
                 raise ConfigError(
-                    f"{info.alias or name} holds the relative path {relative[0]}. Write it in "
-                    "full: only a setting that holds nothing but paths is relative to the config."
+                    f"{written_name(name, info)} holds the relative path {relative[0]}. Write "
+                    "it in full: only a setting of nothing but paths is relative to the config."
                 )
         return stage
 
@@ -114,12 +116,12 @@ class PluginStage(Stage):
         if isinstance(location := Location(), marker):
             for name, info in cls.model_fields.items():
                 if holds_only_paths(info.annotation):
-                    found[(info.alias or name) if marker is Location else name] = location
+                    found[written_name(name, info) if marker is Location else name] = location
         return found
 
     def secret_settings(self) -> list[str]:
         fields = type(self).model_fields.items()
-        return [info.alias or name for name, info in fields if self._secrets_of(name)]
+        return [written_name(name, info) for name, info in fields if self._secrets_of(name)]
 
     def _secrets_of(self, name: str) -> list[str]:
         values = [
@@ -128,16 +130,28 @@ class PluginStage(Stage):
         return [os.fsdecode(value) if isinstance(value, bytes) else str(value) for value in values]
 
     def _without_secrets(self, message: str) -> str:
+        """An exception may show a secret stripped, or escaped as a string or as bytes."""
         for name in type(self).model_fields:
-            for secret in filter(None, self._secrets_of(name)):
-                message = message.replace(secret, HIDDEN)
+            for secret in self._secrets_of(name):
+                texts = secret, secret.strip()
+                escaped = [repr(t)[1:-1] for t in texts] + [repr(t.encode())[2:-1] for t in texts]
+                for form in filter(None, [*escaped, *texts]):
+                    message = message.replace(form, HIDDEN)
         return message
+
+    def keyed_settings(self) -> dict[str, Any]:
+        """A path's folder stays out of the key. Its name and its place in the setting enter."""
+        settings = self.json_settings()
+        names = {f"{name} (names)": file_names(settings[name]) for name in self.marked(Unkeyed)}
+        return super().keyed_settings() | names
 
     def json_settings(self) -> dict[str, Any]:
         settings = {}
         for name, info in type(self).model_fields.items():
-            value, written = getattr(self, name), self._written.get(info.alias or name)
-            if secrets := self._secrets_of(name):
+            value, written = getattr(self, name), self._written.get(written_name(name, info))
+            if isinstance(value, SECRET_TYPES):
+                written = hashlib.sha256(repr(value.get_secret_value()).encode()).hexdigest()
+            elif secrets := self._secrets_of(name):
                 written = hashlib.sha256(json.dumps([written, secrets]).encode()).hexdigest()
             plain = type(value) in (str, int, bool) or (type(value) is float and isfinite(value))
             settings[name] = value if plain else written
@@ -161,17 +175,20 @@ class PluginStage(Stage):
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads the module, and validates the settings again."""
         model = type(self)
-        return _restored, (self.loaded_from, model.__qualname__, json.dumps(self._written))
+        settings = json.dumps(self._written)
+        return _restored, (self.loaded_from, model.__qualname__, settings, self._run_id)
 
 
 @lru_cache(maxsize=1)  # so a worker keeps what a plug-in has loaded, such as a model
-def _restored(plugin: Plugin, class_name: str, settings: str) -> PluginStage:
+def _restored(plugin: Plugin, class_name: str, settings: str, run_id: str) -> PluginStage:
     try:
         model: type[PluginStage] = attrgetter(class_name)(plugin.load())
     except Exception as error:
         raise PipelineError(f"a worker cannot load {plugin.file}: {describe(error)}") from None
     model.loaded_from = plugin
-    return model.model_validate(json.loads(settings))
+    stage = model.model_validate(json.loads(settings))
+    stage._run_id = run_id
+    return stage
 
 
 def plugin_classes(files: PluginFiles, reserved: Collection[str]) -> dict[str, type[PluginStage]]:
@@ -254,6 +271,9 @@ def _register(
             raise ConfigError(f"{where}: the kind {kind!r} is taken by {owner}. Rename it.")
         if missing := sorted(model.__abstractmethods__):
             raise ConfigError(f"{where} must define {missing[0]}(self, document).")
+        for name, info in model.model_fields.items():
+            if not isinstance(info.validation_alias, str | None):
+                raise ConfigError(f"{where}: the alias of {name!r} must be one name.")
         if clashes := _shadowed_names(model):
             raise ConfigError(
                 f"{where}: the base class uses the name {clashes[0]!r}. Rename yours."

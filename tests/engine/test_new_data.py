@@ -180,3 +180,16 @@ def test_gc_in_the_middle_of_a_stage_frees_nothing_that_it_uses(longer, monkeypa
     assert artifacts(done.path) == expected
     cache = Cache(Path("runs/.cache"))
     assert all(cache.find(stage["key"], None) for stage in done.manifest["stages"].values())
+
+
+def test_gc_leaves_the_shards_of_a_result_that_another_run_has_replaced(longer, monkeypatch):
+    random_marks, attempt = ["--set", "stages.marked.at_random=true"], Runner._attempt
+
+    def attempt_after_force(runner, step, *arguments):
+        if step.name == "words":
+            command("run", *random_marks, "--only", "marked", "--force", "marked")
+            assert "Removed 0 results" in invoke("gc", "--older-than", "30d").stdout
+        return attempt(runner, step, *arguments)
+
+    monkeypatch.setattr(Runner, "_attempt", attempt_after_force)
+    assert run(overrides={"stages.marked.at_random": True})[0].passed

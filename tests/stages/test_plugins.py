@@ -251,8 +251,11 @@ def test_a_path_is_relative_to_the_config_and_its_content_is_keyed(field, writte
     assert failed.returncode > 1 and "notes: " not in failed.stderr  # before any stage
 
 
-def test_a_relative_path_that_cannot_follow_the_config_is_refused():
-    arguments = write_own("pair: tuple[int, Path]\n    def rewrite(self, d): pass", "pair: [1, a]")
+@pytest.mark.parametrize(
+    ("field", "written"), [("tuple[int, Path]", "[1, a]"), ("dict[Path, int]", "{a: 1}")]
+)
+def test_a_relative_path_that_cannot_follow_the_config_is_refused(field, written):
+    arguments = write_own(f"pair: {field}\n    def rewrite(self, d): pass", f"pair: {written}")
     assert "pair holds the relative path a" in invoke("validate", *arguments).stderr
 
 
@@ -313,3 +316,48 @@ def test_killing_a_run_ends_a_worker_that_holds_the_gil_and_what_it_started():
         for process in workers:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+
+
+def test_a_worker_of_an_earlier_run_never_answers_from_what_it_had_loaded():
+    body = """words: Path
+    def rewrite(self, d): return read(self.words)
+import functools
+read = functools.cache(Path.read_text)"""
+    config, _, plugin = write_own(body, "words: a.txt")
+    for text in ("one", "two"):
+        Path("sub/a.txt").write_text(text)
+        assert exported(corpus_pipeline.run(config, plugins=plugin).path) == [{"text": text}]
+
+
+def test_the_keys_of_a_mapping_of_paths_and_an_aliased_list_are_keyed():
+    body = """files: dict[str, Path]
+    words: list[str] = pydantic.Field(validation_alias="w")
+    def rewrite(self, d): return "".join([*self.files, *self.words])"""
+    for key, word in ("ax", "bx", "by"):
+        arguments = write_own(body, f"files: {{{key}: ../notes.txt}}, w: [{word}]")
+        assert invoke("run", *arguments, "--out", key + word).returncode == 0
+        assert exported(key + word) == [{"text": key + word}]
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_rerun_fails_on_other_code_that_keeps_every_size(older):
+    arguments = write_own("def rewrite(self, d): return d.text.lower()", "")
+    invoke("run", *arguments, "--only", "it", "--out", "out")
+    if older:
+        manifest = manifest_of("out")
+        manifest["versions"]["corpus-pipeline"] = "0.0.1"
+        Path("out/manifest.json").write_text(json.dumps(manifest))
+    shutil.copy("own.py", "same.py")
+    Path("other.py").write_text(Path("own.py").read_text().replace("lower", "upper"))
+    assert invoke("rerun", "out", "--plugin", "same.py").returncode == 0
+    assert invoke("rerun", "out", "--plugin", "other.py").returncode == 1
+
+
+def test_a_secret_that_is_escaped_or_overridden_is_in_no_file():
+    body = """key: pydantic.SecretStr
+    def rewrite(self, d): raise ValueError(self.key.get_secret_value().encode())"""
+    arguments = write_own(body, "key: '${k}'", "{k: hunter1}")
+    failed = invoke("run", *arguments, "--set", "stages.it.key=hunter\\é\n")
+    assert "ValueError: b'<secret>'" in failed.stderr
+    files = [path for path in Path("runs").rglob("*") if path.is_file()]
+    assert [path for path in files if b"hunter" in path.read_bytes()] == []

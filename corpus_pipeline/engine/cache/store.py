@@ -38,10 +38,11 @@ class Entry:
     files: Mapping[str, str]  # digests
     warnings: list[str]
     corpora: Mapping[str, str]  # the digest of each corpus that it returns, by part
+    shards: list[str]  # the folders of the shard store that it uses
 
     @classmethod
     def of(cls, folder: Path, record: Record) -> "Entry":
-        return cls(folder, record["files"], record["warnings"], record["corpora"])
+        return cls(folder, record["files"], record["warnings"], record["corpora"], record["shards"])
 
     @property
     def artifacts(self) -> dict[str, str]:

@@ -45,7 +45,7 @@ def list_items(cache: Cache) -> list[Item]:
         record = read_record(folder / RECORD) or {"kind": "unfinished"}
         size = sum(_sizes(folder)) + sum(shards.pop(name, 0) for name in _shards_of(folder))
         items.append(Item(folder, record["kind"], size, idle[folder]))
-    if shards:
+    if shards := {name: shards[name] for name in shards.keys() - _claimed_keys(cache)}:
         items.append(Item(cache.shards, "unused shards", sum(shards.values()), 0))
     return items[::-1]
 
@@ -114,6 +114,7 @@ def _free_shards(cache: Cache) -> None:
     with cache.lock(LOCK, "the cache's shards"):
         used = {name for folder in _ours(cache.work) for name in _shards_of(folder)}
         used |= {name for folder in _ours(cache.entries) for name in _shards_of(folder)}
+        used |= _claimed_keys(cache)
         for folder in _ours(cache.shards):
             if folder.name not in used:
                 folder.rename(cache.trash / uuid.uuid4().hex)  # `_sweep` deletes it

@@ -26,7 +26,7 @@ class Comparison:
     inputs: list[str]
     # identical, different, missing from the second run, new, or one of `_by_later_release`
     files: dict[str, str]
-    other_documents: list[str]  # the stages whose corpus differs, which no file need show
+    other_documents: list[str]  # a line for each corpus that may differ, which no file need show
 
 
 def compare_runs(first: Path, second: Path, *, as_rerun: bool = False) -> Comparison:
@@ -48,7 +48,8 @@ def compare_runs(first: Path, second: Path, *, as_rerun: bool = False) -> Compar
             files[name] = allowed or "different"
     shared = {n: (old["stages"][n], s) for n, s in new["stages"].items() if n in old["stages"]}
     sources = {name: _source_lists(a["inputs"], b["inputs"]) for name, (a, b) in shared.items()}
-    renamed = any([s[0] for s in a] != [s[0] for s in b] for a, b in sources.values())
+    loaded = [sources[name] for name, (_, stage) in shared.items() if _is_loader(stage)]
+    renamed = any([s[0] for s in a] != [s[0] for s in b] for a, b in loaded)
     comparable = not (other_release or renamed) and old["versions"] == new["versions"]
     inputs = []
     for name, (a, b) in shared.items():
@@ -62,22 +63,34 @@ def compare_runs(first: Path, second: Path, *, as_rerun: bool = False) -> Compar
         {name: differing(before[name], after[name], as_rerun) for name in before},
         inputs,
         files,
-        [name for name in shared if _other_documents(*shared[name], sources[name], comparable)],
+        [
+            f"{name}: the documents differ, or what they were made from"
+            for name in shared
+            if _other_documents(*shared[name], sources[name], comparable)
+        ],
     )
+
+
+def _is_loader(stage: dict[str, Any]) -> bool:
+    return bool(stage.get("documents")) and not stage["reads"]
 
 
 def _other_documents(
     old: dict[str, Any], new: dict[str, Any], sources: tuple[Any, Any], comparable: bool
 ) -> bool:
-    """A corpus's digest covers its files' names and how it is stored, so it is not always
-    comparable. A loader is then judged by the digests of its input files.
+    """Whether a stage's corpus differs, or cannot be shown to be the same.
+
+    A corpus's digest covers its files' names and how it is stored, so it is not always comparable.
+    The stage is then judged by its settings and the files that it read, a plug-in's code included.
     """
     if not new.get("documents"):
         return False
     if comparable and old.get("documents"):
         return bool(old["documents"] != new["documents"])
     before, after = ([digest for _, digest in listed] for listed in sources)
-    return not new["reads"] and before != after
+    if not _is_loader(new):  # a later release may record more of the files that it reads
+        after = [digest for digest in after if digest in before]
+    return before != after or bool(differing(old["settings"], new["settings"], only_shared=True))
 
 
 def _by_later_release(first: Path, second: Path, name: str, old: Manifest) -> str | None:
