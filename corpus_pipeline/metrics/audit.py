@@ -19,6 +19,7 @@ from corpus_pipeline.tokenizer.config import read_config, usual_roles
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder, open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
+from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES
 from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, new_spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
@@ -37,11 +38,14 @@ def audit(file: Path) -> dict[str, Any]:
     skipped = {*vocabulary.added_ids, vocabulary.unknown_id}
     ids = (i for i in range(vocabulary.size) if i not in skipped and vocabulary.piece(i))
     tokens = {i: vocabulary.token_bytes(i) for i in ids}
+    fallback = _fallback_bytes(spec, vocabulary)
+    tokens = {i: token for i, token in tokens.items() if i not in fallback}
     texts = {i: token.decode(errors="ignore") for i, token in tokens.items()}
     partial = {i: token for i, token in tokens.items() if texts[i].encode() != token}
     whole = {i: text for i, text in texts.items() if i not in partial}
     unreachable = [*_never_encoded(encoder, whole), *_never_merged(spec, vocabulary, partial)]
     scripts = Counter(_token_script(text, i in partial) for i, text in texts.items())
+    scripts += Counter(Bytes=len(fallback))
     longest = max((len(t.strip()) for t in tokens.values() if t.strip().isdigit()), default=0)
     special = set(map(vocabulary.piece, vocabulary.special_ids))
     roles = read_config(file).roles or usual_roles(special)
@@ -60,6 +64,12 @@ def audit(file: Path) -> dict[str, Any]:
             for role, token in roles.items()
         },
     }
+
+
+def _fallback_bytes(spec: Spec, vocabulary: Vocabulary) -> set[int]:
+    """A model keeps all 256, though one whose character has a token of its own is never used."""
+    names = BYTE_NAMES if spec["model"].get("byte_fallback") else []
+    return {i for i in map(vocabulary.id_of, names) if i is not None}
 
 
 def _token_script(text: str, is_partial: bool) -> str:

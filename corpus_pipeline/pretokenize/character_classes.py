@@ -45,6 +45,7 @@ _WORD_FLAGS = {
     "gpt2": _BY_LETTERS,
     "cl100k": _BY_LETTERS,
     "qwen2": _BY_LETTERS,
+    "sentencepiece": (LETTER, LETTER, LETTER, LETTER),
     "superwords": (OTHER, OTHER, OTHER, OTHER),
 }
 
@@ -57,10 +58,12 @@ def class_table(pattern_name: str, marks: str = "") -> Bytes:
     flags = dict(zip("ULOMNSP", (*_WORD_FLAGS[pattern_name], NUMBER, SPACE, OTHER), strict=True))
     sizes = np.diff([int(entry[1:], 16) for entry in entries], append=CODE_POINTS)
     table = np.repeat(np.array([flags[entry[0]] for entry in entries], np.uint8), sizes)
-    if pattern_name != "gpt2":
+    if pattern_name not in ("gpt2", "sentencepiece"):
         table[[ord("\r"), ord("\n")]] |= NEWLINE
     if pattern_name == "indic":
         table[list(map(ord, JOINERS))] |= LETTER
+    if pattern_name == "sentencepiece":
+        table[list(map(ord, JOINERS))] = LETTER
     table[list(map(ord, marks))] = LETTER
     return read_only(table)
 

@@ -39,7 +39,7 @@ class Advice(NamedTuple):
 
 
 def advise(counts: WordCounts, pattern: Pattern) -> Advice | None:
-    if pattern.name in ("indic", "none", "superwords"):
+    if pattern.name in ("indic", "none", "superwords", "sentencepiece"):
         return None
     total, firsts = int(counts.counts.sum()), _first_characters(counts)
     joiners = sum(firsts.get(joiner, 0) for joiner in JOINERS)

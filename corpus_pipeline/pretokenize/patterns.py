@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -63,6 +63,11 @@ NAMED = {name: regex for name, (regex, _) in _DEFINITIONS.items()}
 # Superwords split text into phrases, which run across single spaces and stop at a number or other
 # whitespace. Marks and joiners are neither, so a vowel sign always stays with its letter.
 SUPERWORD_REGEXES = {n: rf"(?: ?[^\s\p{{N}}]+)+[\r\n]*|{_NUMBERS[n]}|{_SPACES}" for n in _NUMBERS}
+# The words of a SentencePiece-style training. Its tokenizer splits nothing, so each boundary
+# follows from the kinds of character on its two sides: then no learned merge can cross one.
+_SENTENCEPIECE = (
+    rf" ?[\p{{L}}\p{{M}}{JOINERS}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}{JOINERS}\p{{N}}]+|\s+(?!\S)|\s+"
+)
 
 
 class Scannable(NamedTuple):
@@ -77,19 +82,24 @@ _KNOWN = {regex: Scannable(name, rules) for name, (regex, rules) in _DEFINITIONS
     regex: Scannable("superwords", PatternRules(digits, phrases=True, contractions=False))
     for digits, regex in SUPERWORD_REGEXES.items()
 }
+_KNOWN[_SENTENCEPIECE] = Scannable(
+    "sentencepiece", PatternRules(1, like_gpt2=True, contractions=False)
+)
 
 
 @dataclass(frozen=True)
 class Pattern:
     """A pre-tokenizer: some earlier steps, and then a regex that splits what they produce.
 
-    `name` is a key of NAMED, "superwords", "none" (a document is one word), or "regex" for anything
-    else. `earlier_steps` are JSON, as in tokenizer.json, such as SmolLM2's step for digits.
+    `name` is a key of NAMED, "superwords", "sentencepiece", "none" (a document is one word), or
+    "regex" for anything else. `earlier_steps` are JSON, as in tokenizer.json, such as SmolLM2's
+    step for digits.
     """
 
     name: str
     regex: str | None
     earlier_steps: tuple[str, ...] = ()
+    prefix_space: bool = False  # counting puts a space before each document
 
     @classmethod
     def named(cls, name: str) -> "Pattern":
@@ -98,6 +108,10 @@ class Pattern:
     @classmethod
     def of_regex(cls, source: str) -> "Pattern":
         return cls(_KNOWN[source].name if source in _KNOWN else "regex", source)
+
+    @classmethod
+    def sentencepiece(cls, prefix_space: bool) -> "Pattern":
+        return cls("sentencepiece", _SENTENCEPIECE, prefix_space=prefix_space)
 
     def after(self, steps: Iterable[Mapping[str, Any]]) -> "Pattern":
         """This pattern, applied to what `steps` produce."""
@@ -110,7 +124,7 @@ class Pattern:
         for split in (step["pattern"] for step in earlier if "Regex" in step.get("pattern", ())):
             split["Regex"] = _with_marks(split["Regex"], marks)
         last = Pattern.of_regex(_with_marks(self.regex, marks)) if self.regex else self
-        return last.after(earlier)
+        return replace(last.after(earlier), prefix_space=self.prefix_space)
 
     @property
     def scannable(self) -> Scannable | None:

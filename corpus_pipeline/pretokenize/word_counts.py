@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.jit import read_only
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.files import load_array
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.recent_words import RecentWords
 from corpus_pipeline.pretokenize.scanner import joined, scan
@@ -43,7 +44,7 @@ class WordCounts:
     @classmethod
     def load(cls, path: Path) -> "WordCounts":
         with path.open("rb") as file:
-            sizes, counts, data = (np.load(file) for _ in range(3))
+            sizes, counts, data = (load_array(file) for _ in range(3))
         ends = np.cumsum(sizes, dtype=np.int64)
         return cls(Texts(read_only(data), ends - sizes, ends), counts)
 

@@ -3,6 +3,7 @@
 `formats/` reads any supported file into a `bundle.Bundle`: the content of a tokenizer.json (`spec`)
 with its roles and chat templates (`config`). `api.Tokenizer` is the public wrapper around one.
 `encoders/` turns a spec and documents into ids, and `vocabulary` says what each id stands for.
-`byte_bpe.ByteBpe` is the editable form of a byte-level spec: `training/` adds tokens to it,
-`pruning` removes some, and `formats/` exports it for other tools.
+`editable_bpe.Bpe` is the editable form of a BPE, as `byte_bpe` or as `character_bpe` in
+SentencePiece's style, whose steps `metaspace` describes. `training/` adds tokens to it, `pruning`
+removes some, and `formats/` exports it for other tools.
 """

@@ -19,6 +19,14 @@ class Bundle(NamedTuple):
         model = sentencepiece_beside(file)
         return cls(read_spec(file), read_config(file), model.read_bytes() if model else None)
 
+    def with_model(self, original: bytes | None) -> "Bundle":
+        """Attach the SentencePiece model that the spec came from, with the spec's tokens."""
+        if original is None:
+            return self
+        from corpus_pipeline.tokenizer.formats.sentencepiece_export import updated_model
+
+        return self._replace(sentencepiece=updated_model(original, self.spec, self.config.roles))
+
     def write(self, folder: Path) -> None:
         """Write the files into a new folder. `formats.saving` checks one that a user names."""
         write_spec(self.spec, folder)

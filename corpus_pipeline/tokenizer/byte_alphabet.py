@@ -18,9 +18,20 @@ def to_byte_level(token: bytes) -> str:
     return codecs.charmap_decode(token, "strict", _ALPHABET)[0]
 
 
-def from_byte_level(token: str) -> bytes | None:
+def from_byte_level(name: str) -> bytes | None:
     """Return a token's bytes, or None if it has a character outside the byte-level alphabet."""
     try:
-        return codecs.charmap_encode(token, "strict", _BYTES)[0]
+        return codecs.charmap_encode(name, "strict", _BYTES)[0]
     except UnicodeEncodeError:
         return None
+
+
+def decoding_problem(name: str) -> str | None:
+    """Return why a byte-level tokenizer cannot have this added token, or None if it can."""
+    if from_byte_level(name) in (None, name.encode()):
+        return None
+    return (
+        f"{name!r} would decode as other text, since a byte-level tokenizer reads each of its "
+        "characters as one byte. Leave it out, or include a character outside that alphabet, such "
+        "as a leading space."
+    )

@@ -1,28 +1,21 @@
 """A byte-level BPE tokenizer as plain data, to and from tokenizer.json."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
-from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
-from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config, usual_roles
+from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.formats.common import token_list
 from corpus_pipeline.tokenizer.formats.json_v2 import BYTE_LEVEL, split_step
-from corpus_pipeline.tokenizer.spec import (
-    Spec,
-    added_token,
-    merge_pairs,
-    new_spec,
-    read_spec,
-    steps,
-)
+from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, new_spec, read_spec, steps
 
-_NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 
 
 class NotByteBpe(InputError):
@@ -37,87 +30,37 @@ class NotByteBpe(InputError):
 
 
 @dataclass(frozen=True)
-class ByteBpe:
-    """Text is normalised and pre-tokenized by `pattern`; then `merges` apply to each pre-token.
+class ByteBpe(Bpe):
+    """A BPE whose symbols are bytes, and whose pre-tokenizer is `pattern`."""
 
-    `tokens[id]` is a token's bytes. A special or added token holds its own UTF-8 there, and an id
-    that nothing uses holds `b""`. A merge makes the token whose bytes are its two halves joined.
-    """
+    name_of = staticmethod(to_byte_level)
+    token_of = staticmethod(from_byte_level)
 
-    tokens: Sequence[bytes]
-    merges: Sequence[tuple[int, int]]
-    special_tokens: Mapping[str, int]
-    pattern: Pattern
-    normalize: str | None = None  # nfc, nfd, nfkc or nfkd
-    ignore_merges: bool = False  # a pre-token that is in the vocabulary is taken whole
-    # Kept from a file that was read, so that `dataclasses.replace` and `write` lose nothing: its
-    # entries for added tokens, special or not, what it puts around a document, and its config.
-    added_tokens: Sequence[Mapping[str, Any]] = field(default=(), compare=False)
-    post_processor: dict[str, Any] | None = None
-    config: TokenizerConfig = field(default_factory=TokenizerConfig, compare=False)
+    @staticmethod
+    def symbol_starts(token: bytes) -> Sequence[int]:
+        return range(len(token))
 
-    @property
-    def added_ids(self) -> dict[str, int]:
-        """The tokens that are matched in the text as strings: special ones, and any others."""
-        return {e["content"]: e["id"] for e in self.added_tokens} | dict(self.special_tokens)
+    def essential_ids(self) -> set[int]:
+        return {i for token, i in self.ordinary_ids().items() if len(token) == 1}
 
-    def ordinary_ids(self) -> dict[bytes, int]:
-        """Return the tokens that bytes and merges make. An added token may be one of them too."""
-        added = set(self.added_ids.values())
-        made = {self.tokens[left] + self.tokens[right] for left, right in self.merges}
-        found = {token: i for i, token in enumerate(self.tokens) if token and i not in added}
-        for i in sorted(added):
-            if len(self.tokens[i]) == 1 or self.tokens[i] in made:
-                found.setdefault(self.tokens[i], i)
-        return found
-
-    def write(self, folder: Path) -> None:
-        """Write tokenizer.json and its config into a folder that exists."""
-        self.bundle().write(folder)
-
-    def bundle(self) -> Bundle:
-        return Bundle(self.to_spec(), replace(self.config, roles=self.roles))
-
-    @property
-    def roles(self) -> Mapping[str, str]:
-        """The config's roles. If it has none, special tokens with the usual names take them."""
-        return self.config.roles or usual_roles(self.special_tokens)
-
-    def to_spec(self) -> Spec:
-        names = [to_byte_level(token) for token in self.tokens]
-        entries = {name: added_token(name, i) for name, i in self.special_tokens.items()}
-        entries |= {entry["content"]: dict(entry) for entry in self.added_tokens}
+    def _spec(self, added_tokens: list[dict[str, Any]], model: dict[str, Any]) -> Spec:
+        options = {
+            "type": "BPE",
+            "dropout": None,
+            "unk_token": None,
+            "continuing_subword_prefix": None,
+            "end_of_word_suffix": None,
+            "fuse_unk": False,
+            "byte_fallback": False,
+        }
         return new_spec(
-            added_tokens=sorted(entries.values(), key=lambda entry: entry["id"]),
+            added_tokens=added_tokens,
             normalizer={"type": self.normalize.upper()} if self.normalize else None,
             pre_tokenizer=_pre_tokenizer(self.pattern),
             post_processor=self.post_processor,
             decoder=BYTE_LEVEL | {"use_regex": False},
-            model={
-                "type": "BPE",
-                "dropout": None,
-                "unk_token": None,
-                "continuing_subword_prefix": None,
-                "end_of_word_suffix": None,
-                "fuse_unk": False,
-                "byte_fallback": False,
-                "ignore_merges": self.ignore_merges,
-                "vocab": self._vocab(names),
-                "merges": [[names[left], names[right]] for left, right in self.merges],
-            },
+            model=options | model,
         )
-
-    def _vocab(self, names: list[str]) -> dict[str, int]:
-        """Added tokens are listed here too, or Hugging Face `tokenizers` would renumber them."""
-        added = {i: name for name, i in self.added_ids.items()}
-        vocab: dict[str, int] = {}
-        for i, ordinary in enumerate(names):
-            if (name := added.get(i, ordinary)) and (first := vocab.setdefault(name, i)) != i:
-                raise InputError(
-                    f"tokenizer.json would write both id {first} and id {i} as {name!r}. "
-                    "Give the special token a name that no ordinary token has, like '<|name|>'."
-                )
-        return vocab
 
     @classmethod
     def read(cls, file: Path) -> "ByteBpe":
@@ -161,6 +104,12 @@ def pattern_of(spec: Spec) -> Pattern:
     *splits, last = steps(spec.get("pre_tokenizer")) or [{"type": None}]
     if "ByteLevel" not in (kinds := [step["type"] for step in [*splits, last]]):
         raise NotByteBpe("it works on characters, not on bytes")
+    if kinds[-1] != "ByteLevel":
+        later = ", ".join(kinds[kinds.index("ByteLevel") + 1 :])
+        raise NotByteBpe(
+            f"its pre-tokenizer has steps after ByteLevel ({later}), which see bytes and so can "
+            "split inside a character"
+        )
     if not set(kinds[:-1]) <= {"Digits", "Punctuation", "Split"}:
         raise NotByteBpe(
             f"its pre-tokenizer does more than split (its steps are {', '.join(kinds)})"
@@ -188,6 +137,6 @@ def check_model(model: dict[str, Any]) -> None:
 
 def normal_form(spec: Spec) -> str | None:
     kinds: list[str] = [step["type"] for step in steps(spec.get("normalizer"))]
-    if len(kinds) > 1 or not set(kinds) <= set(_NORMAL_FORMS):
+    if len(kinds) > 1 or not set(kinds) <= set(NORMAL_FORMS):
         raise NotByteBpe(f"it rewrites text with {', '.join(kinds)}")
     return kinds[0].lower() if kinds else None

@@ -9,6 +9,8 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.tokenizer.formats.common import read_text
 from corpus_pipeline.tokenizer.formats.files import CONFIG_FILE, TEMPLATE_FILE, local_companions
+from corpus_pipeline.tokenizer.metaspace import whole_pieces
+from corpus_pipeline.tokenizer.post_processor import tokens_around
 from corpus_pipeline.tokenizer.spec import Spec, read_object
 
 _STANDARD_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
@@ -17,8 +19,13 @@ _USUAL_NAMES = {
     "eos_token": ("<|endoftext|>", "<|end_of_text|>", "<|eos|>", "<eos>", "</s>"),
     "pad_token": ("<|pad|>", "<pad>"),
 }
+SIZE_UNKNOWN = "vocab_size_unknown"  # our own key, for a rank file that came without its size
+LEGACY = "legacy"  # a config with this setting names Llama's class, which reads it
 # Only these carry over, since a config may also point at code to run.
-_SETTINGS = ("model_input_names", "padding_side", "truncation_side", "split_special_tokens")
+_SETTINGS = (
+    *("model_input_names", "padding_side", "truncation_side", "split_special_tokens"),
+    *("clean_up_tokenization_spaces", SIZE_UNKNOWN),
+)
 _LISTED = "additional_special_tokens"
 _NO_LIMIT = 1e18  # transformers saves "no limit" as 1e30
 
@@ -55,6 +62,10 @@ class TokenizerConfig:
             **self.settings,
             **{role: self.roles[role] for role in _STANDARD_ROLES if role in self.roles},
         }
+        if content.pop(LEGACY, None) is not None and not whole_pieces(spec):  # it would drop them
+            before, after = tokens_around(spec["post_processor"])
+            content |= {"add_bos_token": bool(before), "add_eos_token": bool(after)}
+            content |= {"tokenizer_class": "LlamaTokenizerFast", LEGACY: self.settings[LEGACY]}
         if others := {r: name for r, name in self.roles.items() if r not in _STANDARD_ROLES}:
             content["extra_special_tokens"] = others
         if (spec.get("pre_tokenizer") or {}).get("add_prefix_space"):
@@ -93,6 +104,8 @@ def read_stated(companions: Mapping[str, Path]) -> dict[str, Any]:
 def config_of(stated: Mapping[str, Any], companions: Mapping[str, Path]) -> TokenizerConfig:
     roles = {role: token["content"] for role, token in _role_tokens(stated).items()}
     settings = {name: stated[name] for name in _SETTINGS if stated.get(name)}
+    if isinstance(stated.get(LEGACY), bool):
+        settings[LEGACY] = stated[LEGACY]
     limit = stated.get("model_max_length", stated.get("max_len"))
     if isinstance(limit, int | float) and 0 < limit < _NO_LIMIT:
         settings["model_max_length"] = int(limit)

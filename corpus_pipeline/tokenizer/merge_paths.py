@@ -6,10 +6,12 @@ token's own bytes. That is what lets a list of merges and a table of ranks stand
 """
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.vocabulary import show_token
 
 
@@ -18,11 +20,12 @@ class MergePath(NamedTuple):
     last_merge: int  # the position in `merges` of the last one applied, or -1
 
 
-def merge_paths(bpe: ByteBpe) -> dict[bytes, MergePath]:
-    """Encode the bytes of each ordinary token of more than one byte, and return how that went."""
+def merge_paths(bpe: Bpe) -> dict[bytes, MergePath]:
+    """Encode each ordinary token of more than one symbol, and return how that went."""
     tokens = bpe.tokens
     ranks = {(tokens[left], tokens[right]): rank for rank, (left, right) in enumerate(bpe.merges)}
-    return {token: _follow(token, ranks) for token in bpe.ordinary_ids() if len(token) > 1}
+    starts = ((token, bpe.symbol_starts(token)) for token in bpe.ordinary_ids())
+    return {token: _follow(token, at, ranks) for token, at in starts if len(at) > 1}
 
 
 def plain_merges(bpe: ByteBpe) -> list[tuple[int, int]]:
@@ -38,11 +41,13 @@ def plain_merges(bpe: ByteBpe) -> list[tuple[int, int]]:
     return [bpe.merges[rank] for rank in sorted(path.last_merge for path in paths.values())]
 
 
-def _follow(word: bytes, ranks: Mapping[tuple[bytes, bytes], int]) -> MergePath:
+def _follow(
+    word: bytes, starts: Sequence[int], ranks: Mapping[tuple[bytes, bytes], int]
+) -> MergePath:
     """Apply the earliest merge, leftmost first, until none applies."""
     size = len(word)
-    end_of = {i: i + 1 for i in range(size)}  # of the part that starts at i
-    start_of = {i + 1: i for i in range(size)}  # of the part that ends at i
+    end_of = dict(pairwise([*starts, size]))  # of the part that starts at an offset
+    start_of = {end: start for start, end in end_of.items()}
     heap: list[tuple[int, int, int, int]] = []
 
     def offer(offset: int) -> None:
@@ -51,7 +56,7 @@ def _follow(word: bytes, ranks: Mapping[tuple[bytes, bytes], int]) -> MergePath:
             if (rank := ranks.get((word[start:offset], word[offset:end]))) is not None:
                 heapq.heappush(heap, (rank, start, offset, end))
 
-    for offset in range(1, size):
+    for offset in starts:
         offer(offset)
     last = -1
     while heap:

@@ -1,9 +1,9 @@
-"""Shrink a byte-level BPE by removing the tokens that a corpus needs least.
+"""Shrink a BPE by removing the tokens that a corpus needs least.
 
 The method is leaf-based pruning (arXiv 2512.03989). A leaf is a token that no other is built from,
 so removing one leaves every other token reachable. Remove the least used leaf, add its count to the
 tokens that replace it, and repeat. With `ab` used twice and `abc` once, `abc` goes first,
-and `ab` then counts 3.
+and `ab` then counts 3. A character that can fall back to bytes is a leaf like any other.
 """
 
 import heapq
@@ -12,28 +12,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corpus_pipeline.errors import ConfigError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.formats.common import IdMap
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
 from corpus_pipeline.tokenizer.post_processor import renumbered
+from corpus_pipeline.tokenizer.special_tokens import with_size_known
 
 
-def prune(bpe: ByteBpe, counts: Sequence[int], vocab_size: int) -> tuple[ByteBpe, IdMap]:
+def prune(bpe: Bpe, counts: Sequence[int], vocab_size: int) -> tuple[Bpe, IdMap]:
     """Return the smaller tokenizer and each kept token's new id. `counts[id]` is a token's use.
 
     Unused ids, and tokens that no text encodes to, always go. Of two leaves with equal counts, the
     one with the higher id goes first.
     """
     ids = bpe.ordinary_ids()
-    fixed = {*bpe.added_ids.values(), *(i for token, i in ids.items() if len(token) == 1)}
+    fixed = {*bpe.added_ids.values(), *bpe.essential_ids()}
     renumbered(bpe.post_processor, fixed.add)  # the tokens that go around a document stay too
     halves: dict[int, Sequence[int]] = {}  # of each token that merging makes
     whole: dict[int, Sequence[int]] = {}  # what merging leaves of one that is only found whole
-    for token, path in merge_paths(bpe).items():
-        if len(path.parts) == 1:
-            halves[ids[token]] = bpe.merges[path.last_merge]
+    paths = merge_paths(bpe)
+    for token, i in ids.items():
+        if token not in paths:  # a single symbol, whose bytes are fixed
+            whole[i] = []
+        elif len(paths[token].parts) == 1:
+            halves[i] = bpe.merges[paths[token].last_merge]
         elif bpe.ignore_merges:
-            whole[ids[token]] = [ids[part] for part in path.parts if part in ids]
+            whole[i] = [ids[part] for part in paths[token].parts if part in ids]
     kept, parts, uses = fixed | halves.keys() | whole.keys(), halves | whole, list(counts)
     built_from = Counter(half for pair in halves.values() for half in pair)
     leaves = [(uses[i], -i) for i in kept - fixed if not built_from[i]]
@@ -58,10 +62,10 @@ def prune(bpe: ByteBpe, counts: Sequence[int], vocab_size: int) -> tuple[ByteBpe
             if not built_from[heir] and heir not in fixed:
                 heapq.heappush(leaves, (uses[heir], -heir))
     id_map = {old: new for new, old in enumerate(sorted(kept))}
-    return _keeping(bpe, id_map), id_map
+    return with_size_known(_keeping(bpe, id_map), True), id_map
 
 
-def _keeping(bpe: ByteBpe, id_map: IdMap) -> ByteBpe:
+def _keeping(bpe: Bpe, id_map: IdMap) -> Bpe:
     """Keep the mapped tokens, and every merge among them."""
     ids = bpe.ordinary_ids()
     merges = [

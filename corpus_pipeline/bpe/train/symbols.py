@@ -24,6 +24,7 @@ Int64s = NDArray[np.int64]
 _BLOCK_BITS = 8
 # Loops look this many cells or positions ahead without testing for the end.
 LOOKAHEAD = 24
+NEVER_MERGED = -1  # in an alphabet; such a unit divides its word as a separator does
 
 
 class TokenSequences(NamedTuple):
@@ -56,7 +57,8 @@ def lay_out(words: TokenSequences, separator: int, keep_order: bool) -> Symbols:
     kind: type[np.unsignedinteger] = np.uint16 if separator <= 0xFFFF else np.uint32
     cells = np.empty(size + LOOKAHEAD, kind)
     cells[0] = cells[size:] = separator
-    _copy_words(read_only(words.units), starts, ends, read_only(words.alphabet), cells)
+    alphabet = np.where(words.alphabet == NEVER_MERGED, separator, words.alphabet)
+    _copy_words(read_only(words.units), starts, ends, read_only(alphabet), cells)
     last = np.flatnonzero(np.diff(counts, append=0))
     return _with_blocks(cells, np.r_[1, word_ends[last]], np.r_[0, counts[last]])
 

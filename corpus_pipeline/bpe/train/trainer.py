@@ -7,7 +7,6 @@ first merge gives `aa a b`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf
 
 import numpy as np
 
@@ -69,7 +68,7 @@ class _Trainer:
         self.rules, self.tokens, self.total_bytes = rules, list(tokens), 0
         self.size, self.stop = len(tokens), vocab_size
         # Linux grants any allocation, and then kills the process that uses too much of it.
-        if (words.ends - words.starts).sum() * _LEAST_BYTES_PER_CELL > (available_memory() or inf):
+        if (words.ends - words.starts).sum() * _LEAST_BYTES_PER_CELL > available_memory():
             raise MemoryError
         self.symbols = lay_out(words, separator=self.stop, keep_order=rules.first_seen)
         self.traits = traits_of(tokens, self.stop, rules)

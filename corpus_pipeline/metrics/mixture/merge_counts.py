@@ -16,9 +16,13 @@ from scipy.sparse import csr_array, eye_array
 
 from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
+from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
+from corpus_pipeline.tokenizer.metaspace import prefix_of
 from corpus_pipeline.tokenizer.spec import Spec, merge_pairs
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
@@ -40,8 +44,8 @@ class Merges:
         model, vocabulary = spec["model"], Vocabulary(spec)
         if model["type"] != "BPE":
             raise NotByteBpe(f"its model is {model['type']}")
-        if not vocabulary.byte_level:
-            raise NotByteBpe("it works on characters, not on bytes")
+        if not vocabulary.byte_level and prefix_of(spec) is None:
+            raise NotByteBpe("it has neither the byte-level alphabet nor ▁ for a space")
         vocab, prefix = model["vocab"], model.get("continuing_subword_prefix") or ""
         rows = [
             (vocab[left], vocab[right], vocab[left + right.removeprefix(prefix)])
@@ -49,7 +53,8 @@ class Merges:
         ]
         tokens = list(map(vocabulary.token_bytes, range(vocabulary.size)))
         if len({made for _, _, made in rows}) < len(rows):
-            paths = merge_paths(ByteBpe(tokens, [r[:2] for r in rows], {}, Pattern.named("none")))
+            plain = ByteBpe(tokens, [row[:2] for row in rows], {}, Pattern.named("none"))
+            paths = merge_paths(plain if vocabulary.byte_level else _over_characters(spec))
             used = sorted(path.last_merge for path in paths.values() if len(path.parts) == 1)
             rows = [rows[position] for position in used]
         ids = np.array(rows, np.int64).reshape(-1, 3)
@@ -61,6 +66,10 @@ class Merges:
     def edges(self) -> NDArray[np.uint8]:
         """Return two rows: each token's first byte, and its last."""
         return np.array([(t[0], t[-1]) if t else (0, 0) for t in self.tokens], np.uint8).T
+
+
+def _over_characters(spec: Spec) -> CharacterBpe:
+    return CharacterBpe.of_bundle(Bundle(spec, TokenizerConfig()))
 
 
 def _trees(ids: NDArray[np.int64], size: int) -> csr_array:

@@ -145,7 +145,9 @@ def _check_parallel(job: Job, corpora: Mapping[str, Corpus], reference: str) -> 
         raise InputError(
             f"the corpora are not parallel: '{reference}' has {counted(counts[reference], unit)}, "
             f"but {listed(odd)}. {_ONE_A_LINE}, give each language the same lines in the same "
-            "order, and look in each load stage's dropped.jsonl. Or remove `parallel`."
+            "order, and look in each load stage's dropped.jsonl. If `wc -l` gives equal counts, a "
+            "line holds a carriage return (CR), which `load` names in a warning: set newlines: "
+            "keep. Or remove `parallel`."
         )
     # A blank or dropped line in each of two files leaves them equally long but misaligned.
     if len({_first_lines(corpus) for corpus in corpora.values()}) > 1:

@@ -41,7 +41,7 @@ class InferMixture(Stage):
 
     kind: Literal["infer_mixture"]
     tokenizer: Annotated[str, Ref(TokenizerOutput)] = Field(
-        description="A byte-level BPE tokenizer."
+        description="A BPE tokenizer, byte-level or in SentencePiece's style."
     )
     inputs: Annotated[TextList, Ref(CorpusOutput)] = Field(
         description="The candidates: a megabyte or more of each language or kind of text."
@@ -64,7 +64,7 @@ class InferMixture(Stage):
         except NotByteBpe as error:
             raise InputError(
                 f"tokenizer: its mixture cannot be inferred, since {error.reason}. "
-                "Use a byte-level BPE tokenizer, such as GPT-2's or Llama 3's."
+                "Use a BPE tokenizer, such as GPT-2's, Llama's, Mistral's or Gemma's."
             ) from None
         corpora = {name: job.corpus(name) for name in self.inputs}
         if len(merges) < (needed := max(MIN_MERGES, 10 * len(corpora))):

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
+_Format = Literal["jsonl", "parquet", "text", "tiktoken", "gpt2", "pairs", "sentencepiece"]
 _FORMATS: dict[type[Output], tuple[str, ...]] = {
     CorpusOutput: ("jsonl", "parquet", "text"),
-    TokenizerOutput: ("tiktoken", "gpt2", "pairs"),
+    TokenizerOutput: ("tiktoken", "gpt2", "pairs", "sentencepiece"),
 }
 _TOKENIZER_BYTES = 10_000_000
 _SEPARATOR = "<|endoftext|>"
@@ -33,28 +34,29 @@ class Export(Stage):
     """Write a corpus or a tokenizer in a format that other tools read.
 
     A corpus becomes `corpus.jsonl` or `corpus-00000.parquet` and so on, with its kept fields, or
-    `corpus.txt`. A tokenizer becomes `tokenizer.tiktoken`, `vocab.json` with `merges.txt`, or
-    `pairs.json`. An export that renumbers ids says so and writes `id_map.json`; one that the format
-    cannot express is refused.
+    `corpus.txt`. A tokenizer becomes `tokenizer.tiktoken`, `vocab.json` with `merges.txt`,
+    `pairs.json` or `tokenizer.model`. An export that renumbers ids says so and writes
+    `id_map.json`; one that the format cannot express is refused.
     """
 
     output_type = FilesOutput
     random = False
     metric_globs = "documents bytes vocab_size renumbered"
     headline = ("documents", "bytes", "vocab_size", "renumbered")
-    main_files = ("corpus*", "*.tiktoken", "vocab.json", "pairs.json")
+    main_files = ("corpus*", "*.tiktoken", "vocab.json", "pairs.json", "tokenizer.model")
 
     kind: Literal["export"]
     input: Annotated[str, Ref(*_FORMATS)] = Field(description="A corpus or a tokenizer.")
-    format: Literal["jsonl", "parquet", "text", "tiktoken", "gpt2", "pairs"] = Field(
+    format: _Format = Field(
         description="`jsonl`, `parquet` or `text` for a corpus; `tiktoken`, `gpt2` or `pairs` for "
-        "a tokenizer."
+        "a byte-level tokenizer; `sentencepiece` for a tokenizer of that style."
     )
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         output = inputs[self.input].output_type
         if self.format not in _FORMATS[output]:
-            choices = "{}, {} or {}".format(*_FORMATS[output])
+            *others, last = _FORMATS[output]
+            choices = f"{', '.join(others)} or {last}"
             yield "format", f"'{self.input}' is a {output.label}, which exports as {choices}."
 
     def libraries(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -15,14 +15,14 @@ from corpus_pipeline.stages.fields import Count, Location, Ref, Text, TextList
 from corpus_pipeline.stages.outputs import TokenizerOutput
 from corpus_pipeline.stages.tokenizer.load_tokenizer import written
 from corpus_pipeline.tokenizer.bundle import Bundle
-from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
+from corpus_pipeline.tokenizer.byte_alphabet import decoding_problem
 from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.formats.common import Warn, read_text
+from corpus_pipeline.tokenizer.metaspace import prefix_of, whole_pieces, with_whole_pieces
 from corpus_pipeline.tokenizer.post_processor import with_bos_and_eos
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, with_added_tokens
+from corpus_pipeline.tokenizer.special_tokens import MAX_RESERVED, reserved_names
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
-
-MAX_RESERVED = 100_000
 
 
 class ConfigureTokenizer(Stage):
@@ -34,6 +34,7 @@ class ConfigureTokenizer(Stage):
 
     output_type = TokenizerOutput
     random = False
+    output_revision = 2
     metric_globs = "vocab_size special_tokens"
     headline = ("vocab_size", "special_tokens")
     main_files = ("tokenizer.json",)
@@ -93,38 +94,39 @@ class ConfigureTokenizer(Stage):
             job.warn(
                 f"roles.unk names {unk!r}, but the model still encodes unknown text as {used!r}."
             )
-        if self.add_bos and bundle.sentencepiece:
-            job.warn(
-                "add_bos holds for transformers, but stages encode this tokenizer with "
-                "sentencepiece, which adds nothing. Set bos in tokenize."
-            )
-        return written(Bundle(spec, config, bundle.sentencepiece), job.folder)
+        result = Bundle(spec, config, bundle.sentencepiece)
+        if self.added_tokens:  # sentencepiece must know them, or it puts a space after each
+            result = result.with_model(bundle.sentencepiece)
+        return written(result, job.folder)
 
     def _with_tokens(self, spec: Spec, warn: Warn) -> Spec:
         vocabulary, ids = Vocabulary(spec), all_ids(spec)
-        tokens = []
-        for setting in ("special_tokens", "added_tokens"):
-            for name in getattr(self, setting):
-                if vocabulary.byte_level and from_byte_level(name) not in (None, name.encode()):
-                    raise ConfigError(
-                        f"{setting}: {name!r} would decode as other text, since a byte-level "
-                        "tokenizer reads each of its characters as one byte. Leave it out, or "
-                        "include a character outside that alphabet, such as a leading space."
-                    )
-                is_ordinary = name in ids and ids[name] not in vocabulary.added_ids
-                if is_ordinary and setting == "special_tokens":
-                    warn(
-                        f"special_tokens: {name!r} is an ordinary token already and keeps id "
-                        f"{ids[name]}, so plain text can produce it. Prefer a name like '<|name|>'."
-                    )
-                tokens.append({"content": name, "special": setting == "special_tokens"})
-        return with_added_tokens(spec, tokens)
+        for setting in ("special_tokens", "added_tokens") if vocabulary.byte_level else ():
+            for problem in filter(None, map(decoding_problem, getattr(self, setting))):
+                raise ConfigError(f"{setting}: {problem}")
+        for name in self.special_tokens:
+            if name in ids and ids[name] not in vocabulary.added_ids:
+                warn(
+                    f"special_tokens: {name!r} is an ordinary token already and keeps id "
+                    f"{ids[name]}, so plain text can produce it. Prefer a name like '<|name|>'."
+                )
+        special = [{"content": name, "special": True} for name in self.special_tokens]
+        return self._with_ordinary(with_added_tokens(spec, special))
+
+    def _with_ordinary(self, spec: Spec) -> Spec:
+        """`Prepend` would put a space after an added token, so there they become whole pieces."""
+        splits_otherwise = spec["pre_tokenizer"] and not whole_pieces(spec)
+        if self.added_tokens and prefix_of(spec) == "prepend" and not splits_otherwise:
+            return with_whole_pieces(spec, self.added_tokens)
+        # As in transformers' `add_tokens`, an uncased tokenizer finds them in any case.
+        flags = {"special": False, "normalized": bool(spec["normalizer"])}
+        return with_added_tokens(spec, [{"content": name, **flags} for name in self.added_tokens])
 
     def _with_reserved(self, spec: Spec) -> Spec:
         ids, wanted = all_ids(spec), self.reserved_tokens or 0
         wanted += -(max(ids.values()) + 1 + wanted) % (self.pad_to_multiple_of or 1)
-        names = (name for n in count() if (name := f"<|reserved_{n}|>") not in ids)
-        return with_added_tokens(spec, [{"content": name} for name in islice(names, wanted)])
+        names = islice(reserved_names(ids), wanted)
+        return with_added_tokens(spec, [{"content": name} for name in names])
 
     def _config(self, config: TokenizerConfig, spec: Spec) -> TokenizerConfig:
         special = [entry["content"] for entry in spec["added_tokens"] if entry["special"]]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field
 
-from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.pretokenize.shard_words import WORDS_FILE
 from corpus_pipeline.pretokenize.word_counts import RunningCounts, WordCounts
 from corpus_pipeline.stages.base import Job, Part
@@ -23,6 +24,7 @@ class CountForTraining(CountWords):
     """With none of its extra settings, it has the cache key of an ordinary `count_words`."""
 
     earlier_steps: tuple[str, ...] = ()
+    prefix_space: bool = False
     source: str | None = None  # count only this source of a mix
     base_pattern: bool = False
     budget: Annotated[MemoryBudget, Field(exclude=True)]
@@ -31,17 +33,17 @@ class CountForTraining(CountWords):
     def of(cls, pattern: Pattern, **settings: Any) -> Self:
         """Skip validation, since a base's regex needs to suit only Hugging Face `tokenizers`."""
         by_regex = {"regex": pattern.regex} if pattern.regex else "none"
-        settings["pattern"] = by_regex if pattern.name in ("regex", "superwords") else pattern.name
-        return cls.model_construct(
-            kind="count_words", earlier_steps=pattern.earlier_steps, **settings
-        )
+        settings["pattern"] = pattern.name if pattern.name in NAMED else by_regex
+        settings |= {"earlier_steps": pattern.earlier_steps, "prefix_space": pattern.prefix_space}
+        return cls.model_construct(kind="count_words", **settings)
 
     @property
     def for_base(self) -> bool:
         return self.base_pattern
 
     def pre_tokenizer(self) -> Pattern:
-        return super().pre_tokenizer().after(map(json.loads, self.earlier_steps))
+        pattern = super().pre_tokenizer().after(map(json.loads, self.earlier_steps))
+        return replace(pattern, prefix_space=self.prefix_space)
 
     def keyed_settings(self) -> dict[str, Any]:
         settings = super().keyed_settings().items()

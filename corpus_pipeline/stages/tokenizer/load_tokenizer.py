@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
-from corpus_pipeline.stages.fields import Integer, Location, Text, TextList, Unkeyed
+from corpus_pipeline.stages.fields import Count, Integer, Location, Text, TextList, Unkeyed
 from corpus_pipeline.stages.outputs import TokenizerOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
 from corpus_pipeline.tokenizer.bundle import Bundle
@@ -46,7 +46,7 @@ class LoadTokenizer(Stage):
 
     output_type = TokenizerOutput
     random = False
-    output_revision = 2
+    output_revision = 3
     metric_globs = "vocab_size special_tokens"
     headline = ("vocab_size",)
 
@@ -71,6 +71,11 @@ class LoadTokenizer(Stage):
         [],
         description="For a file that lists none: names, which take the lowest free ids in order, "
         "or a mapping from name to id.",
+    )
+    vocab_size: Count | None = Field(
+        None,
+        description="For a rank file: the model's number of ids. Those with no token become "
+        "reserved special tokens. Extending a rank file needs it.",
     )
 
     @model_validator(mode="after")
@@ -120,7 +125,7 @@ class LoadTokenizer(Stage):
         from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
 
         pattern = to_pattern(self.pattern) if self.pattern else None
-        bundle = read_tokenizer(job.found, job.warn, pattern, self.special_tokens)
+        bundle = read_tokenizer(job.found, job.warn, pattern, self.special_tokens, self.vocab_size)
         return written(bundle, job.folder, str(job.found.main))
 
 

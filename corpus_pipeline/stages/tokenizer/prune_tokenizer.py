@@ -10,11 +10,13 @@ from corpus_pipeline.stages.analysis.count import Count as CountStage
 from corpus_pipeline.stages.base import Job, Stage
 from corpus_pipeline.stages.fields import Count, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, CountsOutput, Metrics, TokenizerOutput
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
+from corpus_pipeline.tokenizer.character_bpe import editable
 
 
 class PruneTokenizer(Stage):
-    """Shrink a byte-level BPE tokenizer by removing the tokens that a corpus needs least.
+    """Shrink a BPE tokenizer of either style by removing the tokens that a corpus needs least.
 
     Bytes and added tokens stay, so any text still encodes. The kept tokens are renumbered in their
     old order, and `id_map.json` maps each old id to its new one.
@@ -40,11 +42,11 @@ class PruneTokenizer(Stage):
         from corpus_pipeline.tokenizer.pruning import prune
 
         try:
-            bpe = ByteBpe.read(job.open(self.input, TokenizerOutput).file)
+            bpe = editable(Bundle.read(job.open(self.input, TokenizerOutput).file))
         except NotByteBpe as error:
             raise InputError(
                 f"input: it cannot be pruned, since {error.reason}. "
-                "Use a byte-level BPE tokenizer, such as GPT-2's or Llama 3's."
+                "Use another tokenizer, such as GPT-2's, Llama's, Mistral's or Gemma's."
             ) from None
         if self.vocab_size > len(bpe.tokens):
             raise ConfigError(

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
-from corpus_pipeline.stages.fields import Count, NormalForm, Ref, TextList
+from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage, Upstream
+from corpus_pipeline.stages.fields import Count, NormalForm, Ref, Text, TextList
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput, WordCountsOutput
 from corpus_pipeline.stages.tokenizer.count_words import CountWords
 from corpus_pipeline.stages.tokenizer.pattern_setting import (
@@ -21,14 +21,21 @@ from corpus_pipeline.tokenizer.training.memory import FROM_BYTES, FROM_TOKENS, l
 from corpus_pipeline.tokenizer.training.settings import (
     FIRST_SEEN_NEEDS_NONE,
     Settings,
+    script_class,
+    style_conflicts,
 )
 
 MAX_VOCAB_SIZE = 1_000_000
 MAX_CHECKPOINTS = 1000
 
+_ParallelCorpora = Annotated[
+    Annotated[TextList, Tag("list")] | Annotated[dict[Text, Text], Tag("mapping")],
+    Discriminator(lambda value: "mapping" if isinstance(value, dict) else "list"),
+]
+
 
 class TrainBpe(Stage):
-    """Train a byte-level BPE tokenizer: from nothing or from a base, with or without superwords.
+    """Train a BPE tokenizer, byte-level or in SentencePiece's style, from nothing or from a base.
 
     Writes `tokenizer.json`, `tokenizer_config.json` and the compression curve `curve.json`. With
     default settings, vocabulary and merges equal those of `BpeTrainer` in tokenizers 0.23.
@@ -45,14 +52,29 @@ class TrainBpe(Stage):
     main_files = ("tokenizer.json",)
     reported_files = ("curve.json", "balance.json")
 
+    _cleaned_to: str | None = None
+
     kind: Literal["train_bpe"]
     input: Annotated[str, Ref(CorpusOutput, WordCountsOutput)] = Field(
-        description="A corpus, or its word counts. Superwords, `scripts` and `balance_on` need "
-        "the corpus."
+        description="A corpus, or its word counts. Superwords, `scripts`, `balance_on` and the "
+        "SentencePiece style need the corpus."
     )
     vocab_size: Count = Field(
         description="Tokens in all: bytes, special tokens and the base's count too. "
         f"At most {MAX_VOCAB_SIZE:,}."
+    )
+    style: Literal["byte_level", "sentencepiece"] = Field(
+        "byte_level",
+        description="`sentencepiece` is BPE over characters with `▁` for a space, single digits, "
+        "byte fallback and a prefix space, as in Llama 2. It takes no `pattern` and no superwords. "
+        "A `base` brings its own style.",
+    )
+    character_coverage: float = Field(
+        Settings.character_coverage,
+        gt=0,
+        le=1,
+        description="In the SentencePiece style: the share of the text whose characters get "
+        "tokens. The rest falls back to bytes.",
     )
     pattern: PatternSetting | None = Field(
         None,
@@ -64,7 +86,9 @@ class TrainBpe(Stage):
         "normalised text. By default that of the base or the word counts, or else none.",
     )
     special_tokens: TextList = Field(
-        [], description="They take the first ids, or with a base the lowest free ones."
+        [],
+        description="They take the first ids, or with a base the lowest free ones. The "
+        "SentencePiece style adds `<unk>`, and by default has `<unk>`, `<s>` and `</s>`.",
     )
     min_pair_count: Count = Field(1, description="Stop when no pair occurs this often.")
     min_word_count: Count = Field(
@@ -83,7 +107,7 @@ class TrainBpe(Stage):
     )
     base: Annotated[str | None, Ref(TokenizerOutput)] = Field(
         None,
-        description="A byte-level BPE tokenizer to extend. Its ids keep their meaning, and "
+        description="A BPE tokenizer of either style to extend. Its ids keep their meaning, and "
         "`new_tokens.json` lists the old ids that encode each new token.",
     )
     superwords_from: Count | None = Field(
@@ -96,10 +120,11 @@ class TrainBpe(Stage):
         description="With `base`: the Unicode scripts to learn, such as `[Devanagari]`. Text with "
         "no character of these, by Script_Extensions, keeps exactly its ids.",
     )
-    balance_on: Annotated[TextList, Ref(CorpusOutput)] = Field(
+    balance_on: Annotated[_ParallelCorpora, Ref(CorpusOutput, in_values=True)] = Field(
         [],
         description="With a `mix` as `input`: parallel corpora, one for each source, in the same "
-        "order. The sources are reweighted until these cost the same number of tokens. Writes "
+        "order, or a mapping from sources to them. The sources are reweighted until these cost the "
+        "same number of tokens. One that the mapping leaves out keeps its share. Writes "
         "`balance.json`.",
     )
 
@@ -109,7 +134,7 @@ class TrainBpe(Stage):
             raise SettingError(
                 "vocab_size", f"{self.vocab_size:,} is over the limit of {MAX_VOCAB_SIZE:,}."
             )
-        least = 256 + (0 if self.base else len(self.special_tokens))
+        least = 256 + (0 if self.base else len(self.settings().first_tokens))
         for setting in ("vocab_size", "superwords_from"):
             if (size := getattr(self, setting)) and size < least:
                 raise SettingError(
@@ -144,6 +169,13 @@ class TrainBpe(Stage):
         return self
 
     @model_validator(mode="after")
+    def _settings_suit_the_style(self) -> Self:
+        if not self.base or self.style == "sentencepiece":  # or only the base's file can tell
+            for setting, problem in style_conflicts(self.settings()):
+                raise SettingError(setting, problem)
+        return self
+
+    @model_validator(mode="after")
     def _scripts_keep_the_base(self) -> Self:
         if not self.scripts:
             if "scripts" in self.model_fields_set:
@@ -153,7 +185,7 @@ class TrainBpe(Stage):
 
         for name in self.scripts:
             try:
-                regex.compile(rf"\p{{scx={name if name.isidentifier() else ''}}}")
+                regex.compile(script_class(name if name.isidentifier() else ""))
             except regex.error:
                 raise SettingError(
                     "scripts",
@@ -170,9 +202,15 @@ class TrainBpe(Stage):
                 )
         return self
 
+    def salt_draws(self, upstream: Upstream) -> None:
+        """It draws nothing, but notes a normal form that an earlier stage gave the text."""
+        cleaning = (stage for stage in upstream(self.input).values() if stage.kind == "clean")
+        self._cleaned_to = next(filter(None, (dict(s)["normalize"] for s in cleaning)), None)
+
     def keyed_settings(self) -> dict[str, Any]:
-        """balance.json and the warnings name the parallel corpora."""
-        return super().keyed_settings() | {"balance_on": self.balance_on}
+        """balance.json and the warnings name the parallel corpora, and the text's normal form."""
+        cleaned = {"cleaned_to": self._cleaned_to} if self._cleaned_to else {}
+        return super().keyed_settings() | {"balance_on": self.balance_on} | cleaned
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         pattern, counted = self.pattern, inputs[self.input]
@@ -195,6 +233,8 @@ class TrainBpe(Stage):
         if self.normalize and self.normalize != counted.normalize:
             how = f"in {counted.normalize}" if counted.normalize else "without normalize"
             yield "normalize", f"the words were counted {how}. {remedy}"
+        if self.style == "sentencepiece":
+            yield "input", f"this style has words of its own. Use input: {counted.input}."
         for setting in ("superwords_from", "scripts", "balance_on"):
             if getattr(self, setting):
                 yield "input", f"{setting} needs the text itself. Use input: {counted.input}."
@@ -220,5 +260,7 @@ class TrainBpe(Stage):
         from corpus_pipeline.stages.tokenizer.training_job import run_training
 
         inputs = self.input, self.base, self.balance_on
-        metrics = run_training(job, self.settings(), *inputs, self.checkpoint_every)
+        metrics = run_training(
+            job, self.settings(), *inputs, self.checkpoint_every, self._cleaned_to
+        )
         return TokenizerOutput(metrics, job.folder)

@@ -14,12 +14,13 @@ from corpus_pipeline.pretokenize.pattern_advice import advise
 from corpus_pipeline.pretokenize.word_counts import RunningCounts, WordCounts
 from corpus_pipeline.stages.base import SettingError
 from corpus_pipeline.stages.tokenizer.train_bpe import TrainBpe
-from corpus_pipeline.tokenizer.api import Tokenizer, bpe_of, tokenizer_of
+from corpus_pipeline.tokenizer.api import Tokenizer, bundle_of, tokenizer_of
 from corpus_pipeline.tokenizer.encoders.huggingface import Place
 from corpus_pipeline.tokenizer.encoders.strings import map_batches
+from corpus_pipeline.tokenizer.training.balance import pair_sources
 from corpus_pipeline.tokenizer.training.counting import count_texts
 from corpus_pipeline.tokenizer.training.parallel_text import check_parallel
-from corpus_pipeline.tokenizer.training.plan import Plan, make_plan, reading_base
+from corpus_pipeline.tokenizer.training.plan import Plan, base_of, make_plan
 from corpus_pipeline.tokenizer.training.training import Trainer
 
 log = logging.getLogger(__name__)
@@ -30,16 +31,17 @@ def train_bpe(
     vocab_size: int,
     *,
     base: Tokenizer | str | PathLike[str] | None = None,
-    balance_on: Sequence[Iterable[str]] | None = None,
+    balance_on: Sequence[Iterable[str]] | Mapping[str, Iterable[str]] | None = None,
     **settings: Any,
 ) -> Tokenizer:
-    """Train a byte-level BPE tokenizer on documents, as the `train_bpe` stage does.
+    """Train a BPE tokenizer on documents, as the `train_bpe` stage does.
 
     `texts` is read once and counted on all cores, and only its distinct words are kept. `settings`
-    are the stage's: `pattern`, `normalize`, `special_tokens`, `min_pair_count`, `min_word_count`,
-    `max_token_bytes`, `tie_break`, `superwords_from` and `scripts`. `base` is a `Tokenizer`, or
-    anything that `Tokenizer.load` takes. With `balance_on`, `texts` maps each source's name to its
-    documents, and `balance_on` lists their parallel sentences in the same order.
+    are the stage's: `style`, `character_coverage`, `pattern`, `normalize`, `special_tokens`,
+    `min_pair_count`, `min_word_count`, `max_token_bytes`, `tie_break`, `superwords_from` and
+    `scripts`. `base` is a `Tokenizer`, or anything that `Tokenizer.load` takes. With `balance_on`,
+    `texts` maps each source's name to its documents. `balance_on` lists their parallel sentences in
+    the same order, or maps some of the names to theirs.
 
     A wrong setting raises `ConfigError` before any text is read. Warnings go to `logging`.
     """
@@ -50,24 +52,28 @@ def train_bpe(
             "english}, 32000, balance_on=[hindi_news, english_news]). Without balance_on, pass "
             "one iterable of strings."
         )
-    if isinstance(balance_on, Mapping) or any(isinstance(s, str) for s in balance_on or ()):
+    sources = list(texts) if isinstance(texts, Mapping) else []
+    balanced, sentences = pair_sources(sources, balance_on or ())
+    if any(isinstance(lines, str) for lines in sentences):
         raise ConfigError(
             "balance_on must list each source's parallel sentences, in the order of the sources: "
             "[hindi_sentences, english_sentences]."
         )
     if base is not None and not isinstance(base, Tokenizer):
         base = Tokenizer.load(base)
-    with reading_base():
-        plan = make_plan(stage.settings(), None if base is None else bpe_of(base), log.warning)
+    start = None if base is None else base_of(bundle_of(base))
+    plan = make_plan(stage.settings(), start, log.warning)
     trainer = Trainer(plan, log.warning, usable_cores())
     if isinstance(texts, Mapping):
+        keys = balanced if isinstance(balance_on, Mapping) else range(len(sentences))
         parallel = [
-            (f"balance_on[{i}]", list(map_batches(lambda batch, _: batch, lines)))
-            for i, lines in enumerate(balance_on or ())
+            (f"balance_on[{key!r}]", list(map_batches(lambda batch, _: batch, lines)))
+            for key, lines in zip(keys, sentences, strict=True)
         ]
-        check_parallel(list(texts), parallel, log.warning)
-        sources = {name: _count(texts[name], f"texts[{name!r}]", plan) for name in texts}
-        phases, _ = trainer.train_balanced(sources, parallel)
+        check_parallel(balanced, parallel, log.warning)
+        counts = {name: _count(texts[name], f"texts[{name!r}]", plan) for name in texts}
+        others = [counts[name] for name in sources if name not in balanced]
+        phases, _ = trainer.train_balanced({n: counts[n] for n in balanced}, parallel, others)
     else:
         phases = trainer.train(_count(texts, "texts", plan))
     return tokenizer_of(phases[-1].bpe)

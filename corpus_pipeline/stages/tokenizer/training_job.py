@@ -1,6 +1,6 @@
 """Connects `tokenizer.training` to a run: inputs and cached word counts in, artifacts out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +12,13 @@ from corpus_pipeline.stages.base import Job
 from corpus_pipeline.stages.outputs import Metrics, TokenizerOutput, WordCountsOutput
 from corpus_pipeline.stages.tokenizer.count_for_training import CountForTraining
 from corpus_pipeline.stages.tokenizer.count_words import CountWords
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
+from corpus_pipeline.tokenizer.training.balance import pair_sources
 from corpus_pipeline.tokenizer.training.files import write_files
 from corpus_pipeline.tokenizer.training.parallel_text import check_parallel
-from corpus_pipeline.tokenizer.training.plan import Plan, make_plan, reading_base
+from corpus_pipeline.tokenizer.training.plan import Plan, base_of, make_plan
 from corpus_pipeline.tokenizer.training.settings import Settings
 from corpus_pipeline.tokenizer.training.training import Trainer, collector_paused, metrics_of
 
@@ -25,24 +28,30 @@ def run_training(
     settings: Settings,
     input: str,
     base_name: str | None,
-    balance_on: Sequence[str],
+    balance_on: Sequence[str] | Mapping[str, str],
     checkpoint_every: int | None,
+    cleaned_to: str | None,
 ) -> Metrics:
     counted, base = job.input(input).stage, None
     if base_name:
-        with reading_base(), collector_paused():
-            base = ByteBpe.read(job.open(base_name, TokenizerOutput).file)
+        with collector_paused():
+            base = base_of(Bundle.read(job.open(base_name, TokenizerOutput).file))
     elif isinstance(counted, CountWords):
         settings = replace(settings, pattern=counted.pre_tokenizer(), normalize=counted.normalize)
     plan = make_plan(settings, base, job.warn)
+    if cleaned_to and not plan.start.normalize:
+        job.warn(_unnormalized_warning(cleaned_to, has_base=bool(base)))
     bar = partial(job.progress, settings.vocab_size - len(plan.start.tokens), "merge")
     trainer = Trainer(plan, job.warn, min(job.workers, usable_cores()), bar)
     count = partial(_count, job, plan, input)
     if balance_on:
         sources = list(job.corpus(input).sources)
-        parallel = [(name, [s.texts() for s in job.corpus(name).shards]) for name in balance_on]
-        check_parallel(sources, parallel, job.warn)
-        phases, record = trainer.train_balanced({s: count(source=s) for s in sources}, parallel)
+        balanced, names = pair_sources(sources, balance_on)
+        parallel = [(name, [s.texts() for s in job.corpus(name).shards]) for name in names]
+        check_parallel(balanced, parallel, job.warn)
+        others = [count(source=source) for source in sources if source not in balanced]
+        counts = {source: count(source=source) for source in balanced}
+        phases, record = trainer.train_balanced(counts, parallel, others)
         write_json(job.folder / "balance.json", record)
     elif isinstance(counted, CountWords):
         _check_counted_alike(counted, plan.start)
@@ -52,6 +61,17 @@ def run_training(
     with collector_paused():
         write_files(phases, base, checkpoint_every, job.folder)
     return metrics_of(phases)
+
+
+def _unnormalized_warning(form: str, has_base: bool) -> str:
+    remedy = "Remove normalize from clean, so that it learns the text as people type it"
+    if not has_base:
+        remedy += f", or set normalize: {form} for the tokenizer too"
+    return (
+        f"clean put the training text into {form.upper()}, but the tokenizer does not normalize. "
+        "So it never saw the other spellings, such as Hindi's precomposed letters with a nukta, "
+        f"and text that has them will need more tokens. {remedy}."
+    )
 
 
 def _count(job: Job, plan: Plan, input: str, source: str | None = None) -> list[WordCounts]:
@@ -73,7 +93,9 @@ def _count(job: Job, plan: Plan, input: str, source: str | None = None) -> list[
     return counts
 
 
-def _check_counted_alike(counted: CountWords, start: ByteBpe) -> None:
+def _check_counted_alike(counted: CountWords, start: Bpe) -> None:
+    if isinstance(start, CharacterBpe):
+        raise ConfigError(f"the base's style has words of its own. Use input: {counted.input}.")
     theirs = counted.pre_tokenizer()
     if (theirs, counted.normalize) != (start.pattern, start.normalize):
         raise ConfigError(

@@ -21,6 +21,7 @@ from corpus_pipeline.stages.fields import (
     TokenizerRef,
 )
 from corpus_pipeline.stages.outputs import Metrics, Storage, TokenizerOutput, TokensOutput
+from corpus_pipeline.stages.tokenizer.train_bpe import TrainBpe
 from corpus_pipeline.token_files.formats.id_types import (
     MAX_FILES,
     MAX_INT32,
@@ -121,15 +122,14 @@ class Tokenize(Stage):
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         """Check the settings against a tokenizer that is yet to be trained."""
         trainer = inputs[self.tokenizer]
-        if trainer.kind != "train_bpe":
+        if not isinstance(trainer, TrainBpe):
             return
-        settings = dict(trainer)
         try:
-            id_type(self.format, self.dtype, settings["vocab_size"])
+            id_type(self.format, self.dtype, trainer.vocab_size)
         except ValueError as error:
             yield "format" if self.dtype == "auto" else "dtype", str(error)
-        specials = settings["special_tokens"] or []
-        tokens = {} if settings.get("base") else {"bos": self.bos, "eod": self.eod}
+        specials = list(trainer.settings().first_tokens)
+        tokens = {} if trainer.base else {"bos": self.bos, "eod": self.eod}
         for setting, token in tokens.items():
             if token and (problem := check_before_training(token, specials, self.tokenizer)):
                 yield setting, problem

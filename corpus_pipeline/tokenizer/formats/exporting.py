@@ -1,13 +1,16 @@
-"""Export a byte-level BPE for other tools. A format that would encode differently is refused."""
+"""Export a tokenizer for other tools. A format that would encode differently is refused."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.formats import gpt2, pairs, tiktoken_ranks
-from corpus_pipeline.tokenizer.formats.common import Warn
+from corpus_pipeline.tokenizer.formats.common import IdMap, Warn
+from corpus_pipeline.tokenizer.post_processor import tokens_around
+from corpus_pipeline.tokenizer.spec import all_ids
 
 _WRITERS = {"tiktoken": tiktoken_ranks.write, "gpt2": gpt2.write, "pairs": pairs.write}
 
@@ -18,16 +21,15 @@ class Exported(NamedTuple):
 
 
 def export_tokenizer(file: Path, format: str, folder: Path, warn: Warn) -> Exported:
+    bundle = Bundle.read(file)
     try:
-        bpe = ByteBpe.read(file)
-        _refuse_what_no_format_has(bpe)
-        id_map = _WRITERS[format](bpe, folder, warn)
+        id_map = _write(bundle, format, folder, warn)
     except NotByteBpe as error:
         raise InputError(
             f"the {format} format cannot express this tokenizer: {error.reason}. "
             "Use its tokenizer.json as it is."
         ) from None
-    if bpe.post_processor:
+    if any(tokens_around(bundle.spec["post_processor"])):
         warn(f"the {format} format does not say which special tokens go around a document.")
     if renumbered := sum(old != new for old, new in id_map.items()):
         write_json(folder / "id_map.json", dict(sorted(id_map.items())))
@@ -39,7 +41,18 @@ def export_tokenizer(file: Path, format: str, folder: Path, warn: Warn) -> Expor
     return Exported(max(id_map.values()) + 1, renumbered)
 
 
-def _refuse_what_no_format_has(bpe: ByteBpe) -> None:
+def _write(bundle: Bundle, format: str, folder: Path, warn: Warn) -> IdMap:
+    if format == "sentencepiece":
+        from corpus_pipeline.tokenizer.formats import sentencepiece_export
+
+        sentencepiece_export.write(bundle, folder, warn)
+        return {i: i for i in all_ids(bundle.spec).values()}
+    bpe = ByteBpe.of_spec(bundle.spec, bundle.config)
+    _check_plain(bpe)
+    return _WRITERS[format](bpe, folder, warn)
+
+
+def _check_plain(bpe: ByteBpe) -> None:
     if bpe.pattern.earlier_steps:
         raise NotByteBpe("its pre-tokenizer is not a single pattern")
     if bpe.normalize:

@@ -4,6 +4,7 @@ import atexit
 import logging
 import shutil
 import tempfile
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -41,12 +42,18 @@ def find_files(name: str) -> TokenizerFiles:
         raise InputError(f"no file or folder is called {name}. As for {error}") from None
 
 
-def read_files(files: TokenizerFiles, pattern: PatternArgument, warn: Warn) -> Bundle:
+def read_files(
+    files: TokenizerFiles,
+    pattern: PatternArgument,
+    warn: Warn,
+    special_tokens: Sequence[str] | Mapping[str, int] = (),
+    vocab_size: int | None = None,
+) -> Bundle:
     try:
         parsed = None if pattern is None else parse_pattern(pattern)
     except ValueError as error:
         raise ConfigError(f"pattern: {error}") from None
-    return read_tokenizer(files, warn, parsed)
+    return read_tokenizer(files, warn, parsed, special_tokens, vocab_size)
 
 
 def locate_tokenizer(name: str, pattern: str | None = None) -> Path:
@@ -68,6 +75,7 @@ def locate_tokenizer(name: str, pattern: str | None = None) -> Path:
 
 
 def _holds(file: Path, bundle: Bundle) -> bool:
-    """Whether the file alone is this tokenizer, with no token added by the files beside it."""
+    """Whether the file alone is this tokenizer, with nothing changed by the files beside it."""
     content = read_object(file) if detect_format(file) == "json" else {}
-    return bool(content.get("added_tokens") == bundle.spec["added_tokens"])
+    parts = ("added_tokens", "normalizer", "pre_tokenizer", "post_processor")
+    return all(content.get(part) == bundle.spec[part] for part in parts)

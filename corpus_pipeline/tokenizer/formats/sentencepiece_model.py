@@ -19,7 +19,7 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder
-from corpus_pipeline.tokenizer.formats.json_v2 import split_step
+from corpus_pipeline.tokenizer.metaspace import any_of, decoder, isolating, normalizer, replace_step
 from corpus_pipeline.tokenizer.spec import Spec, added_token, new_spec
 
 try:
@@ -31,7 +31,7 @@ except ImportError:
         "a SentencePiece model needs an extra: pip install 'corpus-pipeline[sentencepiece]'"
     ) from None
 
-_Piece = ModelProto.SentencePiece
+Piece = ModelProto.SentencePiece
 
 
 class SentencePieceEncoder(HuggingFaceEncoder):
@@ -42,7 +42,7 @@ class SentencePieceEncoder(HuggingFaceEncoder):
         self._model, self._processor = model, _processor(model, name)
         matched = [e for e in spec["added_tokens"] if match_special_tokens or not e["special"]]
         self._special_ids = {entry["content"]: entry["id"] for entry in matched}
-        self._special = re.compile(f"({_any_of(list(self._special_ids))})")
+        self._special = re.compile(f"({any_of(list(self._special_ids))})")
 
     def encode_string(self, text: str) -> list[int]:
         text.encode()  # sentencepiece's own error for a surrogate does not say what is wrong
@@ -52,18 +52,18 @@ class SentencePieceEncoder(HuggingFaceEncoder):
         """Describe what sentencepiece does at a boundary, in the terms of tokenizer.json."""
         from corpus_pipeline.tokenizer.encoders.safe_boundaries import SEPARATORS, boundary_table
 
-        model, steps = ModelProto.FromString(self._model), [_replace("String", " ", "▁")]
+        model, steps = ModelProto.FromString(self._model), [replace_step("String", " ", "▁")]
         rules: dict[str, str] = {}
         if model.normalizer_spec.precompiled_charsmap and spec["model"]["type"] == "BPE":
             if not hasattr(sentencepiece.SentencePieceNormalizer, "Decompile"):  # 0.2.1 or older
                 return np.zeros(1 << 16, np.uint8)
             rules = dict(sentencepiece.SentencePieceNormalizer(model_proto=self._model).Decompile())
-        steps[:0] = [_replace("String", s, rules[s]) for s in SEPARATORS if s in rules]
+        steps[:0] = [replace_step("String", s, rules[s]) for s in SEPARATORS if s in rules]
         # It applies the longest rule that matches, keeps user-defined pieces from the rules, and
         # splits an unused piece by how it last merged it anywhere in the text.
-        whole = [piece.piece for piece in model.pieces if piece.type == _Piece.USER_DEFINED]
+        whole = [piece.piece for piece in model.pieces if piece.type == Piece.USER_DEFINED]
         spanning = "".join(text for text in [*rules, *(whole if rules else [])] if len(text) > 1)
-        if set(spanning) & set(SEPARATORS) or any(p.type == _Piece.UNUSED for p in model.pieces):
+        if set(spanning) & set(SEPARATORS) or any(p.type == Piece.UNUSED for p in model.pieces):
             return np.zeros(1 << 16, np.uint8)
         like = {
             "normalizer": {"type": "Sequence", "normalizers": steps},
@@ -124,43 +124,28 @@ def _unsupported(model: Any) -> str | None:
     return None if model.normalizer_spec.escape_whitespaces else "turns escape_whitespaces off"
 
 
-def _any_of(strings: list[str]) -> str:
-    """Return a regex, valid in any dialect, that matches the longest of the strings."""
-    escaped = (re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", s) for s in sorted(strings, key=len))
-    return "|".join(reversed(list(escaped)))
-
-
-def _replace(kind: str, pattern: str, content: str) -> dict[str, Any]:
-    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
-
-
 def _to_spec(model: Any, unknown_id: int) -> Spec:
-    special = (_Piece.CONTROL, _Piece.UNKNOWN)
-    whole = [piece.piece for piece in model.pieces if piece.type == _Piece.USER_DEFINED]
-    decoders = [_replace("String", "▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-    if model.normalizer_spec.add_dummy_prefix:
-        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    special = (Piece.CONTROL, Piece.UNKNOWN)
+    whole = [piece.piece for piece in model.pieces if piece.type == Piece.USER_DEFINED]
     return new_spec(
         added_tokens=[
             added_token(p.piece, i) for i, p in enumerate(model.pieces) if p.type in special
         ],
-        normalizer={"type": "Sequence", "normalizers": _normalizers(model.normalizer_spec)},
-        pre_tokenizer=split_step({"Regex": _any_of(whole)}, "Isolated") if whole else None,
-        decoder={"type": "Sequence", "decoders": decoders},
+        normalizer=_normalizer(model.normalizer_spec),
+        pre_tokenizer=isolating(whole),
+        decoder=decoder(model.normalizer_spec.add_dummy_prefix),
         model=_model(model, unknown_id, ignore_merges=bool(whole)),
     )
 
 
-def _normalizers(rules: Any) -> list[dict[str, Any]]:
+def _normalizer(rules: Any) -> dict[str, Any]:
     found: list[dict[str, Any]] = []
     if rules.precompiled_charsmap:
         table = base64.b64encode(rules.precompiled_charsmap).decode()
         found.append({"type": "Precompiled", "precompiled_charsmap": table})
     if rules.remove_extra_whitespaces:
-        found += [_replace("Regex", " {2,}", " "), _replace("Regex", r"\A | \z", "")]
-    if rules.add_dummy_prefix:
-        found.append({"type": "Prepend", "prepend": "▁"})
-    return [*found, _replace("String", " ", "▁")]
+        found += [replace_step("Regex", " {2,}", " "), replace_step("Regex", r"\A | \z", "")]
+    return normalizer(found, rules.add_dummy_prefix)
 
 
 def _model(model: Any, unknown_id: int, *, ignore_merges: bool) -> dict[str, Any]:
@@ -173,7 +158,7 @@ def _model(model: Any, unknown_id: int, *, ignore_merges: bool) -> dict[str, Any
             "vocab": scored,
             "byte_fallback": byte_fallback,
         }
-    scores = {piece.piece: piece.score for piece in model.pieces if piece.type == _Piece.NORMAL}
+    scores = {piece.piece: piece.score for piece in model.pieces if piece.type == Piece.NORMAL}
     merges = [
         [piece[:cut], piece[cut:]]
         for piece in sorted(scores, key=lambda piece: -scores[piece])

@@ -1,19 +1,28 @@
-"""The files that transformers reads beside a vocabulary, and the defaults that its classes hold.
+"""The files that transformers reads beside a vocabulary.
 
-A tokenizer.json states its own pre-tokenizer and post-processor. For vocab.json and merges.txt,
-the class decides them. In both cases the configs may add tokens and give them roles.
+The configs may add tokens and give them roles. For vocab.json and merges.txt, the class decides the
+pre-tokenizer and the post-processor. It may change those of any other file.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.bundle import Bundle
-from corpus_pipeline.tokenizer.config import config_of, read_stated, special_tokens, usual_roles
+from corpus_pipeline.tokenizer.config import (
+    LEGACY,
+    config_of,
+    read_stated,
+    special_tokens,
+    usual_roles,
+)
+from corpus_pipeline.tokenizer.formats import transformers_classes as classes
 from corpus_pipeline.tokenizer.formats.common import Warn
 from corpus_pipeline.tokenizer.formats.files import CONFIG_FILE, VIA_TRANSFORMERS
+from corpus_pipeline.tokenizer.formats.transformers_classes import CLASSES, GENERIC, TokenizerClass
+from corpus_pipeline.tokenizer.metaspace import prefix_of
 from corpus_pipeline.tokenizer.post_processor import template
 from corpus_pipeline.tokenizer.spec import (
     FLAGS,
@@ -24,47 +33,8 @@ from corpus_pipeline.tokenizer.spec import (
     with_added_tokens,
 )
 
-
-class TokenizerClass(NamedTuple):
-    """The defaults of one class. With no `pattern`, it does not read vocab.json and merges.txt."""
-
-    model_types: str  # those that imply it, for a folder that names no class
-    defaults: dict[str, Any]  # in the terms of tokenizer_config.json
-    pattern: str | None = None
-    normalize: str | None = None
-    adds_cls_and_sep: bool = False
-
-
-def _roles(**names: str) -> dict[str, Any]:
-    return {f"{role}_token": name for role, name in names.items()}
-
-
-_END = "<|endoftext|>"
-_GPT2, _QWEN = _roles(bos=_END, eos=_END, unk=_END), _roles(eos=_END, unk=_END, pad=_END)
-_LLAMA = _roles(bos="<s>", eos="</s>", unk="<unk>")
-_ROBERTA = _LLAMA | _roles(sep="</s>", pad="<pad>", cls="<s>", mask="<mask>")
-_DISTILBERT = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
-_BERT = _DISTILBERT | {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]}
-_CLASSES = {
-    "GPT2": TokenizerClass("gpt2 gpt_neo gptj gpt_bigcode opt phi starcoder2", _GPT2, "gpt2"),
-    "CodeGen": TokenizerClass("codegen", _GPT2, "gpt2"),
-    "GPTNeoX": TokenizerClass("gpt_neox", _GPT2 | _roles(pad="<|padding|>"), "gpt2", "nfc"),
-    "Qwen2": TokenizerClass("qwen2 qwen2_moe qwen2_vl qwen3 qwen3_moe", _QWEN, "qwen2", "nfc"),
-    "Qwen3_5": TokenizerClass("qwen3_5 qwen3_5_moe", _QWEN, "qwen35", "nfc"),
-    "Roberta": TokenizerClass("roberta", _ROBERTA, "gpt2", None, True),
-    "Bart": TokenizerClass("bart", _ROBERTA, "gpt2", None, True),
-    "Longformer": TokenizerClass("longformer", _ROBERTA, "gpt2", None, True),
-    "Deberta": TokenizerClass(
-        "deberta", _BERT | _roles(bos="[CLS]", eos="[SEP]"), "gpt2", None, True
-    ),
-    "Bert": TokenizerClass("bert", _BERT),
-    "DistilBert": TokenizerClass("distilbert", _DISTILBERT),
-    "XLMRoberta": TokenizerClass("xlm-roberta", _ROBERTA),
-    "Llama": TokenizerClass("llama mistral", _LLAMA),
-    "T5": TokenizerClass("t5", _roles(eos="</s>", unk="<unk>", pad="<pad>")),
-}
 # Other classes may renumber a SentencePiece model's tokens, as XLM-R's does.
-_KEEP_SENTENCEPIECE_IDS = ("Llama", "T5", "Gemma", "PreTrained", "")
+_KEEP_SENTENCEPIECE_IDS = ("Llama", "CodeLlama", "T5", "Gemma", *GENERIC)
 
 
 class Folder:
@@ -74,11 +44,11 @@ class Folder:
         self._companions, self.stated = companions, read_stated(companions)
         model = read_object(companions["config.json"]) if "config.json" in companions else {}
         named, model_type = self.stated.get("tokenizer_class"), model.get("model_type")
-        implied = (name for name, c in _CLASSES.items() if model_type in c.model_types.split())
+        implied = (name for name, c in CLASSES.items() if model_type in c.model_types.split())
         # The class's name, or failing that the model's type. It is empty if nothing is stated.
         self.name = str(named or model.get("tokenizer_class") or next(implied, model_type) or "")
         self.family = self.name.removesuffix("Fast").removesuffix("Tokenizer")
-        self.known = _CLASSES.get(self.family, TokenizerClass("", {}))
+        self.known = CLASSES.get(self.family, TokenizerClass("", {}))
 
     def special_ids(self) -> dict[str, int]:
         """Return the ids that the folder lists for tokens, which a rank file leaves free."""
@@ -90,7 +60,8 @@ class Folder:
         ids, added = all_ids(spec), {entry["content"] for entry in spec["added_tokens"]}
         defaults = self.known.defaults | dict(bundle.config.roles)
         stated = {k: v for k, v in defaults.items() if not k.endswith("_token") or v in ids}
-        stated |= self.stated
+        stated |= {**bundle.config.settings, **self.stated}
+        stated.pop(LEGACY, None)  # `apply_overrides` knows where it matters
         tokens = special_tokens(stated)
         if bundle.sentencepiece:
             # Classes number further tokens in their own ways: T5's run backwards.
@@ -108,6 +79,35 @@ class Folder:
             names = [entry["content"] for entry in spec["added_tokens"] if entry["special"]]
             config = replace(config, roles=usual_roles(names))
         return Bundle(spec, config, bundle.sentencepiece)
+
+    def apply_overrides(self, bundle: Bundle, from_model: bool, warn: Warn) -> Bundle:
+        """Make the class's changes to a tokenizer.json, or to a converted SentencePiece model."""
+        spec, stated = bundle.spec, self.known.defaults | self.stated
+        by_default = False if self.known.pattern else None
+        spec = classes.with_byte_level_prefix(spec, stated.get("add_prefix_space", by_default))
+        if self.family not in GENERIC:
+            spec = classes.with_bert_options(spec, stated)
+        if from_model and self.family == "T5":
+            spec = classes.with_flagged_tokens(spec, {"add_eos_token": True}, bundle.config.roles)
+        elif "add_bos_token" in self.known.defaults:
+            flags, before = stated if from_model else self.stated, spec
+            spec = classes.with_flagged_tokens(spec, flags, bundle.config.roles)
+            if spec is not before and not from_model:
+                warn(
+                    "tokenizer_config.json and tokenizer.json put different tokens around a text. "
+                    "The config's add_bos_token and add_eos_token apply here, as in transformers "
+                    "4; version 5 follows tokenizer.json."
+                )
+        bundle = bundle._replace(spec=spec)
+        if self.family != "Llama" or not classes.is_llama_style(spec):
+            return bundle
+        in_four, in_five = classes.llama_prefixes(spec, self.stated, from_model)
+        if in_four != prefix_of(spec):  # then sentencepiece's own ids are not the folder's
+            bundle = Bundle(classes.with_prefix(spec, in_four), bundle.config)
+        # No one file suits both versions, so the class stays, and each goes on doing as it did.
+        legacy = {} if in_four == in_five else {LEGACY: in_five == "always"}
+        config = replace(bundle.config, settings={**bundle.config.settings, **legacy})
+        return bundle._replace(config=config)
 
     def _with_numbered_tokens(self, spec: Spec, warn: Warn) -> Spec:
         numbered = self._numbered_tokens()

@@ -6,18 +6,21 @@ comes from how the costs answered the last step. All arithmetic is on integers a
 every machine takes the same steps.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import mul
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.pretokenize.word_counts import WordCounts, concatenate
 from corpus_pipeline.tokenizer.training.phases import Phase, encode_words
 from corpus_pipeline.tokenizer.training.plan import Warn
 from corpus_pipeline.units import listed
+
+Parallel = TypeVar("Parallel")
 
 WEIGHT_UNIT = 1024  # the integer weight of a source that counts as it did in the mix
 MAX_ROUNDS = 12
@@ -76,16 +79,20 @@ class _Round:
 
 
 def balance(
-    languages: Sequence[Language], train: Callable[[list[WordCounts]], list[Phase]], warn: Warn
+    languages: Sequence[Language],
+    train: Callable[[list[WordCounts]], list[Phase]],
+    warn: Warn,
+    others: Sequence[Sequence[WordCounts]] = (),
 ) -> tuple[list[Phase], dict[str, Any]]:
     """Return the phases of the best round, and the content of balance.json.
 
     `train` gets the counts for each phase, multiplied by weights that average WEIGHT_UNIT.
+    The counts of the `others` always have that weight, and so keep their share.
     """
-    by_phase = list(zip(*(language.counts for language in languages), strict=True))
-    sizes = [counts.text_bytes for counts in by_phase[0]]
+    by_phase = list(zip(*(language.counts for language in languages), *others, strict=True))
+    sizes = [language.counts[0].text_bytes for language in languages]
     # A source that the mix repeats has no word that occurs only once.
-    repeats = [int(counts.counts.min()) for counts in by_phase[0]]
+    repeats = [int(language.counts[0].counts.min()) for language in languages]
     parallel = [language.parallel for language in languages]
     # The first round gives each language the same number of sentences' worth of text.
     wanted = [Fraction(text.text_bytes, size) for text, size in zip(parallel, sizes, strict=True)]
@@ -95,7 +102,8 @@ def balance(
         weights = [max(round(weight * scale), 1) for weight in wanted]
         if any(weights == earlier.weights for earlier in rounds):
             break
-        phases = train([concatenate(counts, weights) for counts in by_phase])
+        all_weights = [*weights, *[WEIGHT_UNIT] * len(others)]
+        phases = train([concatenate(counts, all_weights) for counts in by_phase])
         last_count = min((int(p.pair_counts[-1]) for p in phases if len(p.pair_counts)), default=1)
         ceilings = [Fraction(last_count, times) for times in repeats]
         rounds.append(latest := _Round(weights, _costs(phases[-1], parallel), ceilings))
@@ -157,3 +165,19 @@ def _warn_of_result(languages: Sequence[Language], chosen: _Round, warn: Warn) -
             "their mean. balance.json lists the rounds. More parallel text or a larger vocab_size "
             "makes the costs move more smoothly."
         )
+
+
+def pair_sources(
+    sources: Sequence[str], balance_on: Sequence[Parallel] | Mapping[str, Parallel]
+) -> tuple[list[str], list[Parallel]]:
+    """Return the sources to balance, and their parallel corpora in the same order."""
+    if not isinstance(balance_on, Mapping):
+        return list(sources), list(balance_on)
+    if sources and (unknown := [name for name in balance_on if name not in sources]):
+        raise ConfigError(
+            f"balance_on: the input has no text from a source {unknown[0]!r}. Map some of these to "
+            f"their parallel text: {', '.join(sources)}."
+        )
+    if len(sources) > 1 and len(balance_on) < 2:
+        raise ConfigError("balance_on: one source has no other to be level with. Map two or more.")
+    return [name for name in balance_on if sources], list(balance_on.values())

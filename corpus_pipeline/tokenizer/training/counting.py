@@ -27,10 +27,19 @@ def count_texts(
 ) -> WordCounts:
     """`place` names a document, by its index, if the regex fails on it."""
     texts = normalize_texts(texts, normalize)
+    if pattern.prefix_space:
+        texts = _with_prefix_space(texts)
     if pattern.scannable:
         return count_words(texts, pattern)
     whole = Pattern.named("none")
     return merge_counts(count_words(words, whole) for words in _split(texts, pattern, place))
+
+
+def _with_prefix_space(texts: Texts) -> Texts:
+    """An empty document gets none, as in encoding."""
+    views = [view for view in texts.views() if view]
+    data = np.frombuffer(b" ".join([b"", *views]), np.uint8)
+    return Texts.from_sizes(data, texts.sizes[texts.sizes > 0] + 1)
 
 
 def _split(texts: Texts, pattern: Pattern, place: Callable[[int], str] | None) -> Iterator[Texts]:

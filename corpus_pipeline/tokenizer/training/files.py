@@ -6,12 +6,12 @@ from pathlib import Path
 
 from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.progress import advance
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.training.phases import Phase, old_encodings
 
 
 def write_files(
-    phases: Sequence[Phase], base: ByteBpe | None, checkpoint_every: int | None, folder: Path
+    phases: Sequence[Phase], base: Bpe | None, checkpoint_every: int | None, folder: Path
 ) -> None:
     """Write the tokenizer, its checkpoints, curve.json and, with a base, new_tokens.json."""
     last, every = phases[-1], checkpoint_every or phases[-1].size

@@ -1,7 +1,7 @@
 """Stopping a training that cannot fit, since Linux would kill it later with no message."""
 
 from dataclasses import dataclass
-from math import inf, sqrt
+from math import sqrt
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.machine import available_memory
@@ -26,8 +26,7 @@ class MemoryBudget:
 
     @classmethod
     def now(cls, factor: int) -> "MemoryBudget":
-        available = available_memory()
-        return cls(inf if available is None else available, factor)
+        return cls(available_memory(), factor)
 
     def fits(self, distinct_bytes: int) -> bool:
         return distinct_bytes * self.factor <= self.available

@@ -1,7 +1,7 @@
-"""One phase of training: add merges to a byte-level BPE tokenizer.
+"""One phase of training: add merges to a BPE tokenizer.
 
-Fresh training starts from the 256 bytes, extension from a base tokenizer, and superwords from an
-ordinary tokenizer under a wider pattern. New merges rank after all old ones and create only new
+Fresh training starts from bytes or characters, extension from a base tokenizer, and superwords from
+an ordinary tokenizer under a wider pattern. New merges rank after all old ones and create only new
 ids. They start from the words as the old tokenizer encodes them, so every one of them can apply.
 """
 
@@ -14,14 +14,16 @@ import numpy as np
 
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID, merge_ranks
 from corpus_pipeline.bpe.encode.word_encoder import WordEncoder
-from corpus_pipeline.bpe.train.symbols import Int64s, TokenSequences, Unsigned
+from corpus_pipeline.bpe.train.symbols import NEVER_MERGED, Int64s, TokenSequences, Unsigned
 from corpus_pipeline.bpe.train.token_traits import MergeRules
 from corpus_pipeline.bpe.train.trainer import learn_merges
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.progress import advance
-from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
+from corpus_pipeline.tokenizer.training.characters import Characters, with_characters
+from corpus_pipeline.tokenizer.training.scripts import Scripts
 
 MAX_SUPERWORD_WORDS = 4
 _BATCH_BYTES = 4 << 20
@@ -29,8 +31,8 @@ _BATCH_BYTES = 4 << 20
 
 @dataclass(frozen=True)
 class Phase:
-    bpe: ByteBpe
-    first_size: int  # of the vocabulary when the phase began
+    bpe: Bpe
+    first_size: int  # of the vocabulary before the phase's first merge
     text_bytes: int
     text_tokens: Int64s  # at each size from `first_size` on
     pair_counts: Int64s  # of each new merge
@@ -49,39 +51,60 @@ class Phase:
             pair_counts=(self.pair_counts + half) // unit,
         )
 
-    def at(self, size: int) -> ByteBpe:
+    def at(self, size: int) -> Bpe:
         """The tokenizer as it was at a size on the way."""
         merges = self.bpe.merges[: len(self.bpe.merges) - (self.size - size)]
         return replace(self.bpe, tokens=self.bpe.tokens[:size], merges=merges)
 
 
 def train_phase(
-    bpe: ByteBpe, counts: WordCounts, vocab_size: int, rules: MergeRules, threads: int = 1
+    bpe: Bpe,
+    counts: WordCounts,
+    vocab_size: int,
+    rules: MergeRules,
+    threads: int = 1,
+    coverage: float = 1.0,
+    scripts: Scripts | None = None,
 ) -> Phase:
-    """Continue training `bpe` on words that were split by `bpe.pattern`."""
-    # A token with the name of a special one would share its id, so plain text could produce it.
-    taken = {*bpe.tokens, *filter(None, map(from_byte_level, bpe.added_ids))}
-    max_words = MAX_SUPERWORD_WORDS if bpe.pattern.name == "superwords" else None
-    counts = _without_added_tokens(counts, bpe)
-    if bpe.merges or bpe.ignore_merges or NO_ID in (alphabet := _byte_ids(bpe.ordinary_ids())):
-        ids, offsets = encode_words(bpe, counts.words, threads)
-        alphabet = np.arange(len(bpe.tokens))
-        words = TokenSequences(ids, offsets[:-1], offsets[1:], counts.counts, alphabet)
+    """Continue training `bpe` on words that were split by `bpe.pattern`.
+
+    A BPE over characters first gets those of `scripts` that cover a share `coverage` of the text.
+    """
+    counts, more_tokens = _without_unmerged(counts, bpe), 0
+    if isinstance(bpe, CharacterBpe):
+        first_size, characters = len(bpe.tokens), Characters(counts)
+        bpe = with_characters(bpe, characters.covering(coverage), scripts, vocab_size)
+        advance(len(bpe.tokens) - first_size)
+        if bpe.merges:
+            words = _encoded(bpe, counts, threads)
+            words.alphabet[bpe.fallback_ids()] = NEVER_MERGED
+        else:
+            words, more_tokens = characters.sequences(bpe)
+    elif bpe.merges or bpe.ignore_merges or NO_ID in (alphabet := _byte_ids(bpe.ordinary_ids())):
+        words = _encoded(bpe, counts, threads)
     else:
         texts = counts.words
         words = TokenSequences(texts.data, texts.starts, texts.ends, counts.counts, alphabet)
+    # A token with the name of a special one would share its id, so plain text could produce it.
+    taken = {*bpe.tokens, *filter(None, map(bpe.token_of, bpe.added_ids))}
+    max_words = MAX_SUPERWORD_WORDS if bpe.pattern.name == "superwords" else None
     rules = rules._replace(taken=taken, max_token_words=max_words)
     learned = learn_merges(words, bpe.tokens, vocab_size, rules)
     return Phase(
         bpe=replace(bpe, tokens=learned.tokens, merges=[*bpe.merges, *learned.merges]),
         first_size=len(bpe.tokens),
         text_bytes=counts.text_bytes,
-        text_tokens=learned.text_tokens,
+        text_tokens=learned.text_tokens + more_tokens,
         pair_counts=learned.pair_counts,
     )
 
 
-def old_encodings(old: ByteBpe, extended: ByteBpe) -> dict[int, list[int]]:
+def _encoded(bpe: Bpe, counts: WordCounts, threads: int) -> TokenSequences:
+    ids, offsets = encode_words(bpe, counts.words, threads)
+    return TokenSequences(ids, offsets[:-1], offsets[1:], counts.counts, np.arange(len(bpe.tokens)))
+
+
+def old_encodings(old: Bpe, extended: Bpe) -> dict[int, list[int]]:
     """For each id that `old` does not use, the ids with which `old` encodes its token."""
     used = {i for i, token in enumerate(old.tokens) if token}
     new = {i: token for i, token in enumerate(extended.tokens) if token and i not in used}
@@ -89,9 +112,9 @@ def old_encodings(old: ByteBpe, extended: ByteBpe) -> dict[int, list[int]]:
     return {i: ids[offsets[n] : offsets[n + 1]].tolist() for n, i in enumerate(new)}
 
 
-def _without_added_tokens(counts: WordCounts, bpe: ByteBpe) -> WordCounts:
+def _without_unmerged(counts: WordCounts, bpe: Bpe) -> WordCounts:
     """Encoding extracts ordinary added tokens first, so no merge sees a word that contains one."""
-    added = [name.encode() for name in bpe.added_ids if name not in bpe.special_tokens]
+    added = [bpe.tokens[i] for i in bpe.unmerged_ids()]
     if not added:
         return counts
     search = re.compile(b"|".join(map(re.escape, added))).search
@@ -102,8 +125,13 @@ def _byte_ids(ids: Mapping[bytes, int]) -> Int64s:
     return np.array([ids.get(bytes([byte]), NO_ID) for byte in range(256)])
 
 
-def encode_words(bpe: ByteBpe, words: Texts, threads: int = 1) -> tuple[Unsigned, Int64s]:
+def encode_words(bpe: Bpe, words: Texts, threads: int = 1) -> tuple[Unsigned, Int64s]:
     """Encode each word without splitting it. Return the ids, and the words' offsets in them."""
+    if isinstance(bpe, CharacterBpe):
+        from corpus_pipeline.tokenizer.encoders.encoder import Encoder
+
+        encoded, lengths = Encoder(bpe.without_context(), "the tokenizer in training").encode(words)
+        return encoded, np.r_[0, lengths.cumsum()]
     ordinary, tokens = bpe.ordinary_ids(), bpe.tokens
     merges = [(left, right, ordinary[tokens[left] + tokens[right]]) for left, right in bpe.merges]
     whole = ordinary if bpe.ignore_merges else {}

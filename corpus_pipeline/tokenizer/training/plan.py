@@ -1,15 +1,20 @@
 """From settings and a base to the tokenizer that training starts from, and each phase's pattern."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.patterns import SUPERWORD_REGEXES, Pattern
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
-from corpus_pipeline.tokenizer.special_tokens import with_special_tokens
+from corpus_pipeline.tokenizer.byte_bpe import NORMAL_FORMS, ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.character_bpe import CharacterBpe, editable
+from corpus_pipeline.tokenizer.config import SIZE_UNKNOWN
+from corpus_pipeline.tokenizer.editable_bpe import Bpe
+from corpus_pipeline.tokenizer.metaspace import SPACE, whole_pieces
+from corpus_pipeline.tokenizer.spec import Spec, steps
+from corpus_pipeline.tokenizer.special_tokens import KNOWN_SIZES, with_special_tokens
 from corpus_pipeline.tokenizer.training.counting import count_texts, splitter
 from corpus_pipeline.tokenizer.training.memory import (
     FROM_BYTES,
@@ -18,7 +23,11 @@ from corpus_pipeline.tokenizer.training.memory import (
     MemoryBudget,
 )
 from corpus_pipeline.tokenizer.training.scripts import Scripts
-from corpus_pipeline.tokenizer.training.settings import FIRST_SEEN_NEEDS_NONE, Settings
+from corpus_pipeline.tokenizer.training.settings import (
+    FIRST_SEEN_NEEDS_NONE,
+    Settings,
+    style_conflicts,
+)
 
 Warn = Callable[[str], None]
 
@@ -28,7 +37,7 @@ class Plan:
     """The caller counts the text's words under each of `patterns`, in `start.normalize`."""
 
     settings: Settings
-    start: ByteBpe  # the tokenizer before the first new merge
+    start: Bpe  # the tokenizer before the first new merge
     patterns: Sequence[Pattern]  # one for each phase
     scripts: Scripts | None
     base_pattern: bool  # whether the first pattern comes from a base
@@ -40,10 +49,13 @@ class Plan:
         return MemoryBudget.now(factor if self.settings.min_word_count == 1 else TO_COUNT)
 
 
-def make_plan(settings: Settings, base: ByteBpe | None, warn: Warn) -> Plan:
+def make_plan(settings: Settings, base: Bpe | None, warn: Warn) -> Plan:
     """Also check what depends on the base's file or on Hugging Face `tokenizers`."""
     if base:
+        _check_base(settings, base)
         start = with_special_tokens(base, settings.special_tokens)
+    elif settings.style == "sentencepiece":
+        start = CharacterBpe.untrained(settings.first_tokens, settings.normalize)
     else:
         start = untrained(settings.special_tokens, Pattern.named("o200k"), None)
     pattern, normalize = settings.pattern or start.pattern, settings.normalize or start.normalize
@@ -70,18 +82,50 @@ def untrained(special_tokens: Sequence[str], pattern: Pattern, normalize: str | 
     return ByteBpe(tokens, [], ids, pattern, normalize)
 
 
-@contextmanager
-def reading_base() -> Iterator[None]:
+def base_of(bundle: Bundle) -> Bpe:
+    """Return a tokenizer in the form that training continues from, or say why it cannot."""
     try:
-        yield
+        base = editable(bundle)
+        if isinstance(base, CharacterBpe):
+            _check_steps(bundle.spec)
     except NotByteBpe as error:
         raise InputError(
-            f"base: it cannot be extended, since {error.reason}. Use a byte-level BPE tokenizer, "
-            "such as GPT-2's or Llama 3's, or remove base."
+            f"base: it cannot be extended, since {error.reason}. Use another base, such as "
+            "GPT-2's, Llama's, Mistral's or Gemma's tokenizer, or remove base."
         ) from None
+    if base.config.settings.get(SIZE_UNKNOWN):
+        raise ConfigError(
+            "base: it comes from a rank file, which leaves out the model's special tokens, so new "
+            "tokens would take their ids. Set vocab_size in load_tokenizer (or Tokenizer.load) to "
+            f"the model's number of ids: {KNOWN_SIZES}. If no model has ids past these, use "
+            f"{len(base.tokens)}."
+        )
+    return base
 
 
-def _check(settings: Settings, start: ByteBpe) -> None:
+def _check_steps(spec: Spec) -> None:
+    """Words are counted without the base's steps, so those must leave them as they are."""
+    for step in steps(spec["normalizer"]):
+        if step["type"] not in (*NORMAL_FORMS, "Precompiled", "Prepend", "Replace", "Strip"):
+            raise NotByteBpe(f"it rewrites text with {step['type']}")
+    for step in [] if whole_pieces(spec) else steps(spec["pre_tokenizer"]):
+        at_spaces = step.get("pattern") in ({"String": " "}, {"String": SPACE})
+        if not at_spaces and step["type"] not in ("Metaspace", "Digits"):
+            raise NotByteBpe(f"its pre-tokenizer splits text with {step['type']}")
+
+
+def _check_base(settings: Settings, base: Bpe) -> None:
+    """Make the checks of the style, which are known only now that the base is."""
+    style = "sentencepiece" if isinstance(base, CharacterBpe) else "byte_level"
+    if settings.style not in (style, Settings.style):
+        raise ConfigError("style: the base is a byte-level BPE, and keeps its style. Remove style.")
+    for setting, problem in style_conflicts(replace(settings, style=style)):
+        raise ConfigError(f"{setting}: {problem}")
+    if style == "sentencepiece" and settings.normalize not in (None, base.normalize):
+        raise ConfigError("normalize: a SentencePiece-style base keeps its own rules. Remove it.")
+
+
+def _check(settings: Settings, start: Bpe) -> None:
     for name in ("vocab_size", "superwords_from"):
         if (size := getattr(settings, name)) and size < len(start.tokens):
             raise ConfigError(

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.pretokenize.character_classes import having
+from corpus_pipeline.tokenizer.training.settings import script_class
 
 
 class Scripts:
     """Membership is by Script_Extensions, so the danda belongs to both Devanagari and Bengali."""
 
     def __init__(self, names: list[str]) -> None:
-        members = having("[" + "".join(rf"\p{{scx={name}}}" for name in names) + "]")
+        members = having("[" + "".join(map(script_class, names)) + "]")
         self.marks = "".join(map(chr, np.flatnonzero(members & having(r"\p{M}"))))
         self._characters = frozenset(map(chr, np.flatnonzero(members)))
         self._prefixes = _prefixes(members, members)

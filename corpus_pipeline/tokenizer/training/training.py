@@ -1,7 +1,7 @@
 """A whole training: an ordinary phase, and then one for superwords if they are wanted."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,9 +37,15 @@ class Trainer:
         return self._checked(self._phases(list(map(self._frequent, counts))))
 
     def train_balanced(
-        self, sources: Mapping[str, Sequence[WordCounts]], parallel: Sequence[ParallelCorpus]
+        self,
+        sources: Mapping[str, Sequence[WordCounts]],
+        parallel: Sequence[ParallelCorpus],
+        others: Iterable[Sequence[WordCounts]] = (),
     ) -> tuple[list[Phase], dict[str, Any]]:
-        """Balance the sources, each counted as for `train`. Also return balance.json's content."""
+        """Balance the sources, each counted as for `train`. Also return balance.json's content.
+
+        The `others` have no parallel text, and keep their share.
+        """
         patterns, normalize = self.plan.patterns, self.plan.start.normalize
 
         def counted(batches: Sequence[Texts], pattern: Pattern) -> WordCounts:
@@ -54,7 +60,9 @@ class Trainer:
             Language(name, list(map(self._frequent, counts)), other, counted(batches, patterns[-1]))
             for (name, counts), (other, batches) in zip(sources.items(), parallel, strict=True)
         ]
-        phases, record = balance(languages, partial(self._phases, unit=WEIGHT_UNIT), self.warn)
+        fixed = [list(map(self._frequent, counts)) for counts in others]
+        train = partial(self._phases, unit=WEIGHT_UNIT)
+        phases, record = balance(languages, train, self.warn, fixed)
         return self._checked([phase.scaled_down(WEIGHT_UNIT) for phase in phases]), record
 
     def _phases(self, counts: Sequence[WordCounts], unit: int = 1) -> list[Phase]:
@@ -67,7 +75,7 @@ class Trainer:
             allows=scripts.allows if scripts else None,
         )
         sizes = filter(None, [settings.superwords_from, settings.vocab_size])
-        bpe = self.plan.start
+        bpe, alphabet = self.plan.start, (settings.character_coverage, scripts)
         phases: list[Phase] = []
         with self.progress(), collector_paused():
             for pattern, words, size in zip(self.plan.patterns, counts, sizes, strict=True):
@@ -76,7 +84,7 @@ class Trainer:
                     if not budget.fits(words.distinct_bytes):
                         raise MemoryError
                     bpe = replace(bpe, pattern=pattern)
-                    phases.append(train_phase(bpe, words, size, rules, self.threads))
+                    phases.append(train_phase(bpe, words, size, rules, self.threads, *alphabet))
                 except MemoryError:
                     raise budget.error(words.distinct_bytes, words.text_bytes // unit) from None
                 bpe = phases[-1].bpe

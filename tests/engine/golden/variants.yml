@@ -19,6 +19,9 @@ stages:
   extended: {kind: train_bpe, input: hindi, base: base, vocab_size: 500}
   by_script: {kind: train_bpe, input: mixed, base: base, vocab_size: 500, scripts: [Devanagari]}
   balanced: {kind: train_bpe, input: mixed, vocab_size: 600, balance_on: [parallel]}
+  characters: {kind: train_bpe, input: english, vocab_size: 400, style: sentencepiece}
+  more_characters: {kind: train_bpe, input: mixed, base: characters, vocab_size: 500, scripts: [Devanagari]}
+  model: {kind: export, input: more_characters, format: sentencepiece}
   budget: {kind: sample, input: english, tokens: 1k, tokenizer: base}
   packed: {kind: tokenize, input: mixed, tokenizer: base, eod: "<e>", pack_to: 128, shuffle: true}
   llmc: {kind: tokenize, input: jsonl, tokenizer: base, bos: "<e>", format: llmc, max_document_tokens: 99}

@@ -36,7 +36,7 @@ CASES = [
     *cases(
         "load_tokenizer",
         {"path": "ranks.tiktoken", "pattern": "o200k"},
-        changes={"pattern": "gpt2", "special_tokens": ["<x>"]},
+        changes={"pattern": "gpt2", "special_tokens": ["<x>"], "vocab_size": 999},
         same={"seed": 1},
     ),
     *cases(

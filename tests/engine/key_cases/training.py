@@ -34,5 +34,11 @@ CASES = [
     *cases(
         "train_bpe", {"input": "a", "vocab_size": 280, "base": "u"}, {"scripts": ["Devanagari"]}
     ),
+    *cases("train_bpe", {"input": "a", "vocab_size": 400}, {"style": "sentencepiece"}),
+    *cases(
+        "train_bpe",
+        {"input": "a", "vocab_size": 400, "style": "sentencepiece"},
+        {"character_coverage": 0.9},
+    ),
     *cases("train_bpe", {"input": "both", "vocab_size": 290}, {"balance_on": ["a", "b"]}),
 ]

@@ -46,5 +46,5 @@ def test_the_corpus_decides_what_stays_and_the_config_carries_over(pruning):
 def test_what_cannot_be_pruned_is_explained(pruning):
     with pytest.raises(ConfigError, match="261 is more than the tokenizer's 260"):
         pruning(261)
-    with pytest.raises(InputError, match="cannot be pruned, since it works on characters"):
+    with pytest.raises(InputError, match="cannot be pruned, since it has neither"):
         pruning(258, pre_tokenizer={"type": "Whitespace"})

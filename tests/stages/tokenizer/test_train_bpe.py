@@ -167,7 +167,7 @@ def test_normalize_applies_to_training_and_to_encoding(train):
 
 @pytest.mark.library
 def test_plain_text_never_learns_a_special_tokens_id(train):
-    run = train(["EOS", "EOS", " x"], vocab_size=300, special_tokens=["EOS", "Ġx"])
+    run = train(["EOS", "EOS"], vocab_size=300, special_tokens=["EOS", "<x>"])
     assert bpe_of(run).tokens[258:] == [b"EO"]
     assert min(library_ids(file_of(run), ["EOS x"])[0]) >= 2
 

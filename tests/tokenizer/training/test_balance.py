@@ -7,6 +7,7 @@ import regex
 import corpus_pipeline
 from corpus_pipeline.errors import PipelineError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
+from corpus_pipeline.tokenizer.training import balance as balancing
 from corpus_pipeline.tokenizer.training import counting
 from corpus_pipeline.tokenizer.training.balance import WEIGHT_UNIT
 from corpus_pipeline.tokenizer.training.plan import untrained
@@ -126,3 +127,34 @@ def test_doubtful_parallel_text_gets_a_warning(balance, load_documents, capsys):
     ]
     balance({"in_english": load_documents(greek)})
     assert "'english', but does not look like its language" in warnings_of(capsys)
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("style", ["byte_level", "sentencepiece"])
+def test_a_source_that_the_mapping_leaves_out_keeps_its_share(balance, monkeypatch, style):
+    weights, plain = [], balancing.concatenate
+    monkeypatch.setattr(balancing, "concatenate", lambda c, w: weights.append(w) or plain(c, w))
+    stages = {
+        "code": {"kind": "load", "path": "builtin:code"},
+        "text": {"kind": "mix", "inputs": ["hindi", "code", "english"]},
+    }
+    run = balance(stages, style=style, balance_on={"english": "in_english", "hindi": "in_hindi"})
+    record, after = artifact(run, "bpe/balance.json"), costs(run)
+    assert record["sources"] == ["english", "hindi"]
+    assert record["rounds"][record["chosen"]]["tokens"] == after[::-1]
+    assert max(after) / min(after) < 1.021
+    assert {each[2] for each in weights if len(each) == 3} == {WEIGHT_UNIT}
+    assert run.metrics["bpe"]["bytes"] == pytest.approx(run.metrics["text"]["bytes"], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("mapping", "message"),
+    [
+        ({"hindi": "in_hindi", "englsh": "in_english"}, "no text from a source 'englsh'"),
+        ({"hindi": "in_hindi"}, "Map two or more"),
+        ({"hindi": "in_hindi", "english": "nothing"}, "no stage is called 'nothing'"),
+    ],
+)
+def test_a_wrong_mapping_is_named(balance, mapping, message):
+    with pytest.raises(PipelineError, match=message):
+        balance(balance_on=mapping)

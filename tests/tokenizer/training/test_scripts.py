@@ -1,18 +1,22 @@
 """Extension with `scripts` changes the ids of no text outside those scripts."""
 
+import base64
 import random
 import sysconfig
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import regex
 
+from corpus_pipeline import ConfigError, PipelineError, Tokenizer, train_bpe
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.tokenizer.api import bundle_of
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.formats.json_v2 import split_step
+from corpus_pipeline.tokenizer.training.plan import base_of
 from corpus_pipeline.tokenizer.training.scripts import Scripts
 from tests.pretokenize.tricky_text import FRAGMENTS, random_documents
 from tests.stages.trained import artifact, bpe_of, file_of, training, warnings_of
@@ -140,7 +144,7 @@ def llama_3():
     if not (package := find_spec("llama_models")):
         unavailable("Llama 3's rank file needs `pip install --no-deps llama-models`")
     ranks = Path(package.origin).parent / "llama3" / "tokenizer.model"
-    return {"path": str(ranks), "pattern": "cl100k"}
+    return {"path": str(ranks), "pattern": "cl100k", "vocab_size": 128_256}
 
 
 @pytest.mark.library
@@ -175,3 +179,35 @@ def test_published_tokenizers_learn_hindi_and_keep_everything_else(
     others = Texts.of(text for text in others if not in_script("Devanagari")(text))
     assert as_lists(*new.encode(others)) == as_lists(*old.encode(others))
     assert artifact(run, "bpe/tokenizer_config.json") == artifact(run, "base/tokenizer_config.json")
+
+
+def test_a_script_may_go_by_its_present_name():
+    base, text = train_bpe(["a"], 256), ["ଓଡ଼ିଆ ଭାଷା"]
+    new, old = (train_bpe(text, 265, base=base, scripts=[name]) for name in ("Odia", "Oriya"))
+    assert new.encode(text[0]) == old.encode(text[0]) != base.encode(text[0])
+
+
+def test_a_rank_file_is_extended_only_past_the_ids_that_its_model_uses(tmp_path):
+    (file := tmp_path / "ranks").write_text(
+        "".join(f"{base64.b64encode(bytes([i])).decode()} {i}\n" for i in range(256))
+    )
+    load = partial(Tokenizer.load, file, pattern="cl100k", special_tokens={"<e>": 257})
+    load().save(tmp_path / "saved")
+    for base in (load(), tmp_path / "saved"):
+        with pytest.raises(ConfigError, match=r"Set vocab_size .* 128256 for Llama 3"):
+            train_bpe(["नदी"], 270, base=base)
+    new = train_bpe(["नदी"], 262, base=load(vocab_size=260), scripts=["Devanagari"])
+    assert new.decode(range(256, 260)) == "<|reserved_0|><e><|reserved_1|><|reserved_2|>"
+    assert {i for i in new.encode("नदी") if i > 255} <= {260, 261}
+    with pytest.raises(ConfigError, match="257 does not fit this file, whose ids run to 257"):
+        load(vocab_size=257)
+    with pytest.raises(ConfigError, match="vocab_size is for a rank file"):
+        Tokenizer.load(tmp_path / "saved", vocab_size=300)
+
+
+def test_steps_after_byte_level_are_named_as_the_reason():
+    bundle = bundle_of(train_bpe(["a"], 256, pattern="gpt2"))
+    falcon = [bundle.spec["pre_tokenizer"], {"type": "Digits", "individual_digits": False}]
+    spec = bundle.spec | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": falcon}}
+    with pytest.raises(PipelineError, match=r"steps after ByteLevel \(Digits\)"):
+        base_of(bundle._replace(spec=spec))
