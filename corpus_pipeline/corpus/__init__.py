@@ -5,7 +5,8 @@ shards, fields, index          a stored corpus, its kept fields, and the list of
 edits                          dropping, shortening or rewriting the documents of one shard
 conditions, user_regex         the tests of `filter`, and users' regexes within their limits
 cleaning                       the edits that `clean` makes
-fingerprints, duplicates       finding equal documents across shards
+fingerprints                   a 128-bit hash of each document
 sampling, selections           drawing documents up to a budget, without copying text
+cut_copies                     the original of a document that a budget cut
 writers                        JSON Lines, Parquet and plain text
 """

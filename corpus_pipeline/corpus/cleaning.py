@@ -1,12 +1,9 @@
-"""The edits that `clean` makes to one shard: rewriting its text, and dropping documents."""
+"""How `clean` rewrites the text of one shard."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.edits import Edit
 from corpus_pipeline.corpus.normalize import normalize_texts
@@ -54,11 +51,3 @@ def rewrite(steps: Rewriting, shard: Shard) -> Edit:
         matches = partial(finditer_limited, compile_regex(steps.keep_matches))
         texts = step("unmatched_bytes", lambda text: "".join([m[0] for m in matches(text)]))
     return Edit(texts=texts, counts=counts)
-
-
-def drop_documents(min_bytes: int | None, repeats: NDArray[np.uint8] | None, shard: Shard) -> Edit:
-    """`repeats` has a bit for each document, set for the duplicates."""
-    drop = {"too_short": shard.sizes() < min_bytes} if min_bytes else {}
-    if repeats is not None:
-        drop["duplicate"] = np.unpackbits(repeats, count=shard.documents).view(bool)
-    return Edit(drop)

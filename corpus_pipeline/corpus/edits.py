@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from inspect import isroutine
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,14 @@ DROPPED_FILE = "dropped.jsonl"
 _ROWS_PER_WRITE = 1 << 14
 
 
+class Matches(NamedTuple):
+    """Other documents: number `i` is on line `lines[i]` of the file `labels[files[i]]`."""
+
+    labels: Sequence[dict[str, str]]
+    files: NDArray[np.int64]
+    lines: NDArray[np.int64]
+
+
 @dataclass(frozen=True)
 class Edit:
     """Each array has one item for each of the shard's documents. The default changes nothing."""
@@ -28,6 +36,7 @@ class Edit:
     sizes: NDArray[np.int64] | None = None  # the bytes to keep of each document
     parts: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # named outputs
     counts: Mapping[str, int] = field(default_factory=dict)  # metrics, summed over the shards
+    matches: Matches | None = None  # only for the dropped documents: what each one matched
 
 
 Editor = Callable[[Shard], Edit]
@@ -36,10 +45,12 @@ Editor = Callable[[Shard], Edit]
 def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
     """Edit a shard, and write the result into `folder`. `open_edited` reads the value returned."""
     make_edit, shard = task
-    edit, source = make_edit(shard), shard.mixed_from
+    edit, source, text = make_edit(shard), shard.mixed_from, None
     if edit.texts is not None:
         fields = shard.fields() if shard.fields_file.exists() else None
+        cut = shard.cut_documents().tolist()
         shard = write_shard(folder / "text", edit.texts, shard.origins(), fields)
+        text = shard.documents, shard.bytes, shard.stored_digest, cut
     sizes = shard.sizes() if edit.sizes is None else edit.sizes
     kept, reasons, counts = np.ones(len(sizes), bool), np.zeros(len(sizes), np.intp), {"dropped": 0}
     for number, (reason, mask) in enumerate(edit.drop.items()):
@@ -52,21 +63,22 @@ def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
             # A mix's sources often have files of the same name.
             extra = {"mix_source": source} if source else {}
             endings = [{"reason": reason} | extra for reason in edit.drop]
-            file.writelines(_json_lines(shard.origins().take(~kept), reasons[~kept], endings))
+            origins = shard.origins(np.flatnonzero(~kept))
+            file.writelines(_json_lines(origins, reasons[~kept], endings, edit.matches))
     parts = {}
     for name, mask in (edit.parts or {"": kept}).items():
         which = np.flatnonzero(mask & kept)
         part = shard.select(folder / f"kept-{name}.npy", which, sizes[which])
         parts[name] = None if part is shard else (part.documents, part.bytes, part.selection_digest)
-    text = None if edit.texts is None else (shard.documents, shard.bytes, shard.stored_digest)
     return {"text": text, "parts": parts, "counts": {**counts, **edit.counts}}
 
 
 def open_edited(shard: Shard, stored: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
     """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
     if stored["text"]:
-        documents, size, digest = stored["text"]
-        shard = Shard(folder / "text", documents, size, digest, mixed_from=shard.mixed_from)
+        documents, size, digest, cut = stored["text"]
+        new = Shard(folder / "text", documents, size, digest)
+        shard = replace(new, mixed_from=shard.mixed_from, repeated=shard.repeated, cut=tuple(cut))
     for name, selected in stored["parts"].items():
         part = shard
         if selected:
@@ -79,9 +91,11 @@ def open_edited(shard: Shard, stored: Any, folder: Path) -> Iterator[tuple[str, 
 def edit_key(value: Any) -> Any:
     """Describe an editor for a task's key: its function, and the arguments that are bound to it.
 
-    A method's stage is left out, since the engine adds its settings. An argument of another type
-    is refused, so that nothing can be missing from a key.
+    A method's stage is left out, since the engine adds its settings. An argument with a `digest`
+    is that digest. One of an unknown type is refused, so that nothing can be missing from a key.
     """
+    if isinstance(digest := getattr(value, "digest", None), str):
+        return digest
     if isinstance(value, partial):
         return edit_key([value.func, value.args, value.keywords])
     if isroutine(value):
@@ -100,22 +114,33 @@ def edit_key(value: Any) -> Any:
 
 
 def _json_lines(
-    origins: Origins, reasons: NDArray[np.intp], endings: list[dict[str, str]]
+    origins: Origins,
+    reasons: NDArray[np.intp],
+    endings: list[dict[str, str]],
+    matches: Matches | None,
 ) -> Iterator[bytes]:
     """The rows of dropped.jsonl, with no Python call for each.
 
-    A row is laid out in fixed-width columns (up to the line number, its digits, the rest) that are
-    padded with zero bytes. JSON holds no zero byte, so deleting them all leaves the text.
+    A row is laid out in fixed-width columns (up to a line number, its digits, what follows) that
+    are padded with zero bytes. JSON holds no zero byte, so deleting them all leaves the text.
     """
     heads = _padded([f'{{"file": {_json(name)}, "line": ' for name in origins.names])
-    tails = _padded([f", {_json(ending).removeprefix('{')}\n" for ending in endings])
-    powers = 10 ** np.arange(len(str(origins.lines.max())))[::-1]
+    middles = _padded([f", {_json(ending)[1:-1]}" for ending in endings])
+    if matches:
+        labels = _padded([f', "match": {_json(label)[:-1]}, "line": ' for label in matches.labels])
+    tail = _padded(["}}\n" if matches else "}\n"])
     for first in range(0, len(reasons), _ROWS_PER_WRITE):
         rows = slice(first, first + _ROWS_PER_WRITE)
-        leading = origins.lines[rows, None] // powers
-        digits = ((leading % 10 + ord("0")) * (leading > 0)).astype(np.uint8)  # lines count from 1
-        table = np.hstack([heads[origins.files[rows]], digits, tails[reasons[rows]]])
-        yield table.tobytes().replace(b"\0", b"")
+        columns = [heads[origins.files[rows]], _digits(origins.lines[rows]), middles[reasons[rows]]]
+        if matches:
+            columns += [labels[matches.files[rows]], _digits(matches.lines[rows])]
+        columns.append(tail.repeat(len(columns[0]), axis=0))
+        yield np.hstack(columns).tobytes().replace(b"\0", b"")
+
+
+def _digits(lines: NDArray[np.integer]) -> NDArray[np.uint8]:
+    leading = lines[:, None] // 10 ** np.arange(len(str(lines.max())))[::-1]
+    return np.asarray((leading % 10 + ord("0")) * (leading > 0), np.uint8)  # lines count from 1
 
 
 def _json(value: Any) -> str:

@@ -23,7 +23,11 @@ def hash_positions(seed: int, first: int, count: int) -> NDArray[np.uint64]:
 
     No two positions share a value, so sorting by it is a random order without ties.
     """
-    steps = np.arange(first + 1, first + count + 1, dtype=np.uint64)
+    return hash_numbers(seed, np.arange(first + 1, first + count + 1, dtype=np.uint64))
+
+
+def hash_numbers(seed: int, steps: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """That generator's output after each of these numbers of steps."""
     x = steps * np.uint64(0x9E3779B97F4A7C15) + hash_texts(seed, [b""])[0]
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -6,7 +6,7 @@ inputs by their digests, and finds them among the inputs of the run that opens i
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +35,8 @@ class _Row(NamedTuple):
     store: Any
     selection_digest: str | None
     selection: str | None  # None if there is none, or it is an input's
+    repeated: bool = False
+    cut: Sequence[int] = ()
 
 
 def write_index(parts: Mapping[str, Corpus], places: Places) -> None:
@@ -60,6 +62,8 @@ def write_index(parts: Mapping[str, Corpus], places: Places) -> None:
             stem and shard.store and shard.store.to_json(),
             shard.selection_digest,
             portable(shard.selection),
+            shard.repeated,
+            shard.cut,
         )
 
     index = {name: [row(s) for s in corpus.shards if s.documents] for name, corpus in parts.items()}
@@ -87,6 +91,8 @@ def read_index(places: Places, open_store: Callable[[Any], TextStore]) -> dict[s
             bytes=row.bytes,
             lines_before=row.lines_before,
             mixed_from=row.mixed_from,
+            repeated=row.repeated,
+            cut=tuple(row.cut),
             selection_digest=row.selection_digest,
             selection=located(row.selection) if row.selection else selections[row.selection_digest],
         )

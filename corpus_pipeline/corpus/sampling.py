@@ -1,17 +1,19 @@
 """Choosing documents at random up to a budget, in memory that does not grow with the corpus.
 
-Documents are taken in the order of their positions' hashes. One pass sums their sizes by the
-hash's top bits, and a second sorts only the bucket where the budget runs out.
+Documents are taken in the order of their hashes, and of their positions where those are equal. One
+pass sums their sizes by the hash's top bits, and a second sorts only the bucket where the budget
+runs out.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.hashing import hash_positions
+from corpus_pipeline.corpus.hashing import hash_numbers, hash_positions
 
 Sizes = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
@@ -19,10 +21,25 @@ Hashes = NDArray[np.uint64]
 _BUCKET_BITS = 14
 
 
+class Order(NamedTuple):
+    """A seeded order by position or, with `fingerprints`, by text."""
+
+    seed: int
+    # A file with a row for each document of a batch, by the position of the batch's first.
+    fingerprints: Mapping[int, Path] | None = None
+
+    def hashes(self, first_position: int, count: int) -> Hashes:
+        if self.fingerprints is None:
+            return hash_positions(self.seed, first_position, count)
+        halves = np.load(self.fingerprints[first_position])
+        return hash_numbers(self.seed, halves[:, 0].view(np.uint64))
+
+
 @dataclass(frozen=True)
 class Draw:
-    seed: int
+    order: Order
     last_hash: int | None  # of the document that meets the budget; None if all of them fit
+    last_position: int = 0
     last_size: int = 0  # what is left of the budget for that one
 
     def kept(self, first_position: int, sizes: Sizes) -> tuple[Sizes, Sizes]:
@@ -32,39 +49,47 @@ class Draw:
         """
         if self.last_hash is None:
             return np.arange(len(sizes)), sizes
-        hashes = hash_positions(self.seed, first_position, len(sizes))
+        hashes, last = (
+            self.order.hashes(first_position, len(sizes)),
+            self.last_position - first_position,
+        )
         chosen = np.flatnonzero(hashes <= np.uint64(self.last_hash))
-        is_last = hashes[chosen] == np.uint64(self.last_hash)
-        return chosen, np.where(is_last, self.last_size, sizes[chosen])
+        chosen = chosen[(hashes[chosen] < np.uint64(self.last_hash)) | (chosen <= last)]
+        return chosen, np.where(chosen == last, self.last_size, sizes[chosen])
 
 
 def draw(
     sizes: Callable[[], Iterable[Sizes]],
     budget: int,
     seed: int,
+    fingerprints: Mapping[int, Path] | None = None,
     side: Literal["left", "right"] = "left",
 ) -> Draw:
     """`sizes()` yields the documents' sizes in batches, and is called twice. `budget` is over 0.
 
     The last document is the first that reaches the budget or, with side "right", that exceeds it.
     """
-    totals = np.zeros(1 << _BUCKET_BITS, np.int64)
-    for _, buckets, batch in _hashed(sizes(), seed):
+    order, totals = Order(seed, fingerprints), np.zeros(1 << _BUCKET_BITS, np.int64)
+    for _, _, buckets, batch in _hashed(sizes(), order):
         totals += np.bincount(buckets, batch, len(totals)).astype(np.int64)
     if totals.sum() <= budget:
-        return Draw(seed, None)
-    bucket = int(np.searchsorted(np.cumsum(totals), budget, side))
-    inside = [(h[b == bucket], s[b == bucket]) for h, b, s in _hashed(sizes(), seed)]
-    hashes, candidates = (np.concatenate(column) for column in zip(*inside, strict=True))
-    order = np.argsort(hashes)
-    ends = totals[:bucket].sum() + np.cumsum(candidates[order])
-    last = int(np.searchsorted(ends, budget, side))
-    return Draw(seed, int(hashes[order[last]]), int(budget - ends[last] + candidates[order[last]]))
+        return Draw(order, None)
+    bucket, inside = int(np.searchsorted(np.cumsum(totals), budget, side)), []
+    for first, hashes, buckets, batch in _hashed(sizes(), order):
+        which = np.flatnonzero(buckets == bucket)
+        inside.append((hashes[which], first + which, batch[which]))
+    hashes, positions, candidates = map(np.concatenate, zip(*inside, strict=True))
+    ranked = np.argsort(hashes, kind="stable")
+    ends = totals[:bucket].sum() + np.cumsum(candidates[ranked])
+    rank = np.searchsorted(ends, budget, side)
+    last = ranked[rank]
+    left = int(budget - ends[rank] + candidates[last])
+    return Draw(order, int(hashes[last]), int(positions[last]), left)
 
 
-def _hashed(batches: Iterable[Sizes], seed: int) -> Iterator[tuple[Hashes, Sizes, Sizes]]:
+def _hashed(batches: Iterable[Sizes], order: Order) -> Iterator[tuple[int, Hashes, Sizes, Sizes]]:
     position = 0
     for batch in batches:
-        hashes = hash_positions(seed, position, len(batch))
-        yield hashes, (hashes >> np.uint64(64 - _BUCKET_BITS)).astype(np.int64), batch
+        hashes = order.hashes(position, len(batch))
+        yield position, hashes, (hashes >> np.uint64(64 - _BUCKET_BITS)).astype(np.int64), batch
         position += len(batch)

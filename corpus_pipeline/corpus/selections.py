@@ -29,7 +29,11 @@ def select_head(shard: Shard, path: Path, max_bytes: int, documents: int | None 
 def drawn_shards(corpus: Corpus, chosen: Draw, folder: Path) -> list[Shard]:
     """One shard for each of the corpus's, holding its part of a draw."""
     folder.mkdir(parents=True)
-    return [
-        select_heads(shard, folder / f"{first}.npy", *chosen.kept(first, shard.sizes()))
-        for shard, first in zip(corpus.shards, corpus.first_positions, strict=True)
-    ]
+    shards = []
+    for shard, first in zip(corpus.shards, corpus.first_positions, strict=True):
+        sizes = shard.sizes()
+        which, limits = chosen.kept(first, sizes)
+        if len(cut := which[(limits > 0) & (limits < sizes[which])]):
+            shard = shard.noting_cut(cut)
+        shards.append(select_heads(shard, folder / f"{first}.npy", which, limits))
+    return shards

@@ -70,10 +70,17 @@ class Shard:
     store: TextStore | None = None
     # The name of its corpus in each mix that it went through, the last mix first: "indic/hindi".
     mixed_from: str | None = None
+    repeated: bool = False  # whether it is part of a further pass of `when_short: repeat`
+    cut: tuple[int, ...] = ()  # the stored documents that a byte budget cut short
+
+    @property
+    def text_digest(self) -> str:
+        """For the key of a task that reads nothing but `texts`."""
+        return xxh3_128_hexdigest(repr((self.stored_digest, self.selection_digest)).encode())
 
     @property
     def digest(self) -> str:
-        held = self.stored_digest, self.selection_digest, self.lines_before, self.mixed_from
+        held = self.text_digest, self.lines_before, self.mixed_from, self.repeated, self.cut
         return xxh3_128_hexdigest(repr(held).encode())
 
     @property
@@ -97,6 +104,13 @@ class Shard:
     def sizes(self) -> NDArray[np.int64]:
         return np.asarray(self._selected()[1])
 
+    def cut_documents(self) -> NDArray[np.int64]:
+        """Which of its documents a byte budget cut short."""
+        return np.flatnonzero(np.isin(self._selected()[0], self.cut) if self.cut else [])
+
+    def noting_cut(self, which: NDArray[np.int64]) -> Shard:
+        return replace(self, cut=(*self.cut, *self._selected()[0][which].tolist()))
+
     def texts(self) -> Texts:
         documents, kept = self._selected()
         if self.store:
@@ -108,8 +122,11 @@ class Shard:
         starts = offsets[documents]
         return Texts(np.frombuffer(data, np.uint8), starts, starts + kept)
 
-    def origins(self) -> Origins:
-        rows, documents = self._rows(), self._selected()[0]
+    def origins(self, which: NDArray[np.integer] | None = None) -> Origins:
+        """The origins of all documents, or of some without reading the others' rows."""
+        rows, documents = self._rows(), np.arange(self.documents) if which is None else which
+        if self.selection is not None:
+            documents = np.asarray(np.load(self.selection, mmap_mode="r"))[0][documents]
         names = read_json(self.stem.with_suffix(".json"))
         return Origins(names, rows["file"][documents], rows["line"][documents] + self.lines_before)
 

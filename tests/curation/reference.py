@@ -1,4 +1,4 @@
-"""Words and n-grams in plain Python, and text that is hard to split."""
+"""Words, n-grams and lines in plain Python, and text that is hard to split."""
 
 import unicodedata
 from functools import cache
@@ -63,6 +63,16 @@ def ngrams(text, n):
 def jaccard(one, other, n=5):
     left, right = set(ngrams(one, n)), set(ngrams(other, n))
     return len(left & right) / len(left | right)
+
+
+def stripped(line):
+    return regex.sub(r"^\s+|\s+\Z", "", line)
+
+
+def without_lines(text, unwanted):
+    lines = text.split("\n")
+    kept = "\n".join(line for line in lines if stripped(line) not in unwanted)
+    return kept.removesuffix("\r") if stripped(lines[-1]) in unwanted else kept
 
 
 HARD = (

@@ -11,6 +11,11 @@ stages:
   chosen: {kind: filter, input: records, where: {language: [hi, en]}, drop_regex: kettle}
   mixed: {kind: mix, weights: {hindi: 3, english: 1}, bytes: 100kB, when_short: repeat}
   cleaned: {kind: clean, input: mixed, strip_lines: true, dedup: true}
+  unique: {kind: near_dedup, input: mixed, against: chosen, similarity: 0.6}
+  trimmed: {kind: remove_repeated_lines, input: mixed, min_documents: 2}
+  unseen: {kind: decontaminate, input: hindi, against: [parts.holdout]}
+  by_field: {kind: split, input: records, by: id, holdout: 0.3}
+  by_text: {kind: sample, input: hindi, bytes: 20kB, draw_by: text}
   parts: {kind: split, input: cleaned, holdout: 0.2}
   budget: {kind: sample, input: parts.train, bytes: 60kB}
   clipped: {kind: truncate, input: budget, max_document_bytes: 1kB}

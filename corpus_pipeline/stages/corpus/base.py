@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from corpus_pipeline.corpus.writers import append
-from corpus_pipeline.errors import InputError
+from corpus_pipeline.errors import InputError, did_you_mean
 from corpus_pipeline.stages.base import Job, Stage
 from corpus_pipeline.stages.fields import CorpusRef
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 SIZE_METRICS = "documents bytes dropped input_documents input_bytes"
+WORD_LIBRARIES = ("regex", "unicodedata")  # which say what a letter is
 
 
 class CorpusStage(Stage):
@@ -27,6 +28,7 @@ class CorpusStage(Stage):
 
     output_type = CorpusOutput
     headline: ClassVar[tuple[str, ...]] = ("documents", "bytes", "dropped")
+    drops: ClassVar[bool] = True  # whether it writes dropped.jsonl
 
     input: CorpusRef
 
@@ -53,30 +55,9 @@ class CorpusStage(Stage):
                 f"all {dropped:,} documents were dropped: {listed(reasons)}. Loosen the settings."
             )
 
-
-class ShardStage(CorpusStage):
-    """A stage that is its settings and `edit`.
-
-    This class runs `edit` in parallel on each shard that no earlier run has edited alike, stores
-    the selections or the new text, writes `dropped.jsonl` and adds up the metrics.
-    """
-
-    drops: ClassVar[bool] = True  # whether it writes dropped.jsonl
-
-    @abstractmethod
-    def edit(self, shard: Shard) -> Edit:
-        """Decide what becomes of each document. It may run in another process."""
-
     def enough(self, documents: int, size: int) -> bool:
         """Whether an output of this many documents and bytes makes the other shards unnecessary."""
         return False
-
-    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        return self.apply_to_all(job, corpus, self.edit)
-
-    def apply_to_all(self, job: Job, corpus: Corpus, edit: Editor) -> CorpusOutput:
-        """One pass over the corpus, with the same function for every shard."""
-        return self.apply(job, corpus, [edit] * len(corpus.shards))
 
     def apply(self, job: Job, corpus: Corpus, edits: Sequence[Editor]) -> CorpusOutput:
         """One pass over the corpus, with a function for each shard."""
@@ -101,3 +82,30 @@ class ShardStage(CorpusStage):
         for name in self.parts:
             metrics |= {f"{name}.{key}": value for key, value in size_metrics(parts[name]).items()}
         return CorpusOutput(metrics, parts)
+
+
+class ShardStage(CorpusStage):
+    """A stage that is its settings and `edit`.
+
+    This class runs `edit` in parallel on each shard that no earlier run has edited alike, stores
+    the selections or the new text, writes `dropped.jsonl` and adds up the metrics.
+    """
+
+    @abstractmethod
+    def edit(self, shard: Shard) -> Edit:
+        """Decide what becomes of each document. It may run in another process."""
+
+    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+        return self.apply_to_all(job, corpus, self.edit)
+
+    def apply_to_all(self, job: Job, corpus: Corpus, edit: Editor) -> CorpusOutput:
+        """One pass over the corpus, with the same function for every shard."""
+        return self.apply(job, corpus, [edit] * len(corpus.shards))
+
+
+def require_field(setting: str, name: str, corpus: Corpus) -> None:
+    if name not in (kept := corpus.field_names):
+        raise InputError(
+            f"`{setting}` names {name!r}, which is not among the kept fields ({listed(kept, 10)})."
+            f"{did_you_mean(name, kept)} List it under keep_fields in the load stage."
+        )

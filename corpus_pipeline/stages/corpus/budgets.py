@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
+from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError
 from corpus_pipeline.stages.corpus.base import SIZE_METRICS
+from corpus_pipeline.stages.corpus.draws import TextDraw
 from corpus_pipeline.stages.fields import ByteCount, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
 from corpus_pipeline.units import parse_count, show_bytes
@@ -55,7 +56,7 @@ class Drawn(NamedTuple):
     amount: int  # in the budget's unit
 
 
-class BudgetStage(Stage):
+class BudgetStage(TextDraw):
     """A stage that draws documents up to a budget."""
 
     output_type = CorpusOutput
@@ -71,6 +72,11 @@ class BudgetStage(Stage):
         None, description="The tokenizer that counts the tokens."
     )
     when_short: WhenShort = "warn"
+    draw_by: Literal["position", "text"] = Field(
+        "position",
+        description="What the seeded order is a hash of. With `text`, adding or removing documents "
+        "leaves the others' places in it alone, and equal documents are drawn together.",
+    )
 
     def model_post_init(self, context: Any) -> None:
         if self.bytes and (self.tokens or self.tokenizer):
@@ -80,6 +86,10 @@ class BudgetStage(Stage):
             )
         if self.tokens and not self.tokenizer:
             raise SettingError("tokens", "set tokenizer too, to the stage that should count them.")
+
+    @property
+    def hashes_text(self) -> bool:
+        return self.draw_by == "text"
 
     @property
     def unit(self) -> str:
@@ -103,11 +113,12 @@ class BudgetStage(Stage):
         )
 
     def pool(self, job: Job, reference: str, seed: int) -> Pool:
-        from corpus_pipeline.stages.corpus.pools import Pool, TokenPool
+        from corpus_pipeline.stages.corpus.pools import Pool, TokenPool, order_of
 
+        order = order_of(job, reference, seed, self.hashes_text)
         if self.tokenizer:
-            return TokenPool(job, reference, self.tokenizer, seed)
-        return Pool(job.corpus(reference), seed)
+            return TokenPool(job, reference, self.tokenizer, order)
+        return Pool(job.corpus(reference), order)
 
     def fill(self, job: Job, label: str, pool: Pool, budget: int, folder: Path) -> Drawn:
         """A sample, after as many whole passes as `repeat` needs. `label` is for messages."""
@@ -117,10 +128,10 @@ class BudgetStage(Stage):
             passes, rest = divmod(budget, size) if self.when_short == "repeat" else (1, 0)
         whole = pool.draw(size, folder / "all")[0] if passes else []
         shards, amount = pool.draw(rest, folder / "rest") if rest else ([], 0)
-        corpus, amount = (
-            replace(pool.corpus, shards=whole * passes + shards),
-            passes * size + amount,
-        )
+        if passes:
+            copies = [replace(shard, repeated=True) for shard in whole * (passes - 1) + shards]
+            shards = whole + copies
+        corpus, amount = replace(pool.corpus, shards=shards), passes * size + amount
         if self.tokenizer and rest and amount < 0.9 * budget:
             job.warn(
                 f"whole documents of {label} fill only {amount:,} of the {budget:,} tokens wanted. "

@@ -15,11 +15,9 @@ from corpus_pipeline.stages.fields import ByteCount, NormalForm, Text
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from corpus_pipeline.corpus.edits import Edit
     from corpus_pipeline.corpus.shards import Corpus, Shard
+    from corpus_pipeline.curation.join import Answers
 
 
 def _checked_rules(rules: dict[str, str]) -> dict[str, str]:
@@ -34,7 +32,7 @@ class Clean(ShardStage):
     Each document that is removed is listed in `dropped.jsonl`, with its file, line and reason.
     """
 
-    output_revision = 2
+    output_revision = 3
     random = False
     metric_globs = f"""{SIZE_METRICS} dropped.too_short dropped.duplicate stripped_bytes
         replacements replaced_documents replaced_bytes unmatched_bytes"""
@@ -83,12 +81,16 @@ class Clean(ShardStage):
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         """Duplicates are found across shards, so documents are dropped in a second pass."""
-        from corpus_pipeline.corpus.cleaning import drop_documents
+        from corpus_pipeline.curation.exact_duplicates import ExactJoin, drop_documents
+        from corpus_pipeline.stages.corpus.joins import hash_shards, run_join, warn_of_repeats
 
         rewritten = super().process(job, corpus) if self._rewrites else CorpusOutput.of(corpus, {})
         corpus = rewritten.parts[""]
-        repeats = _duplicates(job, corpus) if self.dedup else [None] * len(corpus.shards)
-        edits = [partial(drop_documents, self.min_document_bytes, bits) for bits in repeats]
+        repeats: list[list[Answers]] = [[] for _ in corpus.shards]
+        if self.dedup:
+            warn_of_repeats(job, corpus, "dedup drops the copies again")
+            repeats = run_join(job, ExactJoin(), hash_shards(job, corpus, "documents"), corpus)
+        edits = [partial(drop_documents, self.min_document_bytes, found) for found in repeats]
         output = self.apply(job, corpus, edits)
         return CorpusOutput(rewritten.metrics | output.metrics, output.parts)
 
@@ -105,20 +107,3 @@ class Clean(ShardStage):
             )
         if (share := (output.metrics.get("replaced_bytes") or 0) / max(corpus.bytes, 1)) > 0.5:
             job.warn(f"replace removes {share:.0%} of the text. Check what its regexes match.")
-
-
-def _duplicates(job: Job, corpus: Corpus) -> list[NDArray[np.uint8]]:
-    """For each shard, a bit for each document: whether it repeats an earlier one."""
-    import numpy as np
-
-    from corpus_pipeline.corpus.duplicates import find_duplicates, partitions, save_fingerprints
-
-    keys = [["fingerprints", shard.digest] for shard in corpus.shards]
-    parts = job.map(save_fingerprints, corpus.shards, corpus.shard_bytes, keys)
-    folders = list(zip((part.folder for part in parts), corpus.first_positions, strict=True))
-    ranges, repeats = partitions(corpus.documents), np.zeros(corpus.documents, bool)
-    sizes = [corpus.bytes // len(ranges) for _ in ranges]
-    for positions in job.each(partial(find_duplicates, folders), ranges, sizes):
-        repeats[positions] = True
-    shards = zip(corpus.shards, corpus.first_positions, strict=True)
-    return [np.packbits(repeats[first : first + shard.documents]) for shard, first in shards]

@@ -33,7 +33,7 @@ class Mix(BudgetStage):
     `share`, the `bytes` or `tokens` wanted and drawn, and `repeats`, the passes made over its text.
     """
 
-    output_revision = 2
+    output_revision = 3
 
     kind: Literal["mix"]
     bytes: ByteCount | None = Field(
@@ -78,6 +78,7 @@ class Mix(BudgetStage):
 
         The salt is the number of stages between them, so it differs from that of any mix there.
         """
+        super().salt_draws(upstream)
         earlier = {reference for name in self.names for reference in upstream(name)}
         for name in self.names:
             if between := {stage_of(r) for r in earlier if r != name and name in upstream(r)}:
@@ -111,7 +112,7 @@ class Mix(BudgetStage):
     def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
 
-        seeds = {name: salted(self.seed, self._salts.get(name, 0)) for name in self.names}
+        seeds = {name: salted(self.draw_seed, self._salts.get(name, 0)) for name in self.names}
         pools = {name: self.pool(job, name, seed) for name, seed in seeds.items()}
         shares = dict(zip(pools, self._shares(pools), strict=True))
         total = self.budget or int(min(pools[n].size() / s for n, s in shares.items() if s))

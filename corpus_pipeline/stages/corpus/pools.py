@@ -1,6 +1,6 @@
 """A corpus to draw from, measured in bytes or in tokens. Imported only when a stage runs.
 
-Documents are drawn in the order of their positions' hashes. So a token budget needs the lengths of
+Documents are drawn in the order of their hashes. So a token budget needs the lengths of
 only those documents whose hash lies below some edge. They are measured a band of hashes at a time,
 and each band is a cache entry of its own. The edges are remembered, so a later budget finds the
 same bands, and encodes only what lies beyond them.
@@ -15,8 +15,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.hashing import hash_positions
-from corpus_pipeline.corpus.sampling import Draw, Sizes, draw
+from corpus_pipeline.corpus.sampling import Draw, Order, Sizes, draw
 from corpus_pipeline.corpus.selections import drawn_shards
 from corpus_pipeline.corpus.shards import Corpus, Shard
 from corpus_pipeline.corpus.writers import PART, append
@@ -31,11 +30,22 @@ _BATCH_BYTES = 4 << 20
 _LAST_HASH = 2**64 - 1
 
 
+def order_of(job: Job, reference: str, seed: int, by_text: bool) -> Order:
+    """An order by text uses another hash than `split`, so it does not begin with the holdout."""
+    if not by_text:
+        return Order(seed)
+    from corpus_pipeline.curation.join import HASHES_FILE
+    from corpus_pipeline.stages.corpus.joins import shared_hashes
+
+    files = [shard.folder / HASHES_FILE for shard in shared_hashes(job, reference, "documents")]
+    return Order(seed, dict(zip(job.corpus(reference).first_positions, files, strict=True)))
+
+
 class Pool:
     """Measures in bytes."""
 
-    def __init__(self, corpus: Corpus, seed: int) -> None:
-        self.corpus, self._seed = corpus, seed
+    def __init__(self, corpus: Corpus, order: Order) -> None:
+        self.corpus, self._order = corpus, order
 
     def size(self, enough: int | None = None) -> int:
         """The corpus's size. If that is over `enough`, any number over `enough` may be returned."""
@@ -51,17 +61,19 @@ class Pool:
         return shards, Corpus(shards).bytes
 
     def _draw_bytes(self, budget: int) -> Draw:
-        return draw(lambda: (shard.sizes() for shard in self.corpus.shards), budget, self._seed)
+        return draw(lambda: (shard.sizes() for shard in self.corpus.shards), budget, *self._order)
 
 
 class TokenPool(Pool):
     """Measures in tokens, and encodes little more text than its budgets need."""
 
-    def __init__(self, job: Job, reference: str, tokenizer: str, seed: int) -> None:
-        super().__init__(job.corpus(reference), seed)
+    def __init__(self, job: Job, reference: str, tokenizer: str, order: Order) -> None:
+        super().__init__(job.corpus(reference), order)
+        seed, by_text = order.seed, order.fingerprints is not None
         self._job = job
-        self._stage = TokenLengths(input=reference, tokenizer=tokenizer, seed=seed)
-        self._topic = ["token bands", self.corpus.digest, job.input(tokenizer).contents[""], seed]
+        self._stage = TokenLengths(input=reference, tokenizer=tokenizer, seed=seed, by_text=by_text)
+        contents = self.corpus.digest, job.input(tokenizer).contents[""]
+        self._topic = ["token bands", *contents, seed, by_text]
         self._bands: list[BandOutput] = []
         self._edges: list[int] = []  # the highest hash in each band
 
@@ -95,7 +107,7 @@ class TokenPool(Pool):
         return tokens * self.corpus.bytes // size
 
     def draw(self, budget: int, folder: Path) -> tuple[list[Shard], int]:
-        chosen = draw(self._lengths, budget, self._seed, side="right")
+        chosen = draw(self._lengths, budget, *self._order, side="right")
         tokens = self._total("tokens") if chosen.last_hash is None else budget - chosen.last_size
         return drawn_shards(self.corpus, replace(chosen, last_size=0), folder), tokens
 
@@ -118,7 +130,7 @@ class TokenPool(Pool):
         """Each shard's documents' tokens. Those beyond the last band count as 0."""
         unread, edges = [band.lengths() for band in self._bands], np.array(self._edges, np.uint64)
         for shard, first in zip(self.corpus.shards, self.corpus.first_positions, strict=True):
-            bands = np.searchsorted(edges, hash_positions(self._seed, first, shard.documents))
+            bands = np.searchsorted(edges, self._order.hashes(first, shard.documents))
             lengths = np.zeros(shard.documents, np.int64)
             for band, stored in enumerate(unread):
                 which = np.flatnonzero(bands == band)
@@ -153,6 +165,7 @@ class TokenLengths(Stage):
     kind: Literal["token_lengths"] = "token_lengths"
     input: CorpusRef
     tokenizer: TokenizerRef
+    by_text: bool
     low: int = 0
     high: int = _LAST_HASH
 
@@ -161,7 +174,8 @@ class TokenLengths(Stage):
 
     def run(self, job: Job) -> BandOutput:
         corpus, output = job.corpus(self.input), BandOutput({}, job.data)
-        work = partial(self._count, job.open(self.tokenizer, TokenizerOutput).file)
+        order = order_of(job, self.input, self.seed, self.by_text)
+        work = partial(self._count, job.open(self.tokenizer, TokenizerOutput).file, order)
         tasks = list(zip(corpus.shards, corpus.first_positions, strict=True))
         sizes = [size * (self.high - self.low) // _LAST_HASH for size in corpus.shard_bytes]
         for counts, folder in job.map(work, tasks, sizes):
@@ -170,11 +184,13 @@ class TokenLengths(Stage):
                 output.metrics[name] = output.metrics.get(name, 0) + count
         return output
 
-    def _count(self, tokenizer: Path, task: tuple[Shard, int], folder: Path) -> dict[str, int]:
+    def _count(
+        self, tokenizer: Path, order: Order, task: tuple[Shard, int], folder: Path
+    ) -> dict[str, int]:
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
         shard, first = task
-        hashes = hash_positions(self.seed, first, shard.documents)
+        hashes = order.hashes(first, shard.documents)
         which = np.flatnonzero((hashes >= self.low) & (hashes <= self.high))
         lengths = np.zeros(len(which), "<u4")
         if len(which):

@@ -3,12 +3,20 @@ from pathlib import Path
 
 from tests.engine.key_cases import cases
 
-INPUTS = {"scored": {"kind": "load", "path": "scored.jsonl", "keep_fields": ["n", "odd"]}}
+INPUTS = {
+    "scored": {"kind": "load", "path": "scored.jsonl", "keep_fields": ["n", "odd"]},
+    "pages": {"kind": "load", "path": "pages.jsonl"},
+    "quotes": {"kind": "load", "path": "quotes.jsonl"},
+}
 
 
 def prepare():
     rows = [json.dumps({"text": f"text {n}", "n": n, "odd": n % 2 == 1}) for n in range(9)]
     Path("scored.jsonl").write_text("\n".join(rows))
+    story = " ".join("abcdefghijklmnopqrst")
+    pages = [f"{story}\nend", f"{story}\nfin", "a b c", "other"]
+    for name, texts in (("pages", pages), ("quotes", pages[:1])):
+        Path(f"{name}.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
 
 
 CASES = [
@@ -78,6 +86,27 @@ CASES = [
             "dedup": True,
         },
         same={"seed": 1},
+    ),
+    *cases("split", {"input": "scored", "holdout": 0.5}, changes={"by": "n"}),
+    *cases("sample", {"input": "a", "bytes": 300}, changes={"draw_by": "text"}),
+    *cases("mix", {"inputs": ["a", "b"], "bytes": 300}, changes={"draw_by": "text"}),
+    *cases(
+        "near_dedup",
+        {"input": "pages", "similarity": 0.6},
+        changes={"input": "a", "similarity": 1, "ngram": 15, "against": ["quotes"]},
+        same={"seed": 1},
+    ),
+    *cases(
+        "remove_repeated_lines",
+        {"input": "pages", "min_documents": 2},
+        changes={"input": "a", "min_documents": 3},
+        same={"seed": 1},
+    ),
+    *cases(
+        "decontaminate",
+        {"input": "pages", "against": ["quotes"]},
+        changes={"input": "a", "against": ["b"], "ngram": 3},
+        same={"seed": 1, "against": "quotes"},
     ),
     *cases(
         "export",

@@ -3,7 +3,8 @@ import random
 import pytest
 
 from corpus_pipeline import ConfigError, PipelineError
-from corpus_pipeline.corpus import duplicates, user_regex
+from corpus_pipeline.corpus import user_regex
+from corpus_pipeline.curation import exact_duplicates, join
 from tests.stages.selecting import documents_of, dropped_rows
 
 
@@ -31,15 +32,16 @@ def test_steps_run_in_order_and_each_loss_is_accounted_for(apply):
 
 @pytest.mark.parametrize("partition_size", [1, 7, 1000])
 def test_dedup_keeps_the_first_of_each(apply, monkeypatch, partition_size):
-    monkeypatch.setattr(duplicates, "DOCUMENTS_PER_PARTITION", partition_size)
+    monkeypatch.setattr(join, "ROWS_PER_PARTITION", partition_size)
+    monkeypatch.setattr(join, "ROWS_PER_SPAN", partition_size)
     rng = random.Random(0)
     texts = ["".join(rng.choices("aक", k=rng.randrange(5))) for _ in range(90)]
     assert documents_of(apply(texts, "clean", dedup=True), "out") == list(dict.fromkeys(texts))
 
 
 def test_documents_that_share_half_a_fingerprint_are_not_duplicates(apply, monkeypatch):
-    real = duplicates.fingerprints
-    monkeypatch.setattr(duplicates, "fingerprints", lambda texts: real(texts) * [[0], [1]])
+    real = exact_duplicates.fingerprints
+    monkeypatch.setattr(exact_duplicates, "fingerprints", lambda texts: real(texts) * [[0], [1]])
     texts = list("abcabcdadbeeca")
     assert documents_of(apply(texts, "clean", dedup=True), "out") == list("abcde")
 

@@ -1,0 +1,65 @@
+"""Which test items leaked, how much of each, and where to."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from corpus_pipeline.curation.catalog import Catalog
+from corpus_pipeline.curation.leaks import PASSAGES_FILE, ItemTable, Numbers, Scanned
+
+_ROWS_PER_WRITE = 1 << 16
+_QUOTED_BYTES = 1000
+
+
+class LeakedItems(NamedTuple):
+    """Each item of which an n-gram was found, even if no dropped document names it as its match."""
+
+    items: Numbers
+    ngrams: Numbers
+    ngrams_found: Numbers
+    first_documents: Numbers
+
+    def take(self, which: slice | Numbers) -> "LeakedItems":
+        return LeakedItems(*(column[which] for column in self))
+
+
+def find(table_folder: Path, scanned: Iterable[tuple[Scanned, int]]) -> LeakedItems:
+    """Each shard's result comes with the position of its first document."""
+    table, never = ItemTable.open(table_folder), np.iinfo(np.int64).max
+    first_documents = np.full(len(table.hashes), never)
+    for shard, position in scanned:
+        passages, documents = np.load(shard.folder / PASSAGES_FILE)
+        first_documents[passages] = np.minimum(first_documents[passages], documents + position)
+    documents, starts = first_documents[table.passages], table.offsets[:-1]
+    found = np.add.reduceat(documents < never, starts, dtype=np.int64)
+    firsts = np.minimum.reduceat(documents, starts)
+    every = LeakedItems(np.arange(len(starts)), np.diff(table.offsets), found, firsts)
+    return every.take(np.flatnonzero(found))
+
+
+def write_all(leaked: LeakedItems, items: Catalog, documents: Catalog, path: Path) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        for start in range(0, len(leaked.items), _ROWS_PER_WRITE):
+            rows = _rows(leaked.take(slice(start, start + _ROWS_PER_WRITE)), items, documents)
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def quote_worst(
+    leaked: LeakedItems, items: Catalog, documents: Catalog, limit: int
+) -> list[dict[str, Any]]:
+    """The items with the largest share of their n-grams found, with the beginning of each."""
+    worst = leaked.take(np.argsort(-leaked.ngrams_found / leaked.ngrams, kind="stable")[:limit])
+    rows, texts = _rows(worst, items, documents), items.heads(_QUOTED_BYTES, worst.items)
+    return [row | {"text": text} for row, text in zip(rows, texts, strict=True)]
+
+
+def _rows(leaked: LeakedItems, items: Catalog, documents: Catalog) -> list[dict[str, Any]]:
+    places, quoting = items.places(leaked.items), documents.places(leaked.first_documents)
+    counts = leaked.ngrams.tolist(), leaked.ngrams_found.tolist()
+    return [
+        place | {"ngrams": ngrams, "ngrams_found": found, "first_found_in": document}
+        for place, ngrams, found, document in zip(places, *counts, quoting, strict=True)
+    ]

@@ -1,0 +1,132 @@
+"""Finding and removing the lines of documents. Only a line feed ends a line."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.compiled.intrinsics import bytes_equal, copy, get, put, trailing_zeros
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.curation.characters import (
+    LETTER,
+    SPACE,
+    Table,
+    character_table,
+    read_character,
+)
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int64]
+
+_LINE_FEED, _CARRIAGE_RETURN = 10, 13
+
+
+class Lines(NamedTuple):
+    """The lines with a letter, without the white space at their ends, as ranges of the texts' data.
+
+    Document `i` has the lines `offsets[i]:offsets[i + 1]`.
+    """
+
+    starts: Offsets
+    ends: Offsets
+    offsets: Offsets
+
+
+def find_lines(texts: Texts) -> Lines:
+    room = int(texts.sizes.sum()) // 2 + len(texts)  # untouched pages cost nothing
+    starts, ends = np.empty((2, room), np.int64)
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    _find(*_arrays(texts), character_table(), Lines(starts, ends, offsets))
+    return Lines(starts[: offsets[-1]], ends[: offsets[-1]], offsets)
+
+
+def remove_lines(texts: Texts, lines: Lines, removed: NDArray[np.bool_]) -> Texts:
+    """Remove these lines, each with its line end. A last line takes the line end before it."""
+    data, sizes = np.empty(texts.sizes.sum(), np.uint8), np.empty(len(texts), np.int64)
+    _remove(*_arrays(texts), lines, removed, data, sizes)
+    return Texts.from_sizes(data, sizes)
+
+
+def _arrays(texts: Texts) -> tuple[Bytes, Offsets, Offsets]:
+    return read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
+
+
+@lean_kernel
+def _find(data: Bytes, starts: Offsets, ends: Offsets, table: Table, lines: Lines) -> None:
+    count = 0
+    for document in range(len(starts)):
+        at, end = starts[document], ends[document]
+        while at < end:
+            line_end = _line_end(data, at, end)
+            first = _skip(data, at, line_end, table, SPACE, SPACE)
+            if _skip(data, first, line_end, table, LETTER, 0) < line_end:
+                put(lines.starts, count, first)
+                put(lines.ends, count, _before_spaces(data, line_end, table))
+                count += 1
+            at = line_end + 1
+        put(lines.offsets, document + 1, count)
+
+
+@inline
+def _line_end(data: Bytes, at: int, end: int) -> int:
+    while at < end and at + 64 <= len(data):
+        found = bytes_equal(data, at, _LINE_FEED)
+        if found:
+            return min(at + trailing_zeros(found), end)
+        at += 64
+    while at < end and get(data, at) != _LINE_FEED:
+        at += 1
+    return min(at, end)
+
+
+@inline
+def _skip(data: Bytes, at: int, end: int, table: Table, flag: int, value: int) -> int:
+    """Pass the characters in whose entry `flag` has this value."""
+    while at < end:
+        code, after = read_character(data, at)
+        if get(table, code) & flag != value:
+            break
+        at = after
+    return at
+
+
+@inline
+def _before_spaces(data: Bytes, end: int, table: Table) -> int:
+    """Go back over white space. A letter lies before `end`, so this stops."""
+    while True:
+        at = end - 1
+        while get(data, at) & 0xC0 == 0x80:
+            at -= 1
+        if not get(table, read_character(data, at)[0]) & SPACE:
+            return end
+        end = at
+
+
+@lean_kernel
+def _remove(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    lines: Lines,
+    removed: NDArray[np.bool_],
+    kept: Bytes,
+    sizes: Offsets,
+) -> None:
+    """All of the document before `at` is copied or removed. Past its end, a last line is gone."""
+    size = 0
+    for document in range(len(starts)):
+        at, end, before = starts[document], ends[document], size
+        for line in range(lines.offsets[document], lines.offsets[document + 1]):
+            if removed[line]:
+                line_start = lines.starts[line]
+                while line_start > at and get(data, line_start - 1) != _LINE_FEED:
+                    line_start -= 1
+                copy(kept, size, data, at, line_start - at)
+                size, at = size + line_start - at, _line_end(data, lines.ends[line], end) + 1
+        if at <= end:
+            copy(kept, size, data, at, end - at)
+            size += end - at
+        elif size > before:
+            size -= 2 if size - before > 1 and get(kept, size - 2) == _CARRIAGE_RETURN else 1
+        sizes[document] = size - before

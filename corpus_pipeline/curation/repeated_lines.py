@@ -1,0 +1,104 @@
+"""Counting the documents that each line stands in, and removing the lines that are in too many.
+
+The join's items are a shard's distinct lines, so a line that every document has is one row a shard.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corpus_pipeline.corpus.edits import Edit
+from corpus_pipeline.corpus.fingerprints import fingerprints
+from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.curation.join import (
+    HASHES_FILE,
+    Answers,
+    Hashed,
+    Join,
+    Links,
+    Numbers,
+    Rows,
+    link,
+    read_answers,
+)
+from corpus_pipeline.curation.lines import find_lines, remove_lines
+
+_ITEMS_FILE = "items.npy"  # for each line of the shard, which of the distinct ones it is
+_QUOTED_BYTES = 1000
+
+
+def save_lines(shard: Shard, folder: Path) -> int:
+    """Save each distinct line's fingerprint, and how many of the shard's documents have it."""
+    texts = shard.texts()
+    lines = find_lines(texts)
+    hashes = fingerprints(Texts(texts.data, lines.starts, lines.ends)).T.copy()
+    links = link(hashes, key_columns=2)
+    is_first = links.first == np.arange(len(hashes))
+    items = (np.cumsum(is_first) - 1)[links.first]
+    document_starts = np.repeat(lines.offsets[:-1], np.diff(lines.offsets))
+    documents = np.bincount(items[is_first | (links.previous < document_starts)])
+    np.save(folder / HASHES_FILE, np.column_stack([hashes.compress(is_first, axis=0), documents]))
+    np.save(folder / _ITEMS_FILE, items.astype("<u4"))
+    return len(documents)
+
+
+class LineJoin(Join):
+    """Answers with each repeated line and, where it first occurs, its number of documents."""
+
+    def __init__(self, min_documents: int) -> None:
+        self._min_documents = min_documents
+
+    def answer(self, rows: Rows, links: Links) -> Rows:
+        totals = np.bincount(links.first, rows[:, 2], len(rows)).astype(np.int64)
+        repeated = np.flatnonzero(totals[links.first] >= self._min_documents)
+        return np.stack([rows[repeated, -1], totals[repeated]], axis=1)
+
+
+def remove_repeated(hashed: Hashed, found: Sequence[Answers], shard: Shard) -> Edit:
+    """A document that would lose all its letters is dropped as it is."""
+    repeated = np.zeros(hashed.items, bool)
+    repeated[read_answers(found)[:, 0]] = True
+    emptied, rewritten = np.zeros(shard.documents, bool), None
+    counts = dict.fromkeys(["removed_lines", "removed_bytes", "changed_documents"], 0)
+    if repeated.any():
+        texts, removed = shard.texts(), repeated[np.load(hashed.folder / _ITEMS_FILE)]
+        lines = find_lines(texts)
+        had, lost = np.diff(lines.offsets), np.diff(np.r_[0, removed.cumsum()][lines.offsets])
+        emptied = (lost == had) & (lost > 0)
+        if (removed := removed & ~np.repeat(emptied, had)).any():
+            rewritten = remove_lines(texts, lines, removed)
+            counts["removed_lines"] = int(removed.sum())
+            counts["removed_bytes"] = shard.bytes - int(rewritten.sizes.sum())
+            counts["changed_documents"] = int(np.count_nonzero(lost[~emptied]))
+    return Edit({"only_repeated_lines": emptied}, rewritten, counts=counts)
+
+
+def commonest(found: Sequence[Sequence[Answers]], limit: int) -> tuple[Rows, int]:
+    """Return rows of (shard, item, documents) for the commonest lines, and the number of all."""
+    best, count = np.empty((0, 3), np.int64), 0
+    for number, own in enumerate(found):
+        answers = read_answers(own)
+        firsts = answers[answers[:, 1] > 0]
+        count += len(firsts)
+        best = np.vstack([best, np.insert(firsts, 0, number, axis=1)])
+        best = best[np.argsort(-best[:, 2], kind="stable")[:limit]]
+    return best, count
+
+
+def quote_lines(task: tuple[Shard, Hashed, Numbers]) -> list[dict[str, Any]]:
+    """The text of some of a shard's distinct lines, and the first document that has each."""
+    shard, hashed, wanted = task
+    texts, items = shard.texts(), np.load(hashed.folder / _ITEMS_FILE)
+    lines = find_lines(texts)
+    firsts = np.searchsorted(
+        np.maximum.accumulate(items), wanted
+    )  # items are numbered as they come
+    quoted = Texts(texts.data, lines.starts[firsts], lines.ends[firsts]).heads(_QUOTED_BYTES)
+    origins = shard.origins(np.searchsorted(lines.offsets, firsts, "right") - 1)
+    return [
+        {"text": text, "first": {"file": origins.names[file], "line": int(line)}}
+        for text, file, line in zip(quoted.strings(), origins.files, origins.lines, strict=True)
+    ]

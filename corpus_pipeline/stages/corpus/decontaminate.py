@@ -1,0 +1,84 @@
+"""The `decontaminate` stage."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from corpus_pipeline.errors import InputError
+from corpus_pipeline.files import write_json
+from corpus_pipeline.machine import available_memory
+from corpus_pipeline.stages.base import Job
+from corpus_pipeline.stages.corpus.against import AgainstStage, NGramSize
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS
+from corpus_pipeline.stages.fields import Ref, TextList
+from corpus_pipeline.stages.outputs import CorpusOutput
+from corpus_pipeline.units import show_bytes
+
+if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Corpus
+
+_ALL_FILE, _WORST_FILE = "leaked_items.jsonl", "worst_leaks.json"
+_LISTED_ITEMS = 20
+_MEMORY_PER_BYTE = 16  # of English test items, while their table is built
+
+
+class Decontaminate(AgainstStage):
+    """Drop each document that quotes a test item: a document of the corpora in `against`.
+
+    A document quotes an item if they share an n-gram. An item with fewer words than `ngram` must
+    occur whole. One with under 8 words matches only a document with no other words, and a warning
+    counts such items. Each row of `dropped.jsonl` names the first item found as its `match`.
+    `leaked_items.jsonl` lists every item that was found, and `worst_leaks.json` quotes the worst.
+    """
+
+    headline = ("documents", "bytes", "dropped", "leaked_items")
+    metric_globs = f"{SIZE_METRICS} dropped.leak items short_items leaked_items"
+    reported_files = (_WORST_FILE,)
+
+    kind: Literal["decontaminate"]
+    against: Annotated[TextList, Ref(CorpusOutput)] = Field(
+        min_length=1, description="The test sets or holdouts. Each of their documents is an item."
+    )
+    ngram: NGramSize = Field(13, description="The number of words in an n-gram.")
+
+    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+        from corpus_pipeline.curation import leaked_items, leaks
+        from corpus_pipeline.curation.catalog import Catalog
+
+        items = Catalog(self.others(job))
+        size = sum(shard.bytes for shard in items.shards)
+        _check_memory(size)
+        [(short, table)] = job.map(partial(leaks.save_table, self.ngram), [items.shards], [size])
+        if short:
+            job.warn(
+                f"{short:,} of the {items.documents:,} items in against have under "
+                f"{min(self.ngram, leaks.MIN_ITEM_WORDS)} words, so they are not searched for "
+                "inside longer documents. Load each question together with its answer."
+            )
+        keys = [["scan", items.digest, shard.text_digest] for shard in corpus.shards]
+        scan = partial(leaks.save_leaks, table, self.ngram)
+        parts = job.map(scan, corpus.shards, corpus.shard_bytes, keys)
+        scanned = [leaks.Scanned(part.folder) for part in parts]
+        output = self.apply(job, corpus, [partial(leaks.drop_leaks, items, s) for s in scanned])
+
+        leaked = leaked_items.find(table, zip(scanned, corpus.first_positions, strict=True))
+        documents = Catalog({self.input: corpus})
+        leaked_items.write_all(leaked, items, documents, job.folder / _ALL_FILE)
+        worst = leaked_items.quote_worst(leaked, items, documents, _LISTED_ITEMS)
+        write_json(job.folder / _WORST_FILE, worst)
+        metrics = {"dropped.leak": output.metrics["dropped"], "items": items.documents}
+        metrics |= {"short_items": short, "leaked_items": len(leaked.items)}
+        return CorpusOutput(output.metrics | metrics, output.parts)
+
+
+def _check_memory(size: int) -> None:
+    if (free := available_memory()) is not None and size * _MEMORY_PER_BYTE > free:
+        raise InputError(
+            f"against has {show_bytes(size)} of text, whose table needs about "
+            f"{show_bytes(size * _MEMORY_PER_BYTE)} of memory, and {show_bytes(free)} is free. "
+            "Check that it names the test sets and input the training text. For a large holdout, "
+            "use near_dedup with against."
+        )
