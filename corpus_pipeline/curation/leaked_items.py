@@ -1,12 +1,13 @@
 """Which test items leaked, how much of each, and where to."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from corpus_pipeline.corpus.shards import Corpus
 from corpus_pipeline.curation.catalog import Catalog
 from corpus_pipeline.curation.leaks import PASSAGES_FILE, ItemTable, Numbers, Scanned
 
@@ -25,6 +26,10 @@ class LeakedItems(NamedTuple):
     def take(self, which: slice | Numbers) -> "LeakedItems":
         return LeakedItems(*(column[which] for column in self))
 
+    def worst(self, limit: int) -> "LeakedItems":
+        """Those with the largest share of their n-grams found."""
+        return self.take(np.argsort(-self.ngrams_found / self.ngrams, kind="stable")[:limit])
+
 
 def find(table_folder: Path, scanned: Iterable[tuple[Scanned, int]]) -> LeakedItems:
     """Each shard's result comes with the position of its first document."""
@@ -40,6 +45,15 @@ def find(table_folder: Path, scanned: Iterable[tuple[Scanned, int]]) -> LeakedIt
     return every.take(np.flatnonzero(found))
 
 
+def count_by_corpus(leaked: LeakedItems, corpora: Mapping[str, Corpus]) -> dict[str, Any]:
+    sizes = [corpus.documents for corpus in corpora.values()]
+    counts = np.diff(np.searchsorted(leaked.items, np.cumsum([0, *sizes]))).tolist()
+    return {
+        name: {"items": size, "leaked": count}
+        for name, size, count in zip(corpora, sizes, counts, strict=True)
+    }
+
+
 def write_all(leaked: LeakedItems, items: Catalog, documents: Catalog, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for start in range(0, len(leaked.items), _ROWS_PER_WRITE):
@@ -47,11 +61,8 @@ def write_all(leaked: LeakedItems, items: Catalog, documents: Catalog, path: Pat
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def quote_worst(
-    leaked: LeakedItems, items: Catalog, documents: Catalog, limit: int
-) -> list[dict[str, Any]]:
-    """The items with the largest share of their n-grams found, with the beginning of each."""
-    worst = leaked.take(np.argsort(-leaked.ngrams_found / leaked.ngrams, kind="stable")[:limit])
+def quote(items: Catalog, documents: Catalog, worst: LeakedItems) -> list[dict[str, Any]]:
+    """Name a few items, with the beginning of each."""
     rows, texts = _rows(worst, items, documents), items.heads(_QUOTED_BYTES, worst.items)
     return [row | {"text": text} for row, text in zip(rows, texts, strict=True)]
 

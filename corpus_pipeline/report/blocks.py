@@ -37,10 +37,11 @@ class Table:
         *,
         text_columns: int = 1,
         terms: Sequence[Column] = (),  # to explain below it
+        quotes_text: bool = False,  # then the Markdown, which CI posts, has only its note
     ) -> None:
         self.title, self.header, self.note = title, header, note
         self.rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in rows]
-        self.text_columns, self.terms = text_columns, terms
+        self.text_columns, self.terms, self.quotes_text = text_columns, terms, quotes_text
 
     def columns(self, *, drawings: bool) -> list[int]:
         """Return the positions of the columns that have something to show."""

@@ -99,7 +99,5 @@ def _routes(summary: Summary, references: Iterable[str]) -> set[_Route]:
         if route not in routes and (stage := summary.stages.get(stage_of(name))):
             routes.add(route)
             passed = parts if name == stage.name else parts | {name}
-            for setting, names in stage.inputs.items():
-                if setting not in ("tokenizer", "balance_on"):  # these only set amounts of text
-                    waiting += [(earlier, passed) for earlier in names]
+            waiting += [(earlier, passed) for earlier in stage.document_inputs]
     return routes

@@ -71,6 +71,9 @@ def _blocks(summary: Summary) -> Iterator[str]:
 
 
 def _table(table: Table, *, explained: bool = True) -> Iterator[str]:
+    if table.quotes_text:
+        yield prose(table.note)
+        return
     if not (columns := table.columns(drawings=False)):
         return
     lines = [

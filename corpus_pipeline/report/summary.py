@@ -35,6 +35,16 @@ class StageSummary:
         return list(dict.fromkeys(name for names in self.inputs.values() for name in names))
 
     @property
+    def document_inputs(self) -> list[str]:
+        """The references that its content comes from. The others only measure or compare text."""
+        return [
+            name
+            for setting, names in self.inputs.items()
+            if setting not in ("tokenizer", "balance_on", "against")
+            for name in names
+        ]
+
+    @property
     def outputs(self) -> list[str]:
         return [f"{self.name}.{part}" for part in self.parts] or [self.name]
 

@@ -46,6 +46,10 @@ def run_in(folder, **options):
         "drift": {"kind": "compare", "inputs": ["held", "stored"]},
         "few": {"kind": "truncate", "input": "text-urdu", "max_documents": 3},
         "small": {"kind": "evaluate", "tokenizers": ["own"], "inputs": ["few"]},
+        "unique": {"kind": "near_dedup", "input": "mixed"},
+        "trimmed": {"kind": "remove_repeated_lines", "input": "twice", "min_documents": 2},
+        "twice": {"kind": "mix", "inputs": ["mixed", "text-markup", "text-urdu"]},
+        "unseen": {"kind": "decontaminate", "input": "mixed", "against": "text-markup"},
         "report": {"kind": "report"},
     }
     checks = [{"metric": "own.vocab_size", "min": 1}, {"metric": "own.vocab_size", "max": 5}]

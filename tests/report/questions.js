@@ -80,7 +80,7 @@ page => {
     headings: texts("h2"),
     links: all("nav a").map(a => [a.textContent, page.querySelector(`${a.getAttribute("href")} h2`).textContent]),
     firstScreen: all(".answer p, .answer small").filter(e => box(e).top + page.defaultView.scrollY < 800).map(e => e.textContent).join(" "),
-    highlights: texts("mark"),
+    highlights: texts("mark:not(.quotes *)"),
     terms: texts(".terms b"),
     warnings: texts(".verdicts li"),
     code: texts(".verdicts code"),

@@ -2,13 +2,14 @@
 
 `scores` tabulates a comparison of tokenizers. `tokenizers` describes how they were made, `text`
 follows documents from files to token files, and `distributions` holds what token counts reveal.
+`curation` shows near duplicates, repeated lines and test leaks.
 """
 
 from collections.abc import Sequence
 
 from corpus_pipeline.report.blocks import Section
 from corpus_pipeline.report.comparison import Comparison
-from corpus_pipeline.report.sections import distributions, text, tokenizers
+from corpus_pipeline.report.sections import curation, distributions, text, tokenizers
 from corpus_pipeline.report.summary import Summary
 
 
@@ -22,6 +23,9 @@ def sections(summary: Summary, found: Sequence[Comparison]) -> list[Section]:
         tokenizers.vocabulary_size(summary, found),
         tokenizers.balancing(summary),
         text.corpora(summary),
+        curation.near_duplicates(summary),
+        curation.repeated_lines(summary),
+        curation.leaks(summary),
         text.skipped_files(summary),
     )
     return [section for section in every if section.blocks]

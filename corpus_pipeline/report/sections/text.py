@@ -39,7 +39,7 @@ def corpora(summary: Summary) -> Section:
 def _documents(stage: StageSummary) -> Iterator[tuple[str, str, list[Cell]]]:
     """Yield the name, the prefix of the metrics and the first cells of a stage and of each part."""
     found = account(stage.metrics)
-    inputs = [name for name in stage.references if name != stage.input("tokenizer")]
+    inputs = stage.document_inputs
     reasons = ", ".join(f"{reason}: {count:,.0f}" for reason, count in found.left_out.items())
     shortened = stage.metrics.get("cut_documents") or stage.metrics.get("cut")
     cells = [

@@ -20,7 +20,7 @@ from corpus_pipeline.units import show_bytes
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
 
-_ALL_FILE, _WORST_FILE = "leaked_items.jsonl", "worst_leaks.json"
+_ALL_FILE, _SUMMARY_FILE = "leaked_items.jsonl", "leaks.json"
 _LISTED_ITEMS = 20
 _MEMORY_PER_BYTE = 16  # of English test items, while their table is built
 
@@ -31,12 +31,13 @@ class Decontaminate(AgainstStage):
     A document quotes an item if they share an n-gram. An item with fewer words than `ngram` must
     occur whole. One with under 8 words matches only a document with no other words, and a warning
     counts such items. Each row of `dropped.jsonl` names the first item found as its `match`.
-    `leaked_items.jsonl` lists every item that was found, and `worst_leaks.json` quotes the worst.
+    `leaked_items.jsonl` lists every item that was found, and `leaks.json` counts them for each
+    corpus and quotes the worst.
     """
 
     headline = ("documents", "bytes", "dropped", "leaked_items")
     metric_globs = f"{SIZE_METRICS} dropped.leak items short_items leaked_items"
-    reported_files = (_WORST_FILE,)
+    reported_files = (_SUMMARY_FILE,)
 
     kind: Literal["decontaminate"]
     against: Annotated[TextList, Ref(CorpusOutput)] = Field(
@@ -48,7 +49,7 @@ class Decontaminate(AgainstStage):
         from corpus_pipeline.curation import leaked_items, leaks
         from corpus_pipeline.curation.catalog import Catalog
 
-        items = Catalog(self.others(job))
+        items = Catalog(others := self.others(job))
         size = sum(shard.bytes for shard in items.shards)
         _check_memory(size)
         [(short, table)] = job.map(partial(leaks.save_table, self.ngram), [items.shards], [size])
@@ -67,8 +68,10 @@ class Decontaminate(AgainstStage):
         leaked = leaked_items.find(table, zip(scanned, corpus.first_positions, strict=True))
         documents = Catalog({self.input: corpus})
         leaked_items.write_all(leaked, items, documents, job.folder / _ALL_FILE)
-        worst = leaked_items.quote_worst(leaked, items, documents, _LISTED_ITEMS)
-        write_json(job.folder / _WORST_FILE, worst)
+        quote = partial(leaked_items.quote, items, documents)
+        [worst] = job.each(quote, [leaked.worst(_LISTED_ITEMS)], [1])
+        corpora = leaked_items.count_by_corpus(leaked, others)
+        write_json(job.folder / _SUMMARY_FILE, {"corpora": corpora, "worst": worst})
         metrics = {"dropped.leak": output.metrics["dropped"], "items": items.documents}
         metrics |= {"short_items": short, "leaked_items": len(leaked.items)}
         return CorpusOutput(output.metrics | metrics, output.parts)

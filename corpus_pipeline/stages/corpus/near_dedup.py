@@ -57,6 +57,7 @@ class NearDedup(AgainstStage):
         edits = [partial(near.drop_near_duplicates, catalog, own) for own in found]
         output = self.apply(job, corpus, edits)
         groups, count = largest_groups(catalog, found, job.data / "groups", _LISTED_GROUPS)
-        write_json(job.folder / _GROUPS_FILE, describe_groups(catalog, groups))
+        [described] = job.each(partial(describe_groups, catalog), [groups], [1])
+        write_json(job.folder / _GROUPS_FILE, described)
         metrics = {"dropped.near_duplicate": output.metrics["dropped"], "groups": count}
         return CorpusOutput(output.metrics | metrics, output.parts)

@@ -58,9 +58,10 @@ class Split(TextDraw, ShardStage):
             require_field("by", self.by, corpus)
             edit = partial(self._edit_by_field, corpus.field_schema([self.by]))
             return self.apply_to_all(job, corpus, edit)
-        cuts = list(map(cuts_in, corpus.shards))
-        if not (every := [cut for own in cuts for cut in own]):
+        if not any(shard.cut for shard in corpus.shards):
             return super().process(job, corpus)
+        cuts = list(job.each(cuts_in, corpus.shards, corpus.shard_bytes))
+        every = [cut for own in cuts for cut in own]
         found = job.each(partial(originals_in, every), corpus.shards, corpus.shard_bytes)
         texts = [cut.text for cut in every]
         for others in found:

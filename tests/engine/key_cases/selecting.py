@@ -99,7 +99,7 @@ CASES = [
     *cases(
         "remove_repeated_lines",
         {"input": "pages", "min_documents": 2},
-        changes={"input": "a", "min_documents": 3},
+        changes={"input": "scored", "min_documents": 3},
         same={"seed": 1},
     ),
     *cases(

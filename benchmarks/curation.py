@@ -1,0 +1,80 @@
+"""The stages that compare documents, on one core, beside rensa and datatrove."""
+
+import json
+import os
+from contextlib import contextmanager
+from dataclasses import replace
+from statistics import median
+
+from benchmarks.contenders.timing import read_documents
+from benchmarks.corpora import of_documents, tiled
+from benchmarks.harness import OURS, Contender, pipeline, script
+from benchmarks.tables import print_table
+
+RENSA = "rensa==0.5.0"
+DATATROVE = "datatrove==0.10.1 spacy==3.8.21 tokenizers==0.23.3 xxhash==3.8.2 regex orjson"
+_DATATROVE_BYTES = 3_000_000  # it would take minutes on a whole corpus
+
+
+@contextmanager
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def time_stage(bench, inputs, stage):
+    """Run a stage after its inputs, from an empty cache. `seconds` is its time in the manifest."""
+    seconds = []
+
+    def metrics(folder):
+        manifest = json.loads((folder / "out/manifest.json").read_bytes())
+        seconds.append(manifest["stages"]["timed"]["seconds"])
+        return json.loads((folder / "out/timed/metrics.json").read_bytes())
+
+    stages = inputs | {"timed": {"input": "corpus", **stage}}
+    (result,) = bench.race([Contender(OURS, pipeline(stages), answer=metrics)])
+    return result if result.failure else replace(result, seconds=median(seconds))
+
+
+def speed(result, size):
+    return f"fails: {result.failure}" if result.failure else f"{size / result.seconds / 1e6:.3g}"
+
+
+def measure(bench, corpus):
+    # A test set of the usual size: the first 300 characters of 1,000 of the documents.
+    documents = read_documents(corpus.path)
+    items = [text[:300] for text in documents[:: len(documents) // 1000 + 1]]
+    inputs = {
+        "corpus": {"kind": "load", "path": corpus.path},
+        "items": {"kind": "load", "path": of_documents("items", items).path},
+    }
+    near, lines, leaks = (
+        time_stage(bench, inputs, stage)
+        for stage in (
+            {"kind": "near_dedup"},
+            {"kind": "remove_repeated_lines", "min_documents": 10},
+            {"kind": "decontaminate", "against": ["items"]},
+        )
+    )
+    cells = [corpus.name, *(speed(result, corpus.bytes) for result in (near, lines, leaks))]
+    peers = [("rensa", RENSA, corpus)] if corpus.name != "jpn" else []  # which has no spaces
+    if corpus.name == "eng":
+        peers.append(("datatrove", DATATROVE, tiled(corpus, _DATATROVE_BYTES)))
+    for name, peer, text in peers:
+        (result,) = bench.race([Contender(name, script("near_dedup", name, text.path), peer)])
+        cells.append(speed(result, text.bytes))
+        if not (result.failure or near.failure):
+            cells[-1] += f" ({corpus.bytes / near.seconds / (text.bytes / result.seconds):.3g}×)"
+    return cells + [""] * (2 - len(peers))
+
+
+def run(bench):
+    with one_core():
+        rows = [measure(bench, corpus) for corpus in bench.corpora]
+    stages = ["`near_dedup`", "`remove_repeated_lines`", "`decontaminate`"]
+    peers = [f"{peer.split()[0].replace('==', ' ')} (our lead)" for peer in (RENSA, DATATROVE)]
+    print_table("Comparing documents on one core, in MB/s", ["", *stages, *peers], rows)

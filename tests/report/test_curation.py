@@ -1,0 +1,60 @@
+from markupsafe import escape
+
+from corpus_pipeline.report.figures.differences import side_by_side
+from corpus_pipeline.report.lineage import trained_on
+from tests.report.everything import MARKUP, read
+from tests.report.made_up import stage, summary, training
+
+STORY = " ".join(f"story{number}" for number in range(60))
+QUESTION = f"question {MARKUP} with more than eight words"
+
+
+def test_only_the_page_quotes_what_was_found(run_stages, load_documents):
+    documents = [
+        f"{STORY} early\nbanner {MARKUP}",
+        f"{STORY} later",
+        f"one\nbanner {MARKUP}",
+        QUESTION,
+    ]
+    run = run_stages(
+        {
+            "web": load_documents(documents),
+            "exam": load_documents([QUESTION, "unseen " * 9], "exam.jsonl"),
+            "trimmed": {"kind": "remove_repeated_lines", "input": "web", "min_documents": 2},
+            "unique": {"kind": "near_dedup", "input": "trimmed"},
+            "clean": {"kind": "decontaminate", "input": "unique", "against": "exam"},
+            "report": {"kind": "report"},
+        }
+    )
+    page, markdown = read(run, "report.html"), read(run, "report.md")
+    for quoted in (
+        "<mark>early</mark>",
+        "<mark>later</mark>",
+        escape(f"banner {MARKUP}"),
+        escape(QUESTION),
+    ):
+        assert quoted in page
+    assert "<code>unique</code> dropped 1 of 4 documents (25.0%), in 1 group." in page
+    assert "`unique` dropped 1 of 4 documents" in markdown
+    assert "| exam | 2 | 1 | 50.0% |" in markdown
+    assert "decontaminate of unique)" in markdown
+    for text in (markdown, read(run, "report.json")):
+        assert not [word for word in ("story5", "banner", "question") if word in text]
+
+
+def test_excerpts_begin_near_what_both_texts_have():
+    one, other = side_by_side(
+        "preamble " * 99 + "यह एक बहुत छोटी कहानी है कुल", "यह एक बहुत छोटी कहानी है कल"
+    )
+    assert [one.text[a:b] for a, b in one.changes] == ["preamble "] * 12 + ["कुल"]
+    assert [other.text[a:b] for a, b in other.changes] == ["कल"]
+
+
+def test_a_tokenizer_has_not_seen_the_text_that_its_corpus_was_checked_against():
+    found = summary(
+        stage("web", "load"),
+        stage("exam", "load"),
+        stage("safe", "decontaminate", input="web", against="exam"),
+        training("bpe", {300: 100}, input="safe"),
+    )
+    assert (trained_on(found, "bpe", "web"), trained_on(found, "bpe", "exam")) == (True, False)
