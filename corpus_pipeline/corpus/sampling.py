@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.hashing import hash_numbers, hash_positions
+from corpus_pipeline.files import load_array
 
 Sizes = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
@@ -31,7 +32,7 @@ class Order(NamedTuple):
     def hashes(self, first_position: int, count: int) -> Hashes:
         if self.fingerprints is None:
             return hash_positions(self.seed, first_position, count)
-        halves = np.load(self.fingerprints[first_position])
+        halves = load_array(self.fingerprints[first_position])
         return hash_numbers(self.seed, halves[:, 0].view(np.uint64))
 
 

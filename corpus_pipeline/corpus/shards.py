@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.files import read_json, write_json
+from corpus_pipeline.files import load_array, read_json, write_json
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -93,13 +93,13 @@ class Shard:
         return self.stem.with_suffix(".arrow")
 
     def _rows(self) -> NDArray[np.void]:
-        return np.asarray(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"))
+        return load_array(self.stem.with_suffix(".npy"), mapped=True)
 
     def _selected(self) -> NDArray[np.int64]:
         """Two rows: the stored documents that are in this shard, and the bytes kept of each."""
         if self.selection is None:
             return np.stack([np.arange(self.documents), np.diff(self._rows()["end"], prepend=0)])
-        return np.asarray(np.load(self.selection), np.int64)
+        return np.asarray(load_array(self.selection), np.int64)
 
     def sizes(self) -> NDArray[np.int64]:
         return np.asarray(self._selected()[1])
@@ -126,7 +126,7 @@ class Shard:
         """The origins of all documents, or of some without reading the others' rows."""
         rows, documents = self._rows(), np.arange(self.documents) if which is None else which
         if self.selection is not None:
-            documents = np.asarray(np.load(self.selection, mmap_mode="r"))[0][documents]
+            documents = load_array(self.selection, mapped=True)[0][documents]
         names = read_json(self.stem.with_suffix(".json"))
         return Origins(names, rows["file"][documents], rows["line"][documents] + self.lines_before)
 

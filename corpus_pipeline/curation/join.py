@@ -22,6 +22,7 @@ from xxhash import xxh3_128_hexdigest
 
 from corpus_pipeline.compiled.intrinsics import get, prefetch, put
 from corpus_pipeline.compiled.jit import lean_kernel, read_only
+from corpus_pipeline.files import load_array
 
 Rows = NDArray[np.int64]
 Numbers = NDArray[np.int64]
@@ -46,7 +47,7 @@ class Hashed(NamedTuple):
         return self.folder.name
 
     def hashes(self) -> NDArray[np.integer]:
-        return np.asarray(np.load(self.folder / HASHES_FILE, mmap_mode="r"))
+        return load_array(self.folder / HASHES_FILE, mapped=True)
 
 
 class Span(NamedTuple):
@@ -135,7 +136,7 @@ def collect(join: Join, searched: Sequence[Path], task: tuple[int, Span], folder
 
 def read_answers(spans: Sequence[Answers]) -> Rows:
     """The answers for one shard, by item."""
-    return np.concatenate([np.load(span.folder / _ANSWERS_FILE) for span in spans])
+    return np.concatenate([load_array(span.folder / _ANSWERS_FILE) for span in spans])
 
 
 def link(rows: Rows, key_columns: int) -> Links:

@@ -10,6 +10,7 @@ import numpy as np
 from corpus_pipeline.corpus.shards import Corpus
 from corpus_pipeline.curation.catalog import Catalog
 from corpus_pipeline.curation.leaks import PASSAGES_FILE, ItemTable, Numbers, Scanned
+from corpus_pipeline.files import load_array
 
 _ROWS_PER_WRITE = 1 << 16
 _QUOTED_BYTES = 1000
@@ -36,7 +37,7 @@ def find(table_folder: Path, scanned: Iterable[tuple[Scanned, int]]) -> LeakedIt
     table, never = ItemTable.open(table_folder), np.iinfo(np.int64).max
     first_documents = np.full(len(table.hashes), never)
     for shard, position in scanned:
-        passages, documents = np.load(shard.folder / PASSAGES_FILE)
+        passages, documents = load_array(shard.folder / PASSAGES_FILE)
         first_documents[passages] = np.minimum(first_documents[passages], documents + position)
     documents, starts = first_documents[table.passages], table.offsets[:-1]
     found = np.add.reduceat(documents < never, starts, dtype=np.int64)

@@ -27,6 +27,7 @@ from corpus_pipeline.curation.ngrams import (
     window_quarters,
 )
 from corpus_pipeline.curation.words import BATCH_BYTES, Words, split_words
+from corpus_pipeline.files import load_array
 from corpus_pipeline.progress import advance
 
 Numbers = NDArray[np.int64]
@@ -48,7 +49,7 @@ class ItemTable(NamedTuple):
     @classmethod
     def open(cls, folder: Path) -> "ItemTable":
         files = (folder / f"{name}.npy" for name in cls._fields)
-        return cls(*(read_only(np.load(file, mmap_mode="r")) for file in files))
+        return cls(*(read_only(load_array(file, mapped=True)) for file in files))
 
 
 def save_table(ngram: int, shards: Sequence[Shard], folder: Path) -> int:
@@ -119,7 +120,7 @@ class Scanned(NamedTuple):
 
 
 def drop_leaks(items: Catalog, scanned: Scanned, shard: Shard) -> Edit:
-    return items.drop(shard, "leak", *np.load(scanned.folder / _DOCUMENTS_FILE))
+    return items.drop(shard, "leak", *load_array(scanned.folder / _DOCUMENTS_FILE))
 
 
 @lean_kernel

@@ -25,6 +25,7 @@ from corpus_pipeline.curation.join import (
     read_answers,
 )
 from corpus_pipeline.curation.lines import find_lines, remove_lines
+from corpus_pipeline.files import load_array
 
 _ITEMS_FILE = "items.npy"  # for each line of the shard, which of the distinct ones it is
 _QUOTED_BYTES = 1000
@@ -64,7 +65,7 @@ def remove_repeated(hashed: Hashed, found: Sequence[Answers], shard: Shard) -> E
     emptied, rewritten = np.zeros(shard.documents, bool), None
     counts = dict.fromkeys(["removed_lines", "removed_bytes", "changed_documents"], 0)
     if repeated.any():
-        texts, removed = shard.texts(), repeated[np.load(hashed.folder / _ITEMS_FILE)]
+        texts, removed = shard.texts(), repeated[load_array(hashed.folder / _ITEMS_FILE)]
         lines = find_lines(texts)
         had, lost = np.diff(lines.offsets), np.diff(np.r_[0, removed.cumsum()][lines.offsets])
         emptied = (lost == had) & (lost > 0)
@@ -91,7 +92,7 @@ def commonest(found: Sequence[Sequence[Answers]], limit: int) -> tuple[Rows, int
 def quote_lines(task: tuple[Shard, Hashed, Numbers]) -> list[dict[str, Any]]:
     """The text of some of a shard's distinct lines, and the first document that has each."""
     shard, hashed, wanted = task
-    texts, items = shard.texts(), np.load(hashed.folder / _ITEMS_FILE)
+    texts, items = shard.texts(), load_array(hashed.folder / _ITEMS_FILE)
     lines = find_lines(texts)
     firsts = np.searchsorted(
         np.maximum.accumulate(items), wanted

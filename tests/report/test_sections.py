@@ -56,9 +56,9 @@ def test_a_training_alone_says_what_it_was_and_what_its_size_bought():
 
 
 def test_a_plugins_corpus_stage_is_accounted_for():
-    metrics = {"input_documents": 10, "documents": 6, "bytes": 60, "input_bytes": 100}
-    plugin = stage("calm", "drop_shouting", metrics | {"dropped.drop_shouting": 3}, input="text")
-    expected = "| 10 | 6 | 4 (drop_shouting: 3, no_reason_given: 1) | 60 B (60.0% of input) |"
+    metrics = {"input_documents": 10, "documents": 6, "dropped": 4, "bytes": 60, "input_bytes": 100}
+    plugin = stage("calm", "drop_shouting", metrics | {"dropped.drop_shouting": 4}, input="text")
+    expected = "| 10 | 6 | 4 (drop_shouting: 4) | 60 B (60.0% of input) |"
     assert f"| calm (drop_shouting of text) {expected}" in rows(plugin)
 
 

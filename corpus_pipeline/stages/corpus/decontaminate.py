@@ -78,7 +78,7 @@ class Decontaminate(AgainstStage):
 
 
 def _check_memory(size: int) -> None:
-    if (free := available_memory()) is not None and size * _MEMORY_PER_BYTE > free:
+    if size * _MEMORY_PER_BYTE > (free := available_memory()):
         raise InputError(
             f"against has {show_bytes(size)} of text, whose table needs about "
             f"{show_bytes(size * _MEMORY_PER_BYTE)} of memory, and {show_bytes(free)} is free. "
