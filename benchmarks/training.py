@@ -40,6 +40,15 @@ def race_sparing_the_slow(bench, everyone):
     return [again.get(result.name, result) for result in first]
 
 
+def checked_label(bench, corpus, results):
+    """Note a problem unless all learned as many tokens, and return the label of their row."""
+    learned = {r.name: r.details["learned"] for r in results if not r.failure}
+    if len(set(learned.values())) > 1:
+        bench.problems.append(f"{corpus.name}: vocabulary sizes differ: {learned}")
+    size = 256 + max(learned.values(), default=0)
+    return corpus.name + (f" (ends at {size:,})" if size < VOCAB_SIZE else "")
+
+
 def growth_row(bench, corpus):
     """The whole corpus against its first tenth, so that the larger input holds new words."""
     texts = tiled(corpus, corpus.bytes // 10), corpus
@@ -60,11 +69,7 @@ def run(bench):
         for corpus in bench.corpora:
             text = by_lines(corpus) if pattern == "gpt2" else corpus
             results = race_sparing_the_slow(bench, contenders(pattern, text))
-            learned = {r.name: r.details["learned"] for r in results if not r.failure}
-            if len(set(learned.values())) > 1:
-                bench.problems.append(f"{corpus.name}: vocabulary sizes differ: {learned}")
-            size = 256 + max(learned.values(), default=0)
-            races[corpus.name + (f" (ends at {size:,})" if size < VOCAB_SIZE else "")] = results
+            races[checked_label(bench, corpus, results)] = results
         print_races(f"Training, {pattern} pattern", races)
     print(f"\nA peer that takes over {SLOW_SECONDS} s runs once.")
     header = ["", "first tenth", "whole", "growth", "peak above the start"]

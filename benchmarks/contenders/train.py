@@ -1,12 +1,13 @@
 """`train.py TOOL PATTERN REGEX VOCAB_SIZE CORPUS`: from text to a trained vocabulary.
 
 Off the clock are imports, a first training on a few words, and bringing the text into the form that
-the tool takes: strings in memory, a text file for gigabpe, and a finished `load` stage for ours.
-Ours is the whole `train_bpe` stage, so it alone also pays for its cache and for writing its files.
+the tool takes: strings in memory, a text file for gigabpe and sentencepiece, and a finished `load`
+stage for ours. Ours is the whole `train_bpe` stage, so it alone also pays for its cache.
 """
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,10 @@ class Tool:
     def prepare(self, path):
         return read_documents(path)
 
+    def learned(self, result, vocab_size):
+        """gigabpe leaves out the bytes that the text lacks, and fills their ids with merges."""
+        return [token for token in self.tokens(result) if len(token) > 1][: vocab_size - 256]
+
 
 class Ours(Tool):
     def prepare(self, path):
@@ -48,13 +53,61 @@ class Ours(Tool):
     def train(self, stages, vocab_size):
         import corpus_pipeline
 
-        settings = {"input": "corpus", "pattern": self.pattern, "vocab_size": vocab_size}
-        bpe = {"kind": "train_bpe", **settings}
+        bpe = {"kind": "train_bpe", "input": "corpus", "vocab_size": vocab_size, **self.settings()}
         return corpus_pipeline.run({"name": "bench", "stages": stages | {"bpe": bpe}})
 
+    def settings(self):
+        return {"pattern": self.pattern}
+
+    def vocab(self, run):
+        return json.loads((run.path / "bpe" / "tokenizer.json").read_bytes())["model"]["vocab"]
+
     def tokens(self, run):
-        spec = json.loads((run.path / "bpe" / "tokenizer.json").read_bytes())
-        return unspelled(spec["model"]["vocab"])
+        return unspelled(self.vocab(run))
+
+
+class OursByCharacters(Ours):
+    breaks_ties_as_we_do = False  # its peer splits words a little differently
+
+    def settings(self):
+        return {"style": "sentencepiece"}
+
+    def learned(self, run, vocab_size):
+        return list(self.vocab(run))[256:]
+
+
+class Sentencepiece(Tool):
+    """With the settings of Llama 2, and no line left out for its length."""
+
+    breaks_ties_as_we_do = False
+
+    def prepare(self, path):
+        with open(path, "rb") as records, open("text.txt", "wb") as text:
+            text.writelines(json.loads(record)["text"].encode() + b"\n" for record in records)
+        return "text.txt"
+
+    def train(self, file, vocab_size):
+        import sentencepiece
+
+        sentencepiece.SentencePieceTrainer.train(
+            input=file,
+            model_prefix="trained",
+            model_type="bpe",
+            vocab_size=vocab_size,
+            hard_vocab_limit=False,
+            character_coverage=0.99995,
+            byte_fallback=True,
+            split_digits=True,
+            allow_whitespace_only_pieces=True,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            max_sentence_length=2**30,
+            num_threads=len(os.sched_getaffinity(0)),
+            minloglevel=2,
+        )
+
+    def learned(self, _, vocab_size):
+        return Path("trained.vocab").read_bytes().split(b"\n")[256:-1]
 
 
 class Tokenizers(Tool):
@@ -122,16 +175,17 @@ class Gigabpe(Tool):
 
 
 def main(tool_name, pattern, regex, vocab_size, corpus):
-    tool = {tool.__name__.lower(): tool for tool in Tool.__subclasses__()}[tool_name]
+    tool = {tool.__name__.lower(): tool for tool in (*Tool.__subclasses__(), OursByCharacters)}[
+        tool_name
+    ]
     tool = tool(pattern, regex)
     first = Path("first.jsonl")
     first.write_text(json.dumps({"text": "A first call loads what is loaded late."}) + "\n")
-    tool.train(tool.prepare(first), 260)
+    tool.train(tool.prepare(first), 290)
     prepared = tool.prepare(corpus)
     with timed():
         result = tool.train(prepared, int(vocab_size))
-    # gigabpe leaves out the bytes that the text lacks, and fills their ids with more merges.
-    learned = [token for token in tool.tokens(result) if len(token) > 1][: int(vocab_size) - 256]
+    learned = tool.learned(result, int(vocab_size))
     report(learned=len(learned))
     if tool.breaks_ties_as_we_do:
         report(answer=hashlib.sha256(repr(learned).encode()).hexdigest()[:16])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchmarks import balance, harness, training
+from benchmarks import balance, harness, training, training_sentencepiece
 from benchmarks.contenders import timing, train
 from benchmarks.corpora import Corpus
 from benchmarks.harness import OURS, Bench, Result
@@ -31,11 +31,12 @@ def problems_of(monkeypatch, tmp_path):
     return run
 
 
-def test_a_peer_with_other_tokens_or_another_number_of_them_is_a_problem(problems_of):
+@pytest.mark.parametrize("suite", [training, training_sentencepiece])
+def test_a_peer_with_other_tokens_or_another_number_of_them_is_a_problem(problems_of, suite):
     ours = {"learned": 100, "answer": "abc"}
-    assert not problems_of(training, ours, ours)
-    assert "outputs differ" in problems_of(training, ours, ours | {"answer": "abd"})
-    assert "vocabulary sizes differ" in problems_of(training, ours, ours | {"learned": 99})
+    assert not problems_of(suite, ours, ours)
+    assert "outputs differ" in problems_of(suite, ours, ours | {"answer": "abd"})
+    assert "vocabulary sizes differ" in problems_of(suite, ours, ours | {"learned": 99})
 
 
 def test_the_answer_follows_the_learned_tokens_and_their_order(monkeypatch, tmp_path):

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from corpus_pipeline.bpe.train.symbols import NEVER_MERGED, Int64s, TokenSequences
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.pretokenize.scanner import joined
-from corpus_pipeline.pretokenize.text_stats import text_stats
 from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
 from corpus_pipeline.tokenizer.metaspace import SPACE
@@ -25,15 +24,15 @@ class Characters:
     """Distinct words as code points, and how often each code point occurs in the text."""
 
     def __init__(self, counts: WordCounts) -> None:
-        self._counts, self._lengths = counts, text_stats(counts.words)[0]
-        self._ends = np.cumsum(self._lengths)
-        self._codes = np.empty(self._lengths.sum(), np.uint32)
-        totals = np.zeros(0x110000, np.int64)
+        self._counts, self._lengths = counts.counts, np.empty(len(counts.counts), np.int64)
+        totals, parts = np.zeros(0x110000, np.int64), [np.empty(0, np.uint32)]
         for batch in counts.words.batches(_BATCH_BYTES):
-            text = joined(counts.words.take(batch)).tobytes().decode()
-            codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
-            self._codes[self._ends[batch][-1] - len(codes) : self._ends[batch][-1]] = codes
-            np.add.at(totals, codes, np.repeat(counts.counts[batch], self._lengths[batch]))
+            words = counts.words.take(batch)
+            data, starts = joined(words), words.sizes.cumsum() - words.sizes
+            self._lengths[batch] = np.add.reduceat(data & 0xC0 != 0x80, starts, dtype=np.int64)
+            parts.append(np.frombuffer(data.tobytes().decode().encode("utf-32-le"), "<u4"))
+            np.add.at(totals, parts[-1], np.repeat(counts.counts[batch], self._lengths[batch]))
+        self._codes = np.concatenate(parts)
         self._totals = totals[: self._codes.max(initial=0) + 1]
 
     def covering(self, coverage: float) -> list[str]:
@@ -57,8 +56,8 @@ class Characters:
         alphabet: Int64s = np.full(len(self._totals), NEVER_MERGED)
         alphabet[codes] = [ids.get(character, NEVER_MERGED) for character in characters]
         more = np.array([0 if c in ids else len(c) - 1 for c in characters], np.int64)
-        starts = self._ends - self._lengths
-        words = TokenSequences(self._codes, starts, self._ends, self._counts.counts, alphabet)
+        ends = self._lengths.cumsum()
+        words = TokenSequences(self._codes, ends - self._lengths, ends, self._counts, alphabet)
         return words, int(more @ self._totals[codes])
 
 
