@@ -27,7 +27,7 @@ CORES = (16, 64)
 
 def measure(warm_up, corpus, kind):
     """Return a run's CPU seconds: in all, outside the worker, and in it under the GIL."""
-    commands = (pipeline(stages(each.path, kind, cache_text=False)) for each in (warm_up, corpus))
+    commands = (pipeline(stages(each.path, kind)) for each in (warm_up, corpus))
     arguments = [command[command.index("run") + 1] for command in commands]
     spy = [python_with(PY_SPY).with_name("py-spy"), "record", "--gil", "--threads", "--nonblocking"]
     spy += ["--rate", SAMPLES_PER_SECOND, "--format", "raw", "--output", "samples", "--"]

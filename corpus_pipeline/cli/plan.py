@@ -78,7 +78,7 @@ def command(
         )
         print(f"Disk: roughly {show_bytes(needed)} more in {shown_path(cache.root)}; {room}.")
     if saved:
-        print(f"cache_text: false saves roughly {show_bytes(saved)} of disk.")
+        print(f"Not storing text saves roughly {show_bytes(saved)} of disk.")
     if memory := peak.memory_bytes:
         room = f"; {show_bytes(available)} is available"
         if available < memory:

@@ -14,8 +14,9 @@ from xxhash import xxh3_128_hexdigest
 
 from corpus_pipeline.corpus.shards import Origins, Shard, write_shard
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.files import load_array, read_json, write_json
 
-DROPPED_FILE = "dropped.jsonl"
+_DROPS_FILE, _MATCHES_FILE, _LABELS_FILE = "drops.npy", "matches.npy", "labels.json"
 _ROWS_PER_WRITE = 1 << 14
 
 
@@ -42,14 +43,20 @@ class Edit:
 Editor = Callable[[Shard], Edit]
 
 
-def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
+def edit_task(editor: Editor, shard: Shard) -> tuple[Callable[[Shard, Path], Any], Any]:
+    """Return the function and the key of the task that edits a shard."""
+    return partial(store_edit, editor), [edit_key(editor), replace(shard, lines_before=0).digest]
+
+
+def store_edit(editor: Editor, shard: Shard, folder: Path) -> dict[str, Any]:
     """Edit a shard, and write the result into `folder`. `open_edited` reads the value returned."""
-    make_edit, shard = task
-    edit, source, text = make_edit(shard), shard.mixed_from, None
+    edit, text = editor(shard), None
     if edit.texts is not None:
         fields = shard.fields() if shard.fields_file.exists() else None
         cut = shard.cut_documents().tolist()
-        shard = write_shard(folder / "text", edit.texts, shard.origins(), fields)
+        shard = write_shard(
+            folder / "text", edit.texts, replace(shard, lines_before=0).origins(), fields
+        )
         text = shard.documents, shard.bytes, shard.stored_digest, cut
     sizes = shard.sizes() if edit.sizes is None else edit.sizes
     kept, reasons, counts = np.ones(len(sizes), bool), np.zeros(len(sizes), np.intp), {"dropped": 0}
@@ -58,26 +65,43 @@ def store_edit(task: tuple[Editor, Shard], folder: Path) -> dict[str, Any]:
         reasons[mask & kept] = number
         kept &= ~mask
     counts["dropped"] = sum(counts.values())
-    with (folder / DROPPED_FILE).open("wb") as file:
-        if counts["dropped"]:
-            # A mix's sources often have files of the same name.
-            extra = {"mix_source": source} if source else {}
-            endings = [{"reason": reason} | extra for reason in edit.drop]
-            origins = shard.origins(np.flatnonzero(~kept))
-            file.writelines(_json_lines(origins, reasons[~kept], endings, edit.matches))
+    if counts["dropped"]:
+        np.save(
+            folder / _DROPS_FILE, np.stack([np.flatnonzero(~kept), reasons[~kept]]).astype("<u4")
+        )
+        if edit.matches:
+            np.save(folder / _MATCHES_FILE, np.stack([edit.matches.files, edit.matches.lines]))
+            write_json(folder / _LABELS_FILE, edit.matches.labels)
     parts = {}
     for name, mask in (edit.parts or {"": kept}).items():
         which = np.flatnonzero(mask & kept)
         part = shard.select(folder / f"kept-{name}.npy", which, sizes[which])
         parts[name] = None if part is shard else (part.documents, part.bytes, part.selection_digest)
-    return {"text": text, "parts": parts, "counts": {**counts, **edit.counts}}
+    return {
+        "text": text,
+        "parts": parts,
+        "reasons": [*edit.drop],
+        "counts": {**counts, **edit.counts},
+    }
+
+
+def dropped_rows(task: tuple[Shard, Any, Path]) -> bytes:
+    """Return a shard's rows of dropped.jsonl, from the value and folder of `store_edit`."""
+    shard, stored, folder = task
+    (which, reasons), matches = load_array(folder / _DROPS_FILE).astype(np.intp), None
+    if (folder / _MATCHES_FILE).exists():
+        matches = Matches(read_json(folder / _LABELS_FILE), *load_array(folder / _MATCHES_FILE))
+    # A mix's sources often have files of the same name.
+    extra = {"mix_source": shard.mixed_from} if shard.mixed_from else {}
+    endings = [{"reason": reason} | extra for reason in stored["reasons"]]
+    return b"".join(_json_lines(shard.origins(which), reasons, endings, matches))
 
 
 def open_edited(shard: Shard, stored: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
     """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
     if stored["text"]:
         documents, size, digest, cut = stored["text"]
-        new = Shard(folder / "text", documents, size, digest)
+        new = Shard(folder / "text", documents, size, digest, lines_before=shard.lines_before)
         shard = replace(new, mixed_from=shard.mixed_from, repeated=shard.repeated, cut=tuple(cut))
     for name, selected in stored["parts"].items():
         part = shard

@@ -7,7 +7,7 @@ import threading
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.cache.tasks import KeptTask, run_kept
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.engine.in_passing import InPassing
 from corpus_pipeline.engine.plan.planner import Step
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.names import stage_of
@@ -53,19 +54,26 @@ class RunState(ABC):
 
     def __init__(self, config: Config, cache: Cache, executor: Executor) -> None:
         self.config, self.cache, self.executor = config, cache, executor
-        self.id = uuid.uuid4().hex
+        self.run_id = uuid.uuid4().hex
+        self.cores = executor.workers if executor.in_process else 1
         self.results: dict[str, Result] = {}
         self.checks: list[CheckResult] = []
+        self.done_in_passing: dict[str, Path] = {}  # the folder with each follower's tasks
         self.interrupted = threading.Event()
 
     @abstractmethod
     def derive(self, name: str, stage: Stage, forced: bool, reuse: Reuse) -> Result: ...
 
+    @abstractmethod
+    def in_passing(self, loader: str) -> InPassing | None: ...
+
+    def open(self, reference: str, kind: type[Kind]) -> Kind:
+        return _checked(self.results[stage_of(reference)].output, kind)
+
     def storage(self, step: Step, entry: Path) -> Storage:
         def corpora() -> Iterator[Corpus]:
             for reference in step.stage.document_inputs():
-                name, _, part = reference.partition(".")
-                yield _checked(self.results[name].output, CorpusOutput).parts[part]
+                yield self.open(reference, CorpusOutput).parts[reference.partition(".")[2]]
 
         return Storage(entry, self.cache.shards, corpora, step.identity.found)
 
@@ -73,9 +81,9 @@ class RunState(ABC):
 class StageJob:
     def __init__(self, step: Step, work: Path, runner: RunState, reuse: Reuse) -> None:
         self.run_name, self.found = runner.config.name, step.identity.found
-        self.run_id = runner.id
+        self.run_id = runner.run_id
         self.workers = runner.executor.workers
-        self.cores = self.workers if runner.executor.in_process else 1
+        self.cores, self.text = runner.cores, step.identity.text
         self.checks: Sequence[CheckResult] = runner.checks
         self.entry = work / "entry"
         self.storage = runner.storage(step, self.entry)
@@ -88,6 +96,7 @@ class StageJob:
         self._store = ShardStore(runner.cache, runner.executor, work)
         self._maps: list[Generator[Any]] = []
         self._kept_maps = 0
+        self._taken_over: set[Path] = set()
         # Of an earlier attempt, only finished tasks stay, and artifacts that hold their data.
         for folder in (self.folder, self.data, work / "temporary"):
             if not (step.stage.frees_parts and folder == self.folder):
@@ -98,7 +107,10 @@ class StageJob:
         return self._runner.results[stage_of(reference)]
 
     def open(self, reference: str, kind: type[Kind]) -> Kind:
-        return _checked(self.input(reference).output, kind)
+        return self._runner.open(reference, kind)
+
+    def in_passing(self) -> InPassing | None:
+        return self._runner.in_passing(self._name)
 
     def corpus(self, reference: str) -> Corpus:
         return self.open(reference, CorpusOutput).parts[reference.partition(".")[2]]
@@ -109,29 +121,40 @@ class StageJob:
         tasks: Sequence[Task],
         sizes: Sequence[int],
         keys: Sequence[Any] | None = None,
+        *,
+        keep: bool = True,
     ) -> Generator[Part]:
         parent = self._work / "parts"
         parent.mkdir(exist_ok=True)
         self._kept_maps += 1
         temporary, frees_parts = self._work / "temporary", self._step.stage.frees_parts
+        task_key = self._step.recipe.task_key
+        names = [None if key is None else task_key(key) for key in keys or [None] * len(tasks)]
         kept, records = [], []
-        for index, (task, key) in enumerate(zip(tasks, keys or [None] * len(tasks), strict=True)):
-            if key is None:
-                name = f"{self._kept_maps}-{index:06}"
-                records.append(parent / f"{name}.task")
-            else:
-                name = self._step.recipe.task_key(key)
-                records.append(self._cache.tasks / name)
-            kept.append(KeptTask(work, task, parent / name, temporary, frees_parts))
-        self._maps.append(self._shared(kept, sizes, records) if keys else self._own(kept, sizes))
+        for index, (task, name) in enumerate(zip(tasks, names, strict=True)):
+            folder = parent / (name if name and keep else f"{self._kept_maps}-{index:06}")
+            records.append(self._cache.tasks / name if name else folder.with_suffix(".task"))
+            kept.append(KeptTask(work, task, folder, temporary, frees_parts))
+        self._take_over(names, kept)
+        shared = keys and keep
+        self._maps.append(self._shared(kept, sizes, records) if shared else self._own(kept, sizes))
         return self._maps[-1]
+
+    def _take_over(self, names: list[str | None], tasks: list[KeptTask]) -> None:
+        """Move in the tasks that were done in passing. They then count as already finished."""
+        done = self._runner.done_in_passing.get(self._name)
+        for name, task in zip(names, tasks, strict=True):
+            if done and name and not self._step.forced:
+                with suppress(OSError):
+                    (done / name).rename(task.folder)
+                    self._taken_over.add(task.folder)
 
     def _own(self, tasks: list[KeptTask], sizes: Sequence[int]) -> Generator[Part]:
         """Run tasks whose folders go when the stage ends."""
         resumed = 0
         with closing(self._watched(run_kept, tasks, sizes)) as results:
             for (value, _, done_before), task in zip(results, tasks, strict=True):
-                resumed += done_before
+                resumed += done_before and task.folder not in self._taken_over
                 yield Part(value, task.folder)
         if resumed:
             log.info("%s: resumed, with %d of %d shards done", self._name, resumed, len(tasks))

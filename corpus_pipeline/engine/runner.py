@@ -13,13 +13,16 @@ from corpus_pipeline.engine.cache.locks import Lock
 from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.failed_checks import failed_check_warnings
+from corpus_pipeline.engine.in_passing import FollowerWork, InPassing
 from corpus_pipeline.engine.job import Reuse, RunState, StageJob, Stopped
+from corpus_pipeline.engine.plan.passes import Follower
 from corpus_pipeline.engine.plan.planner import Planner, Step
 from corpus_pipeline.errors import InputError, WorkLost
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
 from corpus_pipeline.stages.base import Result, Stage
 from corpus_pipeline.stages.outputs import Output
+from corpus_pipeline.units import listed
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +49,7 @@ class Runner(RunState):
 
     def run(self, on_finished: Callable[[Outcome], None]) -> None:
         with self.cache.lease() as self._claim, listening(self._stop_if_interrupted):
-            stages = self.config.stages.items()
+            stages = [(name, self.config.stages[name]) for name in self._planner.passes.order()]
             # A missing file should stop the run at once, and not after hours of other work.
             steps = {}
             for self.current, stage in stages:
@@ -58,6 +61,7 @@ class Runner(RunState):
                 for name, stage in ((n, s) for n, s in stages if s.after_checks == late):
                     self.current = name
                     step = steps.get(name) or self._planner.step(name, stage)
+                    self._prepare_pass(step)
                     outcome = self._obtain(step, Reuse())
                     self.results[name] = outcome.result
                     self._stop_if_interrupted(0)
@@ -65,6 +69,34 @@ class Runner(RunState):
                 self.current = None
                 if not late:
                     self._run_checks()
+            for folder in set(self.done_in_passing.values()):
+                self.cache.discard(folder)
+
+    def _prepare_pass(self, step: Step) -> None:
+        """Name the folder for the work of a loader's followers. A resume finds the same one."""
+        if not any(step.stage.references()):
+            found = step.identity.provisional or step.recipe.own_key
+            self._claim(key := digest_value(["in passing", found])[:32])
+            for name in self._planner.passes.of(step.name).names:
+                self.done_in_passing[name] = self.cache.work / key
+
+    def in_passing(self, loader: str) -> InPassing | None:
+        if not (followers := self._work_of(self._planner.passes.of(loader).followers)):
+            return None
+        (folder := self.done_in_passing[followers[0].name]).mkdir(exist_ok=True)
+        names = listed(self._planner.passes.of(loader).names)
+        log.info("%s: in the same pass, working for %s", loader, names)
+        return InPassing(self.cache, folder, followers)
+
+    def _work_of(self, followers: list[Follower]) -> list[FollowerWork]:
+        found, loader = [], self.current
+        for name, part, later in followers:
+            self.current = name  # a mistake in its settings shows now, before the text is read
+            if recipe := self._planner.follower_recipe(name):
+                work = _as_keyed(self.config.stages[name]).shard_work(self)
+                found.append(FollowerWork(name, part, recipe, work, self._work_of(later)))
+        self.current = loader
+        return found
 
     def derive(self, name: str, stage: Stage, forced: bool, reuse: Reuse) -> Result:
         return self._obtain(self._planner.step(name, stage, forced), reuse).result
@@ -146,9 +178,7 @@ class Runner(RunState):
     def _attempt(self, step: Step, work: Path, reuse: Reuse) -> tuple[StageJob, Output]:
         job = StageJob(step, work, self, reuse)
         try:
-            # A seed that is not in the key must not reach the output.
-            unseeded = {} if step.stage.uses_seed() else {"seed": 0}
-            output = step.stage.model_copy(update=unseeded).run(job)
+            output = _as_keyed(step.stage).run(job)
         finally:
             job.stop_tasks()
         job.check_inputs()
@@ -182,3 +212,8 @@ class Runner(RunState):
             contents=self._planner.made[step.name].contents,
             warnings=entry.warnings,
         )
+
+
+def _as_keyed(stage: Stage) -> Stage:
+    """Return a copy to run. A seed that is not in the key must not reach the output."""
+    return stage.model_copy(update={} if stage.uses_seed() else {"seed": 0})

@@ -10,9 +10,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -20,11 +21,14 @@ from corpus_pipeline.stages.fields import Integer, Ref, Unkeyed
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, Output, Storage
 
 if TYPE_CHECKING:
-    from corpus_pipeline.corpus.shards import Corpus
+    from corpus_pipeline.corpus.shards import Corpus, Shard
+    from corpus_pipeline.corpus.texts import Texts
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
 Kind = TypeVar("Kind", bound=Output)
+# Whether a loader stores its text. With `auto`, the engine decides: see `Job.in_passing`.
+TextStorage = Literal["stored", "unstored", "auto"]
 
 
 class SettingError(ValueError):
@@ -59,8 +63,9 @@ class Identity:
     # have. Unless the guess is in the cache, it runs and is then asked again.
     provisional: str | None = None
     notes: Any = None  # a JSON value that the output repeats, such as skipped files; it is keyed
+    text: TextStorage = "stored"
     # For `plan`: the key and size of each task that a loader will pass to `Job.map`.
-    tasks: Callable[[], Iterable[tuple[Any, int]]] | None = None
+    tasks: Callable[[TextStorage], Iterable[tuple[Any, int]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,35 @@ class Part(NamedTuple):
     folder: Path
 
 
+ShardTask = tuple[Callable[["Shard", Path], Any], Any]  # a function for one shard, and its key
+
+
+class ShardWork(NamedTuple):
+    """What a stage does to one shard of its input, whatever the other shards hold. It pickles."""
+
+    # Neither a task's key nor its result may depend on `lines_before`, which a loader learns later.
+    task_for: Callable[[Shard], ShardTask]
+    # For a corpus stage: the shard of each part, from the task's value and folder.
+    outputs: Callable[[Shard, Any, Path], Iterable[tuple[str, Shard]]] | None = None
+
+    @classmethod
+    def on_text(cls, work: Callable[[Shard, Path], Any]) -> ShardWork:
+        """For work whose result depends on the text alone, so that its key is `text_digest`."""
+        return cls(partial(_text_task, work))
+
+    def run(self, job: Job, corpus: Corpus) -> Generator[Part]:
+        return map_shards(job, corpus, list(map(self.task_for, corpus.shards)))
+
+
+def map_shards(job: Job, corpus: Corpus, tasks: Sequence[ShardTask]) -> Generator[Part]:
+    calls = [partial(work, shard) for (work, _), shard in zip(tasks, corpus.shards, strict=True)]
+    return job.map(call, calls, corpus.shard_bytes, [key for _, key in tasks])
+
+
+def _text_task(work: Callable[[Shard, Path], Any], shard: Shard) -> ShardTask:
+    return work, shard.text_digest
+
+
 class Probe(Protocol):
     """What a loader may use to identify its input."""
 
@@ -122,23 +156,36 @@ class Probe(Protocol):
         """What `Job.remember` stored for this JSON value, or None."""
 
 
-class Job(Protocol):
+class Inputs(Protocol):
+    """What a stage can know of the run before the corpus that it reads is loaded."""
+
+    run_id: str  # unique to this run, so it must reach no output
+    cores: int  # that one task may spread its work over: 1 on a cluster
+
+    def open(self, reference: str, kind: type[Kind]) -> Kind:
+        """What an earlier stage returned. The setting's `Ref` has already checked its type."""
+
+
+class Job(Inputs, Protocol):
     """One stage's view of the run."""
 
     run_name: str
-    run_id: str  # unique to this run, so it must reach no output
     folder: Path  # for artifacts; starts empty
     data: Path  # for files that later stages need and a run directory does not; starts empty
     workers: int
-    cores: int  # that one task may spread its work over: 1 on a cluster
+    text: TextStorage
     found: Any
     checks: Sequence[CheckResult]  # filled for stages that run after the checks
 
     def input(self, reference: str) -> Result:
         """An earlier stage's settings, metrics and warnings."""
 
-    def open(self, reference: str, kind: type[Kind]) -> Kind:
-        """What an earlier stage returned. The setting's `Ref` has already checked its type."""
+    def in_passing(self) -> Callable[[Shard, Texts], None] | None:
+        """For a loader: a function that does later stages' work on a shard that is in memory.
+
+        If `text` is `auto`, those stages are all that reads the text, so a loader that calls the
+        function for each shard need not store it.
+        """
 
     def corpus(self, reference: str) -> Corpus:
         """The corpus, or the part of one, that a reference names."""
@@ -149,6 +196,8 @@ class Job(Protocol):
         tasks: Sequence[Task],
         sizes: Sequence[int],
         keys: Sequence[Any] | None = None,
+        *,
+        keep: bool = True,
     ) -> Generator[Part]:
         """Run `work(task, folder)` on every core or on a cluster, and yield in order.
 
@@ -162,6 +211,7 @@ class Job(Protocol):
         that covers all that the task takes from a corpus, such as `["count", shard.digest]`. The
         engine adds the stage's revision, settings and files, and its other inputs. A task whose
         key is None is kept, but not reused. A kept folder is shared, so nothing may change it.
+        Without `keep`, the keys only serve to find tasks that were done in passing.
         """
 
     def each(
@@ -237,6 +287,17 @@ class Stage(BaseModel):
     def metric_names(self) -> Iterable[str]:
         """Every metric that this stage can return, so that checks are validated. Globs match."""
         return self.metric_globs.split()
+
+    def goes_shard_by_shard(self) -> bool:
+        """Whether `shard_work` is all that the stage does with the text of `input`."""
+        return False
+
+    def rewrites_text(self) -> bool:
+        """Whether its corpus has text of its own, so that later stages never read its input's."""
+        return False
+
+    def shard_work(self, inputs: Inputs) -> ShardWork:
+        raise NotImplementedError
 
     def secret_settings(self) -> list[str]:
         """The settings that hold a secret, which no file of a run may show."""

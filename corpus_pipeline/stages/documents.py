@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from corpus_pipeline.errors import InputError, PipelineError
 from corpus_pipeline.processes import WorkerDied, map_in_processes
-from corpus_pipeline.stages.base import Estimate, Identity, Job
+from corpus_pipeline.stages.base import Estimate, Identity, Inputs, Job, ShardWork
 from corpus_pipeline.stages.corpus.base import ShardStage
 from corpus_pipeline.stages.outputs import CorpusOutput
 from corpus_pipeline.stages.plugins import PluginStage, describe
@@ -18,7 +18,7 @@ from corpus_pipeline.stages.plugins import PluginStage, describe
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from corpus_pipeline.corpus.edits import Edit
+    from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 _MAX_BATCH_BYTES = 256 << 10
@@ -59,11 +59,17 @@ class _DocumentStage(PluginStage, ShardStage):
     @abstractmethod
     def _edit_of(self, answers: list[Any]) -> Edit: ...
 
-    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+    def editor_for(self, corpus: Corpus) -> Editor:
         # A mix's sources may have different fields, and each document gets all of them.
-        schema = corpus.field_schema() if corpus.has_fields else None
+        return partial(self.edit, schema=corpus.field_schema() if corpus.has_fields else None)
+
+    def shard_work(self, inputs: Inputs) -> ShardWork:
+        self._cores, self._run_id = inputs.cores, inputs.run_id
+        return super().shard_work(inputs)
+
+    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         self._cores, self._run_id = job.cores, job.run_id
-        return self.apply_to_all(job, corpus, partial(self.edit, schema=schema))
+        return super().process(job, corpus)
 
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
         """Read the shard here, once, and hand its documents to worker processes in batches."""
@@ -144,6 +150,9 @@ class DocumentRewriter(_DocumentStage):
     @abstractmethod
     def rewrite(self, document: Document) -> str:
         """Return the document's new text. Its fields, file and line stay with it."""
+
+    def rewrites_text(self) -> bool:
+        return True
 
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         return Estimate(disk=text_bytes, text={"": text_bytes})

@@ -15,7 +15,7 @@ def test_dropped_rows_are_what_json_would_write(tmp_path, monkeypatch):
     files, lines = rng.integers(0, 3, 99), rng.integers(1, 11, 99) * 10 ** rng.integers(0, 12, 99)
     shard = write_shard(tmp_path / "s", Texts.of(["x"] * 99), Origins(names, files, lines))
     drop = {"first": rng.random(99) < 0.4, "where.भाषा": rng.random(99) < 0.4}
-    stored = store_edit((lambda shard: Edit(drop), shard), tmp_path)
+    stored = store_edit(lambda shard: Edit(drop), shard, tmp_path)
 
     rows = [
         {"file": names[files[index]], "line": int(lines[index]), "reason": reasons[0]}
@@ -23,6 +23,8 @@ def test_dropped_rows_are_what_json_would_write(tmp_path, monkeypatch):
         if (reasons := [reason for reason in drop if drop[reason][index]])
     ]
     expected = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    assert (tmp_path / "dropped.jsonl").read_bytes() == expected.encode(errors="backslashreplace")
+    assert edits.dropped_rows((shard, stored, tmp_path)) == expected.encode(
+        errors="backslashreplace"
+    )
     assert stored["counts"]["dropped"] == len(rows)
     assert stored["counts"]["dropped.first"] == drop["first"].sum()

@@ -85,7 +85,8 @@ def _reused_share(step: Step, cache: Cache, executor: Executor) -> float | None:
         return 0
     if step.identity.tasks is None:
         return None
-    tasks = [(cache.tasks / step.recipe.task_key(key), size) for key, size in step.identity.tasks()]
+    keyed = step.identity.tasks(step.identity.text)
+    tasks = [(cache.tasks / step.recipe.task_key(key), size) for key, size in keyed]
     found = ShardStore(cache, executor).find(record for record, _ in tasks)
     return sum(size for record, size in tasks if record in found) / (sum(s for _, s in tasks) or 1)
 

@@ -27,6 +27,8 @@ def why_different(old: Recipe, new: Recipe, stage: Stage) -> str:
         read = zip(stage.references(), new.inputs, strict=True)
         changed = [reference for (_, reference), link in read if link not in old.inputs]
         reasons.append(f"{listed(changed)} changed" if changed else "its list of inputs changed")
+    if not reasons and old.text != new.text:
+        reasons.append("its text is now stored" if new.text == "stored" else "cache_text changed")
     if not reasons and old.notes != new.notes:
         reasons.append("the files that it skips changed")
     if not reasons and old.key != new.key:

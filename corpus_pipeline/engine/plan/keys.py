@@ -14,7 +14,7 @@ from typing import Any
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import digest_value
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.stages.base import Identity, Stage
+from corpus_pipeline.stages.base import Identity, Stage, TextStorage
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 CACHE_FORMAT = 3  # raise it when entries are laid out differently; old ones are then never found
@@ -48,6 +48,7 @@ class Recipe:
     inputs: list[list[str]]  # setting, the digest of its content, the label of its type
     printed: Any  # names and other stages' details that appear in the output
     notes: str | None = None  # a digest
+    text: TextStorage = "stored"
 
     @property
     def _code(self) -> list[Any]:
@@ -56,7 +57,7 @@ class Recipe:
     @cached_property
     def own_key(self) -> str:
         """A digest of all that is known before any earlier stage has run."""
-        return digest_value([self._code, self.sources, self.notes])[:32]
+        return digest_value([self._code, self.sources, self.notes, self.text])[:32]
 
     @cached_property
     def key(self) -> str:
@@ -90,6 +91,7 @@ def recipe_for(
         inputs=inputs,
         printed=_printed(stage, config, earlier) if stage.prints_names else None,
         notes=None if identity.notes is None else digest_value(identity.notes),
+        text=identity.text,
     )
 
 

@@ -1,7 +1,7 @@
 """Which key each stage has, and whether the cache holds it. `run` and `plan` both ask here."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from corpus_pipeline.config.loader import Config
@@ -10,7 +10,9 @@ from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.plan.explanations import why_different
 from corpus_pipeline.engine.plan.keys import CACHE_FORMAT, Made, Recipe, recipe_for, version_of
+from corpus_pipeline.engine.plan.passes import Passes
 from corpus_pipeline.engine.plan.probe import InputProbe
+from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Identity, Stage
 
 
@@ -30,6 +32,7 @@ class Planner:
     ) -> None:
         self._config, self._cache, self._executor = config, cache, executor
         self._force = set(config.members(force, "--force"))
+        self.passes = Passes(config.stages)
         self.made: dict[str, Made] = {}
 
     def identify(self, name: str, stage: Stage) -> tuple[Identity, InputProbe]:
@@ -41,7 +44,26 @@ class Planner:
         """Each of the stage's inputs must have been noted as done or as pending."""
         identity, probe = self.identify(name, stage)
         recipe = recipe_for(stage, identity, self._config, self.made)
-        return Step(name, stage, identity, recipe, forced or name in self._force, probe)
+        forced = forced or name in self._force
+        if identity.text == "auto":
+            stored = replace(recipe, text="stored")
+            is_cached = not forced and (self._cache.entries / stored.key).exists()
+            if is_cached or not self.passes.of(name).reads_all:
+                identity, recipe = replace(identity, text="stored"), stored
+        return Step(name, stage, identity, recipe, forced, probe)
+
+    def follower_recipe(self, name: str) -> Recipe | None:
+        """Return a recipe that has the stage's task keys, before its corpus `input` is there.
+
+        Returns None if another input has yet to run, or if `--force` wants the work done anew.
+        """
+        stage = self._config.stages[name]
+        others = {stage_of(reference) for key, reference in stage.references() if key != "input"}
+        if name in self._force or not others <= self.made.keys():
+            return None
+        source, _, part = dict(stage.references())["input"].partition(".")
+        made = self.made | {source: Made({part: "pending"}, "pending")}
+        return recipe_for(stage, self.identify(name, stage)[0], self._config, made)
 
     def reusable(self, step: Step) -> Entry | None:
         return None if step.forced else self._cache.find(step.recipe.key, self._executor)

@@ -72,7 +72,7 @@ def artifact_digests(manifest: Manifest) -> dict[str, str]:
 
 class ManifestWriter:
     def __init__(self, folder: Path, config: Config, config_digest: str) -> None:
-        self._path = folder / "manifest.json"
+        self._path, self._order = folder / "manifest.json", list(config.stages)
         self.manifest: Manifest = {
             "format_version": FORMAT_VERSION,
             "name": config.name,
@@ -110,6 +110,7 @@ class ManifestWriter:
 
     def finish(self, checks: Sequence[CheckResult]) -> None:
         status = "complete" if all(check.passed for check in checks) else "checks_failed"
+        self.manifest["stages"] = {name: self.manifest["stages"][name] for name in self._order}
         self.manifest |= {"status": status, "ended": _now(), "checks": list(map(asdict, checks))}
         replace_file(self._path, self._content())
 

@@ -1,12 +1,14 @@
 """Writing each unit's documents as shards, and joining the units' shards into one corpus."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
 from corpus_pipeline.corpus.selections import select_head
 from corpus_pipeline.corpus.shards import Shard, write_shard
+from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import read_json
 from corpus_pipeline.reading.formats.batches import WARNING, Problem
 from corpus_pipeline.reading.loading.driver import Driver, Run
@@ -15,12 +17,19 @@ from corpus_pipeline.reading.loading.rereading import SourceRange
 from corpus_pipeline.reading.loading.summary import Summary
 
 
-def store_unit(task: ReadTask, folder: Path, *, with_text: bool) -> Any:
-    """Write a shard for each batch of a unit. Returns their sizes and digests, and its summary."""
+def store_unit(
+    task: ReadTask, folder: Path, *, with_text: bool, then: Callable[[Shard, Texts], None] | None
+) -> Any:
+    """Write a shard for each batch of a unit, and call `then` while its text is in memory.
+
+    Returns the shards' sizes and digests, and the unit's summary.
+    """
     summary, stored = Summary(), []
     for number, batch in enumerate(read_batches(task, summary)):
         stem, origins = folder / f"{number:05}", task.unit.origins(batch)
         shard = write_shard(stem, batch.texts, origins, batch.fields, with_text=with_text)
+        if then:
+            then(shard, batch.texts)
         if problems := [problem for problem in batch.problems if problem.reason != WARNING]:
             Path(f"{stem}-problems.json").write_text(json.dumps(problems))
         stored.append((shard.documents, shard.bytes, shard.stored_digest, bool(problems)))

@@ -71,6 +71,13 @@ def plan_units(files: Sequence[SourceFile], options: ReadOptions) -> Iterator[Re
             runs += [(middle, stop), (start, middle)]
 
 
+def keep_workers_busy(files: Sequence[SourceFile], options: ReadOptions, workers: int) -> bool:
+    """Whether the units are so even that no worker would long be left working alone."""
+    limit = max(sum(map(_likely_bytes, files)) / (2 * workers), blocks.BLOCK_BYTES)
+    large = [file for file in files if _likely_bytes(file) > limit]
+    return workers == 1 or all(len(_parts(ReadUnit((f,), 0, f.size), options)) > 1 for f in large)
+
+
 def unit_key(unit: ReadUnit, digests_of: Callable[[SourceFile], Sequence[str]]) -> Any:
     """Return a JSON value that covers all the bytes that the unit reads.
 

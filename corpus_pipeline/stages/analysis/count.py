@@ -12,7 +12,7 @@ from pydantic import Field
 
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.stages.base import Job, Part, Stage
+from corpus_pipeline.stages.base import Inputs, Job, Part, ShardWork, Stage
 from corpus_pipeline.stages.fields import Ref, SpecialTokensInText
 from corpus_pipeline.stages.outputs import (
     CorpusOutput,
@@ -74,6 +74,14 @@ class Count(Stage):
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",)
 
+    def goes_shard_by_shard(self) -> bool:
+        return True
+
+    def shard_work(self, inputs: Inputs) -> ShardWork:
+        assert self.tokenizer  # see `conflicts`
+        file = inputs.open(self.tokenizer, TokenizerOutput).file
+        return ShardWork.on_text(partial(self._count_shard, file))
+
     def run(self, job: Job) -> CountsOutput:
         from corpus_pipeline.metrics.distributions import entropy, top_tokens
         from corpus_pipeline.metrics.token_counts import TokenCounts
@@ -86,9 +94,7 @@ class Count(Stage):
         else:
             assert tokenizer  # see `conflicts`
             vocabulary, corpus = self._encoder(tokenizer.file).vocabulary, job.corpus(self.input)
-            count = partial(self._count_shard, tokenizer.file)
-            keys = [shard.digest for shard in corpus.shards]
-            parts = list(job.map(count, corpus.shards, corpus.shard_bytes, keys))
+            parts = list(self.shard_work(job).run(job, corpus))
         vocab_size = vocabulary.size if vocabulary else None
         loaded = (TokenCounts.load(part.folder) for part in parts)
         counts = sum(loaded, TokenCounts.empty(vocab_size or 0))

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from corpus_pipeline.corpus.writers import append
 from corpus_pipeline.errors import InputError, did_you_mean
-from corpus_pipeline.stages.base import Job, Stage
+from corpus_pipeline.stages.base import Inputs, Job, ShardTask, ShardWork, Stage, map_shards
 from corpus_pipeline.stages.fields import CorpusRef
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
 from corpus_pipeline.units import listed
@@ -61,22 +60,24 @@ class CorpusStage(Stage):
 
     def apply(self, job: Job, corpus: Corpus, edits: Sequence[Editor]) -> CorpusOutput:
         """One pass over the corpus, with a function for each shard."""
-        from corpus_pipeline.corpus.edits import DROPPED_FILE, edit_key, open_edited, store_edit
+        from corpus_pipeline.corpus.edits import dropped_rows, edit_task, open_edited
         from corpus_pipeline.corpus.shards import Corpus
 
-        tasks = list(zip(edits, corpus.shards, strict=True))
-        shards, counts, documents, size = defaultdict(list), Counter[str](), 0, 0
-        keys = [[edit_key(edit), shard.digest] for edit, shard in tasks]
-        results = job.map(store_edit, tasks, corpus.shard_bytes, keys)
+        tasks = [edit_task(edit, shard) for edit, shard in zip(edits, corpus.shards, strict=True)]
+        shards, counts, documents, size, drops = defaultdict(list), Counter[str](), 0, 0, []
+        results = map_shards(job, corpus, tasks)
         for shard, (stored, folder) in zip(corpus.shards, results, strict=True):
             counts.update(stored["counts"])
             for name, edited in open_edited(shard, stored, folder):
                 shards[name].append(edited)
                 documents, size = documents + edited.documents, size + edited.bytes
-            if self.drops:
-                append(folder / DROPPED_FILE, job.folder / DROPPED_FILE)
+            if stored["counts"]["dropped"]:
+                drops.append((shard, stored, folder))
             if self.enough(documents, size):
                 break
+        if self.drops:
+            with (job.folder / "dropped.jsonl").open("wb") as file:
+                file.writelines(job.each(dropped_rows, drops, [0] * len(drops)))
         parts = {name: Corpus(shards[name]) for name in self.parts or [""]}
         metrics: Metrics = {"documents": documents, "bytes": size, "dropped": 0, **counts}
         for name in self.parts:
@@ -95,12 +96,30 @@ class ShardStage(CorpusStage):
     def edit(self, shard: Shard) -> Edit:
         """Decide what becomes of each document. It may run in another process."""
 
-    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        return self.apply_to_all(job, corpus, self.edit)
+    def editor_for(self, corpus: Corpus) -> Editor:
+        """Return `edit`, with whatever it must know of the whole corpus, such as its fields' types.
 
-    def apply_to_all(self, job: Job, corpus: Corpus, edit: Editor) -> CorpusOutput:
-        """One pass over the corpus, with the same function for every shard."""
-        return self.apply(job, corpus, [edit] * len(corpus.shards))
+        In a loader's pass, it is called with each shard as a corpus of its own. That work is used
+        wherever the editor comes out the same.
+        """
+        return self.edit
+
+    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+        return self.apply(job, corpus, [self.editor_for(corpus)] * len(corpus.shards))
+
+    def goes_shard_by_shard(self) -> bool:
+        return True
+
+    def shard_work(self, inputs: Inputs) -> ShardWork:
+        from corpus_pipeline.corpus.edits import open_edited
+
+        return ShardWork(self._task_for, open_edited)
+
+    def _task_for(self, shard: Shard) -> ShardTask:
+        from corpus_pipeline.corpus.edits import edit_task
+        from corpus_pipeline.corpus.shards import Corpus
+
+        return edit_task(self.editor_for(Corpus([shard])), shard)
 
 
 def require_field(setting: str, name: str, corpus: Corpus) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,7 +18,6 @@ from corpus_pipeline.stages.outputs import CorpusOutput
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit
     from corpus_pipeline.corpus.shards import Corpus, Shard
-    from corpus_pipeline.curation.join import Answers
 
 
 def _checked_rules(rules: dict[str, str]) -> dict[str, str]:
@@ -32,7 +32,7 @@ class Clean(ShardStage):
     Each document that is removed is listed in `dropped.jsonl`, with its file, line and reason.
     """
 
-    output_revision = 3
+    output_revision = 4
     random = False
     metric_globs = f"""{SIZE_METRICS} dropped.too_short dropped.duplicate stripped_bytes
         replacements replaced_documents replaced_bytes unmatched_bytes"""
@@ -66,30 +66,38 @@ class Clean(ShardStage):
         uses_regex = bool(self.keep_matches or self.replace)
         return ("unicodedata",) * bool(self.normalize) + ("regex",) * uses_regex
 
-    @property
-    def _rewrites(self) -> bool:
-        return bool(self.normalize or self.strip_lines or self.replace or self.keep_matches)
-
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return Estimate(disk=text_bytes * self._rewrites, text={"": text_bytes})
+        return Estimate(disk=text_bytes * self.rewrites_text(), text={"": text_bytes})
 
     def edit(self, shard: Shard) -> Edit:
         from corpus_pipeline.corpus.cleaning import Rewriting, rewrite
+        from corpus_pipeline.corpus.edits import Edit
 
         steps = Rewriting(self.normalize, self.strip_lines, self.replace, self.keep_matches)
-        return rewrite(steps, shard)
+        edit = rewrite(steps, shard) if self.rewrites_text() else Edit()
+        if self.dedup or not self.min_document_bytes:
+            return edit
+        sizes = shard.sizes() if edit.texts is None else edit.texts.sizes
+        return replace(edit, drop={"too_short": sizes < self.min_document_bytes})
+
+    def goes_shard_by_shard(self) -> bool:
+        return not self.dedup
+
+    def rewrites_text(self) -> bool:
+        return bool(self.normalize or self.strip_lines or self.replace or self.keep_matches)
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         """Duplicates are found across shards, so documents are dropped in a second pass."""
         from corpus_pipeline.curation.exact_duplicates import ExactJoin, drop_documents
         from corpus_pipeline.stages.corpus.joins import hash_shards, run_join, warn_of_repeats
 
-        rewritten = super().process(job, corpus) if self._rewrites else CorpusOutput.of(corpus, {})
+        if not self.dedup:
+            return super().process(job, corpus)
+        rewrites = self.rewrites_text()
+        rewritten = super().process(job, corpus) if rewrites else CorpusOutput.of(corpus, {})
         corpus = rewritten.parts[""]
-        repeats: list[list[Answers]] = [[] for _ in corpus.shards]
-        if self.dedup:
-            warn_of_repeats(job, corpus, "dedup drops the copies again")
-            repeats = run_join(job, ExactJoin(), hash_shards(job, corpus, "documents"), corpus)
+        warn_of_repeats(job, corpus, "dedup drops the copies again")
+        repeats = run_join(job, ExactJoin(), hash_shards(job, corpus, "documents"), corpus)
         edits = [partial(drop_documents, self.min_document_bytes, found) for found in repeats]
         output = self.apply(job, corpus, edits)
         return CorpusOutput(rewritten.metrics | output.metrics, output.parts)

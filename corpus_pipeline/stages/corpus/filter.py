@@ -8,19 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from corpus_pipeline.corpus.user_regex import checked_regex, compile_regex, map_documents, search
-from corpus_pipeline.errors import InputError, did_you_mean
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.stages.base import Job
-from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage
+from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage, require_field
 from corpus_pipeline.stages.fields import Text
 from corpus_pipeline.stages.outputs import CorpusOutput
-from corpus_pipeline.units import listed
 
 if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
     from numpy.typing import NDArray
 
-    from corpus_pipeline.corpus.edits import Edit
+    from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
@@ -72,25 +71,21 @@ class Filter(ShardStage):
             raise ValueError("nothing is filtered. Set where or drop_regex.")
 
     def keyed_settings(self) -> dict[str, Any]:
-        """Keys ignore the order of a mapping, but here it decides which reason is given."""
+        """The tests are a list, so that `diff` shows a change of their order."""
         settings = super().keyed_settings()
         return settings | {"where": [list(test) for test in (settings["where"] or {}).items()]}
 
     def libraries(self) -> tuple[str, ...]:
         return ("regex",) if self.drop_regex else ()
 
+    def editor_for(self, corpus: Corpus) -> Editor:
+        return partial(self.edit, schema=corpus.field_schema(self.where) if self.where else None)
+
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        schema = corpus.field_schema(self.where) if self.where else None
-        if missing := [name for name in self.where or () if name not in corpus.field_names]:
-            kept = corpus.field_names
-            raise InputError(
-                f"`where` tests {missing[0]!r}, which is not among the kept fields "
-                f"({listed(kept, 10)}).{did_you_mean(missing[0], kept)} "
-                "List it under keep_fields in the load stage."
-            )
         for name in self.where or ():
+            require_field("where", name, corpus)
             _check_every_file_has(name, corpus)
-        return self.apply_to_all(job, corpus, partial(self.edit, schema=schema))
+        return super().process(job, corpus)
 
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
         import numpy as np

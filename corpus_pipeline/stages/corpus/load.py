@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TextIO
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, Tex
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.machine import usable_cores
 from corpus_pipeline.reading.formats.options import (
     DROP_REASONS,
     Quoting,
@@ -21,11 +22,22 @@ from corpus_pipeline.reading.formats.options import (
 from corpus_pipeline.reading.sources.files import COLUMNAR, Format, SourceFile
 from corpus_pipeline.reading.sources.listing import find_files
 from corpus_pipeline.reading.sources.urls import without_credentials
-from corpus_pipeline.stages.base import Estimate, Identity, Job, Probe, SettingError, Source, Stage
+from corpus_pipeline.stages.base import (
+    Estimate,
+    Identity,
+    Job,
+    Probe,
+    SettingError,
+    Source,
+    Stage,
+    TextStorage,
+)
 from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, Unkeyed
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
+    from corpus_pipeline.corpus.shards import Shard
+    from corpus_pipeline.corpus.texts import Texts
     from corpus_pipeline.reading.loading.driver import Driver
     from corpus_pipeline.reading.loading.reading import ReadTask
     from corpus_pipeline.reading.loading.summary import Summary
@@ -50,12 +62,13 @@ class Found(NamedTuple):
     warnings: list[str]
     digests: Mapping[SourceFile, Sequence[str]] | None = None
 
-    def key(self, task: ReadTask) -> Any:
+    def key(self, task: ReadTask, with_text: bool) -> Any:
         from corpus_pipeline.reading.loading.units import unit_key
 
         if self.digests is None:
             return None
-        return [unit_key(task.unit, self.digests.__getitem__), task.max_bytes, task.is_first]
+        read = unit_key(task.unit, self.digests.__getitem__)
+        return [read, task.max_bytes, task.is_first, with_text]
 
 
 class Load(Stage):
@@ -104,8 +117,10 @@ class Load(Stage):
     keep_fields: TextList = Field(
         [], description="Fields to keep beside the text: strings, numbers or booleans."
     )
-    cache_text: bool = Field(
-        True, description="With `false`, no text is stored, and later stages read the files again."
+    cache_text: Annotated[bool | Literal["auto"], Unkeyed()] = Field(
+        "auto",
+        description="Whether the text is stored. If not, a stage that needs it reads the files "
+        "again. `auto` stores it, unless the files are local and one pass serves every stage.",
     )
     on_bad_record: Literal["error", "skip"] = Field(
         "error", description="Stop at a record that has no usable text, or drop and list it."
@@ -177,7 +192,8 @@ class Load(Stage):
         if self.shuffle_files:
             files.sort(key=lambda file: _digest(self.seed, file.name))
         size, unused = sum(file.size for file in files), self._unused(files)
-        identity = partial(Identity, unused=unused, notes=[listing.skipped, listing.warnings])
+        notes = [listing.skipped, listing.warnings]
+        identity = partial(Identity, unused=unused, notes=notes, text=self._text_storage(files))
         if self.max_bytes is None or size <= self.max_bytes:
             sources = _sources(probe, files, None)
             digests = {
@@ -193,13 +209,34 @@ class Load(Stage):
         stamps = _digest([(file.name, file.stamp) for file in files])
         return identity(sources, self.max_bytes, found=Found(*listing), provisional=stamps)
 
-    def _all_tasks(self, found: Found) -> Iterator[tuple[Any, int]]:
+    def _text_storage(self, files: list[SourceFile]) -> TextStorage:
+        if self.cache_text == "auto" and not (self.max_bytes or any(f.remote for f in files)):
+            return "auto"
+        return "stored" if self.cache_text else "unstored"
+
+    def _all_tasks(self, found: Found, text: TextStorage) -> Iterator[tuple[Any, int]]:
         from corpus_pipeline.reading.loading.reading import ReadTask
         from corpus_pipeline.reading.loading.units import plan_units
 
         options = self.read_options()
+        with_text = self._how_to_read(found.files, text, usable_cores())[0]
         for number, unit in enumerate(plan_units(found.files, options)):
-            yield found.key(ReadTask(unit, options, self.max_bytes, number == 0)), unit.size
+            task = ReadTask(unit, options, self.max_bytes, number == 0)
+            yield found.key(task, with_text), unit.size
+
+    def _how_to_read(
+        self, files: list[SourceFile], text: TextStorage, workers: int
+    ) -> tuple[bool, bool]:
+        """Return whether to store the text, and whether to do later stages' work in passing.
+
+        A file that can be read only from its start has one worker. If it is much of the corpus,
+        later stages are quicker on stored text, where every worker can help. With a budget, work in
+        passing would also be done on what is then cut off.
+        """
+        from corpus_pipeline.reading.loading.units import keep_workers_busy
+
+        in_passing = not self.max_bytes and keep_workers_busy(files, self.read_options(), workers)
+        return text == "stored" or (text == "auto" and not in_passing), in_passing
 
     def _unused(self, files: list[SourceFile]) -> list[str]:
         formats = {file.format for file in files}
@@ -215,7 +252,7 @@ class Load(Stage):
     def estimate(self, text_bytes: float, found: Identity) -> Estimate:
         packed = any(source.name.lower().endswith(_COMPRESSED) for source in found.sources)
         size = min(found.bytes * (_COMPRESSION_RATIO if packed else 1), self.max_bytes or 2**63)
-        if self.cache_text:
+        if found.text == "stored":
             return Estimate(disk=size, text={"": size})
         return Estimate(disk_saved=size, text={"": size})
 
@@ -230,11 +267,10 @@ class Load(Stage):
         with _new_list(job, "skipped_files.jsonl") as file:
             file.writelines(json.dumps(row._asdict(), ensure_ascii=False) + "\n" for row in skipped)
         driver = Driver(files, self.read_options(), "on_bad_record: skip")
+        with_text, in_passing = self._how_to_read(files, job.text, job.workers)
+        run = partial(_store, job, with_text, job.in_passing() if in_passing else None)
         with _new_list(job, "dropped.jsonl") as file:
-            run = partial(self._store, job)
-            shards, full = stored_shards(
-                driver, run, self.max_bytes, self.cache_text, file, job.data
-            )
+            shards, full = stored_shards(driver, run, self.max_bytes, with_text, file, job.data)
         summary, corpus = driver.summary, Corpus(shards)
         if self.max_bytes:
             job.remember(self._topic(files), (summary.files_read, summary.extent, full))
@@ -246,15 +282,19 @@ class Load(Stage):
         metrics = {"files": summary.files_read, "skipped_files": len(skipped)}
         return CorpusOutput.of(corpus, {**metrics, **driver.metrics()})
 
-    def _store(self, job: Job, tasks: list[ReadTask]) -> Generator[tuple[Any, Summary]]:
-        from corpus_pipeline.reading.loading.storing import store_unit
-        from corpus_pipeline.reading.loading.summary import Summary
 
-        store, sizes = partial(store_unit, with_text=self.cache_text), [t.unit.size for t in tasks]
-        with closing(job.map(store, tasks, sizes, list(map(job.found.key, tasks)))) as parts:
-            for part in parts:
-                stored, summary = part.value
-                yield (part.folder, stored), Summary.from_json(summary)
+def _store(
+    job: Job, with_text: bool, then: Callable[[Shard, Texts], None] | None, tasks: list[ReadTask]
+) -> Generator[tuple[Any, Summary]]:
+    from corpus_pipeline.reading.loading.storing import store_unit
+    from corpus_pipeline.reading.loading.summary import Summary
+
+    store = partial(store_unit, with_text=with_text, then=then)
+    keys = [job.found.key(task, with_text) for task in tasks]
+    with closing(job.map(store, tasks, [task.unit.size for task in tasks], keys)) as parts:
+        for part in parts:
+            stored, summary = part.value
+            yield (part.folder, stored), Summary.from_json(summary)
 
 
 def _check(job: Job, driver: Driver) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import NDArray
 
-    from corpus_pipeline.corpus.edits import Edit
+    from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
 
@@ -51,14 +51,16 @@ class Split(TextDraw, ShardStage):
         held = text_bytes * self.holdout
         return Estimate(text={"train": text_bytes - held, "holdout": held})
 
+    def editor_for(self, corpus: Corpus) -> Editor:
+        if not self.by:
+            return self.edit
+        require_field("by", self.by, corpus)
+        return partial(self._edit_by_field, corpus.field_schema([self.by]))
+
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         from corpus_pipeline.corpus.cut_copies import cuts_in, likeliest, originals_in
 
-        if self.by:
-            require_field("by", self.by, corpus)
-            edit = partial(self._edit_by_field, corpus.field_schema([self.by]))
-            return self.apply_to_all(job, corpus, edit)
-        if not any(shard.cut for shard in corpus.shards):
+        if self.by or not any(shard.cut for shard in corpus.shards):
             return super().process(job, corpus)
         cuts = list(job.each(cuts_in, corpus.shards, corpus.shard_bytes))
         every = [cut for own in cuts for cut in own]
@@ -68,7 +70,8 @@ class Split(TextDraw, ShardStage):
             texts = list(map(likeliest, every, list(zip(texts, others, strict=True))))
         held = iter(self._held(texts).tolist())
         sides = [{cut.document: next(held) for cut in own} for own in cuts]
-        return self.apply(job, corpus, [partial(self.edit, cut_copies=own) for own in sides])
+        edits = [partial(self.edit, cut_copies=own) if own else self.edit for own in sides]
+        return self.apply(job, corpus, edits)
 
     def _held(self, values: Iterable[bytes | memoryview]) -> NDArray[np.bool_]:
         from corpus_pipeline.corpus.hashing import hash_texts

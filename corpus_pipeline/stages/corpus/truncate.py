@@ -59,6 +59,9 @@ class Truncate(ShardStage):
             kept = np.minimum(kept, line_ends[last] - texts.starts)
         return Edit(sizes=kept)
 
+    def goes_shard_by_shard(self) -> bool:
+        return not (self.max_documents or self.max_bytes)
+
     def enough(self, documents: int, size: int) -> bool:
         return documents >= (self.max_documents or 2**63) or size >= (self.max_bytes or 2**63)
 

@@ -26,7 +26,7 @@ class Report(Stage):
 
     output_type = FilesOutput
     random = False
-    output_revision = 6
+    output_revision = 7
     prints_names = True
     after_checks = True
     metric_globs = "stages"

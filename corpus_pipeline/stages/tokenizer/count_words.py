@@ -10,7 +10,7 @@ from pydantic import Field
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.stages.base import Estimate, Identity, Job, Part, Stage
+from corpus_pipeline.stages.base import Estimate, Identity, Inputs, Job, Part, ShardWork, Stage
 from corpus_pipeline.stages.fields import CorpusRef, NormalForm
 from corpus_pipeline.stages.outputs import WordCountsOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import (
@@ -23,6 +23,7 @@ from corpus_pipeline.tokenizer.training.memory import TO_COUNT, likely_distinct_
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus
     from corpus_pipeline.pretokenize.pattern_advice import Advice
+    from corpus_pipeline.pretokenize.shard_words import Counting
 
 Item = TypeVar("Item")
 
@@ -65,6 +66,19 @@ class CountWords(Stage):
         memory = TO_COUNT * likely_distinct_bytes(text_bytes, self.pattern != "none")
         return Estimate(disk=min(text_bytes / 5, 10**9), memory=memory)
 
+    def goes_shard_by_shard(self) -> bool:
+        return True
+
+    def shard_work(self, inputs: Inputs) -> ShardWork:
+        return ShardWork.on_text(self._counting().count_shard)
+
+    def _counting(self) -> Counting:
+        from corpus_pipeline.pretokenize.shard_words import Counting
+        from corpus_pipeline.tokenizer.training.counting import count_texts
+
+        pattern = self.pre_tokenizer()
+        return Counting(pattern, partial(count_texts, pattern=pattern, normalize=self.normalize))
+
     def run(self, job: Job) -> WordCountsOutput:
         corpus = self._corpus(job)
         try:
@@ -88,15 +102,9 @@ class CountWords(Stage):
 
     def _count(self, job: Job, corpus: Corpus) -> dict[str, Any]:
         """Count each shard, which later runs reuse, and add the counts up as a tree."""
-        from corpus_pipeline.pretokenize.shard_words import WORDS_FILE, Counting
-        from corpus_pipeline.tokenizer.training.counting import count_texts
+        from corpus_pipeline.pretokenize.shard_words import WORDS_FILE
 
-        pattern = self.pre_tokenizer()
-        counting = Counting(
-            pattern, partial(count_texts, pattern=pattern, normalize=self.normalize)
-        )
-        keys = [shard.digest for shard in corpus.shards]
-        counted = job.map(counting.count_shard, corpus.shards, corpus.shard_bytes, keys)
+        counting, counted = self._counting(), self.shard_work(job).run(job, corpus)
         parts = list(self._watched(counted, corpus.shard_bytes))
         while True:
             files, sizes = [part.folder / WORDS_FILE for part in parts], [p.value for p in parts]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -12,7 +13,15 @@ from pydantic import Field, model_validator
 
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.files import write_json
-from corpus_pipeline.stages.base import Estimate, Identity, Job, SettingError, Stage
+from corpus_pipeline.stages.base import (
+    Estimate,
+    Identity,
+    Inputs,
+    Job,
+    SettingError,
+    ShardWork,
+    Stage,
+)
 from corpus_pipeline.stages.fields import (
     CorpusRef,
     Count,
@@ -145,15 +154,32 @@ class Tokenize(Stage):
         id_bytes = text_bytes / _BYTES_PER_TOKEN * (4 if self.dtype == "int32" else 2)
         return Estimate(disk=id_bytes * (2 if self.shuffle else 1))
 
+    def goes_shard_by_shard(self) -> bool:
+        """A shuffle needs each document's position, and a table the fields of the whole corpus."""
+        return not (self.shuffle or self.document_index or self.format == "parquet")
+
+    def shard_work(self, inputs: Inputs) -> ShardWork:
+        from corpus_pipeline.token_files.write.encoding import encode_shard
+
+        return ShardWork.on_text(partial(encode_shard, self._encoding_settings(inputs)[0]))
+
     def run(self, job: Job) -> TokensOutput:
         from corpus_pipeline.stages.tokens import writing
         from corpus_pipeline.token_files.write import encoding
         from corpus_pipeline.token_files.write.segments import Segment
 
         corpus = job.corpus(self.input)
-        settings, vocab_size = self._encoding_settings(job, corpus)
-        tasks = list(encoding.plan_encoding(settings, corpus.shards))
-        parts = list(job.map(encoding.encode_shards, tasks, [task.bytes for task in tasks]))
+        settings, vocab_size = self._encoding_settings(job)
+        settings = replace(settings, sources=[*corpus.sources], table=self._table(job, corpus))
+        if not (self.bos or self.eod) and not self._keeps_documents:
+            job.warn("nothing in these files shows where a document ends. Set eod or bos.")
+        elif self.format == "llmc" and not self.bos:
+            job.warn("eod follows each document. For llm.c's own layout, give that token as bos.")
+        singly = self.goes_shard_by_shard() and not settings.sources
+        tasks = list(encoding.plan_encoding(settings, corpus.shards, singly))
+        sizes = [task.bytes for task in tasks]
+        keys = [shard.text_digest for shard in corpus.shards] if singly else None
+        parts = list(job.map(encoding.encode_shards, tasks, sizes, keys, keep=False))
         segments = [Segment.of(part.folder, part.value) for part in parts]
         if self.shuffle:
             segments = writing.shuffled(job, segments)
@@ -196,12 +222,12 @@ class Tokenize(Stage):
         """Whether each document is a sequence of its own in the files."""
         return self.format in ("megatron", "parquet") and not self.pack_to
 
-    def _encoding_settings(self, job: Job, corpus: Corpus) -> tuple[EncodingSettings, int]:
+    def _encoding_settings(self, inputs: Inputs) -> tuple[EncodingSettings, int]:
         """Check the settings against the tokenizer, before any text is encoded."""
         from corpus_pipeline.token_files.write.encoding import EncodingSettings
         from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 
-        file = job.open(self.tokenizer, TokenizerOutput).file
+        file = inputs.open(self.tokenizer, TokenizerOutput).file
         match = self.special_tokens_in_text == "match"
         vocabulary = open_encoder(file, match_special_tokens=match).vocabulary
         try:
@@ -209,17 +235,8 @@ class Tokenize(Stage):
         except ValueError as error:
             raise ConfigError(str(error)) from None
         bos, eod = token_id("bos", self.bos, vocabulary), token_id("eod", self.eod, vocabulary)
-        if not (self.bos or self.eod) and not self._keeps_documents:
-            job.warn("nothing in these files shows where a document ends. Set eod or bos.")
-        elif self.format == "llmc" and not self.bos:
-            job.warn("eod follows each document. For llm.c's own layout, give that token as bos.")
         seed = self.seed if self.shuffle else None
-        limit, sources, table = (
-            self.max_document_tokens,
-            [*corpus.sources],
-            self._table(job, corpus),
-        )
-        settings = EncodingSettings(file, match, dtype, bos, eod, limit, seed, sources, table)
+        settings = EncodingSettings(file, match, dtype, bos, eod, self.max_document_tokens, seed)
         return settings, vocabulary.size
 
     def _table(self, job: Job, corpus: Corpus) -> TableSettings | None:

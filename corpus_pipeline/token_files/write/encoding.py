@@ -54,8 +54,8 @@ class EncodingSettings:
     eod: int
     max_document_tokens: int | None  # with bos and eod
     shuffle_seed: int | None
-    sources: Sequence[str]  # of a mix
-    table: TableSettings | None
+    sources: Sequence[str] = ()  # of a mix
+    table: TableSettings | None = None
 
 
 class EncodingTask(NamedTuple):
@@ -68,11 +68,17 @@ class EncodingTask(NamedTuple):
         return sum(shard.bytes for shard in self.shards)
 
 
-def plan_encoding(settings: EncodingSettings, shards: Sequence[Shard]) -> Iterator[EncodingTask]:
-    first = 0
-    for group in batched(shards, lambda shard: shard.bytes, _TASK_BYTES, _TASK_SHARDS):
+def plan_encoding(
+    settings: EncodingSettings, shards: Sequence[Shard], singly: bool = False
+) -> Iterator[EncodingTask]:
+    first, most_shards = 0, 1 if singly else _TASK_SHARDS
+    for group in batched(shards, lambda shard: shard.bytes, _TASK_BYTES, most_shards):
         yield EncodingTask(settings, group, first)
         first += sum(shard.documents for shard in group)
+
+
+def encode_shard(settings: EncodingSettings, shard: Shard, folder: Path) -> dict[str, Any]:
+    return encode_shards(EncodingTask(settings, [shard], 0), folder)
 
 
 def encode_shards(task: EncodingTask, folder: Path) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def test_each_dropped_document_is_listed_with_the_first_test_that_it_failed(run_
 def test_where_reads_and_copies_no_text(run_filter, monkeypatch, tmp_path):
     monkeypatch.delattr(Shard, "texts")
     assert run_filter(where={"lang": "hi"}).metrics["out"]["documents"] == 1
-    assert len(list(tmp_path.rglob("*.utf8"))) == 1
+    assert not list(tmp_path.rglob("*.utf8"))
 
 
 @pytest.mark.parametrize(
