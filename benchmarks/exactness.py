@@ -3,11 +3,9 @@
 Run it once under each version of `tokenizers`.
 """
 
-import math
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -17,7 +15,6 @@ from benchmarks.library import models
 from benchmarks.tables import print_table
 from benchmarks.tokenizer_files import GPT2, imported, mistral, published, trained
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.tokenizer.encoders import word_by_word
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
 
@@ -65,8 +62,6 @@ def verdict(compiled, reference, batched):
     return f"{tokens:,} equal"
 
 
-# Otherwise text with many new words would go to the reference whole, and agree with it trivially.
-@patch.multiple(word_by_word, MAX_NEW_SHARE=math.inf, MAX_MEAN_WORD_BYTES=math.inf)
 def run(bench):
     sources = {corpus.name: read_documents(corpus.path) for corpus in bench.corpora}
     sources["every code point"] = every_code_point()

@@ -2,13 +2,15 @@
 
 Each tool gets batches of text in the form that it takes fastest. Its ids are copied, a batch at a
 time, into memory that is ready for them, as they would be into a file. Reading the text, loading
-the tokenizer and a first call on a few words are off the clock.
+the tokenizer and a first call on a few words are off the clock. A second pass over the same text
+is timed too.
 """
 
 import hashlib
 import json
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from itertools import chain, pairwise
@@ -163,11 +165,17 @@ def main(tool_name, task, tokenizer, corpus):
     def work(prepared):
         return collect(tool.encode(prepared), room) if task == "encode" else tool.count(prepared)
 
+    def answer(result):
+        return hashlib.sha256(result).hexdigest()[:16] if task == "encode" else result
+
     work(tool.prepare(["A first call", "loads what is loaded late."]))
     prepared = tool.prepare(read_documents(corpus))
     with timed_alone():
         result = work(prepared)
-    report(answer=hashlib.sha256(result).hexdigest()[:16] if task == "encode" else result)
+    first = answer(result)
+    start = time.perf_counter()
+    again = work(prepared)
+    report(second_pass=time.perf_counter() - start, answer=[first, answer(again)])
 
 
 if __name__ == "__main__":

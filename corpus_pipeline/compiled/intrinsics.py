@@ -13,7 +13,8 @@ from llvmlite import ir
 from corpus_pipeline.compiled.jit import generated
 
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
-_BLOCK = ir.VectorType(_I8, 64)
+_BLOCK, _QUAD = ir.VectorType(_I8, 64), ir.VectorType(_I64, 4)
+_MULTIPLIERS = [0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x369DEA0F31A53F85, 0x61C8864680B583EB]
 
 
 class _Array(NamedTuple):
@@ -57,7 +58,7 @@ def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     return builder.call(function, operands)
 
 
-def _address(builder: Any, array: _Array, index: Any, kind: Any, count: Any = None) -> Any:
+def address_of(builder: Any, array: _Array, index: Any, kind: Any, count: Any = None) -> Any:
     """Point at `array[index]` as a `kind`. The access covers one `kind`, or `count` items."""
     context = array.context
     if context.enable_boundscheck:
@@ -75,36 +76,36 @@ def _address(builder: Any, array: _Array, index: Any, kind: Any, count: Any = No
 
 
 def load(builder: Any, array: _Array, index: Any, kind: Any) -> Any:
-    return builder.load(_address(builder, array, index, kind), align=1)
+    return builder.load(address_of(builder, array, index, kind), align=1)
 
 
 def store(builder: Any, array: _Array, index: Any, value: Any) -> None:
-    builder.store(value, _address(builder, array, index, value.type), align=1)
+    builder.store(value, address_of(builder, array, index, value.type), align=1)
 
 
-def _widen(builder: Any, value: Any) -> Any:
+def widen(builder: Any, value: Any) -> Any:
     return builder.zext(value, _I64) if value.type.width < 64 else value
 
 
 def _bits(builder: Any, flags: Any) -> Any:
-    return _widen(builder, builder.bitcast(flags, ir.IntType(flags.type.count)))
+    return widen(builder, builder.bitcast(flags, ir.IntType(flags.type.count)))
 
 
-def _repeat(builder: Any, byte: Any) -> Any:
-    first = builder.insert_element(_BLOCK(None), builder.trunc(byte, _I8), _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, 64)(None))
+def _repeat(builder: Any, value: Any, kind: Any = _BLOCK) -> Any:
+    first = builder.insert_element(kind(None), builder.trunc(value, kind.element), _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, kind.count)(None))
 
 
 @instruction
 def get(builder: Any, array: Any, index: Any) -> Any:
     """`array[index]` read as unsigned, without the test for a negative index."""
-    return _widen(builder, builder.load(_address(builder, array, index, array.item)))
+    return widen(builder, builder.load(address_of(builder, array, index, array.item)))
 
 
 @instruction
 def put(builder: Any, array: Any, index: Any, value: Any) -> None:
     """`array[index] = value`, without the test for a negative index."""
-    builder.store(builder.trunc(value, array.item), _address(builder, array, index, array.item))
+    builder.store(builder.trunc(value, array.item), address_of(builder, array, index, array.item))
 
 
 @instruction
@@ -141,8 +142,8 @@ def copy_32_bytes(builder: Any, target: Any, to: Any, source: Any, start: Any) -
 @instruction
 def copy(builder: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
     """`target[to:to + count] = source[start:start + count]`; the two may overlap."""
-    written = _address(builder, target, to, target.item, count)
-    read = _address(builder, source, start, source.item, count)
+    written = address_of(builder, target, to, target.item, count)
+    read = address_of(builder, source, start, source.item, count)
     size = builder.mul(count, _I64(source.item.width // 8))
     written, read = (builder.bitcast(address, _I8.as_pointer()) for address in (written, read))
     call(builder, "llvm.memmove.p0.p0.i64", ir.VoidType(), written, read, size, ir.IntType(1)(0))
@@ -157,6 +158,67 @@ def differing_bytes(builder: Any, one: Any, start: Any, other: Any, other_start:
 
 
 @instruction
+def or_32_bytes(
+    builder: Any, target: Any, to: Any, one: Any, start: Any, other: Any, other_start: Any
+) -> None:
+    """Write the bitwise or of two blocks of 32 bytes from `target[to]` on."""
+    left, right = load(builder, one, start, _QUAD), load(builder, other, other_start, _QUAD)
+    store(builder, target, to, builder.or_(left, right))
+
+
+@instruction
+def hash_32_bytes(builder: Any, array: Any, start: Any) -> Any:
+    """Multiply four int64 by odd constants and add them up. Only the high bits are a good hash."""
+    products = builder.mul(load(builder, array, start, _QUAD), _QUAD(_MULTIPLIERS))
+    return call(builder, "llvm.vector.reduce.add.v4i64", _I64, products)
+
+
+def can_compress(context: Any) -> bool:
+    """Whether the processor has the instruction for `compress`, which is part of AVX-512."""
+    return "+avx512vbmi2" in context.codegen().magic_tuple()[2]
+
+
+def compress(builder: Any, block: Any, keep: Any) -> Any:
+    """Move to the front those of 64 bytes whose bits are set in the int64 `keep`."""
+    flags = builder.bitcast(keep, ir.VectorType(ir.IntType(1), 64))
+    return call(builder, "llvm.x86.avx512.mask.compress.v64i8", _BLOCK, block, block, flags)
+
+
+@instruction
+def write_bit_positions(builder: Any, target: Any, to: Any, bits: Any, base: Any) -> None:
+    """Write `base + i` for each set bit `i` from the uint32 `target[to]` on, and up to 32 more.
+
+    Writing many at a time, needed or not, makes the branch easy to predict.
+    """
+    if can_compress(target.context):
+        positions = compress(builder, _BLOCK(list(range(64))), bits)
+        base = _repeat(builder, base, ir.VectorType(_I32, 32))
+
+        def write_half(first: int) -> None:
+            lanes = base.type(list(range(first, first + 32)))
+            half = builder.zext(builder.shuffle_vector(positions, positions, lanes), base.type)
+            store(builder, target, builder.add(to, _I64(first)), builder.add(half, base))
+
+        write_half(0)
+        with builder.if_then(builder.icmp_unsigned(">", builder.ctpop(bits), _I64(32))):
+            write_half(32)
+        return
+    before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    variables = slot, rest = builder.phi(_I64), builder.phi(_I64)
+    for _ in range(8):
+        position = builder.add(base, builder.cttz(rest, ir.IntType(1)(0)))
+        store(builder, target, slot, builder.trunc(position, _I32))
+        slot, rest = builder.add(slot, _I64(1)), builder.and_(rest, builder.sub(rest, _I64(1)))
+    for variable, first, following in zip(variables, (to, bits), (slot, rest), strict=True):
+        variable.add_incoming(first, before)
+        variable.add_incoming(following, builder.block)
+    builder.cbranch(builder.icmp_unsigned("!=", rest, _I64(0)), loop, after)
+    builder.position_at_end(after)
+
+
+@instruction
 def bytes_at_least(builder: Any, array: Any, start: Any, bound: Any) -> Any:
     """Bit `i` says whether `array[start + i] >= bound`, for 64 bytes."""
     block = load(builder, array, start, _BLOCK)
@@ -168,6 +230,17 @@ def bytes_equal(builder: Any, array: Any, start: Any, value: Any) -> Any:
     """Bit `i` says whether `array[start + i] == value`, for 64 bytes."""
     block = load(builder, array, start, _BLOCK)
     return _bits(builder, builder.icmp_unsigned("==", block, _repeat(builder, value)))
+
+
+@instruction
+def bytes_between(builder: Any, array: Any, start: Any, first: Any, last: Any) -> Any:
+    """Bit `i` says whether `first <= array[start + i] <= last`, for 64 bytes."""
+    return _bits(builder, _between(builder, load(builder, array, start, _BLOCK), first, last))
+
+
+def _between(builder: Any, block: Any, first: Any, last: Any) -> Any:
+    above = builder.sub(block, _repeat(builder, first))
+    return builder.icmp_unsigned("<=", above, _repeat(builder, builder.sub(last, first)))
 
 
 @instruction
@@ -187,8 +260,7 @@ def map_ranges(
     """
     block, result = load(builder, source, start, _BLOCK), _repeat(builder, other)
     for first, last, value in zip(ranges[::3], ranges[1::3], ranges[2::3], strict=True):
-        above = builder.sub(block, _repeat(builder, first))
-        inside = builder.icmp_unsigned("<=", above, _repeat(builder, builder.sub(last, first)))
+        inside = _between(builder, block, first, last)
         result = builder.select(inside, _repeat(builder, value), result)
     store(builder, target, start, result)
 
@@ -197,7 +269,7 @@ def map_ranges(
 def least_of_32(builder: Any, array: Any, start: Any) -> Any:
     """`min(array[start:start + 32])` of a uint32 array."""
     block = load(builder, array, start, ir.VectorType(_I32, 32))
-    return _widen(builder, call(builder, "llvm.vector.reduce.umin.v32i32", _I32, block))
+    return widen(builder, call(builder, "llvm.vector.reduce.umin.v32i32", _I32, block))
 
 
 @instruction

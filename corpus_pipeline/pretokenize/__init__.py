@@ -3,5 +3,5 @@
 `patterns` defines the regexes, and `parsing` checks those that users write. `scanner` runs the
 known ones as compiled code: `character_classes` labels each byte, and `boundaries` turns the labels
 into offsets. `word_counts` counts the distinct pre-tokens in a `word_table`, behind the
-`recent_words` cache. Encoding uses the same scanner.
+`recent_words` cache. Encoding uses the same scanner, and splits further at `junctions`.
 """

@@ -10,10 +10,12 @@ from corpus_pipeline.compiled.intrinsics import (
     bytes_with,
     count_ones,
     get,
+    keep_rolled,
     leading_zeros,
     load_8_bytes,
     put,
     trailing_zeros,
+    write_bit_positions,
 )
 from corpus_pipeline.compiled.jit import inline
 from corpus_pipeline.pretokenize.character_classes import (
@@ -42,7 +44,7 @@ def find_boundaries(
 ) -> int:
     """Split the text from `offsets[words]` to `end`, and return the new number of pre-tokens.
 
-    Each pre-token's end is appended to `offsets`, which needs room for eight entries past the last.
+    Each pre-token's end is appended to `offsets`, which needs room for 32 entries past the last.
     """
     at = get(offsets, words)
     while at < end:
@@ -52,15 +54,17 @@ def find_boundaries(
             words += 1
             put(offsets, words, at)
             continue
-        slot, start = words + 1, at
+        # The block's last space is usually a boundary. Going on from there lets the processor
+        # start on the next block before it has finished this one.
+        blanks = bytes_equal(text, at, _BLANK)
+        step = 63 - leading_zeros(blanks & ~(blanks << 1) & (1 << 60) - 1 | 1)
+        if not ends >> step & 1:
+            keep_rolled()  # this must stay a branch
+            step = 63 - leading_zeros(ends)
+        ends &= (2 << step) - 1
+        write_bit_positions(offsets, words + 1, ends, at)
         words += count_ones(ends)
-        at += 63 - leading_zeros(ends)
-        # Writing eight at a time, needed or not, makes the loop's end easier to predict.
-        while ends:
-            for lane in range(8):
-                put(offsets, slot + lane, start + trailing_zeros(ends))
-                ends &= ends - 1
-            slot += 8
+        at += step
     return words
 
 

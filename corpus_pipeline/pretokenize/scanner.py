@@ -11,6 +11,7 @@ from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.boundaries import find_boundaries
 from corpus_pipeline.pretokenize.character_classes import Bytes, Offsets, class_table, classify
+from corpus_pipeline.pretokenize.junctions import NO_JUNCTIONS, Junctions, split_further
 from corpus_pipeline.pretokenize.patterns import Pattern, PatternRules
 
 WINDOW_BYTES = 1 << 18
@@ -28,6 +29,18 @@ class PreTokens(NamedTuple):
     offsets: Offsets
     # For each document that ends in this window, how many of the words come before its end.
     document_ends: Offsets
+
+
+class TextArrays(NamedTuple):
+    """`Texts`, as kernels take them."""
+
+    data: Bytes
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+
+
+def arrays_of(texts: Texts) -> TextArrays:
+    return TextArrays(texts.data, read_only(texts.starts), read_only(texts.ends))
 
 
 @inline
@@ -60,7 +73,7 @@ def joined(texts: Texts) -> Bytes:
 
 
 def _windows(texts: Texts, table: Bytes, rules: PatternRules) -> Iterator[PreTokens]:
-    source = read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
+    source = arrays_of(texts)
     document = done = 0
     size = WINDOW_BYTES
     while document < len(texts):
@@ -69,7 +82,7 @@ def _windows(texts: Texts, table: Bytes, rules: PatternRules) -> Iterator[PreTok
         ends = np.empty(WINDOW_BYTES, np.uint32)
         while document < len(texts):
             words, ended, done = fill_window(
-                *source, document, done, table, rules, text, classes, offsets, ends
+                *source, document, done, table, rules, NO_JUNCTIONS, text, classes, offsets, ends
             )
             if not words and not ended:
                 break
@@ -87,6 +100,7 @@ def fill_window(
     done: int,
     table: Bytes,
     rules: PatternRules,
+    junctions: Junctions,
     text: Bytes,
     classes: Bytes,
     offsets: Offsets,
@@ -95,8 +109,9 @@ def fill_window(
     """Copy documents into the window and split them, starting `done` bytes into document `first`.
 
     A window holds either whole documents or a part of one, which ends at a boundary that later text
-    cannot move. With an empty `table`, each document is one pre-token. Returns the numbers of
-    pre-tokens, of documents that ended, and of bytes done in the next document.
+    cannot move. With an empty `table`, each document is one pre-token. `junctions` may split
+    pre-tokens further. Returns the numbers of pre-tokens, of documents that ended, and of bytes
+    done in the next document.
     """
     room = len(text) - PADDING
     words = ended = 0
@@ -106,21 +121,26 @@ def fill_window(
         size = get(ends, first + ended) - start
         fits = at + size <= room
         if not fits:
-            if ended or len(table) == 0:
+            if ended or not (len(table) or junctions.everywhere):
                 break
             size = room
             while size > room - 3 and get(data, start + size) & 0xC0 == 0x80:
                 size -= 1
         copy(text, at, data, start, size)
         put(text, at + size, 0)
+        first_word = words
         if len(table):
             classify(text, classes, at, at + size, table)
             words = find_boundaries(text, classes, rules, at + size, offsets, words)
+            if not fits:
+                words = max(words - _UNSETTLED_WORDS, 0)
         elif size:
             words += 1
             put(offsets, words, at + size)
+        if len(junctions.bits):
+            words = split_further(text, junctions, offsets, first_word, words, classes)
         if not fits:
-            words = max(words - _UNSETTLED_WORDS, 0)
+            words -= len(table) == 0  # the end of the window is no boundary
             done += get(offsets, words)
             break
         put(document_ends, ended, words)

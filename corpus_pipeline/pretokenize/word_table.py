@@ -1,9 +1,9 @@
-"""A hash table of words (pre-tokens), which training and encoding share.
+"""A hash table of words (pre-tokens), with a count for each.
 
 Records lie end to end in the order in which their words were first seen, so the frequent words
 share a few pages. A record is a run of int64 cells, and its "row" is the index of the first:
 
-    count | size in bytes, and a link above it in the high half | the word's bytes ...
+    count | size in bytes | the word's bytes ...
 
 A slot holds a word's 32-bit hash above its row, or 0. Words are equal only if their bytes are.
 """
@@ -22,7 +22,7 @@ from corpus_pipeline.compiled.intrinsics import (
     put,
     trailing_zeros,
 )
-from corpus_pipeline.compiled.jit import Item, inline, lean_kernel, read_only
+from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, word_span
@@ -30,7 +30,7 @@ from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, word_span
 Cells = NDArray[np.int64]
 Rows = NDArray[np.uint32]
 
-COUNT, SIZE_AND_LINK, WORD = 0, 1, 2  # the cells of a record
+COUNT, _SIZE, WORD = 0, 1, 2  # the cells of a record
 FIRST_ROW = 1  # so that an empty slot is 0
 LOW_HALF = 0xFFFFFFFF
 
@@ -61,20 +61,6 @@ class WordTable:
         )
         return rows
 
-    def rows_from(self, first: int) -> Cells:
-        """Return the rows of the words that were added since `end` was `first`."""
-        rows = np.empty((self.end - first) // (WORD + 1), np.int64)
-        return rows[: _list_rows(self.records, first, self.end, rows)]
-
-    def words_at(self, rows: Cells) -> Texts:
-        """Return a view of some words, which is valid until the table changes."""
-        starts, sizes = 8 * (rows + WORD), self.records[rows + SIZE_AND_LINK] & LOW_HALF
-        return Texts(self.records.view(np.uint8), starts, starts + sizes)
-
-    def clear(self) -> None:
-        self.slots.fill(0)
-        self.words, self.end = 0, FIRST_ROW
-
     def contents(self) -> tuple[Texts, Cells]:
         """Return the words in the order in which they were first seen, and their counts."""
         data = np.empty(8 * (self.end - WORD * self.words) + PADDING, np.uint8)
@@ -84,11 +70,14 @@ class WordTable:
 
     def reserve(self, words: int, text_bytes: int) -> None:
         """Make room for all the words to be new."""
-        cells = cells_needed(self.end, words, text_bytes)
+        cells = self.end + (WORD + 1) * words + text_bytes // 8 + PADDING
         if cells > LOW_HALF:
             raise MemoryError("the distinct words take more than 32 GiB")
-        self.records = with_room(self.records, self.end, cells)
-        needed = slots_needed(self.words, words)
+        if cells > len(self.records):
+            longer = np.empty(max(cells, 4 * len(self.records)), np.int64)
+            longer[: self.end] = self.records[: self.end]
+            self.records = longer
+        needed = max(_SLOTS_PER_WORD * self.words, self.words + words) * 5 // 4
         if needed >= len(self.slots):
             # The pages of `np.zeros` would fault twice: when first read, and when first written.
             slots = np.full(2 << needed.bit_length(), 0, np.int64)
@@ -96,40 +85,10 @@ class WordTable:
             self.slots = slots
 
 
-def with_room(array: NDArray[Item], used: int, needed: int) -> NDArray[Item]:
-    """Return the array if it has `needed` items, or else a longer one with its first `used`."""
-    if needed <= len(array):
-        return array
-    longer = np.empty(max(needed, 4 * len(array)), array.dtype)
-    longer[:used] = array[:used]
-    return longer
-
-
-@inline
-def cells_needed(end: int, new_words: int, new_bytes: int) -> int:
-    return end + (WORD + 1) * new_words + new_bytes // 8 + PADDING
-
-
-@inline
-def slots_needed(words: int, new_words: int) -> int:
-    return max(_SLOTS_PER_WORD * words, words + new_words) * 5 // 4
-
-
 @inline
 def word_size(records: Cells, row: int) -> int:
     """Return the size in bytes of the word at `row`."""
-    return get(records, row + SIZE_AND_LINK) & LOW_HALF
-
-
-@inline
-def link(records: Cells, row: int) -> int:
-    """Return the 32 bits that the table's user keeps with the word at `row`."""
-    return get(records, row + SIZE_AND_LINK) >> 32 & LOW_HALF
-
-
-@inline
-def set_link(records: Cells, row: int, value: int) -> None:
-    put(records, row + SIZE_AND_LINK, value << 32 | word_size(records, row))
+    return get(records, row + _SIZE)
 
 
 @inline
@@ -218,7 +177,7 @@ def find_rows(
 def _write_record(records: Cells, row: int, text: Bytes, start: int, size: int) -> None:
     """Write a record with a count of 0. Up to 31 bytes after it are overwritten too."""
     put(records, row + COUNT, 0)
-    put(records, row + SIZE_AND_LINK, size)
+    put(records, row + _SIZE, size)
     for done in range(0, size, 32):
         keep_rolled()
         copy_32_bytes(records, row + WORD + (done >> 3), text, start + done)
@@ -240,16 +199,6 @@ def _move_slots(old: Cells, new: Cells) -> None:
 @inline
 def add_count(records: Cells, row: int, count: int) -> None:
     put(records, row + COUNT, get(records, row + COUNT) + count)
-
-
-@lean_kernel
-def _list_rows(records: Cells, row: int, end: int, rows: Cells) -> int:
-    """Write the rows from `row` up to `end` into `rows`, and return their number."""
-    count = 0
-    while row < end:
-        put(rows, count, row)
-        row, count = next_row(row, word_size(records, row)), count + 1
-    return count
 
 
 @lean_kernel

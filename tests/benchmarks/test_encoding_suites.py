@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import __main__ as command
 from benchmarks import corpora, encoding, exactness, harness
-from corpus_pipeline.tokenizer.encoders import eligibility
+from corpus_pipeline.tokenizer.encoders import bpe_tables
 from tests.tokenizer.samples import small_bpe, written
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
@@ -33,8 +33,8 @@ def test_exactness_fails_on_a_faulty_encoder(bench, tmp_path, monkeypatch):
     monkeypatch.setattr(exactness, "tokenizers", lambda corpus: {"small": next(files)})
     monkeypatch.setattr(exactness, "every_code_point", lambda: ["4"])
     assert bench("exactness") == 0
-    merges = eligibility._merges
-    monkeypatch.setattr(eligibility, "_merges", lambda *arguments: merges(*arguments)[:0])
+    merges = bpe_tables._merges
+    monkeypatch.setattr(bpe_tables, "_merges", lambda *arguments: merges(*arguments)[:0])
     assert bench("exactness") == "small differs on text"
 
 

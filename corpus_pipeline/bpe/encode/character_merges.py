@@ -34,14 +34,21 @@ class CharacterMerges(NamedTuple):
 
 def no_character_merges() -> CharacterMerges:
     """Return tables under which every character starts out as single bytes."""
-    ranks = np.zeros(1 << 16, np.uint32)
-    return CharacterMerges(np.zeros(CHARACTERS, np.int64), ranks, ranks)
+    return whole_characters(*np.empty((2, 0), np.int64))
+
+
+def whole_characters(codes: Integers, ids: Integers) -> CharacterMerges:
+    """Return tables for BPE over characters: these start out as ids, and any other as its bytes."""
+    merged = np.full(codes.max(initial=0) + 1, NO_RANK << 2 * ID_BITS)
+    merged[codes] = NO_ID << ID_BITS | ids
+    ranks = np.full(1 << 16, NO_RANK, np.uint32)
+    return CharacterMerges(merged, ranks, ranks)
 
 
 def character_merges(merges: Integers, byte_ids: Integers, tokens: Texts) -> CharacterMerges:
     """Build the tables. `merges` is as for `merge_ranks`, and `tokens` holds each id's bytes."""
-    data = np.r_[tokens.data, 0].astype(np.int64)
-    first, last, sizes = data[tokens.starts], data[tokens.ends - 1], tokens.sizes
+    data, sizes = np.append(tokens.data, np.uint8(0)), tokens.sizes
+    first, last = data[tokens.starts].astype(np.int64), data[tokens.ends - 1]
     is_head = (first >= 0xC0) & (sizes < 2 + (first >= 0xE0))
     is_tail = (first & 0xC0 == 0x80) & (sizes <= 2)
     left, right = merges[:, 0], merges[:, 1]
@@ -63,10 +70,10 @@ def initial_symbols(
     """
     count = 0
     while at < end:
-        raw = load_8_bytes(text, at - 1)
+        raw = load_8_bytes(text, at - 1) if at else load_8_bytes(text, 0) << 8
         lead = raw >> 8 & 0xFF
-        size = 2 + (lead >= 0xE0)
-        if 0xC2 <= lead < 0xF0 and at + size <= end:
+        size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+        if lead >= 0xC2 and at + size <= end and code_point(raw >> 8) < len(characters.merged):
             merged = get(characters.merged, code_point(raw >> 8))
             head_rank = get(characters.takes_head, raw & 0xFFFF)
             tail_rank = get(characters.takes_tail, raw >> 8 * size & 0xFFFF)
@@ -92,13 +99,14 @@ def _merged(merges: Integers, byte_ids: Integers) -> Integers:
     """Compute `CharacterMerges.merged`, by merging the bytes (a, b, c) of every character."""
     pairs = np.r_[merges[:, 0] << ID_BITS | merges[:, 1], -1]
     order = np.argsort(pairs, kind="stable")
+    in_order, made = pairs[order], np.r_[merges[:, 2], 0]
 
     def merge(left: Integers, right: Integers) -> tuple[Integers, Integers]:
         """Return the rank and the merged id, or NO_RANK and NO_ID."""
         wanted = left << ID_BITS | right
-        rank = order[np.searchsorted(pairs[order], wanted, side="right") - 1]
+        rank = order[np.searchsorted(in_order, wanted, side="right") - 1]
         found = pairs[rank] == wanted
-        return np.where(found, rank, NO_RANK), np.where(found, np.r_[merges[:, 2], 0][rank], NO_ID)
+        return np.where(found, rank, NO_RANK), np.where(found, made[rank], NO_ID)
 
     code = np.arange(CHARACTERS)
     of_three = code >= 0x800

@@ -24,21 +24,37 @@ _MAX_EVICTIONS = 200
 
 class MergeRanks(NamedTuple):
     slots: NDArray[np.int64]
-    made: NDArray[np.uint32]  # by rank, the id that the merge produces
+    made: NDArray[np.uint32]  # by rank, the id that the merge produces, or NO_ID if that varies
+    tied_slots: NDArray[np.int64]  # like `slots`, with the id in place of such a rank
     byte_ids: NDArray[np.uint32]  # NO_ID for a byte that the vocabulary lacks
 
 
-def merge_ranks(merges: NDArray[np.int64], byte_ids: NDArray[np.int64]) -> MergeRanks:
-    """Build the table. `merges` has a row (left id, right id, merged id) for each rank.
+def merge_ranks(
+    merges: NDArray[np.int64], byte_ids: NDArray[np.int64], ranks: NDArray[np.int64] | None = None
+) -> MergeRanks:
+    """Build the table. `merges` has a row (left id, right id, merged id) for each merge.
 
-    A pair that is listed twice has its later rank, as in Hugging Face `tokenizers`.
+    They rank in their order, and a pair that is listed twice has its later rank, as in Hugging Face
+    `tokenizers`. SentencePiece's pieces can have equal scores, so there `ranks` gives each row's.
     """
-    pairs, from_end = np.unique(merges[::-1, 0] << ID_BITS | merges[::-1, 1], return_index=True)
-    ranks = len(merges) - 1 - from_end
-    size = 16 << (len(pairs) // 7).bit_length()
-    while (slots := _place(pairs << _RANK_BITS | ranks, size)) is None:
+    ranks = np.arange(len(merges)) if ranks is None else ranks
+    pairs, merged = merges[:, 0] << ID_BITS | merges[:, 1], merges[:, 2]
+    made = np.zeros(ranks.max(initial=0) + 1, np.uint32)
+    made[ranks] = merged
+    made[ranks[made[ranks] != merged]] = NO_ID
+    tied = made[ranks] == NO_ID
+    tied_slots = _table(pairs[tied], merged[tied])
+    return MergeRanks(_table(pairs, ranks), made, tied_slots, byte_ids.astype(np.uint32))
+
+
+def _table(pairs: NDArray[np.int64], values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return slots that hold each pair's highest value."""
+    entries = np.sort(pairs << _RANK_BITS | values)
+    entries = entries[np.diff(entries >> _RANK_BITS, append=-1) != 0]
+    size = 16 << (len(entries) // 7).bit_length()
+    while (slots := _place(entries, size)) is None:
         size *= 2
-    return MergeRanks(slots, merges[:, 2].astype(np.uint32), byte_ids.astype(np.uint32))
+    return slots
 
 
 def _place(entries: NDArray[np.int64], size: int) -> NDArray[np.int64] | None:

@@ -1,4 +1,4 @@
-"""Apply a tokenizer's merges to the new words of a word table: lowest rank first, then leftmost.
+"""Apply a tokenizer's merges to new words: lowest rank first, then leftmost.
 
 A word has a position for each id that it starts out as. A symbol, which is its number of positions
 above its id, is written at its first position and at its last, so either neighbour finds it. Its
@@ -11,13 +11,15 @@ of its length.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, initial_symbols
+from corpus_pipeline.bpe.encode.known_words import Words
 from corpus_pipeline.bpe.encode.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
 from corpus_pipeline.compiled.intrinsics import get, keep_rolled, leading_zeros, least_of_32, put
 from corpus_pipeline.compiled.jit import inline, lean_kernel
-from corpus_pipeline.pretokenize.character_classes import Bytes
-from corpus_pipeline.pretokenize.word_table import WORD, Cells, next_row, set_link, word_size
+
+Cells = NDArray[np.int64]
 
 _NO_KEY = NO_RANK << 8
 _ONE_POSITION = 1 << ID_BITS
@@ -40,7 +42,7 @@ class MergeBuffers(NamedTuple):
     tree: Positions  # for a long word
     lanes: Positions  # for the short words of each width
     waiting: Ids  # for each width, how many lanes are taken
-    rows: Ids  # for each width, the rows of those words
+    numbers: Ids  # for each width, the numbers of those words
     unfinished: Ids  # a position in each word that may still merge
 
     @classmethod
@@ -52,39 +54,34 @@ class MergeBuffers(NamedTuple):
 
 @lean_kernel
 def merge_words(
-    records: Cells,
-    record_bytes: Bytes,
-    row: int,
-    end: int,
+    words: Words,
+    which: Ids,
     ranks: MergeRanks,
     characters: CharacterMerges,
     work: MergeBuffers,
-    pool: Ids,
-    used: int,
-) -> int:
-    """Append to `pool` each word's number of ids and then its ids, and link its record to them.
+    found: Ids,
+) -> None:
+    """Write the ids of the words numbered in `which` into `found`, and link the words to them.
 
-    Takes the rows from `row` to `end`, and returns the new `used`. Words wait for others of their
-    width, which makes the loops over their keys predictable.
+    No word is empty. Words wait for others of their width, which makes the loops over their keys
+    predictable.
     """
-    flushed = 0
+    done = flushed = used = 0
     while flushed < _WIDTHS:
-        if row < end:
-            at, size, this = 8 * (row + WORD), word_size(records, row), row
-            row = next_row(row, size)
-            count = initial_symbols(
-                record_bytes, at, at + size, ranks.byte_ids, characters, work.initial
-            )
+        if done < len(which):
+            this, done = get(which, done), done + 1
+            at, end = get(words.starts, this), get(words.ends, this)
+            count = initial_symbols(words.text, at, end, ranks.byte_ids, characters, work.initial)
             kind = 64 - leading_zeros(count + 1 >> 5)
             if kind >= _WIDTHS:
                 start = _first_leaf(count + 2)
                 _lay_out(work.initial, count, ranks, work.tree, start, count + 2)
                 _merge_long(ranks, work.tree, start, count + 2)
-                used = _collect(work.tree.symbols, start, records, this, pool, used)
+                used = _collect(work.tree.symbols, start, words.links, this, found, used)
                 continue
             lane = get(work.waiting, kind)
             _lay_out(work.initial, count, ranks, work.lanes, _lane_start(kind, lane), 32 << kind)
-            put(work.rows, kind * _LANES + lane, this)
+            put(work.numbers, kind * _LANES + lane, this)
             put(work.waiting, kind, lane + 1)
             if lane + 1 < _LANES:
                 continue
@@ -92,10 +89,10 @@ def merge_words(
             kind, flushed = flushed, flushed + 1
         _merge_short(ranks, work.lanes, work.unfinished, kind, get(work.waiting, kind))
         for lane in range(get(work.waiting, kind)):
-            this = get(work.rows, kind * _LANES + lane)
-            used = _collect(work.lanes.symbols, _lane_start(kind, lane), records, this, pool, used)
+            this = get(work.numbers, kind * _LANES + lane)
+            start = _lane_start(kind, lane)
+            used = _collect(work.lanes.symbols, start, words.links, this, found, used)
         put(work.waiting, kind, 0)
-    return used
 
 
 @inline
@@ -134,6 +131,8 @@ def _merge(ranks: MergeRanks, work: Positions, at: int, rank: int) -> tuple[int,
     """Merge the pair that starts at `at`, and return the two other positions whose keys change."""
     symbols, made = work.symbols, get(ranks.made, rank)
     gone = at + (get(symbols, at) >> ID_BITS)
+    if made == NO_ID:
+        made = rank_of(ranks.tied_slots, get(symbols, at) & NO_ID, get(symbols, gone) & NO_ID)
     right = gone + (get(symbols, gone) >> ID_BITS)
     before, after = get(symbols, at - 1), get(symbols, right)
     left = at - (before >> ID_BITS)  # at an edge this is `at`, whose key is written last
@@ -220,17 +219,17 @@ def _refresh(keys: Ids, at: int) -> None:
 
 
 @inline
-def _collect(symbols: Cells, start: int, records: Cells, row: int, pool: Ids, used: int) -> int:
-    """Append the finished word at `start` to `pool`, link `row` to it and return the new `used`.
+def _collect(symbols: Cells, start: int, links: Ids, word: int, found: Ids, used: int) -> int:
+    """Append the finished word at `start` to `found`, link it and return the new `used`.
 
     A byte that the vocabulary lacks is left out.
     """
     at, filled = start + 1, used + 1
     while get(symbols, at) != _EDGE:
         symbol = get(symbols, at)
-        put(pool, filled, symbol & NO_ID)
+        put(found, filled, symbol & NO_ID)
         filled += symbol & NO_ID != NO_ID
         at += symbol >> ID_BITS
-    put(pool, used, filled - used - 1)
-    set_link(records, row, used)
+    put(found, used, filled - used - 1)
+    put(links, word, used)
     return filled

@@ -1,181 +1,200 @@
-"""Byte-level BPE on documents, merging each distinct word once.
+"""BPE on documents, merging each distinct word once.
 
 One kernel takes a window of text through every step, and then the next window. So a window can be
-small enough to stay in the processor's cache, and Python, which needs the GIL, runs only when an
-array has to grow.
+small enough to stay in the processor's cache, and Python, which needs the GIL, seldom runs.
 """
 
-from collections.abc import Iterator
+import weakref
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, no_character_merges
-from corpus_pipeline.bpe.encode.merge_ranks import MergeRanks
+from corpus_pipeline.bpe.encode.known_words import (
+    KnownWords,
+    Table,
+    Words,
+    add_words,
+    is_full,
+    linked,
+)
+from corpus_pipeline.bpe.encode.look_up import Output, Places, look_up, write_ids
+from corpus_pipeline.bpe.encode.merge_ranks import NO_ID, MergeRanks
 from corpus_pipeline.bpe.encode.merge_words import MergeBuffers, merge_words
-from corpus_pipeline.bpe.encode.word_cache import Output, WordCache, write_ids
-from corpus_pipeline.compiled.intrinsics import get, keep_rolled, put
 from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.character_classes import Bytes
+from corpus_pipeline.pretokenize.junctions import NO_JUNCTIONS, Junctions
 from corpus_pipeline.pretokenize.patterns import Pattern, PatternRules
-from corpus_pipeline.pretokenize.recent_words import insert, look_up
-from corpus_pipeline.pretokenize.scanner import PADDING, fill_window, scan, scanner_tables
-from corpus_pipeline.pretokenize.word_table import (
-    Cells,
-    Rows,
-    cells_needed,
-    find_rows,
-    link,
-    slots_needed,
+from corpus_pipeline.pretokenize.scanner import (
+    PADDING,
+    arrays_of,
+    fill_window,
+    scanner_tables,
 )
 from corpus_pipeline.progress import advance
 
-WINDOW_BYTES = 1 << 16
+Integers = NDArray[np.int64]
 
-_WINDOWS_PER_CALL = 128  # so that an interrupt need not wait long
+WINDOW_BYTES = 1 << 15
+
+_WINDOWS_PER_CALL = 256  # so that an interrupt need not wait long
+# Ids are written into consecutive parts of an array this long, which gets huge pages and is used
+# again. Fresh small pages would take a tenth of the whole time.
+_SLAB_IDS, _SLABS_KEPT = 8 << 20, 3
 _UNSPLIT = Pattern.named("none")
 
 
 class _Source(NamedTuple):
     data: Bytes
-    starts: Cells
-    ends: Cells
+    starts: Integers
+    ends: Integers
+    trailing_ids: Ids
     classes: Bytes  # of every code point
     rules: PatternRules
+    junctions: Junctions
 
 
 class _Window(NamedTuple):
     text: Bytes
     classes: Bytes
-    offsets: Rows
-    document_ends: Rows
-    values: Rows  # each word's link, or its row when counting
-    missed: Rows  # the numbers of the words that are not among the recent ones
-    found: Rows  # their values
+    offsets: Ids
+    document_ends: Ids
+    places: Places
+    new_ids: Ids
     buffers: MergeBuffers
 
     @classmethod
     def of_size(cls, size: int) -> "_Window":
         size += PADDING
         text, classes = np.empty((2, size), np.uint8)
-        offsets, ends, values, missed, found = np.empty((5, size), np.uint32)
-        return cls(
-            text, classes, offsets, ends, values, missed, found, MergeBuffers.for_words(size)
-        )
+        offsets, ends = np.empty((2, size), np.uint32)
+        new_ids = np.empty(2 * size, np.uint32)  # BPE makes no more ids than bytes
+        buffers = MergeBuffers.for_words(size)
+        return cls(text, classes, offsets, ends, Places.for_words(size), new_ids, buffers)
 
 
-class _Memory(NamedTuple):
-    recent: Rows
-    recent_bytes: Bytes
-    slots: Cells
-    records: Cells
-    record_bytes: Bytes
-    pool: Ids
-    max_end: int  # past this row, the table is full
+class _Workspace:
+    """The memory that one thread needs while it encodes."""
+
+    def __init__(self) -> None:
+        self.window = _Window.of_size(WINDOW_BYTES)
+        self.free = np.empty(0, np.uint32)  # the rest of a slab
+        self._slabs: list[tuple[Ids, weakref.ref[Ids]]] = []
+
+    def reserve(self, ids: int) -> None:
+        """A slab's memory is used again once the last array that is a part of it is gone."""
+        if len(self.free) >= ids:
+            return
+        self.free = np.empty(ids if ids > _SLAB_IDS else 0, np.uint32)
+        if ids <= _SLAB_IDS:
+            unused = [i for i, (_, slab) in enumerate(self._slabs) if slab() is None]
+            memory = self._slabs.pop(unused[-1])[0] if unused else np.empty(_SLAB_IDS, np.uint32)
+            self.free = np.frombuffer(memory.data, np.uint32)
+            self._slabs = [*self._slabs, (memory, weakref.ref(self.free))][-_SLABS_KEPT:]
 
 
-class _Progress(NamedTuple):
-    document: int
-    done: int  # bytes of that document
-    written: int  # ids
-    words: int  # in the table
-    end: int  # of the table's records
-    used: int  # of the pool
+# All encoders share these. One whose work was interrupted is not put back.
+_idle: list[_Workspace] = []
 
 
-class WordEncoder(WordCache):
-    """`whole_words` are not merged: each is one token, with the id in `whole_ids`."""
+def unreachable(tokens: Texts, ranks: MergeRanks, characters: CharacterMerges) -> Integers:
+    """Return the ids whose bytes, `tokens[id]`, merge into something else."""
+    words, ids = Words.of(tokens), np.flatnonzero(tokens.sizes)
+    found = np.empty(len(words.text) + len(tokens), np.uint32)
+    buffers = MergeBuffers.for_words(int(tokens.sizes.max()))
+    merge_words(words, ids.astype(np.uint32), ranks, characters, buffers, found)
+    links = words.links[ids]
+    other: Integers = ids[(found[links] != 1) | (found[links + 1] != ids)]
+    return other
+
+
+class WordEncoder:
+    """Threads may share an encoder, and then share the words that it has learned.
+
+    `whole_words` are not merged: each is one token, with the id in `whole_ids`. Starting with the
+    vocabulary's other words would save little, and push common words out of their first entries.
+    """
 
     def __init__(
         self,
         ranks: MergeRanks,
         whole_words: Texts,
-        whole_ids: Ids,
+        whole_ids: Ids | Integers,
         characters: CharacterMerges | None = None,
         pattern: Pattern = _UNSPLIT,
+        junctions: Junctions = NO_JUNCTIONS,
     ) -> None:
         self._merges = ranks, characters or no_character_merges()
-        self._whole_words, self._whole_ids = whole_words, whole_ids
-        self._scanner, self._window = scanner_tables(pattern), _Window.of_size(WINDOW_BYTES)
-        super().__init__()
+        self._splitting = *scanner_tables(pattern), junctions
+        found, links = linked(whole_ids.astype(np.uint32), np.ones(len(whole_ids), np.int64))
+        self._known = KnownWords(Words.of(whole_words)._replace(links=links), found)
 
-    def _steps(self, texts: Texts, output: Output) -> Iterator[Output]:
-        arrays = read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
-        source, window, table = _Source(*arrays, *self._scanner), self._window, self._table
-        recent = self._recent_links if len(output.ids) else self._recent_rows
-        position = [0, 0, 0]
-        while position[0] < len(texts):
-            entries = recent.entries(_WINDOWS_PER_CALL * WINDOW_BYTES + len(window.text), table)
-            records = table.records, table.records.view(np.uint8)
-            memory = _Memory(*entries, table.slots, *records, self._pool, self._max_end)
-            before = _Progress._make([*position, table.words, table.end, self._used])
-            *after, words, size = _run(source, window, memory, *self._merges, output, before)
-            position, (table.words, table.end, self._used) = after[:3], after[3:]
-            if words:
-                table.reserve(words, size)
-                self._reserve(words + size)
-            elif size:
-                window = _Window.of_size(4 * size)
-            yield output
+    def encode(self, texts: Texts, trailing_ids: Ids, with_ids: bool = True) -> Output:
+        """Return the documents' ids, each followed by its trailing id, and their offsets."""
+        try:
+            space = _idle.pop()
+        except IndexError:
+            space = _Workspace()
+        # The pages that stay unwritten cost nothing.
+        room = int(texts.sizes.sum()) + len(texts) + PADDING if with_ids else 0
+        space.reserve(room)
+        output = Output(space.free[:room], np.zeros(len(texts) + 1, np.int64))
+        source = _Source(*arrays_of(texts), read_only(trailing_ids), *self._splitting)
+        window = space.window
+        document = done = written = 0
+        while document < len(texts):
+            document, done, written, is_too_long = _encode_windows(
+                source, window, self._known.table(), *self._merges, output, document, done, written
+            )
+            if is_too_long:
+                window = _Window.of_size(4 * len(window.classes))
             advance(0)  # lets an interrupt stop the work
+        space.free = space.free[min(written, room) :]
+        _idle.append(space)
+        return Output(output.ids[:written], output.offsets)
 
-    def _preload(self) -> None:
-        done = 0
-        for words in scan(self._whole_words, _UNSPLIT):
-            rows = self._table.rows(words)
-            ids = self._whole_ids[done : done + len(rows)]
-            self._store(rows, ids, np.ones(len(rows), np.int64))
-            done += len(rows)
+    def encode_words(self, words: Texts) -> tuple[Ids, Integers]:
+        """Return the ids of texts that have no trailing ids, and how many each has."""
+        ids, offsets = self.encode(words, np.full(len(words), NO_ID, np.uint32))
+        return ids, np.diff(offsets)
 
 
 @lean_kernel
-def _run(
+def _encode_windows(
     source: _Source,
     window: _Window,
-    memory: _Memory,
+    table: Table,
     ranks: MergeRanks,
     characters: CharacterMerges,
     output: Output,
-    progress: _Progress,
-) -> tuple[int, ...]:
-    """Encode some windows of text, or count their words if `output` has no room for ids.
+    document: int,
+    done: int,
+    written: int,
+) -> tuple[int, int, int, bool]:
+    """Encode some windows of text, from `done` bytes into `document`, until the table is full.
 
-    Returns the new progress and the words and bytes of a window that the memory has no room for.
-    Bytes without words mean that the next word is longer than so many bytes.
+    Returns the new `document`, `done` and `written`, and whether the next word is longer than the
+    window.
     """
-    document, done, written, known, end, used = progress
-    data, starts, ends, code_classes, rules = source
-    text, offsets, values, found = window.text, window.offsets, window.values, window.found
-    recent, records = (memory.recent, memory.recent_bytes), memory.records
-    counted_in = records[: 0 if len(output.ids) else len(records)]
-    words = size = 0
+    data, starts, ends, trailing_ids, code_classes, rules, junctions = source
+    text, (offsets, document_ends, places, new_ids, buffers) = window.text, window[2:]
     for _ in range(_WINDOWS_PER_CALL):
-        if document == len(starts) or end > memory.max_end:
-            break
-        words, ended, next_done = fill_window(
-            data, starts, ends, document, done, code_classes, rules, *window[:4]
+        count, ended, done = fill_window(
+            data, starts, ends, document, done, code_classes, rules, junctions, *window[:4]
         )
-        size = get(offsets, words) if words or ended else len(text)
-        if (
-            not (words or ended)
-            or slots_needed(known, words) >= len(memory.slots)
-            or cells_needed(end, words, size) > len(records)
-            or used + words + size + PADDING > len(memory.pool)
-        ):
+        if not (count or ended):
+            return document, done, written, True
+        new = places.new[: look_up(table, text, offsets[: count + 1], places)]
+        if len(new):
+            words = Words(text, offsets, offsets[1:], places.links)
+            merge_words(words, new, ranks, characters, buffers, new_ids)
+            add_words(table, words, new, new_ids, True)
+        documents = document_ends[:ended], trailing_ids[document:]
+        rest = Output(output.ids, output.offsets[document + 1 :])
+        written = write_ids(table, places, new_ids, count, *documents, rest, written)
+        document += ended
+        if document == len(starts) or is_full(table):
             break
-        misses = look_up(*recent, text, offsets[: words + 1], values, window.missed, counted_in)
-        missed, first_new = window.missed[:misses], end
-        known, end = find_rows(memory.slots, records, known, end, text, offsets, missed, found)
-        new_words = records, memory.record_bytes, first_new, end
-        used = merge_words(*new_words, ranks, characters, window.buffers, memory.pool, used)
-        if len(output.ids):
-            for i in range(misses):
-                keep_rolled()
-                put(found, i, link(records, get(found, i)))
-        insert(*recent, text, offsets, values, missed, found, counted_in)
-        if len(output.ids):
-            last = window.document_ends[:ended]
-            written = write_ids(memory.pool, values[:words], last, output, document, written)
-        document, done, words, size = document + ended, next_done, 0, 0
-    return document, done, written, known, end, used, words, size
+    return document, done, written, False

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import logging
-import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial, reduce
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,7 +49,7 @@ class Encoder:
         match_special_tokens: bool = False,
         add_special_tokens: bool = False,
     ) -> None:
-        self._spec, self._is_sentencepiece = spec, sentencepiece_model is not None
+        self._spec, self._sentencepiece = spec, sentencepiece_model
         self._options = match_special_tokens, add_special_tokens
         # The reference loads without the GIL, so that can go on while the kernels load.
         self._reference = Once(
@@ -84,8 +82,7 @@ class Encoder:
         """Return how often each id occurs."""
         self._check(texts, place)
         counts = np.zeros(self.vocabulary.size, np.int64)
-        with self._backend().counting(counts) as count_batch:
-            count_batch(texts, place)
+        self._backend().count(counts, texts, place)
         return counts
 
     def dropped_bytes(self, texts: Texts) -> NDArray[np.int64]:
@@ -108,21 +105,14 @@ class Encoder:
         """Return each string's ids, working on all cores."""
         return id_arrays(map_batches(self.encode, strings))
 
-    def count_strings(self, strings: Iterable[str]) -> NDArray[np.int64]:
-        """Return how often each id occurs, working on all cores in bounded memory."""
-        backend, thread = self._backend(), threading.local()
-        tallies = [np.zeros(self.vocabulary.size, np.int64)]
+    def count_strings(self, strings: Iterable[str]) -> np.int64:
+        """Return the number of tokens in all the strings, on all cores and in bounded memory."""
 
-        def count_batch(texts: Texts, place: Place) -> None:
-            if not hasattr(thread, "count"):
-                tallies.append(counts := np.zeros(self.vocabulary.size, np.int64))
-                thread.count = counters.enter_context(backend.counting(counts))
+        def total(texts: Texts, place: Place) -> int:
             self._check(texts, place)
-            thread.count(texts, place)
+            return self._backend().total(texts, place)
 
-        with ExitStack() as counters:
-            deque(map_batches(count_batch, strings), maxlen=0)
-        return reduce(np.add, tallies)
+        return np.int64(sum(map_batches(total, strings)))
 
     def decode(self, ids: Sequence[int] | NDArray[Any], skip_special_tokens: bool = False) -> str:
         listed = ids.astype(np.int64).tolist() if isinstance(ids, np.ndarray) else ids
@@ -159,31 +149,32 @@ class Encoder:
             self.reference.check(backend.encode, texts, place)
 
     def _choose(self) -> Backend:
-        with self._prefer_reference_error():
-            return self._fastest()
-
-    def _fastest(self) -> Backend:
-        from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
-
-        name, reference = f"a tokenizer of {self.vocabulary.size:,} tokens", self._reference
-        authority = "sentencepiece" if self._is_sentencepiece else "Hugging Face tokenizers"
+        name = f"a tokenizer of {self.vocabulary.size:,} tokens"
         try:
-            backend: Backend = CompiledEncoder(self._spec, reference, *self._options)
-            log.debug("%s encodes with the compiled encoder, as a known byte-level BPE", name)
-            return backend
+            with self._prefer_reference_error():
+                backend = self._caching_encoder()
         except NotByteBpe as error:
-            reason = error.reason
-        from corpus_pipeline.tokenizer.encoders.word_by_word import WordByWordEncoder
-
-        try:
-            backend = WordByWordEncoder(self._spec, self.vocabulary, reference, *self._options)
-        except NotByteBpe as error:
+            authority = "sentencepiece" if self._sentencepiece else "Hugging Face tokenizers"
             log.info(
                 "%s encodes whole documents with %s, because %s", name, authority, error.reason
             )
             return self.reference
-        log.info("%s encodes each distinct word with %s, because %s", name, authority, reason)
+        log.debug("%s encodes with the %s", name, type(backend).__name__)
         return backend
+
+    def _caching_encoder(self) -> CachingEncoder:
+        from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
+
+        spec = self._spec
+        if self._sentencepiece:
+            from corpus_pipeline.tokenizer.encoders.sentencepiece import spec_for_compiling
+
+            spec = spec_for_compiling(spec, self._sentencepiece, self._options[0])
+        elif spec["model"]["type"] in ("WordPiece", "Unigram"):
+            from corpus_pipeline.tokenizer.encoders.word_by_word import WordByWordEncoder
+
+            return WordByWordEncoder(spec, self._reference, *self._options)
+        return CompiledEncoder(spec, self._reference, *self._options)
 
 
 def _open_reference(
@@ -191,9 +182,11 @@ def _open_reference(
 ) -> HuggingFaceEncoder:
     if model is None:
         return HuggingFaceEncoder(spec, name, match_special_tokens=match, add_special_tokens=add)
-    from corpus_pipeline.tokenizer.formats.sentencepiece_model import SentencePieceEncoder
+    from corpus_pipeline.tokenizer.encoders.sentencepiece import SentencePieceEncoder
 
-    return SentencePieceEncoder(spec, name, model, match_special_tokens=match)
+    return SentencePieceEncoder(
+        spec, name, model, match_special_tokens=match, add_special_tokens=add
+    )
 
 
 def open_encoder(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.intrinsics import bytes_equal, get, keep_rolled, put, trailing_zeros
-from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
+from corpus_pipeline.compiled.jit import inline, lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.character_classes import (
     CODE_POINTS,
@@ -17,6 +17,7 @@ from corpus_pipeline.pretokenize.character_classes import (
     having,
     wide_characters,
 )
+from corpus_pipeline.pretokenize.scanner import arrays_of
 
 # A row for each span: its document, its start and end in the data, and which string it is.
 Spans = NDArray[np.int64]
@@ -46,13 +47,13 @@ class StringFinder:
         return _spans(_find_strings, texts, *self._start_bytes, self._trie, self._string_at)
 
 
-def unnormalized_spans(texts: Texts, form: str) -> Spans:
+def unnormalized_spans(texts: Texts, quick_check: Bytes) -> Spans:
     """Find spans that a normal form may change, each by itself. It changes nothing else."""
-    return _spans(_find_unnormalized, texts, _quick_check(form))
+    return _spans(_find_unnormalized, texts, quick_check)
 
 
 @cache
-def _quick_check(form: str) -> Bytes:
+def quick_check_table(form: str) -> Bytes:
     """Tabulate Unicode's quick check. A character's answer never changes once it is assigned."""
     table = np.full(CODE_POINTS, _INERT, np.uint8)
     table[having(r"\P{ccc=0}")] = _SAFE_ALONE
@@ -62,7 +63,7 @@ def _quick_check(form: str) -> Bytes:
 
 def _spans(find: Callable[..., int], texts: Texts, *tables: NDArray[Any]) -> Spans:
     """Run a kernel that counts all its spans and writes as many as there is room for."""
-    source = read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
+    source = arrays_of(texts)
     spans = np.empty((int(texts.sizes.sum()) // 32, 4), np.int64)
     while (count := find(*source, *tables, spans)) > len(spans):
         spans = np.empty((count, 4), np.int64)
@@ -110,14 +111,18 @@ def _find_strings(
     count = 0
     for document in range(len(starts)):
         at, end = get(starts, document), get(ends, document)
+        block, candidates = at - 64, 0
         while at < end:
-            if end - at > 64:
-                candidates = _among(data, at, first_bytes) & _among(data, at + 1, second_bytes)
-                skipped = trailing_zeros(candidates | _among(data, at, only_bytes))
-                if skipped == 64:
-                    at += 64
-                    continue
-                at += skipped
+            if at >= block + 64:
+                block, candidates = at, -1
+                if end - at > 64:
+                    candidates = _among(data, at, first_bytes) & _among(data, at + 1, second_bytes)
+                    candidates |= _among(data, at, only_bytes)
+            skipped = trailing_zeros(candidates >> at - block)
+            if skipped == 64:
+                at = block + 64
+                continue
+            at += skipped
             node, which, after = 0, _NO_STRING, at + 1
             for i in range(at, end):
                 node = get(trie, node << 8 | get(data, i))

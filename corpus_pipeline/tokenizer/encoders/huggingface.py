@@ -3,8 +3,6 @@
 import copy
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -27,7 +25,6 @@ EXCERPTS, EXCERPT_BYTES = 4, 400  # of a batch, for checking another encoder
 
 Place = Callable[[int], str] | None  # names a document of a batch in messages
 Encoded = tuple[NDArray[np.uint32], NDArray[np.int64]]  # all ids, and how many each document has
-Count = Callable[[Texts, Place], None]
 
 
 def name_of(index: int, place: Place) -> str:
@@ -111,20 +108,14 @@ class HuggingFaceEncoder:
         for ids, _ in self.batches(texts, place):
             counts += np.bincount(ids, minlength=len(counts))
 
-    def counting(self, counts: NDArray[np.int64]) -> AbstractContextManager[Count]:
-        return nullcontext(partial(self.count, counts))
+    def total(self, texts: Texts, place: Place = None) -> int:
+        return sum(len(ids) for ids, _ in self.batches(texts, place))
 
     def without_template(self) -> "HuggingFaceEncoder":
         """Return an encoder that shares the loaded tokenizer, and adds no special tokens."""
         plain = copy.copy(self)
         plain._options = self._options | {"add_special_tokens": False}
         return plain
-
-    def boundary_table(self, spec: Spec, match_special_tokens: bool) -> NDArray[np.uint8]:
-        """Return where this encoder treats the text on either side independently."""
-        from corpus_pipeline.tokenizer.encoders.safe_boundaries import boundary_table
-
-        return boundary_table(spec, match_special_tokens)
 
     def check(self, encode: Callable[[Texts], Encoded], texts: Texts, place: Place) -> None:
         """Compare another encoder's ids on a few documents' beginnings, from first to last."""

@@ -1,19 +1,28 @@
 """The steps before pre-tokenization, on whole batches at a time: added tokens and normalization."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
+from corpus_pipeline.compiled.intrinsics import copy
+from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.scanner import joined, scan
+from corpus_pipeline.pretokenize.scanner import TextArrays, arrays_of, scan
 from corpus_pipeline.pretokenize.word_table import WordTable
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
-from corpus_pipeline.tokenizer.encoders.find_spans import Spans, StringFinder, unnormalized_spans
+from corpus_pipeline.tokenizer.encoders.find_spans import (
+    Spans,
+    StringFinder,
+    quick_check_table,
+    unnormalized_spans,
+)
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
+from corpus_pipeline.tokenizer.metaspace import Prefix
 from corpus_pipeline.tokenizer.spec import Spec
 
 Normalize = Callable[[Texts], Texts]
@@ -42,22 +51,27 @@ class Segments:
         documents = np.insert(self.documents, segment, self.documents[segment])
         return Segments(texts, np.insert(self.trailing_ids, segment, ids), documents)
 
-    def with_prefix_space(self) -> "Segments":
-        filled = np.flatnonzero(self.texts.sizes)
-        bare = filled[self.texts.data[self.texts.starts[filled]] != ord(" ")]
-        spans = np.c_[bare, self.texts.starts[bare], self.texts.starts[bare]]
-        spaces = Texts.of([" "]).take(np.zeros(len(bare), np.int64))
-        return replace(self, texts=_replaced(self.texts, spans, spaces))
+    def with_prefix_space(self, scheme: Prefix) -> "Segments":
+        texts, which = self.texts, np.flatnonzero(self.texts.sizes)
+        if scheme == "first":
+            which = which[np.diff(self.documents, prepend=-1)[which] != 0]
+        if scheme != "prepend":
+            which = which[texts.data[texts.starts[which]] != ord(" ")]
+        spans = np.c_[which, texts.starts[which], texts.starts[which]]
+        spaces = Texts.of([" "]).take(np.zeros(len(which), np.int64))
+        return replace(self, texts=_replaced(texts, spans, spaces))
 
 
 class AddedTokens:
-    """The added tokens that Hugging Face `tokenizers` looks for in one pass over the text."""
+    """Added tokens that are looked for in one pass over the text, as `written` spells them."""
 
-    def __init__(self, spec: Spec, match_special: bool, normalize: Normalize | None = None) -> None:
-        """With `normalize`, these are the tokens that are matched after normalization."""
-        tokens = [t for t in spec["added_tokens"] if t["normalized"] == bool(normalize)]
-        strings = Texts.of(token["content"] for token in tokens)
-        contents = list(map(bytes, (normalize(strings) if normalize else strings).views()))
+    def __init__(
+        self,
+        tokens: Sequence[Spec],
+        match_special: bool,
+        written: Callable[[list[str]], Texts] = Texts.of,
+    ) -> None:
+        contents = list(map(bytes, written([token["content"] for token in tokens]).views()))
         if len(set(contents)) < len(tokens):
             raise NotByteBpe("two of its added tokens have the same normal form")
         self._ids = np.array([token["id"] for token in tokens], np.uint32)
@@ -98,13 +112,13 @@ def normalizer(form: str | None) -> Normalize:
     """
     if form is None:
         return lambda texts: texts
-    normalize_spans = reference_normalizer({"type": form.upper()})
+    normalize_spans, table = reference_normalizer({"type": form.upper()}), quick_check_table(form)
 
     def normalize(texts: Texts) -> Texts:
-        spans = unnormalized_spans(texts, form)
+        spans = unnormalized_spans(texts, table)
         if not len(spans):
             return texts
-        written, which = _distinct(Texts(texts.data, spans[:, 1], spans[:, 2]))
+        written, which = distinct(Texts(texts.data, spans[:, 1], spans[:, 2]))
         normal = normalize_spans(written)
         pairs = zip(written.views(), normal.views(), strict=True)
         changed = np.array([before != after for before, after in pairs])[which]
@@ -113,26 +127,34 @@ def normalizer(form: str | None) -> Normalize:
     return normalize
 
 
-def _distinct(texts: Texts) -> tuple[Texts, NDArray[np.int64]]:
+def distinct(texts: Texts) -> tuple[Texts, NDArray[np.int64]]:
     """Return the distinct texts, none of which may be empty, and each text's index among them."""
     table = WordTable()
     rows = [table.rows(words) for words in scan(texts, Pattern.named("none"))]
-    return table.contents()[0], np.unique(np.concatenate(rows), return_inverse=True)[1]
+    return table.contents()[0], np.unique(np.concatenate([[], *rows]), return_inverse=True)[1]
 
 
 def _replaced(texts: Texts, spans: Spans, replacements: Texts) -> Texts:
     """Return the texts with each span, in order, replaced by one of `replacements`."""
     if not len(spans):
         return texts
-    # Packing comes first because the texts may be a small selection from a large shard.
-    document, sizes = spans[:, 0], texts.sizes
-    packed_ends = sizes.cumsum()
-    start, end = (spans[:, 1:3] + (packed_ends - texts.ends)[document, None]).T
-    total = int(packed_ends[-1])
-    parts = Texts(
-        np.concatenate([joined(texts), replacements.data]),
-        np.r_[0, np.c_[replacements.starts + total, end].ravel()],
-        np.r_[np.c_[start, replacements.ends + total].ravel(), total],
-    )
-    np.add.at(sizes, document, replacements.sizes - (end - start))
-    return Texts.from_sizes(joined(parts), sizes)
+    sizes = texts.sizes
+    np.add.at(sizes, spans[:, 0], replacements.sizes - (spans[:, 2] - spans[:, 1]))
+    data = np.empty(sizes.sum(), np.uint8)
+    _splice(arrays_of(texts), np.ascontiguousarray(spans[:, :3]), arrays_of(replacements), data)
+    return Texts.from_sizes(data, sizes)
+
+
+@lean_kernel
+def _splice(texts: TextArrays, spans: Spans, replacements: TextArrays, spliced: Bytes) -> None:
+    """Fill `spliced`, which has exactly the room needed."""
+    span = at = 0
+    for document in range(len(texts.starts)):
+        start, end = texts.starts[document], texts.ends[document]
+        while span < len(spans) and spans[span, 0] == document:
+            kept, new = spans[span, 1] - start, replacements.ends[span] - replacements.starts[span]
+            copy(spliced, at, texts.data, start, kept)
+            copy(spliced, at + kept, replacements.data, replacements.starts[span], new)
+            at, start, span = at + kept + new, spans[span, 2], span + 1
+        copy(spliced, at, texts.data, start, end - start)
+        at += end - start

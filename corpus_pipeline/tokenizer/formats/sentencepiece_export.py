@@ -14,8 +14,8 @@ import numpy as np
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe, editable
+from corpus_pipeline.tokenizer.encoders.sentencepiece import Piece
 from corpus_pipeline.tokenizer.formats.common import Warn
-from corpus_pipeline.tokenizer.formats.sentencepiece_model import Piece
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
 from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES, SPACE, prefix_of, whole_pieces
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, merge_pairs, steps

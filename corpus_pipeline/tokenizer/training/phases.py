@@ -7,7 +7,6 @@ ids. They start from the words as the old tokenizer encodes them, so every one o
 
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +19,7 @@ from corpus_pipeline.bpe.train.trainer import learn_merges
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.progress import advance
+from corpus_pipeline.threads import map_on_threads
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.training.characters import Characters, with_characters
@@ -137,16 +137,16 @@ def encode_words(bpe: Bpe, words: Texts, threads: int = 1) -> tuple[Unsigned, In
     whole = ordinary if bpe.ignore_merges else {}
     ranks = merge_ranks(np.array(merges, np.int64).reshape(-1, 3), _byte_ids(ordinary))
     whole_words, whole_ids = Texts.of_bytes(list(whole)), np.array(list(whole.values()), np.uint32)
+    encoder = WordEncoder(ranks, whole_words, whole_ids)
 
     def encode(batch: Texts) -> tuple[Unsigned, Int64s]:
-        # No word comes twice, so an encoder has nothing worth keeping for the next batch.
-        ids, lengths = WordEncoder(ranks, whole_words, whole_ids).encode_words(batch)
+        ids, lengths = encoder.encode_words(batch)
         return ids.copy(), lengths.cumsum()
 
     ids, offsets = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
-    with ThreadPoolExecutor(threads) as pool:
-        for batch_ids, ends in pool.map(encode, map(words.take, words.batches(_BATCH_BYTES))):
-            ids.append(batch_ids)
-            offsets.append(ends + offsets[-1][-1])
-            advance(0)  # lets an interrupt through
+    batches = map(words.take, words.batches(_BATCH_BYTES))
+    for batch_ids, ends in map_on_threads(encode, batches, threads):
+        ids.append(batch_ids)
+        offsets.append(ends + offsets[-1][-1])
+        advance(0)  # lets an interrupt through
     return np.concatenate(ids), np.concatenate(offsets)

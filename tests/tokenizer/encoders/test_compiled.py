@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from corpus_pipeline.bpe.encode import word_cache, word_encoder
+from corpus_pipeline.bpe.encode import known_words, word_encoder
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEXES, Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.spec import added_token, read_spec
-from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 from tests.pretokenize.tricky_text import documents, random_documents
 
 pytestmark = pytest.mark.library
@@ -67,11 +66,10 @@ def assert_agrees(spec, strings, match=False, add=False):
     assert (ids.dtype, lengths.dtype) == (np.uint32, np.int64)
     assert lengths.tolist() == expected_lengths.tolist()
     assert np.array_equal(ids, expected)
-    for _ in range(2):  # a second call must not carry the first one's counts
-        counts = np.zeros(Vocabulary(spec).size, np.int64)
-        with compiled.counting(counts) as count:
-            count(texts, None)
-        assert np.array_equal(counts, np.bincount(expected, minlength=len(counts)))
+    counts = np.zeros(expected.max(initial=0) + 1, np.int64)
+    compiled.count(counts, texts, None)  # the words are known by now
+    assert np.array_equal(counts, np.bincount(expected, minlength=len(counts)))
+    assert compiled.total(texts) == len(expected)
 
 
 @pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: pattern.name)
@@ -182,18 +180,41 @@ def test_a_template_puts_its_tokens_around_every_document():
     assert_agrees(spec, [], add=True)
 
 
-def test_a_full_table_starts_again_and_loses_nothing(monkeypatch):
+def test_a_full_table_grows_then_starts_again_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(word_encoder, "WINDOW_BYTES", 256)
-    monkeypatch.setattr(word_cache, "MAX_TABLE_BYTES", 4000)
-    spec, strings = make(ignore_merges=True), random_documents(300)
-    assert_agrees(spec, strings)
-    compiled = compiled_for(spec)
+    monkeypatch.setattr(word_encoder, "_idle", [])
+    monkeypatch.setattr(known_words, "MIN_ENTRIES", 16)
+    monkeypatch.setattr(known_words, "MAX_ENTRIES", 256)
+    spec, strings = make(added={"xyz": "special"}, ignore_merges=True), random_documents(300)
+    del spec["model"]["merges"][-20:]
+    assert_agrees(spec, [*strings, "xyz"])
+    compiled = compiled_for(make())
     compiled.encode(Texts.of(strings))
-    assert compiled._idle[0]._table.words < len(spec["model"]["vocab"]) + 4000 // 24
+    assert len(compiled._words._known.table().entries) == 256 * known_words.ENTRY_CELLS
+
+
+def test_words_that_begin_alike_stay_apart():
+    words = [start * size + end for start in "a\0" for size in range(100) for end in ("", "b", "é")]
+    assert_agrees(make(NONE), words * 2)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_unspaced_text_is_split_only_where_no_token_can_span(seed, monkeypatch):
+    monkeypatch.setattr(word_encoder, "WINDOW_BYTES", 200)
+    monkeypatch.setattr(word_encoder, "_idle", [])
+    chance = random.Random(seed)
+    characters = [*"ああいぁ亁亂、 a", *(chr(chance.randrange(0x4E00, 0xA000)) for _ in range(9))]
+    strings = ["".join(chance.choices(characters, k=chance.choice([4, 99]))) for _ in range(300)]
+    tokens, merges = merges_from([text[:4] for text in strings[:25]], chance)
+    whole = ["あ亂亁".encode(), "亂".encode()] if seed % 4 == 3 else []
+    tokens = [*dict.fromkeys([*tokens, *whole])]
+    spec = ByteBpe(tokens, merges, {}, GPT2, ignore_merges=bool(seed % 2)).to_spec()
+    assert_agrees(spec, [*strings, "あ亂亁", "あ亂亁あ"])
 
 
 def test_ids_that_are_still_held_survive_the_reuse_of_memory(monkeypatch):
-    monkeypatch.setattr(word_cache, "_SLAB_IDS", 1000)
+    monkeypatch.setattr(word_encoder, "_SLAB_IDS", 1000)
+    monkeypatch.setattr(word_encoder, "_idle", [])
     compiled, held = compiled_for(make()), {}
     for number in range(200):
         ids = compiled.encode(Texts.of([f"{number} " * 100]))[0]
@@ -202,9 +223,11 @@ def test_ids_that_are_still_held_survive_the_reuse_of_memory(monkeypatch):
     assert all(before == tuple(now) for before, now in held.items())
 
 
-def test_threads_share_an_encoder():
-    compiled, reference = o200k_encoders()
-    batches = [Texts.of(random_documents(200, seed)) for seed in range(8)]
+def test_threads_share_an_encoder_while_its_table_is_renewed(monkeypatch):
+    monkeypatch.setattr(known_words, "MIN_ENTRIES", 1024)
+    monkeypatch.setattr(known_words, "MAX_ENTRIES", 8192)
+    compiled, reference = compiled_for(make()), HuggingFaceEncoder(make())
+    batches = [Texts.of(random_documents(500, seed)) for seed in range(4)] * 6
     with ThreadPoolExecutor(4) as pool:
         for texts, (ids, _) in zip(batches, pool.map(compiled.encode, batches), strict=True):
             assert np.array_equal(ids, reference.encode(texts)[0])
@@ -221,7 +244,7 @@ def test_a_run_of_a_million_bytes_merges_to_the_end():
     ("change", "reason"),
     [
         ({"normalizer": {"type": "Lowercase"}}, "Lowercase"),
-        ({"pre_tokenizer": {"type": "Whitespace"}}, "not on bytes"),
+        ({"pre_tokenizer": {"type": "Whitespace"}}, "neither the byte-level alphabet"),
         ({"model": {"type": "WordPiece", "vocab": {}}}, "WordPiece"),
         ({"pre_tokenizer": make(Pattern.of_regex("a+"))["pre_tokenizer"]}, "pattern"),
     ],

@@ -31,9 +31,9 @@ pytestmark = pytest.mark.library
 
 # A fault to plant in the compiled encoder, which Python imports as it starts.
 WITHOUT_MERGES = """
-from corpus_pipeline.tokenizer.encoders import eligibility
-merges = eligibility._merges
-eligibility._merges = lambda *arguments: merges(*arguments)[:0]
+from corpus_pipeline.tokenizer.encoders import bpe_tables
+merges = bpe_tables._merges
+bpe_tables._merges = lambda *arguments: merges(*arguments)[:0]
 """
 
 

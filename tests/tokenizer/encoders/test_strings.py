@@ -47,9 +47,8 @@ def test_batches_have_each_texts_ids_in_order(encoder):
     assert [ids.tolist() for ids in found] == expected
     assert [found[i].tolist() for i in range(-len(found), 0)] == expected
     assert [ids.tolist() for ids in found[5:40:3]] == expected[5:40:3]
-    counts = np.bincount(np.concatenate(found), minlength=encoder.vocabulary.size)
-    assert encoder.count_strings(iter(texts)).tolist() == counts.tolist()
-    assert len(encoder.encode_strings([])) == encoder.count_strings([]).sum() == 0
+    assert encoder.count_strings(iter(texts)) == sum(map(len, expected))
+    assert len(encoder.encode_strings([])) == encoder.count_strings([]) == 0
 
 
 def test_a_long_text_has_the_ids_of_the_reference(encoder):

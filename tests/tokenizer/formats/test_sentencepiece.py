@@ -95,9 +95,8 @@ def test_a_model_that_is_cut_off_anywhere_is_refused(tmp_path):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     model = trained(tmp_path, model_type="bpe")
-    monkeypatch.delitem(
-        sys.modules, "corpus_pipeline.tokenizer.formats.sentencepiece_model", raising=False
-    )
+    for name in ("formats.sentencepiece_model", "encoders.sentencepiece"):
+        monkeypatch.delitem(sys.modules, f"corpus_pipeline.tokenizer.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     with pytest.raises(InputError, match=r"corpus-pipeline\[sentencepiece\]"):
         locate_tokenizer(str(model))

@@ -1,0 +1,162 @@
+"""Turn a window's words into ids, with the table of known words.
+
+`look_up` probes each word's first entry in loops that have no branch, searches further for the few
+words that it missed, and lists those that are new. Once the caller has found their ids, `write_ids`
+copies every word's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpus_pipeline.bpe.encode.known_words import (
+    ENTRY_CELLS,
+    HEADER,
+    IDS,
+    INLINE_IDS,
+    KEY_BYTES,
+    Cells,
+    Table,
+    first_entry,
+    home,
+    search,
+    write_key,
+)
+from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
+from corpus_pipeline.compiled.atomics import get_published
+from corpus_pipeline.compiled.intrinsics import (
+    bytes_equal,
+    copy_32_bytes,
+    count_ones,
+    differing_bytes,
+    get,
+    hidden,
+    keep_rolled,
+    prefetch,
+    put,
+    write_bit_positions,
+)
+from corpus_pipeline.compiled.jit import inline, lean_kernel
+from corpus_pipeline.pretokenize.character_classes import Bytes
+from corpus_pipeline.pretokenize.scanner import PADDING, word_span
+
+_BATCH = 256  # words whose cache misses overlap
+_IN_POOL = 1 << 31
+
+
+class Output(NamedTuple):
+    ids: Cells  # empty if only the offsets are wanted
+    offsets: NDArray[np.int64]  # where each document ends in `ids`
+
+
+class Places(NamedTuple):
+    """Where each word's ids are. With a length, its link is its entry, which holds so many ids.
+
+    Otherwise it is a link into the table's pool if it has the flag _IN_POOL, or else to new ids.
+    """
+
+    lengths: Bytes
+    links: Cells
+    new: Cells  # the numbers of the words that the table lacks
+    keys: Cells  # of a batch
+
+    @classmethod
+    def for_words(cls, words: int) -> "Places":
+        links, new = np.empty((2, words + PADDING), np.uint32)
+        return cls(np.empty(words + PADDING, np.uint8), links, new, np.empty(8 * _BATCH, np.uint32))
+
+
+@lean_kernel
+def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
+    """Fill `places` except for the new words' links, and return the number of new words."""
+    entries, words, misses = table.entries, len(offsets) - 1, 0
+    lengths, links, missed, keys = places
+    for first in range(0, words, _BATCH):
+        count, start = min(_BATCH, words - first), get(offsets, first)
+        for i in range(count):
+            end = get(offsets, first + i + 1)
+            entry = first_entry(entries, write_key(keys, 8 * i, text, start, end - start))
+            put(links, first + i, entry)
+            prefetch(entries, entry)
+            start = end
+        for i in range(count):
+            entry = get(links, first + i)
+            header = get_published(entries, entry + HEADER)
+            is_same = hidden(differing_bytes(entries, entry, keys, 8 * i) - 1) >> 63
+            put(lengths, first + i, header & INLINE_IDS & is_same)
+    for first in range(0, words, 64):
+        found = bytes_equal(lengths, first, 0)
+        found &= -1 if words - first >= 64 else (1 << words - first) - 1
+        write_bit_positions(missed, misses, found, first)
+        misses += count_ones(found)
+    return _search_further(table, text, offsets, places, misses)
+
+
+@inline
+def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, misses: int) -> int:
+    """Reduce the list of missed words to those that are new, and return their number."""
+    lengths, links, missed, key = places
+    new = 0
+    for first in range(0, misses, _BATCH):
+        for i in range(first, min(first + _BATCH, misses)):
+            word = get(missed, i)
+            start, size = word_span(offsets, word)
+            if size > KEY_BYTES:
+                put(links, word, home(table.entries, key, text, start, start + size))
+                prefetch(table.entries, get(links, word))
+            prefetch(table.entries, get(links, word) + ENTRY_CELLS)
+        for i in range(first, min(first + _BATCH, misses)):
+            word = get(missed, i)
+            start, size = word_span(offsets, word)
+            entry = search(table, get(links, word), key, text, start, start + size)
+            if entry < 0:
+                put(missed, new, word)
+                new += 1
+                continue
+            header = get(table.entries, entry + HEADER)
+            put(lengths, word, header & INLINE_IDS)
+            if header & INLINE_IDS == 0:
+                prefetch(table.pool, header >> 3)
+                entry = (header >> 3) + 1 | _IN_POOL
+            put(links, word, entry)
+    return new
+
+
+@lean_kernel
+def write_ids(
+    table: Table,
+    places: Places,
+    new_ids: Cells,
+    words: int,
+    document_ends: Cells,
+    trailing_ids: Cells,
+    output: Output,
+    at: int,
+) -> int:
+    """Write the words' ids from `output.ids[at]` on, and return where they end.
+
+    Each document that ends is followed by its trailing id, unless that is NO_ID. The words after
+    the last one belong to a document that the next window continues.
+    """
+    ids, first = output.ids, 0
+    for document in range(len(document_ends) + 1):
+        last = get(document_ends, document) if document < len(document_ends) else words
+        for word in range(first, last):
+            length, link = get(places.lengths, word), get(places.links, word)
+            if length == 0:
+                source, link = table.pool if link & _IN_POOL else new_ids, link & ~_IN_POOL
+                length = get(source, link)
+                for done in range(0, length if len(ids) else 0, 8):
+                    keep_rolled()
+                    copy_32_bytes(ids, at + done, source, link + 1 + done)
+            elif len(ids):
+                copy_32_bytes(ids, at, table.entries, link + IDS)
+            at += length
+        if document < len(document_ends):
+            if len(ids):
+                put(ids, at, get(trailing_ids, document))
+            at += get(trailing_ids, document) != NO_ID
+            put(output.offsets, document, at)
+        first = last
+    return at
