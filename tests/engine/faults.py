@@ -55,24 +55,36 @@ def watching(on_change):
         _watchers.clear()
 
 
+def reaching(point):
+    """Return a test of whether that change has come, or its stage has ended with fewer."""
+    entered, reached = [], []
+
+    def has_come(stage, number):
+        if stage == point[0]:
+            entered.append(True)
+        if (stage, number) == point or (entered and not str(stage).startswith(point[0])):
+            reached.append(True)
+        return bool(reached)
+
+    return has_come
+
+
 def filling_disk(point):
     """From that point on, nothing new can be made."""
-    full = []
+    has_come = reaching(point)
 
     def on_change(stage, number, takes_space):
-        if (stage, number) == point:
-            full.append(True)
-        if full and takes_space:
+        if has_come(stage, number) and takes_space:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     return watching(on_change)
 
 
 if __name__ == "__main__":
-    target = sys.argv.pop(1), int(sys.argv.pop(1))
+    has_come = reaching((sys.argv.pop(1), int(sys.argv.pop(1))))
 
     def kill(stage, number, takes_space):
-        if (stage, number) == target:
+        if has_come(stage, number):
             os.kill(os.getpid(), signal.SIGKILL)
 
     blocks = nullcontext()

@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import resource
 import signal
@@ -8,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +15,7 @@ import corpus_pipeline
 from corpus_pipeline import PipelineError
 from corpus_pipeline.config.loader import load_config
 from corpus_pipeline.engine.cache.records import read_record
+from corpus_pipeline.engine.plan.passes import Passes
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.stages.registry import KINDS
 from tests.engine import faults
@@ -22,7 +23,7 @@ from tests.engine.runs import COMMAND, EVERY_STAGE, artifacts, computed, manifes
 from tests.stages.selecting import documents_of
 
 STAGES = load_config(EVERY_STAGE).stages
-POINTS = [*STAGES, "hindi", "bpe", "dataset", "dataset"]
+ORDER = Passes(STAGES).order()
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +38,10 @@ def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def point(clean, seed):
-    return POINTS[seed], random.Random(seed).randint(1, clean[1][POINTS[seed]])
-
-
 def assert_resumes(clean, stage):
     run = corpus_pipeline.run(EVERY_STAGE)
     assert artifacts(run.path) == clean[0]
-    assert not set(computed(run.manifest)) & set(list(STAGES)[: list(STAGES).index(stage)])
+    assert not set(computed(run.manifest)) & set(ORDER[: ORDER.index(stage)])
 
 
 def assert_only_whole_stages(folder, clean):
@@ -53,29 +50,33 @@ def assert_only_whole_stages(folder, clean):
     assert shown == {n: data for n, data in clean[0].items() if n.partition("/")[0] in stages}
 
 
-def test_the_points_cover_every_kind():
+def test_the_config_has_every_kind():
     assert {stage.kind for stage in STAGES.values()} == set(KINDS)
-    assert len(POINTS) >= 20
 
 
-@pytest.mark.parametrize("seed", range(len(POINTS)))
-def test_a_killed_run_resumes_to_the_same_bytes(clean, seed):
-    stage, number = point(clean, seed)
-    arguments = [faults.__file__, stage, str(number), "run", EVERY_STAGE, "--out", "killed"]
+def kill(stage, number, out):
+    arguments = [faults.__file__, stage, str(number), "run", EVERY_STAGE, "--out", out]
     assert subprocess.run([sys.executable, "-P", *arguments]).returncode == -signal.SIGKILL
-    assert manifest_of("killed")["status"] == "running"
-    assert_only_whole_stages("killed", clean)
-    assert_resumes(clean, stage)
+    assert manifest_of(out)["status"] == "running"
 
 
-@pytest.mark.parametrize("seed", range(len(POINTS)))
-def test_a_run_that_filled_the_disk_says_so_and_resumes_to_the_same_bytes(clean, seed):
-    stage, number = point(clean, seed)
+def fill_disk(stage, number, out):
     with faults.filling_disk((stage, number)), pytest.raises(PipelineError, match="disk is full"):
-        corpus_pipeline.run(EVERY_STAGE, out="full")
-    assert manifest_of("full")["status"] == "failed"
-    assert_only_whole_stages("full", clean)
-    assert_resumes(clean, stage)
+        corpus_pipeline.run(EVERY_STAGE, out=out)
+    assert manifest_of(out)["status"] == "failed"
+
+
+@pytest.mark.parametrize(("stop", "seed"), [(kill, 0), *((fill_disk, seed) for seed in range(3))])
+def test_a_run_that_is_stopped_in_each_stage_in_turn_ends_with_the_same_bytes(clean, stop, seed):
+    """Each attempt resumes the one before, and is stopped at a random change in the next stage."""
+    chance, finished = random.Random(seed), set()
+    for stage in ORDER:
+        stop(stage, chance.randint(1, clean[1][stage]), out := Path("stopped", stage))
+        assert_only_whole_stages(out, clean)
+        log = (out / "run.log").read_text()
+        assert not [name for name in finished if f" {name}: running" in log]
+        finished |= {path.name for path in out.iterdir() if path.name in STAGES}
+    assert_resumes(clean, ORDER[-1])
 
 
 def test_a_write_that_stops_halfway_is_never_kept(clean):
@@ -119,12 +120,17 @@ def test_a_resume_redoes_only_shards_that_are_unfinished_or_damaged(monkeypatch,
     assert run.metrics["text"]["bytes"] == 143_518
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_does_not_wait_for_a_stage_that_is_busy(tmp_path, sent):
+@pytest.mark.parametrize(("sent", "in_passing"), [(signal.SIGINT, False), (signal.SIGTERM, True)])
+def test_an_interrupt_does_not_wait_for_a_stage_that_is_busy(tmp_path, sent, in_passing):
     (tmp_path / "a.txt").write_text("a" * 5_000_000 + "!")  # the regex would take a minute
     stages = {
         "text": {"kind": "load", "path": "a.txt"},
-        "slow": {"kind": "clean", "input": "text", "keep_matches": "(a|aa)+$"},
+        "slow": {
+            "kind": "clean",
+            "input": "text",
+            "keep_matches": "(a|aa)+$",
+            "dedup": not in_passing,
+        },
     }
     (tmp_path / "c.yml").write_text(json.dumps({"stages": stages}))
     process = subprocess.Popen(
@@ -133,12 +139,14 @@ def test_an_interrupt_does_not_wait_for_a_stage_that_is_busy(tmp_path, sent):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    wait_until(
-        lambda: list(tmp_path.glob("runs/.cache/work/*/temporary/*")) and os.path.exists("out/text")
-    )
-    time.sleep(0.3)
+    log, begun = Path("out/run.log"), "working for slow" if in_passing else "slow: running"
+    wait_until(lambda: log.exists() and begun in log.read_text())
+    time.sleep(1)
     process.send_signal(sent)
     assert process.wait(timeout=20) == 130
     assert "Traceback" not in process.stderr.read()
     manifest = manifest_of("out")
-    assert (manifest["status"], manifest["error"]["stage"]) == ("interrupted", "slow")
+    assert (manifest["status"], manifest["error"]["stage"]) == (
+        "interrupted",
+        "text" if in_passing else "slow",
+    )
