@@ -21,7 +21,7 @@ from corpus_pipeline.token_files.paths import (
     find_datasets,
     refuse_merged_copies,
 )
-from corpus_pipeline.tokenizer.formats.files import NAMES, is_hub_name
+from corpus_pipeline.tokenizer.files import NAMES, is_hub_name
 from corpus_pipeline.tokenizer.lost_text import LostText
 from corpus_pipeline.units import listed
 

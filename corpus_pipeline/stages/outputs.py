@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from corpus_pipeline.metrics.accounts import account
 from corpus_pipeline.token_files.paths import find_datasets
-from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY
+from corpus_pipeline.tokenizer.files import SENTENCEPIECE_COPY
 
 if TYPE_CHECKING:
     import numpy as np

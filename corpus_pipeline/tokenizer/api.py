@@ -16,9 +16,9 @@ from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.threads import Once
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
+from corpus_pipeline.tokenizer.common import warn_of_missing_bytes
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
-from corpus_pipeline.tokenizer.formats.common import warn_of_missing_bytes
 from corpus_pipeline.tokenizer.formats.locate import PatternArgument, find_files, read_files
 from corpus_pipeline.tokenizer.formats.saving import save
 from corpus_pipeline.tokenizer.spec import MAX_VOCABULARY, vocab_ids
@@ -123,7 +123,7 @@ class Tokenizer:
     ) -> int:
         """Return the number of tokens in all the texts, working on all cores in bounded memory."""
         encoder = self._encoder_for(add_special_tokens, match_special_tokens)
-        return int(encoder.count_strings(texts).sum())
+        return int(encoder.count_strings(texts))
 
     def decode(
         self, ids: Iterable[int] | NDArray[np.integer], skip_special_tokens: bool = False

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config
-from corpus_pipeline.tokenizer.formats.files import SENTENCEPIECE_COPY, sentencepiece_beside
+from corpus_pipeline.tokenizer.files import SENTENCEPIECE_COPY, sentencepiece_beside
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, write_spec
 
 
@@ -23,7 +23,7 @@ class Bundle(NamedTuple):
         """Attach the SentencePiece model that the spec came from, with the spec's tokens."""
         if original is None:
             return self
-        from corpus_pipeline.tokenizer.formats.sentencepiece_export import updated_model
+        from corpus_pipeline.tokenizer.model_proto import updated_model
 
         return self._replace(sentencepiece=updated_model(original, self.spec, self.config.roles))
 

@@ -9,10 +9,10 @@ from typing import Any
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
+from corpus_pipeline.tokenizer.common import token_list
 from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
-from corpus_pipeline.tokenizer.formats.common import token_list
-from corpus_pipeline.tokenizer.formats.json_v2 import BYTE_LEVEL, split_step
+from corpus_pipeline.tokenizer.json_v2 import BYTE_LEVEL, split_step
 from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, new_spec, read_spec, steps
 
 NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")

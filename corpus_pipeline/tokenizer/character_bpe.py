@@ -8,9 +8,9 @@ from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer import metaspace
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import NORMAL_FORMS, ByteBpe, NotByteBpe, check_model
+from corpus_pipeline.tokenizer.common import token_list
 from corpus_pipeline.tokenizer.config import TokenizerConfig, usual_roles
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
-from corpus_pipeline.tokenizer.formats.common import token_list
 from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES, SPACE, UNKNOWN, prefix_of, whole_pieces
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, merge_pairs, new_spec, steps
 

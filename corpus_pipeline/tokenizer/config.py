@@ -7,8 +7,8 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.tokenizer.formats.common import read_text
-from corpus_pipeline.tokenizer.formats.files import CONFIG_FILE, TEMPLATE_FILE, local_companions
+from corpus_pipeline.tokenizer.common import read_text
+from corpus_pipeline.tokenizer.files import CONFIG_FILE, TEMPLATE_FILE, local_companions
 from corpus_pipeline.tokenizer.metaspace import whole_pieces
 from corpus_pipeline.tokenizer.post_processor import tokens_around
 from corpus_pipeline.tokenizer.spec import Spec, read_object

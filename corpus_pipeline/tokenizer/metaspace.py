@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from corpus_pipeline.tokenizer.formats.json_v2 import split_step
+from corpus_pipeline.tokenizer.json_v2 import split_step
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, steps
 
 Step = dict[str, Any]
@@ -67,6 +67,19 @@ def whole_pieces(spec: Spec) -> list[str]:
     alternatives = re.findall(r"(?s)(?:\\.|[^|])+", step.get("pattern", {}).get("Regex", ""))
     pieces = [re.sub(r"\\(.)", r"\1", text) for text in reversed(alternatives)]
     return pieces if isolating(pieces) == step else []
+
+
+def with_special_strings_plain(spec: Spec) -> Spec:
+    """Return a spec in which a special token's string between whole pieces is not that token.
+
+    There it is a whole pre-token, which `ignore_merges` would look up. So split off its start.
+    """
+    names = [entry["content"] for entry in spec["added_tokens"] if entry["special"]]
+    if not names or not whole_pieces(spec):
+        return spec
+    guard = split_step({"Regex": rf"\A(?=(?:{any_of(names)})\z)."}, "Isolated")
+    splits = [spec["pre_tokenizer"], guard]
+    return spec | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": splits}}
 
 
 def with_whole_pieces(spec: Spec, names: Sequence[str]) -> Spec:

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.tokenizer.common import IdMap
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
-from corpus_pipeline.tokenizer.formats.common import IdMap
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
 from corpus_pipeline.tokenizer.post_processor import renumbered
 from corpus_pipeline.tokenizer.special_tokens import with_size_known

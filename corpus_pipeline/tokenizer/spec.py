@@ -8,7 +8,7 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_text
-from corpus_pipeline.tokenizer.formats.json_v2 import to_old_layout
+from corpus_pipeline.tokenizer.json_v2 import to_old_layout
 
 Spec = dict[str, Any]
 

@@ -6,9 +6,9 @@ from itertools import count
 from typing import TypeVar
 
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.tokenizer.common import token_list
 from corpus_pipeline.tokenizer.config import SIZE_UNKNOWN, usual_roles
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
-from corpus_pipeline.tokenizer.formats.common import token_list
 from corpus_pipeline.tokenizer.vocabulary import show_token
 
 AnyBpe = TypeVar("AnyBpe", bound=Bpe)

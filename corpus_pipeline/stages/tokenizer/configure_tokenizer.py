@@ -16,8 +16,8 @@ from corpus_pipeline.stages.outputs import TokenizerOutput
 from corpus_pipeline.stages.tokenizer.load_tokenizer import written
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import decoding_problem
+from corpus_pipeline.tokenizer.common import Warn, read_text
 from corpus_pipeline.tokenizer.config import TokenizerConfig
-from corpus_pipeline.tokenizer.formats.common import Warn, read_text
 from corpus_pipeline.tokenizer.metaspace import prefix_of, whole_pieces, with_whole_pieces
 from corpus_pipeline.tokenizer.post_processor import with_bos_and_eos
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, with_added_tokens

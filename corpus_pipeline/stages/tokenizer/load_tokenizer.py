@@ -11,7 +11,7 @@ from corpus_pipeline.stages.fields import Count, Integer, Location, Text, TextLi
 from corpus_pipeline.stages.outputs import TokenizerOutput
 from corpus_pipeline.stages.tokenizer.pattern_setting import PatternSetting, to_pattern
 from corpus_pipeline.tokenizer.bundle import Bundle
-from corpus_pipeline.tokenizer.formats.files import (
+from corpus_pipeline.tokenizer.files import (
     SENTENCEPIECE_COPY,
     TIKTOKEN_SETTINGS,
     detect_format,

@@ -20,7 +20,7 @@ from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import DroppedBytes
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
 from corpus_pipeline.tokenizer.encoders.strings import id_arrays, map_batches, surrogate_error
-from corpus_pipeline.tokenizer.formats.files import sentencepiece_beside
+from corpus_pipeline.tokenizer.files import sentencepiece_beside
 from corpus_pipeline.tokenizer.spec import Spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 

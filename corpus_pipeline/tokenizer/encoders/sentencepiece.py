@@ -2,40 +2,15 @@
 
 import re
 from itertools import chain
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder
 from corpus_pipeline.tokenizer.encoders.template import Template
 from corpus_pipeline.tokenizer.metaspace import any_of, isolating, normalizer
+from corpus_pipeline.tokenizer.model_proto import ModelProto, Piece, TrainerSpec, open_processor
 from corpus_pipeline.tokenizer.spec import Spec, added_token
-
-try:
-    import sentencepiece
-    from google.protobuf import message
-    from sentencepiece import sentencepiece_model_pb2 as schema
-except ImportError:
-    raise InputError(
-        "a SentencePiece model needs an extra: pip install 'corpus-pipeline[sentencepiece]'"
-    ) from None
-
-ModelProto, TrainerSpec, DecodeError = schema.ModelProto, schema.TrainerSpec, message.DecodeError
-Piece = ModelProto.SentencePiece
-
-
-def open_processor(model: bytes, file: Path | str) -> Any:
-    try:
-        return sentencepiece.SentencePieceProcessor(model_proto=model)
-    except (RuntimeError, ValueError, OSError):
-        raise damaged(file) from None
-
-
-def damaged(file: Path | str) -> InputError:
-    return InputError(f"{file}: this SentencePiece model is cut off or damaged. Get it again.")
 
 
 class SentencePieceEncoder(HuggingFaceEncoder):

@@ -7,8 +7,8 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
+from corpus_pipeline.tokenizer.common import IdMap, Warn
 from corpus_pipeline.tokenizer.formats import gpt2, pairs, tiktoken_ranks
-from corpus_pipeline.tokenizer.formats.common import IdMap, Warn
 from corpus_pipeline.tokenizer.post_processor import tokens_around
 from corpus_pipeline.tokenizer.spec import all_ids
 

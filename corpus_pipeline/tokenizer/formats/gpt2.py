@@ -10,13 +10,13 @@ from corpus_pipeline.files import write_json, write_text
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
-from corpus_pipeline.tokenizer.formats.common import (
+from corpus_pipeline.tokenizer.common import (
     IdMap,
     Warn,
     numbered_lines,
     warn_of_missing_bytes,
 )
-from corpus_pipeline.tokenizer.formats.files import PATTERN_FILE, VIA_TRANSFORMERS, TokenizerFiles
+from corpus_pipeline.tokenizer.files import PATTERN_FILE, VIA_TRANSFORMERS, TokenizerFiles
 from corpus_pipeline.tokenizer.formats.transformers_folder import Folder
 from corpus_pipeline.tokenizer.merge_paths import plain_merges
 from corpus_pipeline.tokenizer.spec import Spec, check_ids, read_object

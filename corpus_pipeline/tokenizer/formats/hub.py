@@ -8,7 +8,7 @@ from pathlib import Path
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.sources.urls import scrubbed
-from corpus_pipeline.tokenizer.formats.files import (
+from corpus_pipeline.tokenizer.files import (
     NAMES,
     TEMPLATE_FILE,
     TEMPLATES_FOLDER,

@@ -8,16 +8,16 @@ from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import decoding_problem
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.config import TokenizerConfig
-from corpus_pipeline.tokenizer.formats import gpt2, pairs, tekken, tiktoken_ranks
-from corpus_pipeline.tokenizer.formats.common import Warn
-from corpus_pipeline.tokenizer.formats.files import (
+from corpus_pipeline.tokenizer.files import (
     SENTENCEPIECE_COPY,
     TIKTOKEN_SETTINGS,
     VIA_TRANSFORMERS,
     TokenizerFiles,
     detect_format,
 )
+from corpus_pipeline.tokenizer.formats import gpt2, pairs, tekken, tiktoken_ranks
 from corpus_pipeline.tokenizer.formats.transformers_folder import Folder
 from corpus_pipeline.tokenizer.spec import checked_spec, read_object
 from corpus_pipeline.tokenizer.special_tokens import filled_to, with_size_known, with_special_tokens

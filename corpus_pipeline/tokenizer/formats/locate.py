@@ -11,9 +11,9 @@ from pathlib import Path
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.parsing import parse_pattern
 from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
-from corpus_pipeline.tokenizer.formats.common import Warn
-from corpus_pipeline.tokenizer.formats.files import (
+from corpus_pipeline.tokenizer.files import (
     TokenizerFiles,
     detect_format,
     is_hub_name,

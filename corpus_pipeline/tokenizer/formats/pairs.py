@@ -8,7 +8,7 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_text
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
-from corpus_pipeline.tokenizer.formats.common import IdMap, Warn, token_list
+from corpus_pipeline.tokenizer.common import IdMap, Warn, token_list
 from corpus_pipeline.tokenizer.merge_paths import plain_merges
 from corpus_pipeline.tokenizer.spec import check_ids
 from corpus_pipeline.tokenizer.vocabulary import show_token

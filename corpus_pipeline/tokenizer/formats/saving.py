@@ -5,7 +5,7 @@ from pathlib import Path
 from corpus_pipeline.errors import InputError, PipelineError
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.config import read_stated
-from corpus_pipeline.tokenizer.formats.files import (
+from corpus_pipeline.tokenizer.files import (
     CONFIG_FILE,
     NAMES,
     SENTENCEPIECE_COPY,

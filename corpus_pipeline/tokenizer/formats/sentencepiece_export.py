@@ -1,30 +1,23 @@
-"""Write SentencePiece models: an export, or a loaded model after its vocabulary was edited.
+"""Export a tokenizer as a SentencePiece model."""
 
-A model holds no merges. Its encoder joins any two neighbours that spell a piece, best score first.
-Scores that fall in the order of the merges give the same ids, for the reason in `merge_paths`.
-"""
-
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe, editable
-from corpus_pipeline.tokenizer.encoders.sentencepiece import Piece
-from corpus_pipeline.tokenizer.formats.common import Warn
+from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
-from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES, SPACE, prefix_of, whole_pieces
-from corpus_pipeline.tokenizer.spec import Spec, all_ids, merge_pairs, steps
+from corpus_pipeline.tokenizer.metaspace import SPACE, prefix_of, whole_pieces
+from corpus_pipeline.tokenizer.model_proto import (
+    ModelProto,
+    TrainerSpec,
+    open_processor,
+    updated_model,
+)
+from corpus_pipeline.tokenizer.spec import Spec, all_ids, steps
 from corpus_pipeline.tokenizer.vocabulary import show_token
-
-# isort: split
-# The import above names the extra if sentencepiece is missing.
-from sentencepiece import SentencePieceProcessor
-from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 MODEL_FILE = "tokenizer.model"
 
@@ -36,63 +29,13 @@ def write(bundle: Bundle, folder: Path, warn: Warn) -> None:
     else:
         model = _new_model(bundle, warn)
     try:
-        SentencePieceProcessor(model_proto=model)
-    except (RuntimeError, ValueError, OSError) as error:
-        raise NotByteBpe(f"sentencepiece refuses it ({str(error).strip().rstrip('.')})") from None
+        open_processor(model, MODEL_FILE)
+    except InputError:
+        raise NotByteBpe(
+            "sentencepiece refuses it, as it does a token with NUL or of many kilobytes, or an "
+            "incomplete set of bytes"
+        ) from None
     (folder / MODEL_FILE).write_bytes(model)
-
-
-def updated_model(original: bytes, spec: Spec, roles: Mapping[str, str]) -> bytes:
-    """Return the model with the spec's tokens. Old pieces keep their scores; new ones rank last."""
-    old, model = ModelProto.FromString(original), ModelProto()
-    for part in ("trainer_spec", "normalizer_spec", "denormalizer_spec"):
-        if old.HasField(part):
-            getattr(model, part).CopyFrom(getattr(old, part))
-    ids, known = all_ids(spec), {piece.piece: piece for piece in old.pieces}
-    if len(ids) != max(ids.values()) + 1:
-        raise NotByteBpe("some of its ids have no token")
-    scores, types = _new_scores(spec, known), _types(spec)
-    for name in sorted(ids, key=ids.__getitem__):
-        if name in known and types.get(name) != Piece.USER_DEFINED:
-            model.pieces.append(known[name])
-        else:
-            model.pieces.add(piece=name, score=scores.get(name, 0), type=types.get(name))
-    model.trainer_spec.vocab_size = len(ids)
-    model.trainer_spec.unk_id = next(i for i, p in enumerate(model.pieces) if p.type == p.UNKNOWN)
-    for role in ("bos", "eos", "pad"):
-        setattr(model.trainer_spec, f"{role}_id", ids.get(roles.get(f"{role}_token", ""), -1))
-        if name := roles.get(f"{role}_token", ""):
-            setattr(model.trainer_spec, f"{role}_piece", name)
-    serialized: bytes = model.SerializeToString(deterministic=True)
-    return serialized
-
-
-def _new_scores(spec: Spec, known: Mapping[str, Any]) -> dict[str, float]:
-    """Rank new pieces by their first merge, and then the ordinary ones that no merge makes."""
-    model = spec["model"]
-    if model["type"] != "BPE":
-        return {}
-    made, types = (left + right for left, right in merge_pairs(model)), _types(spec)
-    ranked = dict.fromkeys([*made, *model["vocab"]])
-    new = [name for name in ranked if name not in known and name not in types]
-    lowest = min((piece.score for piece in known.values()), default=0.0)
-    # A score has 32 bits, so those next to the -1e9 of Llama 2's white space are far apart.
-    step = max(1.0, float(np.spacing(np.float32(2 * abs(lowest)))))
-    return {name: lowest - step * place for place, name in enumerate(new, 1)}
-
-
-def _types(spec: Spec) -> dict[str, int]:
-    """Return the type of each piece that is not a normal one."""
-    model = spec["model"]
-    types = dict.fromkeys(whole_pieces(spec), Piece.USER_DEFINED)
-    for entry in spec["added_tokens"]:
-        if entry["special"]:
-            types[entry["content"]] = Piece.CONTROL
-        elif entry["normalized"] or SPACE not in entry["content"]:  # or it never matches spaces
-            types[entry["content"]] = Piece.USER_DEFINED
-    if model.get("byte_fallback"):
-        types |= dict.fromkeys(BYTE_NAMES, Piece.BYTE)
-    return types | {model.get("unk_token") or "": Piece.UNKNOWN}
 
 
 def _new_model(bundle: Bundle, warn: Warn) -> bytes:
@@ -107,9 +50,9 @@ def _new_model(bundle: Bundle, warn: Warn) -> bytes:
         raise NotByteBpe(f"sentencepiece would make '{show_token(joined[0])}' where no merge does")
     if prefix in ("first", "always"):
         warn(
-            "sentencepiece puts a prefix space before any text, but this tokenizer.json puts none "
-            "before a space or an added token. Text that begins with one of those gets other ids, "
-            "as does text with an added token inside under legacy: true."
+            "a SentencePiece model puts a prefix space before any text, and this tokenizer.json "
+            "does not. So text that begins with a space, or holds an added token, can get other "
+            "ids. All other text gets the same."
         )
     used = sorted(path.last_merge for path in paths.values() if len(path.parts) == 1)
     ranked = replace(bpe, merges=[bpe.merges[position] for position in used]).to_spec()
@@ -135,7 +78,9 @@ def _check_steps(spec: Spec) -> None:
 
 
 def _check_tokens(spec: Spec) -> None:
-    if spec["model"].get("unk_token") not in all_ids(spec):
+    if len(ids := all_ids(spec)) != max(ids.values()) + 1:
+        raise NotByteBpe("some of its ids have no token")
+    if spec["model"].get("unk_token") not in ids:
         raise NotByteBpe("it has no unknown token")
     for entry in (entry for entry in spec["added_tokens"] if not entry["special"]):
         name = entry["content"]

@@ -13,7 +13,8 @@ from typing import Any
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.config import TokenizerConfig
-from corpus_pipeline.tokenizer.encoders.sentencepiece import (
+from corpus_pipeline.tokenizer.metaspace import decoder, isolating, normalizer, replace_step
+from corpus_pipeline.tokenizer.model_proto import (
     DecodeError,
     ModelProto,
     Piece,
@@ -21,7 +22,6 @@ from corpus_pipeline.tokenizer.encoders.sentencepiece import (
     damaged,
     open_processor,
 )
-from corpus_pipeline.tokenizer.metaspace import decoder, isolating, normalizer, replace_step
 from corpus_pipeline.tokenizer.spec import Spec, added_token, new_spec
 
 

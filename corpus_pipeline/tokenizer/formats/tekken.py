@@ -7,8 +7,8 @@ from typing import Any
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.parsing import parse_pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.common import Warn, checked_tokens
 from corpus_pipeline.tokenizer.config import TokenizerConfig, usual_roles
-from corpus_pipeline.tokenizer.formats.common import Warn, checked_tokens
 from corpus_pipeline.tokenizer.formats.tiktoken_ranks import every_split
 from corpus_pipeline.tokenizer.post_processor import template
 from corpus_pipeline.tokenizer.spec import MAX_VOCABULARY

@@ -12,8 +12,8 @@ from corpus_pipeline.files import write_json
 from corpus_pipeline.pretokenize.dialects import dialect_problem
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
-from corpus_pipeline.tokenizer.formats.common import IdMap, Warn, checked_tokens, numbered_lines
-from corpus_pipeline.tokenizer.formats.files import TIKTOKEN_SETTINGS, TokenizerFiles
+from corpus_pipeline.tokenizer.common import IdMap, Warn, checked_tokens, numbered_lines
+from corpus_pipeline.tokenizer.files import TIKTOKEN_SETTINGS, TokenizerFiles
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
 from corpus_pipeline.tokenizer.spec import check_ids, read_object
 from corpus_pipeline.tokenizer.vocabulary import show_token

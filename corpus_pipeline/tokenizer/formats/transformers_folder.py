@@ -11,6 +11,7 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.bundle import Bundle
+from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.config import (
     LEGACY,
     config_of,
@@ -18,9 +19,8 @@ from corpus_pipeline.tokenizer.config import (
     special_tokens,
     usual_roles,
 )
+from corpus_pipeline.tokenizer.files import CONFIG_FILE, VIA_TRANSFORMERS
 from corpus_pipeline.tokenizer.formats import transformers_classes as classes
-from corpus_pipeline.tokenizer.formats.common import Warn
-from corpus_pipeline.tokenizer.formats.files import CONFIG_FILE, VIA_TRANSFORMERS
 from corpus_pipeline.tokenizer.formats.transformers_classes import CLASSES, GENERIC, TokenizerClass
 from corpus_pipeline.tokenizer.metaspace import prefix_of
 from corpus_pipeline.tokenizer.post_processor import template

@@ -8,8 +8,8 @@ from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.stages.tokenizer.load_tokenizer import written as written_output
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
+from corpus_pipeline.tokenizer.files import MAX_FILE_BYTES, local_files
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
-from corpus_pipeline.tokenizer.formats.files import MAX_FILE_BYTES, local_files
 from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from tests.tokenizer.samples import (

@@ -38,6 +38,8 @@ def test_a_difference_is_reported_unless_it_follows_version_4():
 @pytest.mark.parametrize(
     ("name", "text", "tokens"),
     [
+        ("llama model", " a", "<s> ▁ ▁a"),
+        ("gemma model", "a", "<bos> a"),
         ("llama model, not legacy", " a", "<s> ▁a </s>"),
         ("llama model, no prefix", "a", "<s> a"),
         ("llama, no BOS", "a", "▁a"),

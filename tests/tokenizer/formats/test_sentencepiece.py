@@ -95,7 +95,7 @@ def test_a_model_that_is_cut_off_anywhere_is_refused(tmp_path):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     model = trained(tmp_path, model_type="bpe")
-    for name in ("formats.sentencepiece_model", "encoders.sentencepiece"):
+    for name in ("formats.sentencepiece_model", "model_proto"):
         monkeypatch.delitem(sys.modules, f"corpus_pipeline.tokenizer.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     with pytest.raises(InputError, match=r"corpus-pipeline\[sentencepiece\]"):

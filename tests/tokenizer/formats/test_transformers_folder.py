@@ -8,7 +8,7 @@ import pytest
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.config import read_config
-from corpus_pipeline.tokenizer.formats.files import local_files
+from corpus_pipeline.tokenizer.files import local_files
 from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from tests.tokenizer.samples import END, OLD_LIBRARY, handmade, our_ids, written

@@ -15,7 +15,7 @@ from corpus_pipeline import ConfigError, PipelineError, Tokenizer, train_bpe
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.api import bundle_of
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
-from corpus_pipeline.tokenizer.formats.json_v2 import split_step
+from corpus_pipeline.tokenizer.json_v2 import split_step
 from corpus_pipeline.tokenizer.training.plan import base_of
 from corpus_pipeline.tokenizer.training.scripts import Scripts
 from tests.pretokenize.tricky_text import FRAGMENTS, random_documents

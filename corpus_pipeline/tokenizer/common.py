@@ -1,4 +1,4 @@
-"""What the readers and writers of the formats share."""
+"""What the formats and the editable forms of a BPE share: reading text, and lists of tokens."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
