@@ -7,11 +7,11 @@ as text. So the stages that encode count these strings, and warn of them.
 from functools import lru_cache
 
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.encoders.find_spans import StringFinder
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 from corpus_pipeline.units import counted
 
-METRIC = "special_token_strings"
 _MAX_STRINGS = 10_000  # each takes kilobytes, and only reserved tokens are ever that many
 
 
@@ -25,9 +25,12 @@ def _finder(vocabulary: Vocabulary) -> StringFinder:
     return StringFinder(list(map(vocabulary.token_bytes, ids)))
 
 
-def special_strings_warning(found: int) -> str:
-    return (
-        f"the text holds {counted(found, 'string')} of special tokens, encoded here as plain text, "
-        "where transformers would give the token's id. If they are meant as tokens, set "
-        "special_tokens_in_text: match. If they divide documents, set separator in load."
-    )
+def reported(found: int | None, warn: Warn) -> dict[str, float | None]:
+    """Warn if any were found, and return the metric."""
+    if found:
+        warn(
+            f"the text holds {counted(found, 'string')} of special tokens, encoded here as plain "
+            "text, where transformers would give the token's id. If they are meant as tokens, set "
+            "special_tokens_in_text: match. If they divide documents, set separator in load."
+        )
+    return {"special_token_strings": found}

@@ -40,10 +40,10 @@ class Count(Stage):
     """
 
     output_type = CountsOutput
-    output_revision = 2
+    output_revision = 3
     random = False
     metric_globs = """documents bytes characters words tokens bytes_per_token tokens_per_word
-        entropy distinct_tokens vocab_size unknown_tokens lost_bytes"""
+        entropy distinct_tokens vocab_size unknown_tokens lost_bytes special_token_strings"""
     headline = ("tokens", "bytes_per_token", "tokens_per_word")
     main_files = (CountsOutput.file_name,)
 
@@ -85,6 +85,7 @@ class Count(Stage):
     def run(self, job: Job) -> CountsOutput:
         from corpus_pipeline.metrics.distributions import entropy, top_tokens
         from corpus_pipeline.metrics.token_counts import TokenCounts
+        from corpus_pipeline.tokenizer.special_strings import reported
 
         source = job.open(self.input, Output)
         tokenizer = self._tokenizer(job, source)
@@ -109,7 +110,9 @@ class Count(Stage):
         write_json(job.folder / "top_tokens.json", top_tokens(counts.by_id, vocabulary))
         unused = (counts.by_id == 0).nonzero()[0].tolist()
         write_text(job.folder / "unused_ids.json", json.dumps(unused) + "\n")
+        is_text = not isinstance(source, TokensOutput)
         lost = counts.lost(vocabulary) if vocabulary else LostText(0, 0, 0, 0)
+        strings = sum(p.value["special_strings"] for p in parts) if is_text else None
         for warning in lost.warnings():
             job.warn(warning)
         metrics: Metrics = {
@@ -121,6 +124,7 @@ class Count(Stage):
             "distinct_tokens": int((counts.by_id > 0).sum()),
             "vocab_size": vocab_size,
             **lost.metrics(),
+            **reported(strings, job.warn),
         }
         return CountsOutput(metrics, tokenizer, counts.by_id)
 
@@ -144,10 +148,14 @@ class Count(Stage):
     def _count_shard(self, tokenizer: Path, shard: Shard, folder: Path) -> dict[str, int]:
         from corpus_pipeline.metrics.token_counts import TokenCounts
         from corpus_pipeline.pretokenize.text_stats import text_stats
+        from corpus_pipeline.tokenizer.special_strings import count_special_strings
 
         encoder, texts = self._encoder(tokenizer), shard.texts()
         TokenCounts.of(encoder, texts, lambda i: shard.origins().place(i)).save(folder)
-        return {name: int(each.sum()) for name, each in zip(_STATS, text_stats(texts), strict=True)}
+        is_plain = self.special_tokens_in_text == "plain"
+        strings = count_special_strings(encoder.vocabulary, texts) if is_plain else 0
+        stats = zip(_STATS, text_stats(texts), strict=True)
+        return {name: int(each.sum()) for name, each in stats} | {"special_strings": strings}
 
 
 def _count_token_files(job: Job, source: TokensOutput, vocab_size: int | None) -> list[Part]:

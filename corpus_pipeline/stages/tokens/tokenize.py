@@ -63,11 +63,11 @@ class Tokenize(Stage):
     """
 
     output_type = TokensOutput
-    output_revision = 2
+    output_revision = 3
     frees_parts = True
     metric_globs = """documents empty_documents bytes tokens sequences files vocab_size
         longest_document_tokens unknown_tokens lost_bytes cut_documents cut_tokens remainder_tokens
-        sources.*.tokens sources.*.share"""
+        special_token_strings sources.*.tokens sources.*.share"""
     headline = ("documents", "tokens", "files", "cut_tokens", "remainder_tokens", "sources.*.share")
     main_files = ("tokens*.bin", "*.parquet")
     reported_files = ("document_lengths.json",)
@@ -289,10 +289,12 @@ class Tokenize(Stage):
 
     def _losses(self, job: Job, totals: Counter[str], encoded: int, written: int) -> Metrics:
         """Report what the files do not hold."""
+        from corpus_pipeline.tokenizer.special_strings import reported
+
         lost = LostText(*(totals[name] for name in LostText._fields))
         for warning in lost.warnings():
             job.warn(warning)
-        losses = lost.metrics()
+        losses = lost.metrics() | reported(totals["special_strings"], job.warn)
         if self.max_document_tokens:
             cut, documents = totals["cut_tokens"], totals["cut_documents"]
             losses |= {"cut_documents": documents, "cut_tokens": cut}

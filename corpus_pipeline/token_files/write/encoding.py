@@ -30,6 +30,7 @@ from corpus_pipeline.token_files.write.segments import (
     write_sorted,
 )
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from corpus_pipeline.tokenizer.special_strings import count_special_strings
 
 if TYPE_CHECKING:
     from corpus_pipeline.token_files.write.tables import TableSettings
@@ -151,6 +152,7 @@ class _Encoding:
                 tokens=len(ids),
                 unknown_tokens=0 if unknown_id is None else int((ids == unknown_id).sum()),
                 dropped_bytes=int(encoder.dropped_bytes(batch).sum()),
+                special_strings=0 if match else count_special_strings(encoder.vocabulary, batch),
                 cut_documents=int(np.count_nonzero(kept < full)),
                 cut_tokens=len(ids) - int(kept.sum()),
             )

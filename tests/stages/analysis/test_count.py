@@ -58,6 +58,7 @@ def test_counts_and_metrics_of_a_corpus(run_stages, stages):
         "vocab_size": 258,
         "unknown_tokens": 0,
         "lost_bytes": 0,
+        "special_token_strings": 1,
     }
     assert read(run, "unused_ids.json") == [i for i in range(258) if i not in tally]
     assert read(run, "token_byte_counts.json") == {"token_count": total, "byte_count": total}

@@ -79,7 +79,7 @@ def test_nanogpt_and_llmc_files(tokenize):
     folder, _, log = tokenize(format="nanogpt", eod="</s>")
     assert (folder / "tokens.bin").read_bytes() == pack("H", STREAM)
     assert not (folder / "tokens.idx").exists()
-    assert "WARNING" not in log
+    assert "where a document ends" not in log
     folder, _, _ = tokenize(format="llmc", bos="</s>", dtype="int32")
     assert (folder / "tokens.bin").read_bytes() == llmc_bytes([EOD, *STREAM[:-1]], "I")
     assert "where a document ends" in tokenize(format="nanogpt")[2]

@@ -151,7 +151,9 @@ def test_extension_keeps_other_text_and_pruning_keeps_what_is_used(name, run_sta
         warnings = []
         same = [t for t in TEXTS if name != "metaspace" or not t.startswith(" ")]
         assert exported(copy, warnings.append).encode(same) == ids_of(tokenizer, same)
-        assert any("begins with a space" in warning for warning in warnings) == (name == "metaspace")
+        assert any("begins with a space" in warning for warning in warnings) == (
+            name == "metaspace"
+        )
 
 
 @pytest.mark.parametrize("options", [LLAMA_2, {"byte_fallback": True}], ids=["BPE", "Unigram"])
