@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import ConfigError, InputError
+from corpus_pipeline.files import load_array
 from corpus_pipeline.token_files.formats import llmc
 from corpus_pipeline.token_files.formats.id_types import BareType, TokenFormat
 from corpus_pipeline.token_files.formats.megatron import Index, check_index, read_index
@@ -178,7 +179,7 @@ def open_tokens(
 def _open_npy(file: Path) -> TokenDataset:
     """A NumPy array of one dimension is one sequence, and one of two has a sequence in each row."""
     try:
-        array = np.asarray(np.load(file, mmap_mode="r"))
+        array = load_array(file, mapped=True)
     except (ValueError, EOFError) as error:
         raise damaged(file, f"NumPy cannot map this array ({error})") from None
     if array.dtype.kind not in "iu" or array.ndim not in (1, 2) or not array.flags.c_contiguous:

@@ -14,17 +14,17 @@ _STEP = 61
 _CHECKED = -8  # a mask without the lowest three bits
 
 
-def scan_text(data: bytes) -> tuple[bool, int]:
-    """Whether the bytes are valid UTF-8, and how many line feeds they hold."""
+def scan_text(data: bytes | memoryview) -> tuple[bool, int]:
+    """Return whether the bytes are valid UTF-8, and how many line feeds they hold."""
     done = max(len(data) - 3, 0) // _STEP * _STEP
     # Padded copies cover what the steps leave out: the first three bytes, and the last few.
-    head, tail = (b" " * _STEP + data[:3]).ljust(64), data[done:].ljust(64 + _STEP)
+    head, tail = (b" " * _STEP + data[:3]).ljust(64), bytes(data[done:]).ljust(64 + _STEP)
     scans = [_scan(np.frombuffer(part, np.uint8)) for part in (head, data, tail)]
     return not any(errors for errors, _ in scans), sum(line_ends for _, line_ends in scans)
 
 
 def packed(texts: Texts) -> Texts:
-    """The same documents with no gaps, so that they can be written in one go."""
+    """Return the same documents with no gaps, so that they can be written in one go."""
     ends = texts.sizes.cumsum()
     data = np.empty(texts.sizes.sum(), np.uint8)
     _pack(texts.data, texts.starts, ends, data)

@@ -76,8 +76,8 @@ def select(found: Found, format: Format | None, place: str) -> dict[SourceFile, 
         )
         read += [file for file in reasons if reasons[file] in kinds and file.format]
     for file in rest:
-        reasons[file] = "other format" if file.format else UNKNOWN
-        reasons[file] = "script" if is_code(file.name) else reasons[file]
+        is_script = is_code(file.name) and not format
+        reasons[file] = "script" if is_script else "other format" if file.format else UNKNOWN
     return reasons | dict.fromkeys(read)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks, plain_text
+from corpus_pipeline.reading.formats.columnar import columns
 from tests.reading.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of, texts_of
 
 DOCUMENTS = ["नमस्ते, दुनिया", "one\u2028two\x85three; four"]
@@ -35,6 +36,7 @@ def parser(request, monkeypatch):
     if request.param == "compiled":
         request.getfixturevalue("compiled")
         monkeypatch.setattr(plain_text, "KERNEL_BYTES", 0)
+        monkeypatch.setattr(columns, "KERNEL_FILE_BYTES", 0)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -214,6 +216,11 @@ def test_a_bad_row_is_named_by_its_number(save, name, write, value, words):
     with pytest.raises(InputError, match=f"{name}:5: .*{words}"):
         read(path)
     assert read(path, skip_bad_records=True) == ["a"] * 4 + ["b"]
+
+
+def test_a_character_that_is_split_between_two_rows_is_not_valid(save):
+    path = save("a.parquet", parquet({"text": [b"a", b"\xc3", b"", b"\xa9", b"b"]}))
+    assert read(path, skip_bad_records=True) == ["a", "", "b"]
 
 
 AMBIGUOUS = [

@@ -73,7 +73,7 @@ GUESSES = [
     ("a.csv", "id,text,n\n1,half\nthe rest,2\n", "a.csv:2 and 1 more: .* may be a fragment"),
     ("a.csv", "Made on May 5, 2024\nid,text\n1,a\n", "a.csv:2: .* skipped as a title"),
     ("a.csv", "1,text,a\n2,image,b\n", "a.csv:1: the header has a number .* set columns"),
-    ("a.csv", "id,text\n1,\n2,\n", "a.csv: the 'text' field is empty in every record"),
+    ("a.csv", "id,text\n1,a\nTotal,\n", "a.csv:3: a row has no text"),
 ]
 
 

@@ -2,6 +2,9 @@
 
 `json.records` defines what a field's path means. Structs, lists and strings are read here in bulk,
 with the same result. Values of any other type are converted to JSON's, and passed to that module.
+
+Arrays are built from buffers where that is easy, since `pa.array` and `to_numpy` import pandas, and
+a cast imports `pyarrow.compute`. Either takes longer than reading a small file.
 """
 
 from collections.abc import Iterator
@@ -12,10 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpus_pipeline.corpus.fields import can_cast
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats import kept_values as kinds
@@ -42,6 +43,7 @@ _KINDS = {
     kinds.FLOAT: ("float", "double", "decimal"),
     kinds.BOOLEAN: ("bool",),
 }
+KERNEL_FILE_BYTES = 64 << 20  # from here, a faster check of UTF-8 repays loading compiled code
 _NOT_UTF8 = Problem("invalid_encoding", "the text is not valid UTF-8")
 
 
@@ -55,8 +57,8 @@ class _Path(NamedTuple):
 class Columns:
     """Where a schema holds the fields that the options name."""
 
-    def __init__(self, schema: pa.Schema, options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self, schema: pa.Schema, options: ReadOptions, file_bytes: int) -> None:
+        self._options, self._file_bytes = options, file_bytes
         self._text = [_find(schema, field) for field in options.text_fields]
         self._kept = [_find(schema, field) for field in options.keep_fields]
         self._in_bulk = True
@@ -109,18 +111,22 @@ class Columns:
         for strings, _, owners, item_rows in found.values():
             if len(item_rows):
                 items += int(_valid(text)[item_rows].sum())
-                items_with_text += len(np.unique(owners[_has_text(strings)]))
+                items_with_text += int(
+                    np.count_nonzero(np.diff(owners[_has_text(strings)], prepend=-1))
+                )
         used = sum(bool(_has_text(part[0]).any()) << index for index, part in found.items())
         lines = np.arange(first_row, first_row + len(text))
         batch = Batch(_texts(text), lines, (), (), 0, used, items, items_with_text)
         bad = dict.fromkeys(np.flatnonzero(~_valid(text)).tolist(), null_text(self._options))
-        if not can_cast(text, pa.large_string()):
+        if not _is_utf8(batch.texts, self._file_bytes >= KERNEL_FILE_BYTES):
             invalid = invalid_documents(batch.texts, self._options.skip_bad_records)
             bad |= {index: _NOT_UTF8 for index, _ in invalid}
         yield batch.without(bad)
 
     def _joined(self, found: list[tuple[pa.Array, Indices]], count: int) -> pa.Array:
         """Return each row's strings joined, or null if it has none."""
+        import pyarrow.compute as pc
+
         strings = pa.concat_arrays([strings for strings, _ in found])
         rows = np.concatenate([rows for _, rows in found])
         has_string = np.bincount(rows[_valid(strings)], minlength=count) > 0
@@ -131,7 +137,8 @@ class Columns:
         indices = pa.Array.from_buffers(pa.int64(), len(order), [None, pa.py_buffer(order)])
         items = strings.take(indices)
         lists = pa.Array.from_buffers(pa.large_list(items.type), count, buffers, children=[items])
-        return pc.binary_join(lists, pa.scalar(self._options.text_separator.encode(), items.type))
+        separator = Texts.of([self._options.text_separator])
+        return pc.binary_join(lists, _array(separator, items.type)[0])
 
 
 def _is_list(kind: pa.DataType) -> bool:
@@ -182,7 +189,7 @@ def _values(table: pa.RecordBatch, path: _Path) -> tuple[pa.Array, Indices, Indi
     owners, item_rows = rows, None
     for key in [*path.keys[1:], None]:
         while _is_list(values.type):
-            lengths = pc.list_value_length(values).cast(pa.int64())
+            lengths = values.value_lengths().cast(pa.int64())
             counts = np.frombuffer(lengths.buffers()[1], np.int64, len(rows), 8 * lengths.offset)
             parents = np.repeat(np.arange(len(rows)), counts * _valid(lengths))
             values, rows, owners = values.flatten(), rows[parents], owners[parents]
@@ -195,26 +202,33 @@ def _values(table: pa.RecordBatch, path: _Path) -> tuple[pa.Array, Indices, Indi
 
 def _strings(table: pa.RecordBatch, path: _Path) -> tuple[pa.Array, Indices, Indices, Indices]:
     values, rows, owners, item_rows = _values(table, path)
-    strings = values.cast(pa.large_binary())
+    if values.type in (pa.string(), pa.binary()) and not values.null_count:
+        values = _array(_texts(values), pa.large_binary())
+    strings = values if values.type == pa.large_binary() else values.cast(pa.large_binary())
     strings.validate(full=True)
     return strings, rows, owners, item_rows
 
 
 def _kept(table: pa.RecordBatch, path: _Path | None) -> Column:
+    import pyarrow.compute as pc
+
     if path is None or path.first_list:
         return Column.filled(kinds.NESTED if path else kinds.MISSING, table.num_rows)
     values = _values(table, path)[0]
     if isinstance(values.type, pa.ExtensionType):  # such as pandas defines, if it is imported
         values = values.storage
     kind = next((kind for kind in _KINDS if str(values.type).startswith(_KINDS[kind])), None)
-    if path.rest or not kind or (kind == kinds.STRING and not can_cast(values, pa.large_string())):
+    if path.rest or not kind:
         plain = (_as_json(value, values.type) for value in values.to_pylist())
         return Column.of([kept_value(value, path.rest, "surrogatepass") for value in plain])
     if pa.types.is_decimal(values.type) and not values.type.scale:
         kind = kinds.INTEGER
-    strings = values.cast(pa.large_string())  # a float32 gets its shortest form: 0.7 stays 0.7
+    strings = values  # `field_table` checks that text is UTF-8
+    if str(values.type) not in _TEXT_TYPES:
+        strings = values.cast(pa.large_string())  # a float32 gets its shortest form: 0.7 stays 0.7
     if pa.types.is_timestamp(values.type):
         strings = pc.replace_substring(strings, " ", "T")
+    strings = strings.cast(pa.large_binary())
     strings.validate(full=True)
     return Column(np.where(_valid(values), kind, kinds.NULL).astype(np.uint8), _texts(strings))
 
@@ -247,18 +261,40 @@ def _as_json(value: Any, kind: Any) -> Any:
 
 
 def _texts(strings: pa.Array) -> Texts:
-    """Return a view of a large_binary or large_string array."""
+    """Return a view of an array of strings or bytes."""
     if not len(strings):
         return Texts.of_bytes([])
     _, offset_buffer, data = strings.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64, len(strings) + 1, 8 * strings.offset)
+    width = 8 if strings.type == pa.large_binary() else 4
+    offsets = np.frombuffer(offset_buffer, f"i{width}", len(strings) + 1, width * strings.offset)
     whole = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
-    own = offsets - offsets[0]
+    own = offsets.astype(np.int64) - offsets[0]
     return Texts(whole[offsets[0] : offsets[-1]], own[:-1], own[1:])
 
 
+def _array(texts: Texts, kind: pa.DataType) -> pa.Array:
+    """The reverse of `_texts`, for a type with 64-bit offsets."""
+    offsets = np.r_[0, texts.ends]
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(texts.data)]
+    return pa.Array.from_buffers(kind, len(texts), buffers)
+
+
+def _is_utf8(texts: Texts, compiled: bool) -> bool:
+    """Check texts that lie end to end. On Hindi the kernel is many times as fast as Arrow."""
+    if compiled:
+        from corpus_pipeline.reading.formats.utf8_kernel import scan_text
+
+        begins_mid_character = texts.data[texts.starts[texts.sizes > 0]] & 0xC0 == 0x80
+        return scan_text(texts.data.data)[0] and not begins_mid_character.any()
+    try:
+        _array(texts, pa.large_string()).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
 def _valid(values: pa.Array) -> NDArray[np.bool_]:
-    """Return which values are not null. (`to_numpy` would import pandas.)"""
+    """Return which values are not null."""
     if not values.null_count:
         return np.ones(len(values), np.bool_)
     bits = np.unpackbits(np.frombuffer(values.buffers()[0], np.uint8), bitorder="little")

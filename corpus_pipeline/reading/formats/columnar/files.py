@@ -7,7 +7,6 @@ from itertools import chain
 from typing import BinaryIO, cast
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import Batch
@@ -36,6 +35,8 @@ def _as_format(format: str, stream: BinaryIO) -> Iterator[None]:
 
 
 def row_group_bytes(stream: BinaryIO) -> list[int]:
+    import pyarrow.parquet as pq
+
     with _as_format("parquet", stream):
         metadata = pq.read_metadata(stream)
         return [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
@@ -54,15 +55,19 @@ def read_columnar(
         return
     with _as_format(str(file.format), stream):
         if file.format == "parquet":
-            yield from _read_parquet(stream, groups, options)
+            yield from _read_parquet(stream, file.size, groups, options)
         else:
-            yield from _read_arrow(stream, options)
+            yield from _read_arrow(stream, file.size, options)
 
 
-def _read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -> Iterator[Batch]:
+def _read_parquet(
+    stream: BinaryIO, size: int, groups: range | None, options: ReadOptions
+) -> Iterator[Batch]:
+    import pyarrow.parquet as pq
+
     # With a buffer, a huge row group is read a page at a time.
     file = pq.ParquetFile(stream, buffer_size=8 * CHUNK_BYTES, pre_buffer=False)
-    columns = Columns(file.schema_arrow, options)
+    columns = Columns(file.schema_arrow, options, size)
     groups = groups or range(file.num_row_groups)
 
     def tables() -> Iterator[pa.RecordBatch]:
@@ -76,13 +81,13 @@ def _read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) 
     return _batches(tables(), columns, first_row)
 
 
-def _read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
+def _read_arrow(stream: BinaryIO, size: int, options: ReadOptions) -> Iterator[Batch]:
     """Read the file format (Feather 2), or the stream format that `datasets` saves."""
     stream.seek(0)
     is_file = stream.read(6) == b"ARROW1"
     stream.seek(0)
     reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
-    columns = Columns(reader.schema, options)
+    columns = Columns(reader.schema, options, size)
 
     def tables() -> Iterator[pa.RecordBatch]:
         rows = _FIRST_ROWS
@@ -110,7 +115,7 @@ def _batches(tables: Iterator[pa.RecordBatch], columns: Columns, row: int) -> It
     for table in chain(tables, [None]):
         if table is not None:
             held.append(table)
-            size += table.nbytes + 64 * table.num_rows
+            size += table.nbytes + 32 * table.num_rows
         if size and (table is None or size >= blocks.BLOCK_BYTES // 2):
             joined = held[0] if len(held) == 1 else pa.concat_batches(held)
             held, size = [], 0

@@ -34,6 +34,10 @@ _SHORT = Problem(
     "a row has fewer cells than the table has columns, so its text may be a fragment. "
     "Quote text that holds a line break.",
 )
+_EMPTY = Problem(
+    WARNING,
+    "a row has no text, and is an empty document. If it holds totals or units, remove it.",
+)
 
 
 def read_delimited(
@@ -46,7 +50,7 @@ def _records(
     chunks: Iterator[bytes], usual_delimiter: str, options: ReadOptions
 ) -> Iterator[tuple[int, Record | Problem]]:
     csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_RECORD_BYTES + 1))
-    lines = _lines(chunks)
+    lines = chain.from_iterable(_lines(chunks))
     head = list(islice(lines, HEADER_LINES))
     if not any(line.strip() for line in head):
         return
@@ -58,28 +62,31 @@ def _records(
         if not isinstance(row, list):
             yield line, row
         elif any(map(str.strip, row)) or len(row) == header.width == 1:
-            if not options.quoting and '"' in source[0]:
-                if problem := _second_reading(row, source, header):
-                    if not needs_quotes:
-                        raise Unreadable(f"{problem}. {_CHOOSE}.", line)
-                    if len(source) > 1:
-                        yield line, Problem(WARNING, f"{problem}. {_CONFIRM}.")
-                needs_quotes = needs_quotes or not (problem or _fit(source, header))
+            if not options.quoting and (len(source) > 1 or not needs_quotes):
+                problem = _second_reading(row, source, header)
+                if problem and not needs_quotes:
+                    raise Unreadable(f"{problem}. {_CHOOSE}.", line)
+                if problem:
+                    yield line, Problem(WARNING, f"{problem}. {_CONFIRM}.")
+                needs_quotes = needs_quotes or ('"' in source[0] and not _fit(source, header))
             yield line, (record := _record(row, source, header, options))
-            if len(row) < header.named_width and isinstance(record, Record):
-                yield line, _SHORT
-            if options.keep_fields and isinstance(record, Record):
+            if not isinstance(record, Record):
+                continue
+            if len(row) < header.named_width or not record.text:
+                yield line, _SHORT if record.text else _EMPTY
+            if options.keep_fields:
                 yield from ((line, warning) for warning in _lost_zeros(record, options))
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
+def _lines(chunks: Iterator[bytes]) -> Iterator[list[str]]:
+    """Yield the lines a few at a time, which is faster than one by one."""
     number = 1
     try:
         for block in blocks.stream_blocks(chunks, blocks.line_end):
-            data = io.BytesIO(block.data)
-            for line in io.TextIOWrapper(data, "utf-8", "surrogateescape", newline=""):
-                number += 1
-                yield line
+            text = io.TextIOWrapper(io.BytesIO(block.data), "utf-8", "surrogateescape", newline="")
+            while lines := text.readlines(1 << 16):
+                number += len(lines)
+                yield lines
     except blocks.LongLine as error:
         raise Unreadable(str(error), number) from None
 
@@ -189,12 +196,14 @@ def _lost_zeros(record: Record, options: ReadOptions) -> Iterator[Problem]:
 def _second_reading(row: list[str], source: list[str], header: Header) -> str | None:
     """Say how a row would differ if its quotes were ordinary characters, if that is plausible."""
     if len(source) > 1:
-        if not _fit(source[:1], header) or any('""' in line for line in source):
+        holds_delimiter = any(header.dialect.delimiter in cell for cell in row)
+        if not ((holds_delimiter or header.width == 1) and _fit(source[:1], header)):
             return None
-        like_rows = sum(_looks_like_a_row(line, header) for line in source[1:])
-        if 2 * like_rows >= sum(not line.isspace() for line in source):
+        lines = [line for line in source if not line.isspace()]
+        like_rows = sum(_looks_like_a_row(line, header) for line in lines[1:])
+        if 2 * like_rows >= len(lines) and '""' not in "".join(lines):
             return "a quoted cell runs over lines that look like rows"
-    elif header.dialect.delimiter == "\t":
+    elif header.dialect.delimiter == "\t" and '"' in source[0]:
         cells = source[0].rstrip("\r\n").split("\t")
         texts = (row[index] for index in header.text if index is not None and index < len(row))
         if any(text and '"' not in text and f'"{text}"' in cells for text in texts):
@@ -211,6 +220,6 @@ def _fit(lines: list[str], header: Header) -> bool:
 def _looks_like_a_row(line: str, header: Header) -> bool:
     """Whether a line inside a quoted cell has a row's cells. Prose and indented code do not."""
     delimiter, spaced = header.dialect.delimiter, header.dialect.spaced
-    if line[0].isspace() or not _fit([line], header):
+    if line.count(delimiter) + 1 != header.width or line[0].isspace():
         return False
     return delimiter == "\t" or (header.width > 1 and (f"{delimiter} " in line) == spaced)

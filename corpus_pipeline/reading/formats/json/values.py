@@ -20,7 +20,8 @@ from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.sources.files import Unreadable
 from corpus_pipeline.reading.sources.streams import CHUNK_BYTES
 
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_SPACES = " \t\r\n\ufeff"
+_SPACE = re.compile(f"[{_SPACES}]*")
 _CANNOT_SKIP = "Fix the file: where JSON spans lines, the next record cannot be found."
 
 
@@ -136,6 +137,8 @@ class _Cursor:
 
     def peek(self) -> str:
         """The next character after white space, or nothing at the end."""
+        if (character := self.text[self.at : self.at + 1]) not in _SPACES:
+            return character
         while True:
             if space := _SPACE.match(self.text, self.at):
                 self._move(space.end())
