@@ -1,6 +1,10 @@
-"""Loading JSON Lines, digests and shards included, against a loop that only parses them."""
+"""Loading each format, digests and shards included, against a loop that only parses it."""
 
+import csv
 import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.corpora import tiled
 from benchmarks.harness import OURS, Contender, script
@@ -35,6 +39,20 @@ def with_fields(number, text):
     return json.dumps({"text": text, **fields}, ensure_ascii=False)
 
 
+def tables(path):
+    """Return the same documents as CSV and as Parquet, and their lines as short Parquet rows."""
+    suffixes = {"CSV": ".csv", "Parquet": ".parquet", "Parquet, short rows": ".short.parquet"}
+    files = {name: path.with_suffix(f".table{suffix}") for name, suffix in suffixes.items()}
+    with path.open("rb") as lines:
+        texts = [json.loads(line)["text"] for line in lines]
+    with files["CSV"].open("w", encoding="utf-8", newline="") as out:
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows([("id", "text"), *enumerate(texts)])
+    pq.write_table(pa.table({"text": texts}), files["Parquet"])
+    short = [line for text in texts for line in text.split("\n")]
+    pq.write_table(pa.table({"text": short}), files["Parquet, short rows"])
+    return files
+
+
 def ours(name, path, **settings):
     return Contender(name, script("load", "ours", path, json.dumps(settings)))
 
@@ -62,6 +80,14 @@ def run(bench):
         for name, path in files.items()
     }
     print_races("Loading JSON Lines", races)
+
+    races = {
+        label(f"{first.name}, {name}", path): bench.race(
+            [ours(OURS, path), Contender("csv or pyarrow loop", script("load", "table", path))]
+        )
+        for name, path in tables(first.path).items()
+    }
+    print_races("Loading tables", races)
 
     path = rewritten(large, "fields", with_fields)
     results = bench.race(

@@ -1,5 +1,6 @@
-"""Read one JSON Lines file: `load` with its digests and shards, or a bare `json.loads` loop."""
+"""Read one file: `load` with its digests and shards, or a bare loop over its records."""
 
+import csv
 import json
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from benchmarks.contenders.timing import report, timed
 
 
 def ours(path, settings):
+    import pyarrow.parquet  # noqa: F401
+
     import corpus_pipeline
     from corpus_pipeline.reading.formats.json.lines import read_lines_compiled
     from corpus_pipeline.reading.formats.options import ReadOptions
@@ -39,5 +42,18 @@ def bare(path, field):
     return len(sizes), sum(sizes)
 
 
+def table(path):
+    import pyarrow.parquet as pq
+
+    csv.field_size_limit(2**30)
+    with timed(), open(path, encoding="utf-8", newline="") as file:
+        if path.endswith(".csv"):
+            texts = [row["text"] for row in csv.DictReader(file)]
+        else:
+            batches = pq.ParquetFile(path).iter_batches()
+            texts = [text for batch in batches for text in batch["text"].to_pylist()]
+    return len(texts), sum(len(text.encode()) for text in texts)
+
+
 if __name__ == "__main__":
-    report(answer={"ours": ours, "bare": bare}[sys.argv[1]](*sys.argv[2:]))
+    report(answer={"ours": ours, "bare": bare, "table": table}[sys.argv[1]](*sys.argv[2:]))

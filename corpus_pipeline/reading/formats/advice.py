@@ -50,7 +50,7 @@ def not_text(field: str, value: Any, record: dict[str, Any], options: ReadOption
 
 
 def text_field_remedy(paths: dict[str, int]) -> str:
-    """Suggest one of these paths to strings, which map to the length of an example."""
+    """Suggest a `text_field`, given each path to a string and that string's length."""
     if not paths:
         return "Set text_field"
     asked = [name for name in _INSTRUCTION_NAMES if name in paths]
@@ -78,7 +78,7 @@ def _remedy(record: dict[str, Any], field: str) -> str:
 
 
 def _records_place(value: Any, path: str) -> str | None:
-    """The start of a path that leads to a list or mapping of records, other than chat messages."""
+    """Return the part of a path that leads to a list or mapping of records other than a chat."""
     keys = path.split(".")
     for depth, key in enumerate(keys, 1):
         value = _first_item(value).get(key) if type(_first_item(value)) is dict else None
@@ -98,7 +98,7 @@ def _maps_to_records(value: Any, field: str) -> bool:
 
 
 def _string_paths(value: Any, path: str, depth: int) -> Iterator[tuple[str, int]]:
-    """Look at only the first item of each list and the first keys of each object, to stay quick."""
+    """Yield each path to a string, with its length. Only first items and keys are looked at."""
     value = _first_item(value)
     if type(value) is str:
         yield path, len(value)
@@ -114,6 +114,6 @@ def _first_item(value: Any) -> Any:
 
 
 def _typed(name: str) -> str:
-    """A field's name as it must be typed in a config."""
+    """Return a field's name as it must be typed in a config."""
     plain = name.replace(".", "").replace("_", "").replace("-", "").isalnum()
     return name[:80] if plain else json.dumps(name[:80], ensure_ascii=not name.isprintable())

@@ -76,7 +76,7 @@ def _split(window: bytes, boundary: Boundary) -> tuple[int, bool]:
 
 
 def stream_blocks(chunks: Iterable[bytes], boundary: Boundary) -> Iterator[Block]:
-    """All the blocks of a file; an empty file has one."""
+    """Yield all the blocks of a file; an empty file has one."""
     windows = _windows(chunks)
     held, mid_document = [next(windows).removeprefix(codecs.BOM_UTF8)], False
     for window in windows:
@@ -95,7 +95,7 @@ def stream_blocks(chunks: Iterable[bytes], boundary: Boundary) -> Iterator[Block
 
 
 def window_block(stream: BinaryIO, window: int, boundary: Boundary) -> Iterator[Block]:
-    """The block that begins in one window of a plain file, if any does."""
+    """Yield the block that begins in one window of a plain file, if any does."""
 
     def split_in(index: int) -> tuple[int | None, bool]:
         for size in (min(_PEEK_BYTES, BLOCK_BYTES), BLOCK_BYTES):
@@ -134,7 +134,7 @@ def _windows(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _checked(block: Block) -> Iterator[Block]:
-    """Refuse a line past the limit. It fills most of its block, so it covers the middle."""
+    """Yield a block, or raise at a line past the limit. Such a line covers the block's middle."""
     data = block.data
     if len(data) > MAX_RECORD_BYTES:
         start = data.rfind(b"\n", 0, len(data) // 2) + 1

@@ -63,7 +63,7 @@ def _typed(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
 
 
 def _strings(column: Column) -> pa.Array:
-    """Built from buffers, since `pa.array` would import pandas."""
+    """Return the values as Arrow strings. (`pa.array` would import pandas.)"""
     valid = np.packbits(column.kinds > kinds.NULL, bitorder="little")
     runs = list(column.values.runs())
     text = runs[0] if len(runs) == 1 else b"".join(runs)
@@ -81,7 +81,7 @@ def _clash(name: str, column: Column) -> WrongType:
 
 
 def _parsed(name: str, strings: pa.Array, target: pa.DataType, column: Column) -> pa.Array:
-    """Refuses a value that the type cannot hold, such as an id that a float would round."""
+    """Cast strings to a type. Raises at a value that does not fit, such as a long id."""
     long_integers = (column.kinds == kinds.INTEGER) & (column.values.sizes > 15)
     if target == pa.float64():
         for index in np.flatnonzero(long_integers).tolist():

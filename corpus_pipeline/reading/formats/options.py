@@ -11,7 +11,7 @@ DROP_REASONS = (
 
 
 class ReadOptions(NamedTuple):
-    """The `load` stage documents each of these."""
+    """The settings of `load` that parsers need. That stage documents each."""
 
     text_fields: tuple[str, ...] = ("text",)
     text_separator: str = "\n"
@@ -27,7 +27,7 @@ class ReadOptions(NamedTuple):
 
     @classmethod
     def of(cls, **settings: Any) -> "ReadOptions":
-        """Takes lists for the tuples, which keep the options hashable."""
+        """Build options from settings, turning lists into tuples so that they can be hashed."""
         settings |= {name: tuple(value) for name, value in settings.items() if type(value) is list}
         return cls(**settings)
 
@@ -48,7 +48,7 @@ class ReadOptions(NamedTuple):
 
 
 def canonical_encoding(name: str) -> str:
-    """Python's own name for a text encoding. Raises ValueError if there is no such encoding."""
+    """Return Python's own name for a text encoding. Raises ValueError if there is none."""
     try:
         "a".encode(name).decode(name, "replace")
     except (LookupError, ValueError):

@@ -68,7 +68,7 @@ def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
 
 
 def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
-    """A fast path for a small, valid file that is one document. Returns None for any other.
+    """Read a small, valid file that is one document. Returns None for any other.
 
     It makes a third of the system calls, which dominate in a folder of 100,000 files.
     """
@@ -116,7 +116,7 @@ def _documents(data: bytes, line_ends: NDArray[np.int64], options: ReadOptions) 
 
 
 def _not_blank(parts: Texts, data: bytes) -> NDArray[np.bool_]:
-    """Which parts hold more than ASCII white space."""
+    """Return which parts hold more than ASCII white space."""
     not_blank = parts.sizes > 0
     which = np.flatnonzero(not_blank)
     starts, ends = parts.starts[which], parts.ends[which]

@@ -38,7 +38,7 @@ class SourceRange:
     batches: int  # in the unit
 
     def to_json(self) -> Any:
-        """Holds no location: files may move, and a URL may hold credentials."""
+        """Describe the range without its location, which may change or hold credentials."""
         (files, *place, groups), options, max_bytes, _ = self.task
         unit = len(files), *place, groups and (groups.start, groups.stop)
         return unit, options._asdict(), max_bytes, self.batch, self.batches

@@ -94,7 +94,7 @@ def unit_key(unit: ReadUnit, digests_of: Callable[[SourceFile], Sequence[str]]) 
 
 
 def _reach(file: SourceFile, window: int) -> int:
-    """The last offset that a window's block can depend on. It ends in the next with a line end."""
+    """Return the last offset that a window's block can depend on, usually in the next window."""
     start = (window + 1) * blocks.BLOCK_BYTES
     with opened(file) as stream:
         stream.seek(start)

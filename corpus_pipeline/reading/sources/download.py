@@ -57,7 +57,7 @@ def web_file(url: str) -> SourceFile:
 
 
 def _headers_of(file: SourceFile) -> Any:
-    """Some servers refuse HEAD or leave out the size, and a signed URL may allow only GET."""
+    """Return a response with the file's headers. Some servers and signed URLs refuse HEAD."""
     with closing(_request("HEAD", file, {})) as response:
         if response.is_success and _span(response)[2]:
             return response
@@ -213,7 +213,7 @@ def _reader(chunks: Iterator[bytes]) -> Callable[[int], bytes]:
 
 
 def _is_encoded(response: Any, file: SourceFile) -> bool:
-    """A .gz file that is labelled as gzip in transit is merely being described."""
+    """Whether the server compressed the file in transit. A .gz file labelled as gzip is not."""
     encoding = response.headers.get("Content-Encoding", "").lower().removeprefix("x-")
     return encoding not in ("", "identity", file.compression)
 
@@ -246,5 +246,5 @@ def _differ(listed: HttpVersion, now: HttpVersion) -> bool:
 
 
 def _is_settled(modified: str) -> bool:
-    """A date identifies a version only once it is old: a file can change twice in one second."""
+    """Whether a date is old enough to identify a version. A file can change twice a second."""
     return seconds_until(modified) < -60

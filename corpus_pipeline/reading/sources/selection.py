@@ -135,7 +135,7 @@ def _only_reading(
 def _side_files_as_corpus(
     reasons: dict[SourceFile, str | None], found: Found, format: Format | None, place: str
 ) -> list[SourceFile]:
-    """With nothing else there, a glob reads its matches, and a folder its README or metadata."""
+    """Choose among side files when there are no others: a glob's, or a README or metadata."""
     metadata = [file for file in reasons if reasons[file] == "metadata"]
     binary = [file for file in reasons if reasons[file] == "binary file"]
     readable = [file for file in reasons if format or file.format]

@@ -42,13 +42,13 @@ _BYTE_ORDER_MARKS = [
 
 
 def signature(head: bytes) -> str | None:
-    """The format or compression that these first bytes belong to, if they tell."""
+    """Return the format or compression that these first bytes belong to, if they tell."""
     match = _ANY.match(head)
     return _SIGNATURES[match.lastindex - 1][1] if match and match.lastindex else None
 
 
 def mismatch(head: bytes, expected: str | None, encoding: str | None = None) -> str | None:
-    """A message if the first bytes contradict the expected format, compression or encoding."""
+    """Return a message if the first bytes contradict the format, compression or encoding."""
     if (match := _ANY.match(head)) and match.lastindex:
         _, right_for, what, remedy = _SIGNATURES[match.lastindex - 1]
         if right_for != expected:

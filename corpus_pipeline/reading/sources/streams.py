@@ -66,13 +66,13 @@ def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
 
 
 def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> Iterator[bytes]:
-    """The content in UTF-8, which is invalid wherever the file breaks its own encoding."""
+    """Yield the content in UTF-8, which is invalid wherever the file breaks its own encoding."""
     chunks = _checked(raw_chunks(stream, file), file.format, encoding)
     return chunks if encoding == "utf-8" else _transcoded(chunks, encoding)
 
 
 def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """The first `size` bytes, and all the chunks again."""
+    """Return the first `size` bytes, and all the chunks again."""
     head = b""
     while len(head) < size and (chunk := next(chunks, None)) is not None:
         head += chunk
@@ -107,7 +107,7 @@ def _decompressor(compression: str) -> Any:
 
 
 def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
-    """Every member or frame. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
+    """Decompress every member. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
     small = (chunk[i : i + 2**17] for chunk in chunks for i in range(0, len(chunk), 2**17))
     member = _decompressor(compression)
     for data in chain(small, [b""]):

@@ -39,11 +39,6 @@ def integers(kind):
     return column(kind, lambda rng: rng.randint(limits.min, min(limits.max, 2**63 - 1)))
 
 
-def union(rng, count):
-    codes = pa.array(rng.choices([0, 1], k=count), pa.int8())
-    return pa.UnionArray.from_sparse(codes, [STRING(rng, count), STRING(rng, count)])
-
-
 STRING = column(pa.string(), words)
 TEXTS = {
     **{name: column(pa.type_for_alias(name), words) for name in ("string", "large_string")},
@@ -55,7 +50,6 @@ TEXTS = {
     "json": extension(pa.json_(), column(pa.string(), lambda rng: json.dumps(words(rng)))),
     "opaque": extension(pa.opaque(pa.string(), "a", "b"), STRING),
     "uuid": extension(pa.uuid(), column(pa.binary(16), lambda rng: rng.randbytes(16))),
-    "sparse_union": union,
     "dense_union": lambda rng, count: pa.UnionArray.from_dense(
         pa.array([0] * count, pa.int8()), pa.array(range(count), pa.int32()), [STRING(rng, count)]
     ),
@@ -213,3 +207,9 @@ def test_a_value_that_cannot_be_kept_names_the_cause(save, values, words):
     for path, _ in saved_forms(save, values):
         with pytest.raises(InputError, match=f":1: the field 'x' .*{words}"):
             batches_of(stream_of(path, keep_fields=("x",)))
+
+
+def test_a_sparse_union_is_refused(save):
+    union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array(["a"])])
+    with pytest.raises(InputError, match="the 'text' column is a sparse union"):
+        batches_of(stream_of(save("a.arrow", arrow({"text": union}))))

@@ -240,6 +240,18 @@ def test_other_arrow_types_are_kept_as_the_nearest_plain_one(save):
     assert table.to_pylist() == [{"small": 7, "single": 0.7, "lang": "hi", "day": "2020-01-02"}]
 
 
+def test_string_views_as_polars_writes_them_are_read_in_large_steps(save, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 20)
+    texts, out = [f"{i:0100}" for i in range(10_000)], io.BytesIO()
+    table = pa.table({"text": pa.array(texts, pa.string_view())})
+    with pa.ipc.new_file(out, table.schema) as writer:
+        writer.write_table(table)
+    steps, real = [], Columns.expanded
+    monkeypatch.setattr(Columns, "expanded", lambda *args: steps.append(1) or real(*args))
+    assert read(save("a.arrow", out.getvalue())) == texts
+    assert len(steps) < 20
+
+
 def test_a_kept_timestamp_is_iso_8601(save):
     path = save("a.parquet", parquet({"text": ["a"], "at": [datetime(2020, 1, 2, 3, 4, 5)]}))
     assert kept(path, "at").to_pylist() == [{"at": "2020-01-02T03:04:05.000000"}]

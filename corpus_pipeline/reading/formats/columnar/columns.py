@@ -76,15 +76,20 @@ class Columns:
             remedy = text_field_remedy(_text_paths(schema))
             raise Unreadable(f"there is no {options.text_names} column ({there}). {remedy}.")
         paths = [path for path in self._text + self._kept if path]
+        for path in paths:
+            if "sparse_union<" in str(path.type):  # pyarrow 21 misplaces the nulls of their slices
+                raise Unreadable(
+                    f"the {path.keys[0]!r} column is a sparse union. Give it one type."
+                )
         self.prefixes = list(dict.fromkeys(".".join(p.keys[: p.first_list]) for p in paths))
         self.names = list(dict.fromkeys(path.keys[0] for path in paths))
-        self._has_dictionary = any(
+        self._shares_values = any(
             _plain_type(f.type) != f.type for f in map(schema.field, self.names)
         )
 
     def expanded(self, table: pa.RecordBatch) -> pa.RecordBatch:
-        """Replace each dictionary with its values."""
-        if not self._has_dictionary:
+        """Give each row its own values, where dictionaries or views share them."""
+        if not self._shares_values:
             return table
         return table.cast(pa.schema(f.with_type(_plain_type(f.type)) for f in table.schema))
 
@@ -146,9 +151,11 @@ def _is_list(kind: pa.DataType) -> bool:
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
-    """Return the same type without its dictionaries."""
+    """Return the same type without its dictionaries and string views."""
     if pa.types.is_dictionary(kind):
         return kind.value_type
+    if kind in (pa.string_view(), pa.binary_view()):
+        return pa.large_binary()
     if pa.types.is_struct(kind):
         return pa.struct([field.with_type(_plain_type(field.type)) for field in kind])
     if _is_list(kind) and _plain_type(kind.value_type) != kind.value_type:
@@ -273,7 +280,7 @@ def _texts(strings: pa.Array) -> Texts:
 
 
 def _array(texts: Texts, kind: pa.DataType) -> pa.Array:
-    """The reverse of `_texts`, for a type with 64-bit offsets."""
+    """Return texts that lie end to end as an array of a type with 64-bit offsets."""
     offsets = np.r_[0, texts.ends]
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(texts.data)]
     return pa.Array.from_buffers(kind, len(texts), buffers)

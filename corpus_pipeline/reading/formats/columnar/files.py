@@ -16,7 +16,7 @@ from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
 from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head, signature
 from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, raw_chunks
 
-_FIRST_ROWS, _MAX_ROWS = 32, 4096  # decoded in one step
+_MIN_ROWS, _MAX_ROWS = 32, 4096  # decoded in one step
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def _read_parquet(
     groups = groups or range(file.num_row_groups)
 
     def tables() -> Iterator[pa.RecordBatch]:
-        rows = _FIRST_ROWS
+        rows = _MIN_ROWS
         for group in groups:  # pyarrow cannot join the nested dictionaries of two groups
             for table in file.iter_batches(rows, [group], columns.prefixes, use_threads=False):
                 yield (table := columns.expanded(table))
@@ -90,7 +90,7 @@ def _read_arrow(stream: BinaryIO, size: int, options: ReadOptions) -> Iterator[B
     columns = Columns(reader.schema, options, size)
 
     def tables() -> Iterator[pa.RecordBatch]:
-        rows = _FIRST_ROWS
+        rows = _MIN_ROWS
         for whole in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             rest = whole.select(columns.names)
             while rest.num_rows:
@@ -105,17 +105,17 @@ def _next_rows(rows: int, table: pa.RecordBatch) -> int:
 
     Only decoding shows a row's size, since a dictionary hides it from the file's metadata.
     """
-    fitting = blocks.BLOCK_BYTES // 4 * table.num_rows // max(table.nbytes, 1)
-    return int(max(min(fitting, 4 * rows, _MAX_ROWS), 1))
+    fitting = blocks.BLOCK_BYTES // 4 * table.num_rows // pa.ipc.get_record_batch_size(table)
+    return int(max(min(fitting, 4 * rows, _MAX_ROWS), _MIN_ROWS))
 
 
 def _batches(tables: Iterator[pa.RecordBatch], columns: Columns, row: int) -> Iterator[Batch]:
     """Join tables until they fill half a block, and yield their documents."""
     held, size = [], 0
     for table in chain(tables, [None]):
-        if table is not None:
+        if table is not None and table.num_rows:
             held.append(table)
-            size += table.nbytes + 32 * table.num_rows
+            size += pa.ipc.get_record_batch_size(table) + 32 * table.num_rows
         if size and (table is None or size >= blocks.BLOCK_BYTES // 2):
             joined = held[0] if len(held) == 1 else pa.concat_batches(held)
             held, size = [], 0

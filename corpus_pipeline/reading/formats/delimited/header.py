@@ -40,7 +40,7 @@ class Dialect(NamedTuple):
         )
 
     def cells(self, line: str) -> list[str]:
-        """The trimmed cells of one line, which need not be a valid row."""
+        """Return the trimmed cells of one line, which need not be a valid row."""
         return [cell.strip() for cell in next(self._replace(spaced=True).rows([line]), [])]
 
 
@@ -109,7 +109,7 @@ def _follows_a_row(above: list[str], names: list[str], *dialects: Dialect) -> bo
 def _without_header(
     number: int, first: str, dialects: list[Dialect], options: ReadOptions
 ) -> Header:
-    """The delimiter is the first that splits the first row into `columns`, or else the usual."""
+    """Make a header from `columns`, with a delimiter that gives the first row as many cells."""
     names = list(options.columns)
     dialect = next((d for d in dialects if len(d.cells(first)) == len(names) > 1), dialects[0])
     # One row says too little: its text may just begin with a space.
@@ -133,7 +133,7 @@ def _header(
 
 
 def _columns(names: Sequence[str], field: str) -> list[int]:
-    """The columns with exactly this name or, failing that, with it in another letter case."""
+    """Return the columns with exactly this name, or else with it in another letter case."""
     exact = [index for index, name in enumerate(names) if name == field]
     return exact or [index for index, name in enumerate(names) if name.lower() == field.lower()]
 

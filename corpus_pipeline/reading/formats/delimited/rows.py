@@ -140,7 +140,7 @@ class _Rows:
         return [Problem("broken_row", problem, _BACKSLASH if escaped else remedy)]
 
     def _rest_of_broken_row(self, first: str) -> int:
-        """How many more lines it has: up to a quote that ends a cell, unless one opens first."""
+        """Count the row's further lines, up to a closing quote. An opening one means none."""
         delimiter = re.escape(self._header.dialect.delimiter)
         ends_cell = re.compile(rf'(?<!{delimiter})"({delimiter}[^"]*|\s*)$')
         if ends_cell.search(first.replace('\\"', "")):

@@ -16,7 +16,7 @@ Integers = NDArray[np.int64]
 
 
 def read_lines(data: bytes, options: ReadOptions) -> Iterator[Batch]:
-    """The reference parser, which also serves files too small to repay loading the kernel."""
+    """Parse with `json`. This is the kernel's reference, and is quicker on a small file."""
     line_ends = data.count(b"\n")
     for batch in _parse(enumerate(io.BytesIO(data), 1), options):
         yield batch._replace(line_ends=line_ends)

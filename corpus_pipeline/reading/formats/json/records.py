@@ -18,7 +18,7 @@ DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_c
 
 
 def parse_line(line: bytes, options: ReadOptions) -> Record | Problem | None:
-    """The document on a line of JSON Lines, or None for a blank line."""
+    """Return the document on a line of JSON Lines, or None for a blank line."""
     # Files that were joined with `cat` keep their byte order marks.
     source = line.decode(errors="surrogateescape").removeprefix("\ufeff")
     try:
@@ -42,7 +42,10 @@ def invalid_json(error: json.JSONDecodeError) -> Problem:
 
 
 def document_of(record: Any, source: str, options: ReadOptions) -> Record | Problem:
-    """`source` is the record's JSON, with a lone surrogate for each byte that was not UTF-8."""
+    """Return a record's document, or why it has none.
+
+    `source` is the record's JSON, with a lone surrogate for each byte that was not UTF-8.
+    """
     if len(source) > 2 * MAX_DEPTH and _too_deep(record):
         return TOO_DEEP
     if not isinstance(record, dict):

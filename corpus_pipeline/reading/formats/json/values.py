@@ -119,7 +119,7 @@ class _Cursor:
         self.chunks, self.text, self.at, self.line = chunks, "", 0, 1
 
     def _read_more(self) -> bool:
-        """Doubles what is held, so that parsing a long record again and again stays linear."""
+        """Read as much again as is held, so that retrying a long record takes linear time."""
         held = len(self.text) - self.at
         parts, added = [self.text[self.at :]], 0
         while added <= min(held, blocks.MAX_RECORD_BYTES - held) and (
@@ -136,7 +136,7 @@ class _Cursor:
         self.at = to
 
     def peek(self) -> str:
-        """The next character after white space, or nothing at the end."""
+        """Return the next character after white space, or nothing at the end."""
         if (character := self.text[self.at : self.at + 1]) not in _SPACES:
             return character
         while True:
@@ -151,7 +151,7 @@ class _Cursor:
         return found
 
     def value(self) -> tuple[int, Any, str]:
-        """The line, the value and the source of the record that starts here."""
+        """Return the line, the value and the source of the record that starts here."""
         while True:
             try:
                 value, end = DECODER.raw_decode(self.text, self.at)
