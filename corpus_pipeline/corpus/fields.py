@@ -23,10 +23,10 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
 
-NOT_AVAILABLE = "(?i:NA|NaN|NULL)"  # how R, pandas and databases write a missing number
+NOT_AVAILABLE = "(?i:NA|NaN|NULL|#?N/A)"  # a missing number in R, pandas, SQL or a spreadsheet
 # Only the plain forms count, so that "007" and "+91" stay text.
 _INTEGER = r"-?(0|[1-9]\d{0,14})"
-_FRACTION = r"-?(0|[1-9]\d*)\.\d+([eE][-+]?\d+)?|-?[1-9][eE][-+]\d+"
+_FRACTION = r"-?(0|[1-9]\d*)\.\d+([eE][-+]?\d+)?|-?[1-9][eE][-+]\d+|-?(?i:inf)"
 # Each value of `parses_as`: the form of its cells, and the types that hold them without loss.
 _CELL_TYPES = {
     "missing": (NOT_AVAILABLE, {"bool", "int64", "double"}),

@@ -87,7 +87,7 @@ def read_small_file(file: SourceFile, options: ReadOptions) -> Batch | None:
     if len(data) != file.size or stamp_of(status) != file.stamp or mismatch(data, "text", "utf-8"):
         return None
     data = (_with_lf(data) if options.newlines == "lf" else data).removeprefix(codecs.BOM_UTF8)
-    return Batch(Texts(np.frombuffer(data, np.uint8), _ZERO, np.array([len(data)], np.int64)), _ONE)
+    return Batch(Texts.of_bytes([data]), _ONE)
 
 
 def _with_lf(data: bytes) -> bytes:

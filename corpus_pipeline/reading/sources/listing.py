@@ -51,7 +51,7 @@ def find_files(
             if reason:
                 skipped.setdefault(file.location, (file, reason))
             else:
-                read.setdefault(file.location, file._replace(format=format or file.format))
+                read.setdefault(file.location, file._replace(format=format) if format else file)
         if any(is_code(file.name) for file in chosen):
             in_source_trees.update(file.location for file in found.files)
         else:

@@ -49,7 +49,8 @@ def refuse_copies(files: Sequence[SourceFile], skipped: Sequence[SourceFile], pl
 
 def _copies(files: Sequence[SourceFile]) -> Iterator[tuple[list[SourceFile], str]]:
     """Yield groups of files that seem to hold the same data, each with the reason."""
-    for group in _groups(files, _stem):
+    is_uniform = len({(file.format, file.compression) for file in files}) == 1
+    for group in _groups((f for f in files if not is_uniform or _SHARD.search(f.name)), _stem):
         # Such as a.jsonl beside a.jsonl.gz, or train.csv beside data/train-00000-of-00001.parquet.
         if len(forms := {(file.format, file.compression): file for file in group}) > 1:
             yield list(forms.values()), "differ only in format or compression"

@@ -75,7 +75,7 @@ def select(found: Found, format: Format | None, place: str) -> dict[SourceFile, 
             ["documentation", "metadata"] if found.kind == "glob" and format else ["documentation"]
         )
         read += [file for file in reasons if reasons[file] in kinds and file.format]
-    for file in rest:
+    for file in set(rest).difference(read):
         is_script = is_code(file.name) and not format
         reasons[file] = "script" if is_script else "other format" if file.format else UNKNOWN
     return reasons | dict.fromkeys(read)
@@ -88,9 +88,9 @@ def _side_files(files: Sequence[SourceFile]) -> dict[SourceFile, str | None]:
     for file in files:
         match = _SIDE_FILE.fullmatch(file.name)
         reasons[file] = kinds[int(match.lastgroup[1:])] if match and match.lastgroup else None
-        saved_by_datasets = file.name.removesuffix("state.json") + "dataset_info.json"
-        if file.basename == "state.json" and saved_by_datasets in names:
-            reasons[file] = "metadata"
+        if file.basename == "state.json":  # `datasets` saves the two together
+            folder = file.name.removesuffix(file.basename)
+            reasons[file] = "metadata" if f"{folder}dataset_info.json" in names else reasons[file]
     if any(file.format == "json" and not reasons[file] for file in files):
         reasons |= dict.fromkeys(file for file in files if _ORDINARY_NAME.fullmatch(file.basename))
     return reasons
@@ -108,11 +108,13 @@ def _only_reading(
 ) -> list[SourceFile]:
     """Return the data files, or the text and code. Raises InputError if either could be meant."""
     data = [file for file in files if file.format not in ("text", None)]
-    code = [file for file in files if is_code(file.name)]
-    prose = [file for file in files if file.format == "text" and not is_code(file.name)]
-    is_project = len(code) > _MAX_SCRIPTS or any(
-        _PROJECT_FILE.fullmatch(file.basename) for file in everything
-    )
+    code: list[SourceFile] = []
+    prose: list[SourceFile] = []
+    for file in files:
+        if file.format == "text":
+            (code if is_code(file.name) else prose).append(file)
+    project_files = (file for file in everything if _PROJECT_FILE.fullmatch(file.basename))
+    is_project = len(code) > _MAX_SCRIPTS or (code and any(project_files))
     if not is_project and any(file.format in ("jsonl", *COLUMNAR) for file in data):
         code = []  # the scripts that made a dataset
     if data and (text := prose + code):

@@ -256,6 +256,7 @@ def test_a_table_column_is_typed_only_if_all_of_it_is(run_stages, tmp_path, smal
     [
         (["NA", "7"], [None, 7]),
         (["0.5", "NaN"], [0.5, None]),
+        (["#N/A", "-Inf"], [None, float("-inf")]),
         (["NULL", "TRUE"], [None, True]),
         (["NA", "IN"], ["NA", "IN"]),
         (["NA", "NA"], ["NA", "NA"]),
