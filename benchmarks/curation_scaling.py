@@ -1,6 +1,7 @@
 """The stages that compare documents, on ten times as many of them and on the hardest input."""
 
 import random
+from hashlib import shake_128
 
 from benchmarks.corpora import FOLDER
 from benchmarks.curation import time_stage
@@ -14,19 +15,19 @@ _STAGES = {
 }
 
 
-def words(rng, count):
-    return " ".join(f"{rng.getrandbits(16):x}" for _ in range(count))
+def words(seed, count):
+    return shake_128(b"%d" % seed).digest(2 * count).hex(" ", 2)
 
 
 def short(count):
     """Twelve words each. One in four copies a random earlier one."""
     rng = random.Random(0)
     for number in range(count):
-        yield words(random.Random(rng.randrange(number) & ~3 if number % 4 == 3 else number), 12)
+        yield words(rng.randrange(number) & ~3 if number % 4 == 3 else number, 12)
 
 
 def copies(count, ending=lambda number: ""):
-    page = words(random.Random(0), 100)
+    page = words(-1, 100)
     yield "One document differs, so that no stage drops them all."
     yield from (page + ending(number) for number in range(count - 1))
 
@@ -36,8 +37,7 @@ def near_copies(count):
 
 
 def one_document(size):
-    rng = random.Random(0)
-    yield r"\n".join(words(rng, 20) for _ in range(size // 100))
+    yield r"\n".join(words(~number, 20) for number in range(size // 100))
 
 
 def stored(make, amount):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import get, put, trailing_zeros
+from corpus_pipeline.compiled.intrinsics import get, hidden, put, trailing_zeros
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.curation.characters import (
@@ -34,6 +34,8 @@ UNITS_PER_BYTE = 2  # at most: the three bytes of the ligature `ﷺ` are four wo
 
 _MULTIPLIER = 0x5851F42D4C957F2D
 _SCRAMBLER = 0x2545F4914F6CDD1D
+
+_State = tuple[int, int, int, int]  # the finished units, and the open one's hash, length and quarters
 
 
 class Words(NamedTuple):
@@ -82,6 +84,11 @@ def _split(
         hashed = length = quarters = waiting = following = uncounted = 0
         while at < end or following:
             if not following:
+                if get(data, at) < 0x80 and not waiting and quarters & ~WHOLE == 0:
+                    at, units, hashed, length, quarters = _pass_ascii(
+                        data, at, end, table, words, (units, hashed, length, quarters)
+                    )
+                    continue
                 following, at = read_character(data, at)
                 uncounted = 1
             entry = get(table, following)
@@ -105,6 +112,25 @@ def _split(
         if quarters:
             units = _append(words, units, _absorb_marks(hashed, marks, waiting), length, quarters)
         put(words.offsets, document + 1, units)
+
+
+@inline
+def _pass_ascii(
+    data: NDArray[np.uint8], at: int, end: int, table: Table, words: Words, state: _State
+) -> tuple[int, int, int, int, int]:
+    """Do the same for a run of ASCII, without the branch that would be mispredicted at each word.
+
+    Every byte writes the open word, and only a separator after a word moves on to the next place.
+    """
+    units, hashed, length, quarters = state
+    while at < end and get(data, at) < 0x80:
+        entry = get(table, get(data, at))
+        _append(words, units, hashed, length, WHOLE)
+        is_letter = hidden((entry & KIND) // WHOLE)
+        units += quarters // WHOLE & ~is_letter
+        hashed = _absorb(hashed, folded_code(entry)) & -is_letter
+        length, quarters, at = length + 1 & -is_letter, entry & KIND, at + 1
+    return at, units, hashed, length, quarters
 
 
 @inline
