@@ -35,7 +35,7 @@ class LeakedItems(NamedTuple):
 def find(table_folder: Path, scanned: Iterable[tuple[Scanned, int]]) -> LeakedItems:
     """Each shard's result comes with the position of its first document."""
     table, never = ItemTable.open(table_folder), np.iinfo(np.int64).max
-    first_documents = np.full(len(table.hashes), never)
+    first_documents = np.full(len(table.slots), never)
     for shard, position in scanned:
         passages, documents = load_array(shard.folder / PASSAGES_FILE)
         first_documents[passages] = np.minimum(first_documents[passages], documents + position)

@@ -41,9 +41,9 @@ class ItemTable(NamedTuple):
     """The test items' passages. It is stored as one file for each array."""
 
     bloom: Numbers  # has every passage, and the n-gram that each begins with
-    hashes: Numbers  # of the distinct passages, in ascending order
-    first_items: Numbers  # for each of those, the first item that has it
-    passages: Numbers  # item `i` has the passages `passages[offsets[i]:offsets[i + 1]]`
+    slots: Numbers  # the passages' hashes in an open-addressed table, with 0 for an empty slot
+    first_items: NDArray[np.uint32]  # for each slot, the first item that has its passage
+    passages: NDArray[np.uint32]  # item `i` has the slots `passages[offsets[i]:offsets[i + 1]]`
     offsets: Numbers
 
     @classmethod
@@ -65,47 +65,44 @@ def save_table(ngram: int, shards: Sequence[Shard], folder: Path) -> int:
             beginnings.append(hash_ngrams(part, words, shortest).hashes)
             short += int((words.quarters_per_document() < shortest * WHOLE).sum())
             advance(int(part.sizes.sum()))
-    filter_words = sum(map(len, hashes + beginnings)) // _HASHES_PER_FILTER_WORD
-    bloom = np.zeros(1 << max(filter_words.bit_length(), 12), np.int64)
-    for batch in hashes + beginnings:
-        _add(bloom, batch)
-    del beginnings
     offsets = np.r_[0, np.concatenate(counts).cumsum()]
-    distinct, firsts, numbers = np.unique(np.concatenate(hashes), True, True)
+    filter_words = sum(map(len, hashes + beginnings)) // _HASHES_PER_FILTER_WORD
+    slots = 1 << int(offsets[-1] * 3 // 2).bit_length()
     table = ItemTable(
-        bloom, distinct, np.searchsorted(offsets, firsts, "right") - 1, numbers, offsets
+        np.zeros(1 << max(filter_words.bit_length(), 12), np.int64),
+        np.zeros(slots, np.int64),
+        np.zeros(slots, np.uint32),
+        np.empty(offsets[-1], np.uint32),
+        offsets,
     )
+    for batch in hashes + beginnings:
+        _add(table.bloom, batch)
+    _fill(table, np.concatenate(hashes))
     for name, array in table._asdict().items():
         np.save(folder / f"{name}.npy", array)
     return short
 
 
+class _Found(NamedTuple):
+    """Each number is stored plus 1, so that 0 stands for none."""
+
+    items: NDArray[np.uint32]  # for each document, the first item that it quotes
+    documents: NDArray[np.uint32]  # for each slot, the first document that has its passage
+
+
 def save_leaks(table_folder: Path, ngram: int, shard: Shard, folder: Path) -> None:
     """Save each leaking document with its first item, and each passage with its first document."""
     table, texts = ItemTable.open(table_folder), shard.texts()
-    by_document, by_passage = [np.empty((2, 0), np.int64)], [np.empty((2, 0), np.int64)]
-    for batch in texts.batches(BATCH_BYTES) if len(table.hashes) else ():
+    found = _Found(np.zeros(len(texts), np.uint32), np.zeros(len(table.slots), np.uint32))
+    for batch in texts.batches(BATCH_BYTES):
         part = texts.take(batch)
         words = split_words(part)
         beginnings = hash_ngrams(part, words, min(ngram, MIN_ITEM_WORDS))
-        found = np.empty((len(beginnings.hashes) // 16, 2), np.int64)
-        while (count := _scan(words, beginnings, ngram * WHOLE, table.bloom, found)) > len(found):
-            found = np.empty((count, 2), np.int64)
-        documents, hashes = found[:count].T
-        passages = np.searchsorted(table.hashes[:-1], hashes)
-        if (real := table.hashes[passages] == hashes).any():
-            documents, passages = documents[real] + batch.start, passages[real]
-            by_document.append(_firsts(documents, table.first_items[passages]))
-            by_passage.append(_firsts(passages, documents))
+        _scan(words, beginnings, ngram * WHOLE, table, found, batch.start)
         advance(int(part.sizes.sum()))
-    np.save(folder / _DOCUMENTS_FILE, np.hstack(by_document))
-    np.save(folder / PASSAGES_FILE, _firsts(*np.hstack(by_passage)))
-
-
-def _firsts(keys: Numbers, values: Numbers) -> Numbers:
-    """Two rows: the distinct keys, and the first value that each has."""
-    distinct, firsts = np.unique(keys, return_index=True)
-    return np.stack([distinct, values[firsts]])
+    for name, numbers in zip((_DOCUMENTS_FILE, PASSAGES_FILE), found, strict=True):
+        which = np.flatnonzero(numbers != 0)
+        np.save(folder / name, np.stack([which, numbers[which] - 1]))
 
 
 class Scanned(NamedTuple):
@@ -144,29 +141,46 @@ def _bits(hashed: int) -> int:
 
 
 @lean_kernel
-def _scan(words: Words, beginnings: NGrams, quarters: int, bloom: Numbers, found: Numbers) -> int:
-    """List (document, hash) for each run of words that may be a passage, and return their number.
+def _fill(table: ItemTable, hashes: Numbers) -> None:
+    for item in range(len(table.offsets) - 1):
+        for at in range(table.offsets[item], table.offsets[item + 1]):
+            slot = _slot(table.slots, hashes[at])
+            if not table.slots[slot]:
+                table.slots[slot], table.first_items[slot] = hashes[at], item
+            table.passages[at] = slot
 
-    Those for which `found` has no room are only counted.
-    """
-    count = 0
+
+@inline
+def _slot(slots: Numbers, hashed: int) -> int:
+    """The slot that has this hash, or the empty one where it belongs."""
+    slot = hashed & len(slots) - 1
+    while get(slots, slot) and get(slots, slot) != hashed:
+        slot = slot + 1 & len(slots) - 1
+    return slot
+
+
+@lean_kernel
+def _scan(
+    words: Words, beginnings: NGrams, quarters: int, table: ItemTable, found: _Found, first: int
+) -> None:
+    """Look up each run of words that may be a passage. The batch begins at document `first`."""
     for document in range(len(words.offsets) - 1):
         first_ngram = beginnings.offsets[document]
         for at in range(first_ngram, beginnings.offsets[document + 1]):
-            if not _may_hold(bloom, get(beginnings.hashes, at)):
+            if not _may_hold(table.bloom, get(beginnings.hashes, at)):
                 continue
-            count = _note(found, count, document, get(beginnings.hashes, at))
+            _look_up(table, get(beginnings.hashes, at), found, first + document)
             window, unit = EMPTY_WINDOW, words.offsets[document] + at - first_ngram
             while unit < words.offsets[document + 1] and window_quarters(window) < quarters:
                 is_longer = window_quarters(window) >= MIN_ITEM_WORDS * WHOLE
                 window, unit = extended(window, words, unit), unit + 1
-                if is_longer and _may_hold(bloom, window_hash(window)):
-                    count = _note(found, count, document, window_hash(window))
-    return count
+                if is_longer and _may_hold(table.bloom, window_hash(window)):
+                    _look_up(table, window_hash(window), found, first + document)
 
 
 @inline
-def _note(found: Numbers, count: int, document: int, hashed: int) -> int:
-    if count < len(found):
-        found[count, 0], found[count, 1] = document, hashed
-    return count + 1
+def _look_up(table: ItemTable, hashed: int, found: _Found, document: int) -> None:
+    slot = _slot(table.slots, hashed)
+    if get(table.slots, slot):
+        put(found.items, document, get(found.items, document) or get(table.first_items, slot) + 1)
+        put(found.documents, slot, get(found.documents, slot) or document + 1)

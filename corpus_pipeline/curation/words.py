@@ -35,7 +35,7 @@ UNITS_PER_BYTE = 2  # at most: the three bytes of the ligature `ﷺ` are four wo
 _MULTIPLIER = 0x5851F42D4C957F2D
 _SCRAMBLER = 0x2545F4914F6CDD1D
 
-_State = tuple[int, int, int, int]  # the finished units, and the open one's hash, length and quarters
+_State = tuple[int, int, int, int]  # finished units, and the open one's hash, length and quarters
 
 
 class Words(NamedTuple):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _ALL_FILE, _SUMMARY_FILE = "leaked_items.jsonl", "leaks.json"
 _LISTED_ITEMS = 20
-_MEMORY_PER_BYTE = 16  # of English test items, while their table is built
+_MEMORY_PER_BYTE = 12  # of English test items, while their table is built
 
 
 class Decontaminate(AgainstStage):
@@ -35,6 +35,7 @@ class Decontaminate(AgainstStage):
     corpus and quotes the worst.
     """
 
+    output_revision = 2
     headline = ("documents", "bytes", "dropped", "leaked_items")
     metric_globs = f"{SIZE_METRICS} dropped.leak items short_items leaked_items"
     reported_files = (_SUMMARY_FILE,)
