@@ -1,14 +1,17 @@
 """Find the near duplicates in one JSON Lines file. Imports and reading are off the clock."""
 
+import string
 import sys
 
 from benchmarks.contenders.timing import read_documents, report, timed
+
+_SPACES = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 
 
 def rensa(path):
     """Lowercase word 5-grams made in Python, 128 hashes, and candidates confirmed as ours are.
 
-    `split` is the quickest way to words, though it keeps punctuation and needs spaces.
+    Words come from `translate` and `split`, which are quicker than a regex and keep vowel signs.
     """
     from rensa import RMinHash, RMinHashLSH
 
@@ -16,7 +19,8 @@ def rensa(path):
     with timed():
         index = RMinHashLSH(threshold=0.8, num_perm=128, num_bands=16)
         for number, text in enumerate(documents):
-            words, signature = text.lower().split(), RMinHash(num_perm=128, seed=0)
+            words = text.lower().encode().translate(_SPACES).decode().split()
+            signature = RMinHash(num_perm=128, seed=0)
             signature.update(
                 list(map(" ".join, zip(*(words[n:] for n in range(5)), strict=False))) or [text]
             )

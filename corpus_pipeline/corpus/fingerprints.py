@@ -36,7 +36,7 @@ def _siphash(
     ends: NDArray[np.int64],
     halves: NDArray[np.int64],
 ) -> None:
-    """Absorb each document in 8-byte words, and read nothing past its end.
+    """Absorb each document in 8-byte words, and read nothing past the end of `data`.
 
     The last word holds the bytes that are left over, and the size in its top byte.
     """
@@ -46,8 +46,11 @@ def _siphash(
         while at + 8 <= end:
             state = _absorb(state, load_8_bytes(data, at))
             at += 8
-        for byte in range(end - at):
-            last |= get(data, at + byte) << (8 * byte)
+        if at + 8 <= len(data):
+            last |= load_8_bytes(data, at) & (1 << 8 * (end - at)) - 1
+        else:
+            for byte in range(end - at):
+                last |= get(data, at + byte) << (8 * byte)
         a, b, c, d = _absorb(state, last)
         a, b, c, d = _two_rounds(_two_rounds((a, b, c ^ 0xEE, d)))
         halves[0, document] = a ^ b ^ c ^ d

@@ -19,72 +19,80 @@ from corpus_pipeline.compiled.intrinsics import get
 from corpus_pipeline.compiled.jit import inline, read_only
 
 Table = NDArray[np.int64]
+Codes = NDArray[np.int64]
 
 # An entry's kind. That of a letter or digit is the quarters of a word that its unit counts for.
 SEPARATOR, QUARTER, HALF, MARK, WHOLE, IGNORED = range(6)
 KIND = 7
-# These flags describe the character as written, and stand in its first entry.
-LETTER, SPACE = 8, 16
 MARK_CLASSES = 64  # Unicode has 56 combining classes; an entry holds the rank of its own
 
-_CLASS_SHIFT, _CODE_SHIFT, _NEXT_SHIFT = 5, 11, 32
-_CODE_POINTS = 0x110000
+_CLASS_SHIFT, _CODE_SHIFT, _NEXT_SHIFT = 3, 9, 32
+CODE_POINTS = 0x110000
+_MAX_FURTHER_ENTRIES = 1 << 17  # Unicode 14 needs half as many
+_UNSPACED = {
+    QUARTER: r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}",
+    HALF: r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}",
+}
 # This mark folds to the letter iota, but must first take its place among the other marks.
 _IOTA_SUBSCRIPT = "\u0345"
 
 
 @cache
+def _assigned() -> tuple[Codes, str]:
+    """The code points outside the empty and private planes, as numbers and as text."""
+    codes = np.r_[:0xD800, 0xE000:0x40000, 0xE0000:0xE1000]
+    return codes, _characters(codes)
+
+
+def having(character_class: str) -> Codes:
+    """The code points in a class of the `regex` package, given without its brackets."""
+    codes, every = _assigned()
+    runs = regex.finditer(f"[{character_class}]+", every)
+    return np.concatenate([codes[run.start() : run.end()] for run in runs])
+
+
+@cache
 def character_table() -> Table:
     """Return the first entry of every code point, followed by the further entries."""
-    codes = np.r_[:0xD800, 0xE000:0x40000, 0xE0000:0xE1000]  # the rest is unassigned or private
-    every = _characters(codes)
-
-    def having(character_class: str) -> NDArray[np.int64]:
-        runs = regex.finditer(f"[{character_class}]+", every)
-        return np.concatenate([codes[run.start() : run.end()] for run in runs])
-
-    def letters_among(members: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.asarray(members[table[members] == WHOLE])
-
-    table = np.zeros(_CODE_POINTS, np.int64)
+    table, codes = np.zeros(CODE_POINTS + _MAX_FURTHER_ENTRIES, np.int64), _assigned()[0]
     table[having(r"\p{L}\p{N}")] = WHOLE
-    table[letters_among(having(r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"))] = QUARTER
-    table[letters_among(having(r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}"))] = HALF
-    table[having(r"\p{M}")] = MARK
+    for kind, scripts in _UNSPACED.items():
+        members = having(scripts)
+        table[members[table[members] == WHOLE]] = kind
+    table[marks := having(r"\p{M}")] = MARK
     table[having(r"\p{Cf}\p{Variation_Selector}")] = IGNORED
 
-    marks, changing = having(r"\p{M}"), having(r"\P{dt=None}\p{Cased}")
-    forms = map(_folded, _characters(changing), (table[changing] != SEPARATOR).tolist())
+    changing = having(r"\P{dt=None}\p{Cased}")
+    in_words, symbols = changing[table[changing] > 0], changing[table[changing] == SEPARATOR]
     classes = list(map(unicodedata.combining, _characters(marks)))
     table[marks] |= np.unique(classes, return_inverse=True)[1] << _CLASS_SHIFT
     table[codes] |= np.where(codes == ord(_IOTA_SUBSCRIPT), ord("ι"), codes) << _CODE_SHIFT
 
-    table = _with_forms(table, changing, list(forms))
-    table[having(r"\p{L}")] |= LETTER
-    table[having(r"\s")] |= SPACE
+    forms = _folded(_apart(in_words)) + unicodedata.normalize("NFD", _apart(symbols))
+    _set_forms(table, np.r_[in_words, symbols], np.frombuffer(forms.encode("utf-32-le"), "<u4"))
     return read_only(table)
 
 
-def _characters(codes: NDArray[np.int64]) -> str:
+def _characters(codes: Codes) -> str:
     return codes.astype("<u4").tobytes().decode("utf-32-le")
 
 
-def _folded(character: str, in_words: bool) -> str:
-    if not in_words:
-        return unicodedata.normalize("NFD", character)
-    parts = unicodedata.normalize("NFKD", character).split(_IOTA_SUBSCRIPT)
+def _apart(codes: Codes) -> str:
+    """Follow each character with a zero, so that one call can transform them all."""
+    return _characters(np.column_stack([codes, np.zeros_like(codes)]))
+
+
+def _folded(text: str) -> str:
+    parts = unicodedata.normalize("NFKD", text).split(_IOTA_SUBSCRIPT)
     return unicodedata.normalize("NFKD", _IOTA_SUBSCRIPT.join(map(str.casefold, parts)))
 
 
-def _with_forms(table: Table, codes: NDArray[np.int64], forms: list[str]) -> Table:
-    """Make each of `codes` stand for the entries of its form."""
-    entries = table[np.frombuffer("".join(forms).encode("utf-32-le"), "<u4")]
-    ends = np.cumsum(list(map(len, forms)))
-    following = len(table) + np.arange(1, len(entries) + 1)
-    following[ends - 1] = 0
-    entries |= following << _NEXT_SHIFT
-    table[codes] = entries[np.r_[0, ends[:-1]]]
-    return np.concatenate([table, entries])
+def _set_forms(table: Table, codes: Codes, forms: NDArray[np.uint32]) -> None:
+    """Make each of `codes` stand for the entries of its form. A zero ends each form."""
+    places = CODE_POINTS + np.arange(len(forms))
+    following = np.where(np.roll(forms, -1) == 0, 0, places + 1)
+    table[places] = table[forms] | following << _NEXT_SHIFT
+    table[codes] = table[places[np.roll(forms, 1) == 0]]
 
 
 @inline

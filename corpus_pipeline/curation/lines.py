@@ -1,5 +1,6 @@
 """Finding and removing the lines of documents. Only a line feed ends a line."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,36 +9,36 @@ from numpy.typing import NDArray
 from corpus_pipeline.compiled.intrinsics import bytes_equal, copy, get, put, trailing_zeros
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.curation.characters import (
-    LETTER,
-    SPACE,
-    Table,
-    character_table,
-    read_character,
-)
+from corpus_pipeline.curation.characters import CODE_POINTS, having, read_character
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
 
 _LINE_FEED, _CARRIAGE_RETURN = 10, 13
+_LETTER, _SPACE = 1, 2
 
 
 class Lines(NamedTuple):
-    """The lines with a letter, without the white space at their ends, as ranges of the texts' data.
+    """The lines with a letter, without the white space at their ends.
 
-    Document `i` has the lines `offsets[i]:offsets[i + 1]`.
+    Document `i` has the lines `offsets[i]:offsets[i + 1]`, whose bytes count from its own start.
     """
 
-    starts: Offsets
-    ends: Offsets
+    starts: NDArray[np.uint32]
+    ends: NDArray[np.uint32]
     offsets: Offsets
+
+    def within(self, texts: Texts) -> Texts:
+        """Each line as a text of its own."""
+        documents = np.repeat(texts.starts, np.diff(self.offsets))
+        return Texts(texts.data, documents + self.starts, documents + self.ends)
 
 
 def find_lines(texts: Texts) -> Lines:
     room = int(texts.sizes.sum()) // 2 + len(texts)  # untouched pages cost nothing
-    starts, ends = np.empty((2, room), np.int64)
+    starts, ends = np.empty((2, room), np.uint32)
     offsets = np.zeros(len(texts) + 1, np.int64)
-    _find(*_arrays(texts), character_table(), Lines(starts, ends, offsets))
+    _find(*_arrays(texts), _flags(), Lines(starts, ends, offsets))
     return Lines(starts[: offsets[-1]], ends[: offsets[-1]], offsets)
 
 
@@ -48,21 +49,28 @@ def remove_lines(texts: Texts, lines: Lines, removed: NDArray[np.bool_]) -> Text
     return Texts.from_sizes(data, sizes)
 
 
+@cache
+def _flags() -> Bytes:
+    table = np.zeros(CODE_POINTS, np.uint8)
+    table[having(r"\p{L}")], table[having(r"\s")] = _LETTER, _SPACE
+    return read_only(table)
+
+
 def _arrays(texts: Texts) -> tuple[Bytes, Offsets, Offsets]:
     return read_only(texts.data), read_only(texts.starts), read_only(texts.ends)
 
 
 @lean_kernel
-def _find(data: Bytes, starts: Offsets, ends: Offsets, table: Table, lines: Lines) -> None:
+def _find(data: Bytes, starts: Offsets, ends: Offsets, table: Bytes, lines: Lines) -> None:
     count = 0
     for document in range(len(starts)):
         at, end = starts[document], ends[document]
         while at < end:
             line_end = _line_end(data, at, end)
-            first = _skip(data, at, line_end, table, SPACE, SPACE)
-            if _skip(data, first, line_end, table, LETTER, 0) < line_end:
-                put(lines.starts, count, first)
-                put(lines.ends, count, _before_spaces(data, line_end, table))
+            first = _skip(data, at, line_end, table, _SPACE, _SPACE)
+            if _skip(data, first, line_end, table, _LETTER, 0) < line_end:
+                put(lines.starts, count, first - starts[document])
+                put(lines.ends, count, _before_spaces(data, line_end, table) - starts[document])
                 count += 1
             at = line_end + 1
         put(lines.offsets, document + 1, count)
@@ -81,7 +89,7 @@ def _line_end(data: Bytes, at: int, end: int) -> int:
 
 
 @inline
-def _skip(data: Bytes, at: int, end: int, table: Table, flag: int, value: int) -> int:
+def _skip(data: Bytes, at: int, end: int, table: Bytes, flag: int, value: int) -> int:
     """Pass the characters in whose entry `flag` has this value."""
     while at < end:
         code, after = read_character(data, at)
@@ -92,13 +100,13 @@ def _skip(data: Bytes, at: int, end: int, table: Table, flag: int, value: int) -
 
 
 @inline
-def _before_spaces(data: Bytes, end: int, table: Table) -> int:
+def _before_spaces(data: Bytes, end: int, table: Bytes) -> int:
     """Go back over white space. A letter lies before `end`, so this stops."""
     while True:
         at = end - 1
         while get(data, at) & 0xC0 == 0x80:
             at -= 1
-        if not get(table, read_character(data, at)[0]) & SPACE:
+        if not get(table, read_character(data, at)[0]) & _SPACE:
             return end
         end = at
 
@@ -119,11 +127,12 @@ def _remove(
         at, end, before = starts[document], ends[document], size
         for line in range(lines.offsets[document], lines.offsets[document + 1]):
             if removed[line]:
-                line_start = lines.starts[line]
+                line_start = starts[document] + get(lines.starts, line)
                 while line_start > at and get(data, line_start - 1) != _LINE_FEED:
                     line_start -= 1
                 copy(kept, size, data, at, line_start - at)
-                size, at = size + line_start - at, _line_end(data, lines.ends[line], end) + 1
+                size += line_start - at
+                at = _line_end(data, starts[document] + get(lines.ends, line), end) + 1
         if at <= end:
             copy(kept, size, data, at, end - at)
             size += end - at

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.edits import Edit
 from corpus_pipeline.corpus.fingerprints import fingerprints
 from corpus_pipeline.corpus.shards import Shard
-from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.curation.join import (
     HASHES_FILE,
     Answers,
@@ -24,10 +24,11 @@ from corpus_pipeline.curation.join import (
     link,
     read_answers,
 )
-from corpus_pipeline.curation.lines import find_lines, remove_lines
+from corpus_pipeline.curation.lines import Lines, find_lines, remove_lines
 from corpus_pipeline.files import load_array
 
-_ITEMS_FILE = "items.npy"  # for each line of the shard, which of the distinct ones it is
+_LINES_FILE = "lines.npy"  # rows: each line's start and end, and which of the distinct ones it is
+_OFFSETS_FILE = "offsets.npy"
 _QUOTED_BYTES = 1000
 
 
@@ -35,15 +36,21 @@ def save_lines(shard: Shard, folder: Path) -> int:
     """Save each distinct line's fingerprint, and how many of the shard's documents have it."""
     texts = shard.texts()
     lines = find_lines(texts)
-    hashes = fingerprints(Texts(texts.data, lines.starts, lines.ends)).T.copy()
+    hashes = fingerprints(lines.within(texts)).T.copy()
     links = link(hashes, key_columns=2)
     is_first = links.first == np.arange(len(hashes))
     items = (np.cumsum(is_first) - 1)[links.first]
     document_starts = np.repeat(lines.offsets[:-1], np.diff(lines.offsets))
     documents = np.bincount(items[is_first | (links.previous < document_starts)])
     np.save(folder / HASHES_FILE, np.column_stack([hashes.compress(is_first, axis=0), documents]))
-    np.save(folder / _ITEMS_FILE, items.astype("<u4"))
+    np.save(folder / _LINES_FILE, np.stack([lines.starts, lines.ends, items.astype(np.uint32)]))
+    np.save(folder / _OFFSETS_FILE, lines.offsets)
     return len(documents)
+
+
+def _open_lines(hashed: Hashed) -> tuple[Lines, NDArray[np.uint32]]:
+    starts, ends, items = load_array(hashed.folder / _LINES_FILE, mapped=True)
+    return Lines(starts, ends, load_array(hashed.folder / _OFFSETS_FILE)), items
 
 
 class LineJoin(Join):
@@ -65,12 +72,12 @@ def remove_repeated(hashed: Hashed, found: Sequence[Answers], shard: Shard) -> E
     emptied, rewritten = np.zeros(shard.documents, bool), None
     counts = dict.fromkeys(["removed_lines", "removed_bytes", "changed_documents"], 0)
     if repeated.any():
-        texts, removed = shard.texts(), repeated[load_array(hashed.folder / _ITEMS_FILE)]
-        lines = find_lines(texts)
+        lines, items = _open_lines(hashed)
+        removed = repeated.take(items)
         had, lost = np.diff(lines.offsets), np.diff(np.r_[0, removed.cumsum()][lines.offsets])
         emptied = (lost == had) & (lost > 0)
         if (removed := removed & ~np.repeat(emptied, had)).any():
-            rewritten = remove_lines(texts, lines, removed)
+            rewritten = remove_lines(shard.texts(), lines, removed)
             counts["removed_lines"] = int(removed.sum())
             counts["removed_bytes"] = shard.bytes - int(rewritten.sizes.sum())
             counts["changed_documents"] = int(np.count_nonzero(lost[~emptied]))
@@ -92,13 +99,13 @@ def commonest(found: Sequence[Sequence[Answers]], limit: int) -> tuple[Rows, int
 def quote_lines(task: tuple[Shard, Hashed, Numbers]) -> list[dict[str, Any]]:
     """The text of some of a shard's distinct lines, and the first document that has each."""
     shard, hashed, wanted = task
-    texts, items = shard.texts(), load_array(hashed.folder / _ITEMS_FILE)
-    lines = find_lines(texts)
-    firsts = np.searchsorted(
-        np.maximum.accumulate(items), wanted
-    )  # items are numbered as they come
-    quoted = Texts(texts.data, lines.starts[firsts], lines.ends[firsts]).heads(_QUOTED_BYTES)
-    origins = shard.origins(np.searchsorted(lines.offsets, firsts, "right") - 1)
+    lines, items = _open_lines(hashed)
+    # Items are numbered in the order in which they first occur.
+    firsts = np.searchsorted(np.maximum.accumulate(items), wanted.astype(np.uint32))
+    documents = np.searchsorted(lines.offsets, firsts, "right") - 1
+    own = Lines(lines.starts[firsts], lines.ends[firsts], np.arange(len(firsts) + 1))
+    quoted = own.within(shard.texts().take(documents)).heads(_QUOTED_BYTES)
+    origins = shard.origins(documents)
     return [
         {"text": text, "first": {"file": origins.names[file], "line": int(line)}}
         for text, file, line in zip(quoted.strings(), origins.files, origins.lines, strict=True)

@@ -20,7 +20,7 @@ def test_lines_are_found_and_removed_as_in_plain_python(documents, data):
         [stripped(line) for line in text.split("\n") if regex.search(r"\p{L}", line)]
         for text in documents
     ]
-    found = Texts(texts.data, lines.starts, lines.ends).strings()
+    found = lines.within(texts).strings()
     assert found == [line for own in expected for line in own]
     assert np.diff(lines.offsets).tolist() == list(map(len, expected))
 

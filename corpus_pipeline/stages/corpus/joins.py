@@ -57,6 +57,7 @@ class Hashes(Stage):
     """Hash each shard's documents, their n-grams or their lines."""
 
     output_type = HashesOutput
+    output_revision = 2
     random = False
 
     kind: Literal["hashes"] = "hashes"
