@@ -45,9 +45,11 @@ def speed(result, size):
 
 
 def measure(bench, corpus):
-    # A test set of the usual size: the first 300 characters of 1,000 of the documents.
+    # A test set of about 1,000 items of 300 characters. One in ten has leaked, and the rest are
+    # reversed so that they have not.
     documents = read_documents(corpus.path)
-    items = [text[:300] for text in documents[:: len(documents) // 1000 + 1]]
+    heads = [text[:300] for text in documents[:: len(documents) // 1000 + 1]]
+    items = [text[::-1] if number % 10 else text for number, text in enumerate(heads)]
     inputs = {
         "corpus": {"kind": "load", "path": corpus.path},
         "items": {"kind": "load", "path": of_documents("items", items).path},

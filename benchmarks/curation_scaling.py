@@ -36,6 +36,10 @@ def near_copies(count):
     return copies(count, lambda number: rf"\npage {number}")
 
 
+def empty(count):
+    yield from ["One document has words."] + [""] * (count - 1)
+
+
 def one_document(size):
     yield r"\n".join(words(~number, 20) for number in range(size // 100))
 
@@ -58,6 +62,7 @@ def run(bench):
         f"{count:,} short documents": stored(short, count),
         f"{count // 10:,} copies of a page": stored(copies, count // 10),
         f"{count // 10:,} near copies of a page": stored(near_copies, count // 10),
+        f"{count // 10:,} empty documents": stored(empty, count // 10),
         f"one document of {count / 1e5:g} MB": stored(one_document, count * 10),
     }
     rows = []

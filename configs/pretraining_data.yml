@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=schema.json
-# Pretraining data that is specified in tokens and can be traced back to its records: filter on a
-# field, clean, mix to a budget, and write Megatron and Parquet files. See docs/pretraining-data.md.
+# Pretraining data that is specified in tokens and can be traced back to its records: filter and
+# clean, deduplicate, decontaminate, split, and only then mix to a budget and write Megatron and
+# Parquet files. See docs/pretraining-data.md.
 vars:
   records: builtin:records
   tokens: 20k
@@ -16,51 +17,72 @@ stages:
     where:
       language: [hi, en]
     drop_regex: '<\|endoftext\|>'
-  web:
+  tidy:
     kind: clean
     input: chosen
     replace:
       '[ \t]{2,}': ' '
     dedup: true
-  books:
-    for_each:
-      language: [hindi, english]
+  library:
     kind: load
-    path: builtin:${language}
+    path: [builtin:hindi, builtin:english]
     document_per: paragraph
+  exams:
+    kind: load
+    path: builtin:english/science-a-pond-in-winter.txt  # part of the library, so it has leaked
+    document_per: paragraph
+
+  unique-books:
+    kind: near_dedup
+    input: library
+  unique-web:
+    kind: near_dedup
+    input: tidy
+    against: [library]  # of two copies, the book's stays
+  safe:
+    for_each:
+      source: [web, books]
+    kind: decontaminate
+    input: unique-${source}
+    against: [exams]
+  parts:
+    for_each:
+      source: [web, books]
+    kind: split
+    input: safe-${source}
+    holdout: 0.2
 
   everything:
     kind: mix  # with no budget and no temperature, all of each input
-    inputs: [web, books]
+    inputs: [parts.train]
   bpe:
     kind: train_bpe
     input: everything
     vocab_size: 2000
     special_tokens: ["<|endoftext|>"]
 
-  mixture:
+  train:
     kind: mix
-    inputs: [web, books]
+    inputs: [parts.train]
     temperature: 1.5
     tokens: ${tokens}
     tokenizer: bpe
     when_short: repeat
-  parts:
-    kind: split  # by the text's hash, so a repeated document stays on one side
-    input: mixture
-    holdout: 0.1
+  holdout:
+    kind: mix
+    inputs: [parts.holdout]
   dataset:
     for_each:
       part: [train, holdout]
     kind: tokenize
-    input: parts.${part}
+    input: ${part}
     tokenizer: bpe
     eod: "<|endoftext|>"
     shuffle: true
     document_index: true
   table:
     kind: tokenize
-    input: parts.train
+    input: train
     tokenizer: bpe
     eod: "<|endoftext|>"
     shuffle: true
@@ -69,5 +91,5 @@ stages:
     kind: report
 
 checks:
-  - metric: mixture.web.repeats
+  - metric: train.parts-web.train.repeats
     max: 4

@@ -25,7 +25,6 @@ class ExactJoin(Join):
 
 def drop_documents(min_bytes: int | None, repeats: Sequence[Answers], shard: Shard) -> Edit:
     drop = {"too_short": shard.sizes() < min_bytes} if min_bytes else {}
-    if repeats:
-        drop["duplicate"] = np.zeros(shard.documents, bool)
-        drop["duplicate"][read_answers(repeats)[:, 0]] = True
+    drop["duplicate"] = np.zeros(shard.documents, bool)
+    drop["duplicate"][read_answers(repeats)[:, 0]] = True
     return Edit(drop)

@@ -87,12 +87,16 @@ def band_keys(found: Signatures, rows: int) -> NDArray[np.int64]:
 
 @lean_kernel
 def _hash_bands(found: Signatures, rows: int, keys: NDArray[np.int64]) -> None:
+    """Each band has its own range of top bits, so a large group's buckets share no partition."""
+    share = (1 << 24) // keys.shape[1]
     for document in range(len(keys)):
         for band in range(keys.shape[1]):
             key, start = scramble(band + 1), document * HASHES + band * rows
             for at in range(start, start + rows):
                 key = (key ^ get(found, at)) * 0x5851F42D4C957F2D
-            keys[document, band] = scramble(scramble(key))
+            key = scramble(scramble(key))
+            top = (band << 32 | key >> 32 & 0xFFFFFFFF) * share >> 24
+            keys[document, band] = top << 32 | key & 0xFFFFFFFF
 
 
 def bytes_needed(similarity: float) -> int:

@@ -53,3 +53,8 @@ def test_band_keys_are_equal_only_for_the_same_band_with_the_same_bytes():
     keys = minhash.band_keys(found, 6).reshape(-1).tolist()
     bands = [(at, row[at : at + 6].tobytes()) for row in found for at in range(0, 126, 6)]
     assert len(set(zip(keys, bands, strict=True))) == len(set(keys)) == len(set(bands))
+
+
+def test_each_band_has_its_own_range_of_keys():
+    found = np.random.default_rng(0).integers(0, 256, (99, 128), np.uint8)
+    assert (minhash.band_keys(found, 8).view(np.uint64) >> 60 == np.arange(16)).all()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ALL_FILE, _SUMMARY_FILE = "leaked_items.jsonl", "leaks.json"
 _LISTED_ITEMS = 20
 _MEMORY_PER_BYTE = 12  # of English test items, while their table is built
+_ALWAYS_FITS = 4 << 20  # bytes of test items
 
 
 class Decontaminate(AgainstStage):
@@ -79,7 +80,7 @@ class Decontaminate(AgainstStage):
 
 
 def _check_memory(size: int) -> None:
-    if size * _MEMORY_PER_BYTE > (free := available_memory()):
+    if size > _ALWAYS_FITS and size * _MEMORY_PER_BYTE > (free := available_memory()):
         raise InputError(
             f"against has {show_bytes(size)} of text, whose table needs about "
             f"{show_bytes(size * _MEMORY_PER_BYTE)} of memory, and {show_bytes(free)} is free. "

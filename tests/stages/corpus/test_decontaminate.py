@@ -108,5 +108,6 @@ def test_matches_are_named_and_short_items_are_counted(check):
 
 def test_test_sets_whose_table_cannot_fit_are_refused(check, monkeypatch):
     monkeypatch.setattr(decontaminate, "available_memory", lambda: 1000)
+    monkeypatch.setattr(decontaminate, "_ALWAYS_FITS", 0)
     with pytest.raises(PipelineError, match=r"against has 100 B of text.*near_dedup"):
         check(["a"], ["word " * 20])
