@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array
 
@@ -37,6 +38,7 @@ class Merges:
     ids: NDArray[np.int64]  # a row for each merge: left, right and the token that it makes
     trees: csr_array  # how often each token (a row) contains each merge (a column)
     tokens: list[bytes]
+    byte_level: bool
 
     @classmethod
     def of(cls, spec: Spec) -> "Merges":
@@ -57,19 +59,32 @@ class Merges:
             paths = merge_paths(plain if vocabulary.byte_level else _over_characters(spec))
             used = sorted(path.last_merge for path in paths.values() if len(path.parts) == 1)
             rows = [rows[position] for position in used]
+        if not vocabulary.byte_level:  # Llama 2 and Mistral rank runs of spaces last, by hand
+            rows = [row for row in rows if not tokens[row[2]].isspace()]
         ids = np.array(rows, np.int64).reshape(-1, 3)
-        return cls(ids, _trees(ids, len(tokens)), tokens)
+        return cls(ids, _trees(ids, len(tokens)), tokens, vocabulary.byte_level)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def edges(self) -> NDArray[np.uint8]:
         """Return two rows: each token's first byte, and its last."""
-        return np.array([(t[0], t[-1]) if t else (0, 0) for t in self.tokens], np.uint8).T
+        tokens = self.tokens if self.byte_level else map(_letters_as_ascii, self.tokens)
+        return np.array([(t[0], t[-1]) if t else (0, 0) for t in tokens], np.uint8).T
 
 
 def _over_characters(spec: Spec) -> CharacterBpe:
     return CharacterBpe.of_bundle(Bundle(spec, TokenizerConfig()))
+
+
+def _letters_as_ascii(token: bytes) -> bytes:
+    """Over characters, no text has pairs inside one. Pairs of letters in any script serve instead.
+
+    Fallback bytes stay: like an unmerged pair, a character with no token was rare in training.
+    """
+    text = token.decode(errors="surrogateescape")
+    plain = regex.sub(r"[^\p{L}\p{M}\udc80-\udcff]", " ", text)
+    return regex.sub(r"[\p{L}\p{M}]", "a", plain).encode(errors="surrogateescape")
 
 
 def _trees(ids: NDArray[np.int64], size: int) -> csr_array:

@@ -210,7 +210,10 @@ class TrainBpe(Stage):
     def keyed_settings(self) -> dict[str, Any]:
         """balance.json and the warnings name the parallel corpora, and the text's normal form."""
         cleaned = {"cleaned_to": self._cleaned_to} if self._cleaned_to else {}
-        return super().keyed_settings() | {"balance_on": self.balance_on} | cleaned
+        settings = super().keyed_settings() | {"balance_on": self.balance_on} | cleaned
+        if self.base and self.style == Settings.style:  # reports list these, and it may be untrue
+            del settings["style"]
+        return settings
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         pattern, counted = self.pattern, inputs[self.input]

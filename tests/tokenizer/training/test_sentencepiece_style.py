@@ -21,7 +21,7 @@ from tests.bpe.train.naive_training import learn_naively
 from tests.pretokenize.test_scanner import assert_tokenizers_splits_alike
 from tests.pretokenize.tricky_text import random_documents
 from tests.stages.trained import ENGLISH, HINDI, artifact, file_of, training, warnings_of
-from tests.tokenizer.published import LLAMA_2, built_in, gemma_shaped, llama_json, model_of
+from tests.tokenizer.published import LLAMA_2, TEXT, built_in, gemma_shaped, llama_json, model_of
 from tests.tokenizer.samples import DOCUMENTS, library_ids
 
 pytestmark = pytest.mark.library
@@ -197,6 +197,36 @@ def test_the_mixture_is_inferred_with_one_merge_for_a_token_or_many(run_stages):
         found = {"kind": "infer_mixture", "tokenizer": name, "inputs": ["hindi", "english"]}
         shares = run_stages(stages | {"found": found}).metrics["found"]
         assert shares["hindi.share"] == pytest.approx(0.7, abs=0.02)
+
+
+@pytest.mark.parametrize("coverage", [1, 0.99])
+def test_a_language_with_no_merges_gets_no_share(run_stages, tmp_path, coverage):
+    """Its characters have tokens, as Devanagari has in Mistral, or they fall back to bytes."""
+    texts = [*IN_ENGLISH * 9, *sorted(set("".join(IN_HINDI)))]
+    train_bpe(texts, 900, character_coverage=coverage, **STYLE).save(tmp_path / "bpe")
+    found = {"kind": "infer_mixture", "tokenizer": "bpe", "inputs": ["english", "hindi"]}
+    bpe = {"kind": "load_tokenizer", "path": "bpe"}
+    run = run_stages({"english": ENGLISH, "hindi": HINDI, "bpe": bpe, "found": found})
+    assert run.metrics["found"]["hindi.share"] < 0.15  # so few merges bound it only loosely
+
+
+def test_runs_of_spaces_that_were_ranked_last_do_not_rule_out_code(
+    run_stages, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("corpus_pipeline.metrics.mixture.inference.MAX_MERGES", 450)
+    code = [path.read_text("utf-8") for path in sorted((TEXT / "code").glob("*.txt"))]
+    bpe = editable(bundle_of(train_bpe([*IN_ENGLISH, *code], 900, **STYLE)))
+    merges = sorted(bpe.merges, key=lambda pair: bpe.tokens[pair[1]].isspace())
+    tokenizer_of(replace(bpe, merges=merges)).save(tmp_path / "bpe")
+    stages = {
+        "english": ENGLISH,
+        "code": {"kind": "load", "path": "builtin:code"},
+        "bpe": {"kind": "load_tokenizer", "path": "bpe"},
+        "found": {"kind": "infer_mixture", "tokenizer": "bpe", "inputs": ["english", "code"]},
+    }
+    metrics = run_stages(stages).metrics
+    share = metrics["code"]["bytes"] / (metrics["code"]["bytes"] + metrics["english"]["bytes"])
+    assert metrics["found"]["code.share"] == pytest.approx(share, abs=0.05)
 
 
 @pytest.mark.parametrize(
