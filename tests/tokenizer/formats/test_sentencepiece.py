@@ -10,6 +10,7 @@ from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from tests.support import ROOT
 from tests.tokenizer.encoders.test_word_by_word import documents as tricky
+from tests.tokenizer.published import LLAMA_2
 from tests.tokenizer.samples import DOCUMENTS, as_lists, from_hub, library_ids, our_ids
 
 pytestmark = pytest.mark.library
@@ -18,13 +19,6 @@ STORY = ROOT / "corpus_pipeline/builtin/text/hindi/story-the-ferry.txt"
 LINES = STORY.read_text("utf-8").split("\n")
 # Signs typed in two parts, which sentencepiece joins and the library does not.
 UNJOINED = "ன\u0bc6\u0bbe न\u093c"
-LLAMA_2 = {
-    "model_type": "bpe",
-    "byte_fallback": True,
-    "normalization_rule_name": "identity",
-    "remove_extra_whitespaces": False,
-    "split_digits": True,
-}
 
 
 def trained(folder, **options):
