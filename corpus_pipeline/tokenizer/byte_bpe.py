@@ -3,17 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level, to_byte_level
 from corpus_pipeline.tokenizer.common import token_list
-from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config
+from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
 from corpus_pipeline.tokenizer.json_v2 import BYTE_LEVEL, split_step
-from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, new_spec, read_spec, steps
+from corpus_pipeline.tokenizer.spec import Spec, merge_pairs, new_spec, steps
 
 NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 
@@ -63,12 +62,8 @@ class ByteBpe(Bpe):
         )
 
     @classmethod
-    def read(cls, file: Path) -> "ByteBpe":
-        """Read a tokenizer.json and its config. Raises NotByteBpe for another kind of tokenizer."""
-        return cls.of_spec(read_spec(file), read_config(file))
-
-    @classmethod
     def of_spec(cls, spec: Spec, config: TokenizerConfig | None = None) -> "ByteBpe":
+        """Raises NotByteBpe for another kind of tokenizer."""
         model, added = spec["model"], spec.get("added_tokens") or []
         check_model(model)
         pattern, vocab = pattern_of(spec), model["vocab"]

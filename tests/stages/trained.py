@@ -8,8 +8,8 @@ from itertools import pairwise
 import regex
 
 from corpus_pipeline.bpe.train.token_traits import MergeRules
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from tests.bpe.train.naive_training import learn_naively
+from tests.tokenizer.samples import read_bpe
 
 HINDI = {"kind": "load", "path": "builtin:hindi", "document_per": "paragraph"}
 ENGLISH = {"kind": "load", "path": "builtin:english", "document_per": "paragraph"}
@@ -24,7 +24,7 @@ def file_of(run, stage="bpe"):
 
 
 def bpe_of(run, stage="bpe"):
-    return ByteBpe.read(file_of(run, stage))
+    return read_bpe(file_of(run, stage))
 
 
 def artifact(run, name):

@@ -14,6 +14,7 @@ import tokenizers
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import BYTE_ORDER
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
@@ -65,6 +66,10 @@ def written(bpe, folder):
     folder.mkdir(exist_ok=True)
     bpe.write(folder)
     return folder / "tokenizer.json"
+
+
+def read_bpe(file):
+    return ByteBpe.of_spec(*Bundle.read(file)[:2])
 
 
 def edited(file, **fields):

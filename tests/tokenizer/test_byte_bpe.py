@@ -13,6 +13,7 @@ from tests.tokenizer.samples import (
     from_hub,
     handmade,
     library_ids,
+    read_bpe,
     small_bpe,
     written,
 )
@@ -29,14 +30,14 @@ def test_the_byte_level_alphabet_is_gpt2s():
 @pytest.mark.parametrize("pattern", ["o200k", "gpt2", "none", r"\p{L}+"])
 def test_a_written_tokenizer_reads_back_and_loses_no_text(pattern, tmp_path):
     file = written(small_bpe(pattern), tmp_path)
-    assert ByteBpe.read(file) == small_bpe(pattern)
+    assert read_bpe(file) == small_bpe(pattern)
     assert [open_encoder(file).decode(ids) for ids in library_ids(file)] == DOCUMENTS
 
 
 def test_the_normal_form_is_applied(tmp_path):
     file = written(handmade(normalize="nfc"), tmp_path)
     assert library_ids(file, ["e\u0301"]) == [list("é".encode())]
-    assert ByteBpe.read(file).normalize == "nfc"
+    assert read_bpe(file).normalize == "nfc"
 
 
 def test_a_special_token_keeps_its_id_after_a_gap(tmp_path):
@@ -53,7 +54,7 @@ def test_a_special_token_that_is_written_like_an_ordinary_one_is_refused():
 @pytest.mark.hub
 def test_roberta_keeps_its_ids_and_its_post_processor_through_reading_and_writing(tmp_path):
     original, documents = from_hub("FacebookAI/roberta-base"), [*DOCUMENTS, "a <mask> b"]
-    copy = written(ByteBpe.read(original), tmp_path)
+    copy = written(read_bpe(original), tmp_path)
     flags = {"add": True, "match": True}
     assert library_ids(copy, documents, **flags) == library_ids(original, documents, **flags)
 

@@ -4,7 +4,6 @@ import pytest
 import tokenizers
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.spec import read_spec
 from tests.tokenizer.samples import (
     DOCUMENTS,
@@ -14,6 +13,7 @@ from tests.tokenizer.samples import (
     from_hub,
     library_ids,
     our_ids,
+    read_bpe,
     small_bpe,
     written,
 )
@@ -45,7 +45,7 @@ def test_either_library_encodes_with_a_file_that_1_0_saved(tmp_path):
     file = saved_by_1_0(tmp_path, small_bpe().pattern.regex, "oniguruma")
     expected = [[0, *ids] for ids in library_ids(written(small_bpe(), tmp_path))]
     assert our_ids(file, add_special_tokens=True) == expected
-    assert ByteBpe.read(file).special_tokens == {END: 0}
+    assert read_bpe(file).special_tokens == {END: 0}
 
 
 def test_a_regex_that_would_change_its_meaning_is_refused(tmp_path):

@@ -46,8 +46,8 @@ def read(
     lost = [t for t in unmade if any(t[:n] in vocab and t[n:] in vocab for n in range(1, len(t)))]
     if lost := [name for name in lost if name not in bracketed]:
         warn(
-            f"no merge makes {counted(len(lost), 'token')} of the vocabulary, such as {lost[0]!r}. "
-            "Unless merges were removed on purpose, their file is truncated."
+            f"no merge makes {counted(len(lost), 'token')} of the vocabulary, such as id "
+            f"{vocab[lost[0]]}. Unless merges were removed on purpose, their file is truncated."
         )
     special = {} if folder.known.pattern else bracketed
     pattern = pattern or _stored_pattern(files) or _pattern_of_class(folder, warn)

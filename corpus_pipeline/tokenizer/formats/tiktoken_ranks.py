@@ -88,7 +88,7 @@ def write(bpe: ByteBpe, folder: Path, warn: Warn) -> IdMap:
     if unreachable and not bpe.ignore_merges:
         warn(
             f"{len(unreachable):,} tokens that no text encodes to, such as "
-            f"'{show_token(unreachable[0])}', are left out, since tiktoken would use them."
+            f"id {ids[unreachable[0]]}, are left out, since tiktoken would use them."
         )
         for token in unreachable:
             del ids[token]

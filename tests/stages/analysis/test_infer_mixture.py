@@ -5,8 +5,8 @@ import pytest
 
 import corpus_pipeline
 from corpus_pipeline.errors import ConfigError, PipelineError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.formats import tiktoken_ranks
+from tests.tokenizer.samples import read_bpe
 
 TEXT = {
     name: {"kind": "load", "path": f"builtin:{name}", "document_per": "paragraph"}
@@ -40,7 +40,7 @@ def infer(run_stages, cache):
 
 @pytest.fixture
 def bpe(infer):
-    return ByteBpe.read(infer(trained_on(hindi=7, english=3))[2] / "bpe" / "tokenizer.json")
+    return read_bpe(infer(trained_on(hindi=7, english=3))[2] / "bpe" / "tokenizer.json")
 
 
 def test_the_shares_are_recovered_and_lie_in_their_intervals(infer):

@@ -6,9 +6,8 @@ import huggingface_hub
 import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.formats.hub import hub_files
-from tests.tokenizer.samples import from_hub, small_bpe, written
+from tests.tokenizer.samples import from_hub, read_bpe, small_bpe, written
 
 MINI = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -20,7 +19,7 @@ def loading(**settings):
 def test_a_folder_is_reused_until_its_tokenizer_changes(run_stages, tmp_path):
     def cached():
         run = run_stages(loading(path=str(tmp_path / "mine")))
-        assert ByteBpe.read(run.path / "tokenizer/tokenizer.json") == bpe
+        assert read_bpe(run.path / "tokenizer/tokenizer.json") == bpe
         assert run.metrics["tokenizer"] == {"vocab_size": 317, "special_tokens": 1}
         return run.manifest["stages"]["tokenizer"]["cached"]
 

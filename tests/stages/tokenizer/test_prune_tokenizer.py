@@ -4,9 +4,8 @@ from dataclasses import replace
 import pytest
 
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.config import TokenizerConfig
-from tests.tokenizer.samples import END, edited, handmade, written
+from tests.tokenizer.samples import END, edited, handmade, read_bpe, written
 
 CONFIG = TokenizerConfig({"pad_token": END}, {"default": "{{ x }}"}, {"model_max_length": 9})
 BPE = replace(
@@ -34,7 +33,7 @@ def pruning(run_stages, load_documents, tmp_path):
 
 def test_the_corpus_decides_what_stays_and_the_config_carries_over(pruning):
     run = pruning(258)
-    pruned = ByteBpe.read(run.path / "pruned/tokenizer.json")
+    pruned = read_bpe(run.path / "pruned/tokenizer.json")
     assert pruned.tokens[256:] == [b"cd", END.encode()]
     assert (pruned.roles, pruned.config.chat_templates) == (CONFIG.roles, CONFIG.chat_templates)
     assert pruned.config.settings["model_max_length"] == 9

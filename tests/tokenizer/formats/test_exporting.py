@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from corpus_pipeline.tokenizer.spec import added_token
@@ -22,6 +21,7 @@ from tests.tokenizer.samples import (
     handmade,
     library_ids,
     our_ids,
+    read_bpe,
     small_bpe,
     written,
 )
@@ -112,7 +112,7 @@ def test_gpt2_files_read_back_with_their_own_pattern(tmp_path, pattern):
     file, out = written(small_bpe(pattern), tmp_path), tmp_path / "out"
     export(file, "gpt2", out)
     assert our_ids(locate_tokenizer(str(out))) == library_ids(file)
-    assert ByteBpe.read(locate_tokenizer(str(out))).pattern == small_bpe(pattern).pattern
+    assert read_bpe(locate_tokenizer(str(out))).pattern == small_bpe(pattern).pattern
     (out / "pattern.json").write_text("{}")
     with pytest.raises(InputError, match="has no 'regex'"):
         locate_tokenizer(str(out))

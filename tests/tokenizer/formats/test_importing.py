@@ -7,7 +7,6 @@ import pytest
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, Pattern
 from corpus_pipeline.stages.tokenizer.load_tokenizer import written as written_output
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.files import MAX_FILE_BYTES, local_files
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
 from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
@@ -17,6 +16,7 @@ from tests.tokenizer.samples import (
     from_hub,
     library_ids,
     our_ids,
+    read_bpe,
     small_bpe,
     tiktoken_encoding,
     written,
@@ -68,7 +68,7 @@ def test_gpt2_files_give_back_the_tokenizer_by_either_name(saved, load):
     for file in list(folder.iterdir()):
         file.rename(file.with_name(f"gpt2-{file.name}"))
     for path in (folder, folder / "gpt2-vocab.json", folder / "gpt2-merges.txt"):
-        assert ByteBpe.read(load(path)) == small_bpe("gpt2")
+        assert read_bpe(load(path)) == small_bpe("gpt2")
 
 
 @pytest.mark.hub
@@ -81,7 +81,7 @@ def test_gpt2s_two_files_give_the_ids_of_its_tokenizer_json(load):
 
 def test_special_tokens_take_the_lowest_free_ids_or_the_given_ones(saved, load):
     folder = saved("tiktoken")
-    assert ByteBpe.read(load(folder, O200K, [END, "<x>"])).special_tokens == {END: 0, "<x>": 317}
+    assert read_bpe(load(folder, O200K, [END, "<x>"])).special_tokens == {END: 0, "<x>": 317}
     assert our_ids(load(folder, O200K, {END: 400}), [END], match_special_tokens=True) == [[400]]
     with pytest.raises(ConfigError, match="cannot have the id 1, which belongs to '!'"):
         load(folder, O200K, {END: 1})
@@ -96,7 +96,7 @@ def test_settings_must_fit_the_format(saved, load, tmp_path):
 
 
 def test_an_exported_rank_file_reads_back_with_its_pattern_and_special_tokens(saved, load):
-    bpe = ByteBpe.read(load(saved("tiktoken")))
+    bpe = read_bpe(load(saved("tiktoken")))
     assert (bpe.pattern.name, bpe.special_tokens) == ("gpt2", {END: 0})
 
 
@@ -173,14 +173,14 @@ def test_merges_that_do_not_fit_their_vocabulary_are_refused(edit, message, save
 def test_removed_merges_are_a_warning(saved, load):
     file = saved("gpt2") / "merges.txt"
     file.write_text("\n".join(file.read_text("utf-8").splitlines()[:-5]), "utf-8")
-    assert ByteBpe.read(load(file)).merges == small_bpe("gpt2").merges[:-5]
+    assert read_bpe(load(file)).merges == small_bpe("gpt2").merges[:-5]
     assert "no merge makes 5 tokens" in load.warnings[0]
 
 
 def test_commands_take_a_pattern_by_name_or_as_a_regex(tmp_path):
     (file := tmp_path / "ranks").write_text(BYTE_RANKS)
-    assert ByteBpe.read(locate_tokenizer(str(file), "o200k")).pattern == O200K
-    assert ByteBpe.read(locate_tokenizer(str(file), r"\S+")).pattern.regex == r"\S+"
+    assert read_bpe(locate_tokenizer(str(file), "o200k")).pattern == O200K
+    assert read_bpe(locate_tokenizer(str(file), r"\S+")).pattern.regex == r"\S+"
     with pytest.raises(ConfigError, match="Did you mean 'cl100k'"):
         locate_tokenizer(str(file), "cl100k_base")
 
@@ -193,7 +193,7 @@ def test_a_huge_file_is_refused_unread(tmp_path, load):
 
 
 def test_commands_take_any_format_and_help_with_a_wrong_path(saved, tmp_path):
-    assert ByteBpe.read(locate_tokenizer(str(saved("gpt2")))) == small_bpe("gpt2")
+    assert read_bpe(locate_tokenizer(str(saved("gpt2")))) == small_bpe("gpt2")
     assert locate_tokenizer(str(tmp_path / "json")) == tmp_path / "json" / "tokenizer.json"
     with pytest.raises(InputError, match=r"Did you mean 'tokenizer\.json'"):
         locate_tokenizer(str(tmp_path / "json" / "tokeniser.json"))

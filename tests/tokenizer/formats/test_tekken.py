@@ -4,9 +4,8 @@ import json
 import pytest
 
 from corpus_pipeline.pretokenize.patterns import NAMED
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
-from tests.tokenizer.samples import our_ids
+from tests.tokenizer.samples import our_ids, read_bpe
 
 pytestmark = pytest.mark.library
 
@@ -25,11 +24,11 @@ def test_ranks_follow_the_special_tokens_and_end_at_the_models_size(tmp_path):
     file = tekken(tmp_path)
     assert our_ids(file, ["abc[INST]"], match_special_tokens=True) == [[25 + 256, 25 + 99, 3]]
     assert our_ids(file, ["a"], add_special_tokens=True) == [[1, 25 + 97]]
-    bpe = ByteBpe.read(file)
+    bpe = read_bpe(file)
     assert (bpe.pattern.name, bpe.special_tokens["<SPECIAL_24>"]) == ("tekken", 24)
     assert bpe.roles["eos_token"] == "</s>"
 
 
 def test_listed_special_tokens_replace_the_usual_ones(tmp_path):
     file = tekken(tmp_path, special_tokens=[{"rank": 0, "token_str": "[THINK]"}])
-    assert list(ByteBpe.read(file).special_tokens)[:2] == ["[THINK]", "<SPECIAL_1>"]
+    assert list(read_bpe(file).special_tokens)[:2] == ["[THINK]", "<SPECIAL_1>"]

@@ -6,12 +6,11 @@ from importlib.util import find_spec
 import pytest
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.tokenizer.byte_bpe import ByteBpe
 from corpus_pipeline.tokenizer.config import read_config
 from corpus_pipeline.tokenizer.files import local_files
 from corpus_pipeline.tokenizer.formats.importing import read_tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
-from tests.tokenizer.samples import END, OLD_LIBRARY, handmade, our_ids, written
+from tests.tokenizer.samples import END, OLD_LIBRARY, handmade, our_ids, read_bpe, written
 
 pytestmark = pytest.mark.library
 
@@ -116,7 +115,7 @@ def test_a_config_survives_loading_and_rewriting_but_its_code_does_not(tmp_path)
     files = stating("GPT2Tokenizer", auto_map={"AutoTokenizer": "x.Y"}, bos_token=None, **kept)
     roles = {"eos_token": {"content": "<e>"}, "image_token": "<i>"}
     files["special_tokens_map.json"] = roles | {"additional_special_tokens": ["<a>"]}
-    copy = written(ByteBpe.read(loaded(folder_with(tmp_path, files))[0]), tmp_path / "copy")
+    copy = written(read_bpe(loaded(folder_with(tmp_path, files))[0]), tmp_path / "copy")
     assert json.loads(copy.with_name("tokenizer_config.json").read_bytes()) == kept | {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "clean_up_tokenization_spaces": False,
