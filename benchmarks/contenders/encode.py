@@ -54,7 +54,7 @@ class Ours(Peer):
         self.tokenizer = Tokenizer.load(file)
 
     def prepare(self, documents):
-        return batches(documents, 8 * CORES * BATCH_BYTES)
+        return batches(documents, 2 * CORES * BATCH_BYTES)
 
     def encode(self, prepared):
         return chain.from_iterable(map(self.tokenizer.encode_batch, prepared))

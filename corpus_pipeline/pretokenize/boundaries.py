@@ -10,7 +10,6 @@ from corpus_pipeline.compiled.intrinsics import (
     bytes_with,
     count_ones,
     get,
-    keep_rolled,
     leading_zeros,
     load_8_bytes,
     put,
@@ -54,17 +53,9 @@ def find_boundaries(
             words += 1
             put(offsets, words, at)
             continue
-        # The block's last space is usually a boundary. Going on from there lets the processor
-        # start on the next block before it has finished this one.
-        blanks = bytes_equal(text, at, _BLANK)
-        step = 63 - leading_zeros(blanks & ~(blanks << 1) & (1 << 60) - 1 | 1)
-        if not ends >> step & 1:
-            keep_rolled()  # this must stay a branch
-            step = 63 - leading_zeros(ends)
-        ends &= (2 << step) - 1
         write_bit_positions(offsets, words + 1, ends, at)
         words += count_ones(ends)
-        at += step
+        at += 63 - leading_zeros(ends)
     return words
 
 

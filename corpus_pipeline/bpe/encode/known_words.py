@@ -44,7 +44,7 @@ IDS, HEADER, ENTRY_CELLS = 8, 15, 16  # within an entry
 INLINE_IDS = 7  # it is also the mask of their number in the header
 KEY_BYTES = 32
 
-MIN_ENTRIES, MAX_ENTRIES = 1 << 17, 1 << 20  # a table is full when half of them are in use
+MIN_ENTRIES, MAX_ENTRIES = 1 << 14, 1 << 20  # a table is full when half of them are in use
 _LONGEST_LEARNED = 256  # bytes; a longer word seldom comes again
 _POOL_CELLS_PER_ENTRY = 8
 _CLAIMED, _FIRST_ROW = 1 << 3, 2  # a claimed entry's header names row 1, which no word has
@@ -96,10 +96,12 @@ def linked(ids: Cells, lengths: NDArray[np.int64]) -> tuple[Cells, Cells]:
 class KnownWords:
     """Holds the current table. The words that it starts with are never forgotten."""
 
-    def __init__(self, words: Words, found: Cells) -> None:
+    def __init__(self, words: Words, found: Cells, vocabulary: int) -> None:
+        """Text has several times as many distinct words as a `vocabulary` for it has tokens."""
+        likely = min(16 << vocabulary.bit_length(), MAX_ENTRIES // 2)
         self._first_words = len(words.starts)
         self._first_cells = 3 * self._first_words + len(found) + len(words.text) // 4
-        self._start(max(MIN_ENTRIES, 4 << self._first_words.bit_length()), words, found)
+        self._start(max(MIN_ENTRIES, likely, 4 << self._first_words.bit_length()), words, found)
 
     def table(self) -> Table:
         """Return a table with room for new words. An earlier one stays valid while it is in use."""

@@ -31,7 +31,6 @@ from corpus_pipeline.compiled.intrinsics import (
     count_ones,
     differing_bytes,
     get,
-    hidden,
     keep_rolled,
     prefetch,
     put,
@@ -59,19 +58,23 @@ class Places(NamedTuple):
     lengths: Bytes
     links: Cells
     new: Cells  # the numbers of the words that the table lacks
-    keys: Cells  # of a batch
+    # For a batch: each word's key, its first entry's header, and where that entry's key differs.
+    keys: Cells
+    headers: Cells
+    differences: Cells
 
     @classmethod
     def for_words(cls, words: int) -> "Places":
         links, new = np.empty((2, words + PADDING), np.uint32)
-        return cls(np.empty(words + PADDING, np.uint8), links, new, np.empty(8 * _BATCH, np.uint32))
+        batch = np.empty(8 * _BATCH, np.uint32), *np.empty((2, _BATCH), np.uint32)
+        return cls(np.empty(words + PADDING, np.uint8), links, new, *batch)
 
 
 @lean_kernel
 def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
     """Fill `places` except for the new words' links, and return the number of new words."""
     entries, words, misses = table.entries, len(offsets) - 1, 0
-    lengths, links, missed, keys = places
+    lengths, links, missed, keys, headers, differences = places
     for first in range(0, words, _BATCH):
         count, start = min(_BATCH, words - first), get(offsets, first)
         for i in range(count):
@@ -80,11 +83,14 @@ def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
             put(links, first + i, entry)
             prefetch(entries, entry)
             start = end
+        links[first + count : first + count + 8] = 0  # so that the next loop can take eight at once
+        for eight in range(0, count, 8):
+            for i in range(8):
+                entry = get(links, first + eight + i)
+                put(headers, eight + i, get_published(entries, entry + HEADER))
+                put(differences, eight + i, differing_bytes(entries, entry, keys, 8 * (eight + i)))
         for i in range(count):
-            entry = get(links, first + i)
-            header = get_published(entries, entry + HEADER)
-            is_same = hidden(differing_bytes(entries, entry, keys, 8 * i) - 1) >> 63
-            put(lengths, first + i, header & INLINE_IDS & is_same)
+            put(lengths, first + i, get(headers, i) & INLINE_IDS * (get(differences, i) == 0))
     for first in range(0, words, 64):
         found = bytes_equal(lengths, first, 0)
         found &= -1 if words - first >= 64 else (1 << words - first) - 1
@@ -96,7 +102,7 @@ def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
 @inline
 def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, misses: int) -> int:
     """Reduce the list of missed words to those that are new, and return their number."""
-    lengths, links, missed, key = places
+    lengths, links, missed, key = places[:4]
     new = 0
     for first in range(0, misses, _BATCH):
         for i in range(first, min(first + _BATCH, misses)):

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import get, hidden
+from corpus_pipeline.compiled.intrinsics import get, hidden, prefetch
 from corpus_pipeline.compiled.jit import inline
 
 Pairs = TypeVar("Pairs", int, NDArray[np.int64])
@@ -80,6 +80,12 @@ def _place(entries: NDArray[np.int64], size: int) -> NDArray[np.int64] | None:
 def _slot(pair: Pairs, mix: int, size: int) -> Pairs:
     """Hash a pair, or an array of them, by multiplying with `mix`."""
     return pair * mix >> 38 & size - 1
+
+
+@inline
+def prefetch_rank(slots: NDArray[np.int64], left: int, right: int) -> None:
+    prefetch(slots, _slot(left << ID_BITS | right, _FIRST_MIX, len(slots)))
+    prefetch(slots, _slot(left << ID_BITS | right, _SECOND_MIX, len(slots)))
 
 
 @inline

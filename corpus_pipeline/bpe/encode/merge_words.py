@@ -15,8 +15,22 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, initial_symbols
 from corpus_pipeline.bpe.encode.known_words import Words
-from corpus_pipeline.bpe.encode.merge_ranks import ID_BITS, NO_ID, NO_RANK, MergeRanks, rank_of
-from corpus_pipeline.compiled.intrinsics import get, keep_rolled, leading_zeros, least_of_32, put
+from corpus_pipeline.bpe.encode.merge_ranks import (
+    ID_BITS,
+    NO_ID,
+    NO_RANK,
+    MergeRanks,
+    prefetch_rank,
+    rank_of,
+)
+from corpus_pipeline.compiled.intrinsics import (
+    get,
+    keep_rolled,
+    leading_zeros,
+    least_of_32,
+    prefetch,
+    put,
+)
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 
 Cells = NDArray[np.int64]
@@ -127,21 +141,30 @@ def _clear(keys: Ids, start: int, end: int) -> None:
 
 
 @inline
-def _merge(ranks: MergeRanks, work: Positions, at: int, rank: int) -> tuple[int, int]:
-    """Merge the pair that starts at `at`, and return the two other positions whose keys change."""
-    symbols, made = work.symbols, get(ranks.made, rank)
+def _join(ranks: MergeRanks, work: Positions, at: int) -> int:
+    """Merge the pair that starts at `at`, and return where its right half started."""
+    symbols, made = work.symbols, get(ranks.made, get(work.keys, at) >> 8)
     gone = at + (get(symbols, at) >> ID_BITS)
     if made == NO_ID:
         made = rank_of(ranks.tied_slots, get(symbols, at) & NO_ID, get(symbols, gone) & NO_ID)
     right = gone + (get(symbols, gone) >> ID_BITS)
-    before, after = get(symbols, at - 1), get(symbols, right)
-    left = at - (before >> ID_BITS)  # at an edge this is `at`, whose key is written last
+    prefetch_rank(ranks.slots, get(symbols, at - 1) & NO_ID, made)
+    prefetch_rank(ranks.slots, made, get(symbols, right) & NO_ID)
     put(symbols, at, right - at << ID_BITS | made)
     put(symbols, right - 1, right - at << ID_BITS | made)
     put(work.keys, gone, _NO_KEY)
+    return gone
+
+
+@inline
+def _rank_again(ranks: MergeRanks, work: Positions, at: int) -> int:
+    """Write the keys on both sides of the new symbol at `at`. Return where the left one is."""
+    before, symbol = get(work.symbols, at - 1), get(work.symbols, at)
+    made, after = symbol & NO_ID, get(work.symbols, at + (symbol >> ID_BITS))
+    left = at - (before >> ID_BITS)  # at an edge this is `at`, whose key is written last
     put(work.keys, left, rank_of(ranks.slots, before & NO_ID, made) << 8 | left & 0xFF)
     put(work.keys, at, rank_of(ranks.slots, made, after & NO_ID) << 8 | at & 0xFF)
-    return left, gone
+    return left
 
 
 @inline
@@ -150,7 +173,8 @@ def _merge_short(
 ) -> None:
     """Finish the words in the first `lanes` lanes of one width.
 
-    Each round first finds every unfinished word's next merge, and then makes them all.
+    Each round finds every unfinished word's next merge, makes them all, and ranks the new pairs.
+    Each of those steps prefetches what the next one reads.
     """
     width = 32 << kind
     for lane in range(lanes):
@@ -165,12 +189,15 @@ def _merge_short(
                 keep_rolled()
                 key = min(key, least_of_32(work.keys, block))
             put(unfinished, kept, start & ~0xFF | key & 0xFF)
+            prefetch(ranks.made, key >> 8 if key < _NO_KEY else 0)
             kept += key < _NO_KEY
         lanes = kept
         for lane in range(lanes):
             keep_rolled()
-            at = get(unfinished, lane)
-            _merge(ranks, work, at, get(work.keys, at) >> 8)
+            _join(ranks, work, get(unfinished, lane))
+        for lane in range(lanes):
+            keep_rolled()
+            _rank_again(ranks, work, get(unfinished, lane))
 
 
 @inline
@@ -200,7 +227,7 @@ def _merge_long(ranks: MergeRanks, work: Positions, start: int, positions: int) 
         at = key & 31
         while at < start:
             at = 32 * (at + 1) + (least_of_32(keys, 32 * (at + 1)) & 31)
-        for neighbour in _merge(ranks, work, at, key >> 8):
+        for neighbour in (_join(ranks, work, at), _rank_again(ranks, work, at)):
             if neighbour >> 5 != at >> 5:
                 _refresh(keys, neighbour)
         _refresh(keys, at)

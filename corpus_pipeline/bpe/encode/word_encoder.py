@@ -4,12 +4,12 @@ One kernel takes a window of text through every step, and then the next window. 
 small enough to stay in the processor's cache, and Python, which needs the GIL, seldom runs.
 """
 
-import weakref
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from corpus_pipeline.bpe.encode.buffers import Buffers
 from corpus_pipeline.bpe.encode.character_merges import CharacterMerges, Ids, no_character_merges
 from corpus_pipeline.bpe.encode.known_words import (
     KnownWords,
@@ -40,9 +40,6 @@ Integers = NDArray[np.int64]
 WINDOW_BYTES = 1 << 15
 
 _WINDOWS_PER_CALL = 256  # so that an interrupt need not wait long
-# Ids are written into consecutive parts of an array this long, which gets huge pages and is used
-# again. Fresh small pages would take a tenth of the whole time.
-_SLAB_IDS, _SLABS_KEPT = 8 << 20, 3
 _UNSPLIT = Pattern.named("none")
 
 
@@ -75,24 +72,11 @@ class _Window(NamedTuple):
         return cls(text, classes, offsets, ends, Places.for_words(size), new_ids, buffers)
 
 
-class _Workspace:
+class _Workspace(NamedTuple):
     """The memory that one thread needs while it encodes."""
 
-    def __init__(self) -> None:
-        self.window = _Window.of_size(WINDOW_BYTES)
-        self.free = np.empty(0, np.uint32)  # the rest of a slab
-        self._slabs: list[tuple[Ids, weakref.ref[Ids]]] = []
-
-    def reserve(self, ids: int) -> None:
-        """A slab's memory is used again once the last array that is a part of it is gone."""
-        if len(self.free) >= ids:
-            return
-        self.free = np.empty(ids if ids > _SLAB_IDS else 0, np.uint32)
-        if ids <= _SLAB_IDS:
-            unused = [i for i, (_, slab) in enumerate(self._slabs) if slab() is None]
-            memory = self._slabs.pop(unused[-1])[0] if unused else np.empty(_SLAB_IDS, np.uint32)
-            self.free = np.frombuffer(memory.data, np.uint32)
-            self._slabs = [*self._slabs, (memory, weakref.ref(self.free))][-_SLABS_KEPT:]
+    window: _Window
+    outputs: Buffers[np.uint32]
 
 
 # All encoders share these. One whose work was interrupted is not put back.
@@ -129,18 +113,18 @@ class WordEncoder:
         self._merges = ranks, characters or no_character_merges()
         self._splitting = *scanner_tables(pattern), junctions
         found, links = linked(whole_ids.astype(np.uint32), np.ones(len(whole_ids), np.int64))
-        self._known = KnownWords(Words.of(whole_words)._replace(links=links), found)
+        words = Words.of(whole_words)._replace(links=links)
+        self._known = KnownWords(words, found, len(ranks.made))
 
     def encode(self, texts: Texts, trailing_ids: Ids, with_ids: bool = True) -> Output:
         """Return the documents' ids, each followed by its trailing id, and their offsets."""
         try:
             space = _idle.pop()
         except IndexError:
-            space = _Workspace()
+            space = _Workspace(_Window.of_size(WINDOW_BYTES), Buffers(np.uint32))
         # The pages that stay unwritten cost nothing.
         room = int(texts.sizes.sum()) + len(texts) + PADDING if with_ids else 0
-        space.reserve(room)
-        output = Output(space.free[:room], np.zeros(len(texts) + 1, np.int64))
+        output = Output(space.outputs.take(room), np.zeros(len(texts) + 1, np.int64))
         source = _Source(*arrays_of(texts), read_only(trailing_ids), *self._splitting)
         window = space.window
         document = done = written = 0
@@ -151,7 +135,6 @@ class WordEncoder:
             if is_too_long:
                 window = _Window.of_size(4 * len(window.classes))
             advance(0)  # lets an interrupt stop the work
-        space.free = space.free[min(written, room) :]
         _idle.append(space)
         return Output(output.ids[:written], output.offsets)
 

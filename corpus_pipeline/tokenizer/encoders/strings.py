@@ -17,7 +17,7 @@ from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
 Result = TypeVar("Result")
 Ids = NDArray[np.uint32]
 
-# Batches start small, so that a short list is spread over the cores, and grow up to eightfold, so
+# Batches start small, so that a short list is spread over the cores, and grow up to fourfold, so
 # that a long one needs little Python.
 BATCH_CHARACTERS = 500_000
 _cores = cache(usable_cores)  # it reads several files
@@ -77,7 +77,7 @@ def _batches(strings: Iterable[str], cores: int) -> Iterator[_Batch]:
     items, first, total = iter(strings), 0, 0
     while batch := list(islice(items, 1)):
         size = _size(batch, first)
-        wanted = min(BATCH_CHARACTERS + total // (8 * cores), 8 * BATCH_CHARACTERS)
+        wanted = min(BATCH_CHARACTERS + total // (8 * cores), 4 * BATCH_CHARACTERS)
         while size < wanted:
             likely_to_fit = (wanted - size) * len(batch) // size
             if not (more := list(islice(items, min(likely_to_fit + 1, len(batch))))):

@@ -59,7 +59,8 @@ class WordByWordEncoder(CachingEncoder):
     ) -> None:
         _check_independence(spec, match_special_tokens)
         super().__init__(spec, reference, add_special_tokens)
-        self._known = KnownWords(Words.of(Texts.of([])), np.empty(0, np.uint32))
+        nothing = Words.of(Texts.of([])), np.empty(0, np.uint32)
+        self._known = KnownWords(*nothing, len(spec["model"]["vocab"]))
 
     def _encode(self, texts: Texts, place: Place, with_ids: bool) -> Encoded:
         nothing = np.empty(0, np.uint32), np.empty(0, np.int64)

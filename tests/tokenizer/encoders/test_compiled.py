@@ -212,15 +212,15 @@ def test_unspaced_text_is_split_only_where_no_token_can_span(seed, monkeypatch):
     assert_agrees(spec, [*strings, "あ亂亁", "あ亂亁あ"])
 
 
-def test_ids_that_are_still_held_survive_the_reuse_of_memory(monkeypatch):
-    monkeypatch.setattr(word_encoder, "_SLAB_IDS", 1000)
-    monkeypatch.setattr(word_encoder, "_idle", [])
-    compiled, held = compiled_for(make()), {}
-    for number in range(200):
-        ids = compiled.encode(Texts.of([f"{number} " * 100]))[0]
+def test_memory_is_used_again_only_once_its_ids_are_gone():
+    compiled, held, addresses = compiled_for(make()), {}, set()
+    for number in range(60):
+        ids = compiled.encode(Texts.of([f"{number} " * 50_000]))[0]
+        addresses.add(ids.ctypes.data)
         if number % 20 == 0:
-            held[tuple(ids[5:])] = ids[5:]
-    assert all(before == tuple(now) for before, now in held.items())
+            held[ids[5:].tobytes()] = ids[5:]
+    assert all(before == now.tobytes() for before, now in held.items())
+    assert len(addresses) < 10
 
 
 def test_threads_share_an_encoder_while_its_table_is_renewed(monkeypatch):
