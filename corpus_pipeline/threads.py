@@ -96,7 +96,8 @@ class Once(Generic[Result]):
     def _make(self, answer: SimpleQueue[_Outcome[Result]]) -> None:
         with _setting_up, self._lock:
             outcome = self._made or _Outcome(self._function)
-            self._made = None if outcome.error else outcome
+            if not outcome.error:
+                self._made, self._function = outcome, outcome.result  # frees what it referred to
         answer.put(outcome)
 
 

@@ -24,14 +24,12 @@ class Buffers(Generic[Item]):
         size = items * self._dtype.itemsize
         if not _SMALL_BYTES < size <= _MOST_BYTES:
             return np.empty(items, self._dtype)
-        free = [
-            i
-            for i, (memory, user) in enumerate(self._lent)
-            if user() is None and len(memory) >= size
-        ]
-        memory = (
-            self._lent.pop(free[-1])[0] if free else np.empty(max(size, _LEAST_BYTES), np.uint8)
-        )
+        unused = (i for i, (_, user) in enumerate(self._lent) if user() is None)
+        fitting = [i for i in unused if len(self._lent[i][0]) >= size]
+        if fitting:
+            memory, _ = self._lent.pop(fitting[-1])
+        else:
+            memory = np.empty(max(size, _LEAST_BYTES), np.uint8)
         array = np.frombuffer(memory.data, self._dtype, items)
         self._lent = [*self._lent, (memory, weakref.ref(array))][-_KEPT:]
         return array

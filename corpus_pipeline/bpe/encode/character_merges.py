@@ -121,8 +121,9 @@ def _merged(merges: Integers, byte_ids: Integers) -> Integers:
     rank = np.where(of_three & (whole != NO_ID), np.maximum(rank, whole_rank), rank)
     whole = np.where(of_three, whole, bc)
 
-    first_use = _lowest(merges[:, :2].ravel(), np.arange(len(merges)).repeat(2), NO_ID + 1)
-    rank[first_use[whole] <= rank] = NO_RANK
+    size = int(merges.max(initial=0)) + 2  # the last entry stands for NO_ID
+    first_use = _lowest(merges[:, :2].ravel(), np.arange(len(merges)).repeat(2), size)
+    rank[first_use.take(whole, mode="clip") <= rank] = NO_RANK
     ids = np.where(whole == NO_ID, second << ID_BITS | first, NO_ID << ID_BITS | whole)
     merged: Integers = rank << 2 * ID_BITS | ids
     return merged

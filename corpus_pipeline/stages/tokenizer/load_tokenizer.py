@@ -130,12 +130,12 @@ class LoadTokenizer(Stage):
 
 
 def written(bundle: Bundle, folder: Path, name: str = "the tokenizer") -> TokenizerOutput:
-    """Write a stage's tokenizer, after checking that Hugging Face `tokenizers` can load it."""
-    from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
-    from corpus_pipeline.tokenizer.vocabulary import Vocabulary
+    """Write a stage's tokenizer, and check that it loads. Later stages find it loaded."""
+    from corpus_pipeline.tokenizer.encoders.encoder import open_written
 
-    HuggingFaceEncoder(bundle.spec, name)
     bundle.write(folder)
-    vocabulary = Vocabulary(bundle.spec)
+    encoder = open_written(bundle, folder / "tokenizer.json", name)
+    _ = encoder.reference
+    vocabulary = encoder.vocabulary
     size, special = vocabulary.size, len(vocabulary.special_ids)
     return TokenizerOutput({"vocab_size": size, "special_tokens": special}, folder)

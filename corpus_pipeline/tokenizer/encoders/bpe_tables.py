@@ -56,7 +56,7 @@ def _over_bytes(
     ranks, characters = merge_ranks(merges, byte_ids), character_merges(merges, byte_ids, tokens)
     junctions, whole = Junctions.of(tokens, merges, False), np.empty(0, np.int64)
     if model.get("ignore_merges"):
-        exceptions += [names[i].encode() for i in foreign]
+        exceptions += [names[i].encode() for i in set(foreign.tolist())]
         whole = unreachable(tokens, ranks, characters)
         # Splitting must neither make nor break a token that only a whole pre-token can be.
         if has_unspaced_text(tokens.take(whole)).any():
@@ -102,7 +102,7 @@ def _by_id(
     ids: Integers, data: NDArray[np.uint8], sizes: Integers, is_foreign: NDArray[np.bool_]
 ) -> tuple[Texts, Integers]:
     """Return each id's bytes, and the indices of the tokens with a foreign byte, which get none."""
-    foreign = np.unique(np.searchsorted(sizes.cumsum(), np.flatnonzero(is_foreign), side="right"))
+    foreign = np.searchsorted(sizes.cumsum(), np.flatnonzero(is_foreign), side="right")
     starts, ends = np.zeros((2, ids.max() + 1), np.int64)
     starts[ids], ends[ids] = sizes.cumsum() - sizes, sizes.cumsum()
     ends[ids[foreign]] = starts[ids[foreign]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import count
@@ -12,16 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.threads import Once
+from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import DroppedBytes
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
 from corpus_pipeline.tokenizer.encoders.strings import id_arrays, map_batches, surrogate_error
 from corpus_pipeline.tokenizer.files import sentencepiece_beside
-from corpus_pipeline.tokenizer.spec import Spec, read_spec
+from corpus_pipeline.tokenizer.metaspace import with_special_strings_plain
+from corpus_pipeline.tokenizer.spec import Spec, checked_spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -105,14 +108,14 @@ class Encoder:
         """Return each string's ids, working on all cores."""
         return id_arrays(map_batches(self.encode, strings))
 
-    def count_strings(self, strings: Iterable[str]) -> np.int64:
+    def count_strings(self, strings: Iterable[str]) -> int:
         """Return the number of tokens in all the strings, on all cores and in bounded memory."""
 
         def total(texts: Texts, place: Place) -> int:
             self._check(texts, place)
             return self._backend().total(texts, place)
 
-        return np.int64(sum(map_batches(total, strings)))
+        return sum(map_batches(total, strings))
 
     def decode(self, ids: Sequence[int] | NDArray[Any], skip_special_tokens: bool = False) -> str:
         listed = ids.astype(np.int64).tolist() if isinstance(ids, np.ndarray) else ids
@@ -180,13 +183,15 @@ class Encoder:
 def _open_reference(
     spec: Spec, name: str, model: bytes | None, match: bool, add: bool
 ) -> HuggingFaceEncoder:
-    if model is None:
-        return HuggingFaceEncoder(spec, name, match_special_tokens=match, add_special_tokens=add)
-    from corpus_pipeline.tokenizer.encoders.sentencepiece import SentencePieceEncoder
+    options = {"match_special_tokens": match, "add_special_tokens": add}
+    if model is not None:
+        from corpus_pipeline.tokenizer.encoders.sentencepiece import SentencePieceEncoder
 
-    return SentencePieceEncoder(
-        spec, name, model, match_special_tokens=match, add_special_tokens=add
-    )
+        return SentencePieceEncoder(spec, name, model, **options)
+    matched = spec if match else with_special_strings_plain(spec)
+    encoder = HuggingFaceEncoder(matched, name, **options)
+    encoder.warm_up()
+    return encoder
 
 
 def open_encoder(
@@ -196,19 +201,41 @@ def open_encoder(
 
     The checks against the reference start again with each call, so that every run makes them.
     """
-    status = file.stat()
-    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    encoder = _opener(file.absolute(), stamp, match_special_tokens, add_special_tokens)()
+    beside, match, add = sentencepiece_beside(file), match_special_tokens, add_special_tokens
+
+    def load() -> Encoder:
+        source = read_spec(file), str(beside or file), beside.read_bytes() if beside else None
+        return Encoder(*source, match_special_tokens=match, add_special_tokens=add)
+
+    encoder = _shared(file, (match, add), load)
     encoder.batch_numbers = count(1)
     return encoder
 
 
+def open_written(bundle: Bundle, file: Path, name: str) -> Encoder:
+    """Like `open_encoder` for the file to which `bundle` was just written, without parsing it."""
+    spec = checked_spec(bundle.spec, Path(name))
+    return _shared(file, (False, False), lambda: Encoder(spec, name, bundle.sentencepiece))
+
+
+def _shared(file: Path, options: tuple[bool, bool], load: Callable[[], Encoder]) -> Encoder:
+    """A file is known by its inode and content, since a stage's folder moves when it is done."""
+    files = filter(None, (file, sentencepiece_beside(file)))
+    digests = (_digest(path.absolute(), _stamp(path)) for path in files)
+    slot = _slot(file.stat().st_ino, *digests, options)
+    return slot.setdefault(None, Once(load))()
+
+
 @lru_cache(maxsize=8)
-def _opener(file: Path, stamp: object, match: bool, add: bool) -> Once[Encoder]:
-    return Once(partial(_open, file, match, add))
+def _slot(*key: object) -> dict[None, Once[Encoder]]:
+    return {}
 
 
-def _open(file: Path, match: bool, add: bool) -> Encoder:
-    beside = sentencepiece_beside(file)
-    source = read_spec(file), str(beside or file), beside.read_bytes() if beside else None
-    return Encoder(*source, match_special_tokens=match, add_special_tokens=add)
+def _stamp(file: Path) -> object:
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=64)
+def _digest(file: Path, stamp: object) -> bytes:
+    return xxh3_128_digest(file.read_bytes())

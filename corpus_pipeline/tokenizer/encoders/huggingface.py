@@ -1,7 +1,6 @@
 """The adapter to Hugging Face `tokenizers`, whose versions 0.23 and 1.0 share almost no calls."""
 
 import copy
-import json
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -9,10 +8,14 @@ from typing import Any
 import numpy as np
 import tokenizers
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.progress import advance
+from corpus_pipeline.threads import Once
+from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
+from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES, SPACE
 from corpus_pipeline.tokenizer.spec import Spec
 from corpus_pipeline.units import show_bytes
 
@@ -38,7 +41,7 @@ class _Failure(Exception):
 def _guarded(call: Callable[..., Any], *arguments: Any, **options: bool) -> Any:
     try:
         return call(*arguments, **options)
-    except MemoryError:
+    except (MemoryError, InputError):
         raise
     except BaseException as error:
         # A Rust panic is no Exception, and its class cannot be imported.
@@ -47,9 +50,34 @@ def _guarded(call: Callable[..., Any], *arguments: Any, **options: bool) -> Any:
         raise
 
 
-def _load(text: str) -> Any:
-    tokenizer = tokenizers.Tokenizer.from_str(text)
-    return tokenizer if _OLD else tokenizer.compile()
+def _loading(name: str, load: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return _guarded(load, *arguments)
+    except _Failure as failure:
+        # Its position counts in our copy of the text, so it would mislead.
+        problem = str(failure).split(" at line ")[0]
+        raise InputError(f"{name}: tokenizers {VERSION} cannot load it: {problem}.") from None
+
+
+def _parsed(spec: Spec) -> Any:
+    text = to_json(spec | {"truncation": None, "padding": None})  # five times as fast as `json`
+    return tokenizers.Tokenizer.from_str(text.decode())
+
+
+def _steps_compile(spec: Spec) -> bool:
+    """Whether 1.0 compiles a BPE tokenizer's steps around the alphabet of its model."""
+    model = spec["model"]
+    if model.get("type") != "BPE":
+        return False
+    names = [*to_byte_level(bytes(range(256))), *BYTE_NAMES, SPACE, model.get("unk_token")]
+    alphabet = dict.fromkeys(name for name in names if name in model["vocab"])
+    vocab = {name: i for i, name in enumerate(alphabet)}
+    small = spec | {"added_tokens": [], "model": model | {"vocab": vocab, "merges": []}}
+    try:
+        _guarded(lambda: _parsed(small).compile())
+    except _Failure:
+        return False
+    return True
 
 
 class HuggingFaceEncoder:
@@ -63,18 +91,20 @@ class HuggingFaceEncoder:
         match_special_tokens: bool = False,
         add_special_tokens: bool = False,
     ) -> None:
-        try:
-            text = json.dumps(spec | {"truncation": None, "padding": None}, check_circular=False)
-            self._tokenizer = _guarded(_load, text)
-        except _Failure as failure:
-            # Its position counts in our copy of the text, so it would mislead.
-            problem = str(failure).split(" at line ")[0]
-            raise InputError(f"{name}: tokenizers {VERSION} cannot load it: {problem}.") from None
+        parsed = _loading(name, _parsed, spec)
         self._options = {"add_special_tokens": add_special_tokens}
+        self._tokenizer = Once(lambda: parsed if _OLD else _loading(name, parsed.compile))
         if _OLD:
-            self._tokenizer.encode_special_tokens = not match_special_tokens
+            parsed.encode_special_tokens = not match_special_tokens
         else:
             self._options["encode_special_tokens"] = not match_special_tokens
+            # Compiling takes most of the time, so it waits unless it seems that it would fail.
+            if not _steps_compile(spec):
+                self._tokenizer()
+
+    def warm_up(self) -> None:
+        """Finish loading on another thread, which needs no GIL."""
+        self._tokenizer.start()
 
     def batches(self, texts: Texts, place: Place = None) -> Iterator[Encoded]:
         """Yield the ids and lengths of about a megabyte of documents at a time, in order."""
@@ -99,7 +129,7 @@ class HuggingFaceEncoder:
 
     def encode_string(self, text: str) -> list[int]:
         try:
-            ids: list[int] = _guarded(self._tokenizer.encode, text, **self._options).ids
+            ids: list[int] = _guarded(self._tokenizer().encode, text, **self._options).ids
         except _Failure:  # this says why
             ids = self.encode(Texts.of([text]), lambda _: "the text")[0].tolist()
         return ids
@@ -119,7 +149,7 @@ class HuggingFaceEncoder:
 
     def check(self, encode: Callable[[Texts], Encoded], texts: Texts, place: Place) -> None:
         """Compare another encoder's ids on a few documents' beginnings, from first to last."""
-        which = np.unique(np.linspace(0, len(texts) - 1, EXCERPTS).astype(np.int64))
+        which = np.linspace(0, len(texts) - 1, min(EXCERPTS, len(texts))).astype(np.int64)
         heads = texts.take(which).heads(EXCERPT_BYTES)
         expected = self.encode(heads, lambda index: name_of(int(which[index]), place))
         ours, theirs = (np.split(i, n.cumsum()[:-1]) for i, n in (encode(heads), expected))
@@ -135,13 +165,14 @@ class HuggingFaceEncoder:
 
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = False) -> str:
         try:
-            text: str = _guarded(self._tokenizer.decode, ids, skip_special_tokens)
+            text: str = _guarded(self._tokenizer().decode, ids, skip_special_tokens)
         except _Failure as failure:
             raise InputError(f"tokenizers {VERSION} cannot decode these ids: {failure}.") from None
         return text
 
     def _encode(self, documents: list[str]) -> Encoded:
-        encode = self._tokenizer.encode_batch_fast if _OLD else self._tokenizer.encode_batch
+        tokenizer = self._tokenizer()
+        encode = tokenizer.encode_batch_fast if _OLD else tokenizer.encode_batch
         encodings = encode(documents, **self._options)
         lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
         total = int(lengths.sum())

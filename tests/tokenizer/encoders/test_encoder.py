@@ -11,6 +11,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.tokenizer.encoders import compiled, huggingface
+from corpus_pipeline.tokenizer.encoders import encoder as encoder_module
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.spec import added_token
 from tests.support import ROOT
@@ -89,6 +90,26 @@ def test_a_file_is_loaded_once_until_it_changes(file):
     assert all(other is first for other in others)
     edited(file, normalizer=None)
     assert open_encoder(file) is not first
+
+
+def test_a_run_parses_its_tokenizer_once(file, run_stages, load_documents, monkeypatch):
+    sizes, parsed = [], huggingface._parsed
+    monkeypatch.setattr(
+        huggingface,
+        "_parsed",
+        lambda spec: sizes.append(len(spec["model"]["merges"])) or parsed(spec),
+    )
+    monkeypatch.setattr(encoder_module, "read_spec", None)
+    uses = {"input": "corpus", "tokenizer": "bpe"}
+    run_stages(
+        {
+            "corpus": load_documents(DOCUMENTS),
+            "bpe": {"kind": "load_tokenizer", "path": str(file)},
+            "count": {"kind": "count", **uses},
+            "tokens": {"kind": "tokenize", **uses},
+        }
+    )
+    assert sizes.count(60) == 1
 
 
 def test_the_log_says_why_the_reference_runs(file, caplog):
