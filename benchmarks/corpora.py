@@ -118,6 +118,12 @@ def _with_new_words(corpus):
         yield "".join(parts) + document[done:]
 
 
+def without(corpus, strings):
+    """The corpus's documents that hold none of the strings."""
+    kept = (text for text in _documents(corpus.path) if not any(s in text for s in strings))
+    return _stored(corpus.name, (corpus.path.name, strings), kept)
+
+
 def of_documents(name, documents):
     return _stored(name, hashlib.sha256(json.dumps(documents).encode()).digest(), documents)
 

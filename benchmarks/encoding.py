@@ -1,5 +1,7 @@
 """Encoding and counting strings through the public `Tokenizer`, with GPT-2 and a trained one."""
 
+from dataclasses import replace
+
 from benchmarks.harness import OURS, Contender, script
 from benchmarks.tables import print_races
 from benchmarks.tokenizer_files import GPT2, published, trained
@@ -18,6 +20,14 @@ def contenders(task, tokenizer, corpus, peers=PEERS):
     return [Contender(OURS, arguments("ours")), *others]
 
 
+def by_detail(races, name):
+    """The same races, with another of the times that each contender's last run reported."""
+    return {
+        label: [replace(result, seconds=result.details.get(name)) for result in results]
+        for label, results in races.items()
+    }
+
+
 def tokenizers(corpus):
     return {"GPT-2": published(GPT2), "own": trained(corpus)}
 
@@ -30,3 +40,5 @@ def run(bench):
             for name, tokenizer in tokenizers(corpus).items()
         }
         print_races(title, races)
+        if task == "encode":
+            print_races("Encoding the same text again", by_detail(races, "second_pass"))

@@ -11,20 +11,24 @@ import numpy as np
 
 from benchmarks.contenders.encode import batches
 from benchmarks.contenders.timing import read_documents
-from benchmarks.library import models
+from benchmarks.library import other_models
 from benchmarks.tables import print_table
-from benchmarks.tokenizer_files import GPT2, imported, mistral, published, trained
+from benchmarks.tokenizer_files import GPT2, gemma_shaped, imported, mistral, published, trained
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
+from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
+
+MISTRAL_V7 = "mistral_instruct_tokenizer_241114.model.v7"  # it has user-defined pieces
 
 # Inside a word, before and after a capital, in punctuation, after an apostrophe, after spaces,
 # among digits, and on both sides of a combining mark.
 CONTEXTS = "a{0}A{0}a!!{0} I'{0}  {0}1{0}\u0301{0}\n"
 
 
-def tokenizers(corpus):
+def tokenizers(corpora):
     """A file of each kind: between them they have every pattern and every preparing step."""
+    corpus = corpora[0]
     files = {
         "GPT-2": published(GPT2),
         "Pythia": published("EleutherAI/pythia-70m"),
@@ -37,8 +41,11 @@ def tokenizers(corpus):
         "qwen35": trained(corpus, pattern="qwen35"),
         "tekken": trained(corpus, pattern="tekken"),
         "T5": published("google-t5/t5-small"),
-        **{label: file for label, (file, _) in models(corpus).items()},
-        "Mistral": imported("mistral", path=str(mistral())),
+        **other_models(corpus),
+        "Mistral's tokenizer.json": imported("mistral", path=str(mistral())),
+        "Mistral v1's model": locate_tokenizer(str(mistral())),
+        "Mistral v7's model": locate_tokenizer(str(mistral(MISTRAL_V7))),
+        "Gemma's shape": gemma_shaped(corpora),
     }
     if package := find_spec("llama_models"):
         ranks = Path(package.origin).parent / "llama3" / "tokenizer.model"
@@ -67,7 +74,7 @@ def run(bench):
     sources["every code point"] = every_code_point()
     sources = {name: list(map(Texts.of, batches(texts))) for name, texts in sources.items()}
     rows = []
-    for label, file in tokenizers(bench.corpora[0]).items():
+    for label, file in tokenizers(bench.corpora).items():
         encoders = (encoder := open_encoder(file)), encoder.reference
         verdicts = {name: verdict(*encoders, batched) for name, batched in sources.items()}
         bench.problems += [f"{label} differs on {name}" for name, ok in verdicts.items() if not ok]

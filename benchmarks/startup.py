@@ -2,7 +2,10 @@
 
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import OURS, Contender
+from benchmarks.commands import stages
+from benchmarks.contenders.timing import read_documents
+from benchmarks.corpora import of_documents
+from benchmarks.harness import OURS, Contender, pipeline
 from benchmarks.peers import ROOT, WORK
 from benchmarks.tables import cell, print_table
 
@@ -25,4 +28,8 @@ def run(bench):
             if not env:
                 bench.race([contender], repeats=1)  # fills the caches
             rows.append([label, cell(*bench.race([contender]))])
+        fifty = of_documents("fifty", read_documents(bench.corpora[0].path)[:50])
+        contender = Contender(OURS, pipeline(stages(fifty.path, "tokenize")))
+        bench.race([contender], repeats=1)
+        rows.append(["50 documents to GPT-2 token files", cell(*bench.race([contender]))])
     print_table(f"Start-up, with {CONFIG.name}", ["", OURS], rows)

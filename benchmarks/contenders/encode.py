@@ -158,9 +158,11 @@ def collect(arrays, room):
 
 
 def main(tool_name, task, tokenizer, corpus):
-    tools = {tool.__name__.lower(): tool for tool in (Snaptokens, *Peer.__subclasses__())}
-    tool = tools[tool_name](tokenizer)
     room = np.ones(os.path.getsize(corpus) + 99 if task == "encode" else 0, np.uint32)
+    tools = {tool.__name__.lower(): tool for tool in (Snaptokens, *Peer.__subclasses__())}
+    start = time.perf_counter()
+    tool = tools[tool_name](tokenizer)
+    report(loading=time.perf_counter() - start)
 
     def work(prepared):
         return collect(tool.encode(prepared), room) if task == "encode" else tool.count(prepared)
@@ -169,6 +171,7 @@ def main(tool_name, task, tokenizer, corpus):
         return hashlib.sha256(result).hexdigest()[:16] if task == "encode" else result
 
     work(tool.prepare(["A first call", "loads what is loaded late."]))
+    report(until_first_ids=time.perf_counter() - start)
     prepared = tool.prepare(read_documents(corpus))
     with timed_alone():
         result = work(prepared)

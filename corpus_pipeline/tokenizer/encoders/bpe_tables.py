@@ -1,6 +1,5 @@
 """A BPE model's vocabulary and merges, as the tables of `bpe.encode`."""
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from corpus_pipeline.pretokenize.junctions import NO_JUNCTIONS, Junctions, has_u
 from corpus_pipeline.tokenizer.byte_alphabet import UTF8_BYTES, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.eligibility import TextSteps
+from corpus_pipeline.tokenizer.encoders.huggingface import merge_columns
 from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES, SPACE
 from corpus_pipeline.tokenizer.spec import Spec
 
@@ -114,14 +114,9 @@ def _missing(byte_ids: Integers) -> list[bytes]:
 
 
 def _merges(model: dict[str, Any]) -> Integers:
-    """Return a row (left id, right id, merged id) for each merge, running no Python for each."""
-    merges, id_of = model["merges"], model["vocab"].__getitem__
-    as_text = bool(merges) and isinstance(merges[0], str)
-    halves = " ".join(merges).split(" ") if as_text else list(chain.from_iterable(merges))
-    if len(halves) != 2 * len(merges):
-        raise NotByteBpe("one of its merges is not a pair")
-    columns = halves[::2], halves[1::2], map(str.__add__, halves[::2], halves[1::2])
+    """Return a row (left id, right id, merged id) for each merge."""
+    id_of, columns = model["vocab"].__getitem__, merge_columns(model)
     try:
-        return np.column_stack([np.fromiter(map(id_of, c), np.int64, len(merges)) for c in columns])
+        return np.column_stack([np.fromiter(map(id_of, names), np.int64) for names in columns])
     except KeyError as error:
         raise NotByteBpe(f"a merge needs {error}, which is not in its vocabulary") from None

@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -64,20 +66,33 @@ def _parsed(spec: Spec) -> Any:
     return tokenizers.Tokenizer.from_str(text.decode())
 
 
-def _steps_compile(spec: Spec) -> bool:
-    """Whether 1.0 compiles a BPE tokenizer's steps around the alphabet of its model."""
-    model = spec["model"]
+def _would_compile(spec: Spec) -> bool:
+    """Whether a BPE model's merges are valid, and 1.0 compiles the steps around its alphabet."""
+    model, vocab = spec["model"], spec["model"]["vocab"]
     if model.get("type") != "BPE":
         return False
     names = [*to_byte_level(bytes(range(256))), *BYTE_NAMES, SPACE, model.get("unk_token")]
-    alphabet = dict.fromkeys(name for name in names if name in model["vocab"])
-    vocab = {name: i for i, name in enumerate(alphabet)}
-    small = spec | {"added_tokens": [], "model": model | {"vocab": vocab, "merges": []}}
+    alphabet = dict.fromkeys(name for name in names if name in vocab)
+    small = model | {"vocab": {name: i for i, name in enumerate(alphabet)}, "merges": []}
+
+    def attempt() -> bool:
+        _parsed(spec | {"added_tokens": [], "model": small}).compile()
+        return all(map(vocab.__contains__, chain(*merge_columns(model))))
+
     try:
-        _guarded(lambda: _parsed(small).compile())
+        return bool(_guarded(attempt))
     except _Failure:
         return False
-    return True
+
+
+def merge_columns(model: Spec) -> tuple[list[str], list[str], Iterator[str]]:
+    """Return the merges' left, right and merged tokens, running no Python for each merge."""
+    merges = model["merges"]
+    as_text = bool(merges) and isinstance(merges[0], str)
+    halves = " ".join(merges).split(" ") if as_text else list(chain.from_iterable(merges))
+    if len(halves) != 2 * len(merges):
+        raise ValueError("one of its merges is not a pair")
+    return halves[::2], halves[1::2], map(add, halves[::2], halves[1::2])
 
 
 class HuggingFaceEncoder:
@@ -91,16 +106,19 @@ class HuggingFaceEncoder:
         match_special_tokens: bool = False,
         add_special_tokens: bool = False,
     ) -> None:
-        parsed = _loading(name, _parsed, spec)
+        parsing = Once(partial(_loading, name, _parsed, spec))
+        parsing.start()
+        # Under 1.0, compiling takes most of the time. It can wait unless it may refuse the file.
+        can_wait = not _OLD and _would_compile(spec)
+        parsed = parsing()
         self._options = {"add_special_tokens": add_special_tokens}
         self._tokenizer = Once(lambda: parsed if _OLD else _loading(name, parsed.compile))
         if _OLD:
             parsed.encode_special_tokens = not match_special_tokens
         else:
             self._options["encode_special_tokens"] = not match_special_tokens
-            # Compiling takes most of the time, so it waits unless it seems that it would fail.
-            if not _steps_compile(spec):
-                self._tokenizer()
+        if not can_wait:
+            self._tokenizer()
 
     def warm_up(self) -> None:
         """Finish loading on another thread, which needs no GIL."""

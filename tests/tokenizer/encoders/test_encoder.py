@@ -93,12 +93,8 @@ def test_a_file_is_loaded_once_until_it_changes(file):
 
 
 def test_a_run_parses_its_tokenizer_once(file, run_stages, load_documents, monkeypatch):
-    sizes, parsed = [], huggingface._parsed
-    monkeypatch.setattr(
-        huggingface,
-        "_parsed",
-        lambda spec: sizes.append(len(spec["model"]["merges"])) or parsed(spec),
-    )
+    specs, parsed = [], huggingface._parsed
+    monkeypatch.setattr(huggingface, "_parsed", lambda spec: specs.append(spec) or parsed(spec))
     monkeypatch.setattr(encoder_module, "read_spec", None)
     uses = {"input": "corpus", "tokenizer": "bpe"}
     run_stages(
@@ -109,7 +105,7 @@ def test_a_run_parses_its_tokenizer_once(file, run_stages, load_documents, monke
             "tokens": {"kind": "tokenize", **uses},
         }
     )
-    assert sizes.count(60) == 1
+    assert sum(bool(spec["model"]["merges"]) for spec in specs) == 1
 
 
 def test_the_log_says_why_the_reference_runs(file, caplog):
