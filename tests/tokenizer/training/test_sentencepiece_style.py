@@ -176,6 +176,17 @@ def test_tokens_added_to_a_model_put_no_space_into_the_text(options, run_stages,
     assert ids_of(new, OTHERS) == ids_of(base, OTHERS)
 
 
+def test_a_special_string_between_added_tokens_is_plain_text(run_stages, tmp_path):
+    trained().save(tmp_path / "base")
+    more = {"kind": "configure_tokenizer", "input": "base", "added_tokens": ["xy"]}
+    run = run_stages({"base": {"kind": "load_tokenizer", "path": "base"}, "bpe": more})
+    tokenizer, text = Tokenizer.load(run.path / "bpe"), "xy</s>xy"
+    ids = tokenizer.encode(text)
+    assert tokenizer.eos_id not in ids
+    assert ids_of(tokenizer, [text]) == [ids] and tokenizer.decode(ids) == text
+    assert tokenizer.eos_id in tokenizer.encode(text, match_special_tokens=True)
+
+
 def test_whole_pieces_are_read_back_from_their_regex_and_from_no_other():
     pieces = ["|", "\\|", "a\n.", "[a-z]+"]
     assert whole_pieces({"pre_tokenizer": isolating(pieces)}) == pieces
