@@ -2,6 +2,8 @@
 PYTHON ?= python3
 CONFIG ?= configs/hindi_bpe.yml
 PIP = -m pip install --quiet --disable-pip-version-check
+# Tests start hundreds of processes, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint test-0.23 test-bounds test-lowest test-install docs bench
 .PHONY: check-megatron check-models

@@ -89,7 +89,8 @@ def pipeline(stages, *options):
 
 
 def environment():
-    return os.environ | {"PYTHONPATH": str(ROOT)}
+    """An installed copy has its bytecode, so this one may write it."""
+    return os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def _medians(runs):

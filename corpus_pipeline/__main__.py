@@ -1,6 +1,7 @@
 """The entry point, kept light so that Ctrl-C during start-up is handled too."""
 
 import gc
+import os
 import sys
 
 
@@ -8,6 +9,8 @@ def main() -> None:
     # Importing numba and pydantic makes many long-lived objects, and going through them again
     # and again, and once more at exit, is a good part of a short run.
     gc.set_threshold(100_000)
+    # Importing NumPy starts OpenBLAS's threads, which would each spin for some 70 ms.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
     try:
         from corpus_pipeline.cli.main import main as run_command
         from corpus_pipeline.machine import reuse_freed_memory
