@@ -1,4 +1,8 @@
 import json
+import os
+import platform
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEXES, Patte
 from corpus_pipeline.pretokenize.scanner import scan
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION, HuggingFaceEncoder
 from tests.pretokenize.tricky_text import documents, random_documents, words_of
+from tests.support import ROOT
 
 PATTERNS = [Pattern.of_regex(regex) for regex in (*NAMED.values(), *SUPERWORD_REGEXES.values())]
 PATTERNS += [Pattern.named(name).keeping("ि्") for name in ("gpt2", "cl100k")]
@@ -107,3 +112,18 @@ def test_the_scanner_takes_no_pattern_that_only_resembles_a_known_one():
     assert not Pattern.of_regex(widened.replace("ि", "४")).scannable
     assert not Pattern.of_regex(widened.replace("ि", "", 1)).scannable
     assert not Pattern.named("gpt2").after([DIGITS[0] | {"individual_digits": False}]).scannable
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has a second path")
+def test_the_portable_way_to_list_boundaries_agrees():
+    """Without AVX-512, `write_bit_positions` takes other instructions."""
+    strings = [*random_documents(300), "a." * 200]
+    program = (
+        "import json, sys; from tests.pretokenize.test_scanner import Pattern, words_of;"
+        "json.dump(words_of(json.load(sys.stdin), Pattern.named('o200k')), sys.stdout)"
+    )
+    plain = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], input=json.dumps(strings).encode(), env=plain, cwd=ROOT
+    )
+    assert json.loads(printed) == words_of(strings, Pattern.named("o200k"))

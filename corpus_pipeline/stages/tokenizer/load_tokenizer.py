@@ -131,11 +131,13 @@ class LoadTokenizer(Stage):
 
 def written(bundle: Bundle, folder: Path, name: str = "the tokenizer") -> TokenizerOutput:
     """Write a stage's tokenizer, and check that it loads. Later stages find it loaded."""
-    from corpus_pipeline.tokenizer.encoders.encoder import open_written
+    from corpus_pipeline.tokenizer.encoders.encoder import Encoder, keep_open
+    from corpus_pipeline.tokenizer.spec import checked_spec
 
+    encoder = Encoder(checked_spec(bundle.spec, Path(name)), name, bundle.sentencepiece)
     bundle.write(folder)
-    encoder = open_written(bundle, folder / "tokenizer.json", name)
     _ = encoder.reference
+    keep_open(encoder, folder / "tokenizer.json")
     vocabulary = encoder.vocabulary
     size, special = vocabulary.size, len(vocabulary.special_ids)
     return TokenizerOutput({"vocab_size": size, "special_tokens": special}, folder)

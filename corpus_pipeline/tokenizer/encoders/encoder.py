@@ -17,14 +17,13 @@ from xxhash import xxh3_128_digest
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.threads import Once
-from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import DroppedBytes
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
 from corpus_pipeline.tokenizer.encoders.strings import id_arrays, map_batches, surrogate_error
 from corpus_pipeline.tokenizer.files import sentencepiece_beside
 from corpus_pipeline.tokenizer.metaspace import with_special_strings_plain
-from corpus_pipeline.tokenizer.spec import Spec, checked_spec, read_spec
+from corpus_pipeline.tokenizer.spec import Spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -189,9 +188,7 @@ def _open_reference(
 
         return SentencePieceEncoder(spec, name, model, **options)
     matched = spec if match else with_special_strings_plain(spec)
-    encoder = HuggingFaceEncoder(matched, name, **options)
-    encoder.warm_up()
-    return encoder
+    return HuggingFaceEncoder(matched, name, **options)
 
 
 def open_encoder(
@@ -212,10 +209,9 @@ def open_encoder(
     return encoder
 
 
-def open_written(bundle: Bundle, file: Path, name: str) -> Encoder:
-    """Like `open_encoder` for the file to which `bundle` was just written, without parsing it."""
-    spec = checked_spec(bundle.spec, Path(name))
-    return _shared(file, (False, False), lambda: Encoder(spec, name, bundle.sentencepiece))
+def keep_open(encoder: Encoder, file: Path) -> None:
+    """Let `open_encoder` return this encoder for the file to which its spec was just written."""
+    _shared(file, (False, False), lambda: encoder)
 
 
 def _shared(file: Path, options: tuple[bool, bool], load: Callable[[], Encoder]) -> Encoder:

@@ -106,23 +106,21 @@ class HuggingFaceEncoder:
         match_special_tokens: bool = False,
         add_special_tokens: bool = False,
     ) -> None:
-        parsing = Once(partial(_loading, name, _parsed, spec))
-        parsing.start()
-        # Under 1.0, compiling takes most of the time. It can wait unless it may refuse the file.
-        can_wait = not _OLD and _would_compile(spec)
-        parsed = parsing()
         self._options = {"add_special_tokens": add_special_tokens}
-        self._tokenizer = Once(lambda: parsed if _OLD else _loading(name, parsed.compile))
+        parsed = Once(partial(_loading, name, _parsed, spec))
         if _OLD:
-            parsed.encode_special_tokens = not match_special_tokens
-        else:
-            self._options["encode_special_tokens"] = not match_special_tokens
-        if not can_wait:
-            self._tokenizer()
-
-    def warm_up(self) -> None:
-        """Finish loading on another thread, which needs no GIL."""
+            parsed().encode_special_tokens = not match_special_tokens
+            self._tokenizer = parsed
+            return
+        self._options["encode_special_tokens"] = not match_special_tokens
+        # Compiling takes most of the time, and needs no GIL. So it is waited for only if it may
+        # refuse the file.
+        self._tokenizer = Once(lambda: _loading(name, parsed().compile))
         self._tokenizer.start()
+        if _would_compile(spec):
+            parsed()
+        else:
+            self._tokenizer()
 
     def batches(self, texts: Texts, place: Place = None) -> Iterator[Encoded]:
         """Yield the ids and lengths of about a megabyte of documents at a time, in order."""
