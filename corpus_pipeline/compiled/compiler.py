@@ -141,12 +141,18 @@ def _argument(context: Any, builder: Any, kind: Any, cells: Iterator[Any]) -> An
     if not isinstance(kind, types.Array):
         value = builder.bitcast(next(cells), context.get_value_type(_wide(kind)))
         return context.cast(builder, value, _wide(kind), kind)
-    array = context.make_array(kind)(context, builder)
+    array, numbers = context.make_array(kind)(context, builder), _I64.as_pointer()
+    layout = ir.LiteralStructType([array.data.type, ir.IntType(32), numbers, numbers])
+    fields = builder.load(builder.inttoptr(next(cells), layout.as_pointer()))
+    data, _, *lists = cgutils.unpack_tuple(builder, fields, 4)
+    shape, strides = (
+        [builder.load(builder.gep(first, [_I64(i)])) for i in range(kind.ndim)] for first in lists
+    )
     context.populate_array(
         array,
-        data=builder.inttoptr(next(cells), array.data.type),
-        shape=[next(cells) for _ in range(kind.ndim)],
-        strides=[next(cells) for _ in range(kind.ndim)],
+        data=data,
+        shape=shape,
+        strides=strides,
         itemsize=context.get_abi_sizeof(context.get_data_type(kind.dtype)),
         meminfo=None,
     )

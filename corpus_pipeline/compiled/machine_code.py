@@ -1,8 +1,8 @@
 """Load a kernel's object code with llvmlite alone, and call it through ctypes.
 
 Every kernel has an entry function that takes one array of int64 cells. They hold the arguments in
-order, and afterwards the results. An array takes a cell for its address, and then a cell for each
-number in its shape and in its strides.
+order, and afterwards the results. An array's cell points at its fields, which NumPy's C interface
+fixes: the data, the number of dimensions, the shape and the strides. The caller keeps it alive.
 """
 
 import ctypes
@@ -20,6 +20,7 @@ import numpy as np
 Kind = Hashable
 
 ENTRY = "kernel_entry"
+_OBJECT_HEADER_BYTES = object.__basicsize__
 _INTEGER, _FLOAT, _BOOLEAN = map(np.dtype, (np.int64, np.float64, np.bool_))
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # the call releases the GIL
 
@@ -36,7 +37,7 @@ def flatten(values: tuple[Any, ...], cells: list[int]) -> Kind:
     kinds: list[Kind] = [type(values)]
     for value in values:
         if isinstance(value, np.ndarray):
-            cells += value.ctypes.data, *value.shape, *value.strides
+            cells.append(id(value) + _OBJECT_HEADER_BYTES)
             kinds.append((value.dtype, value.ndim, value.flags.c_contiguous))
         elif isinstance(value, tuple):
             kinds.append(flatten(value, cells))
