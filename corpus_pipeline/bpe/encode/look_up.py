@@ -34,6 +34,7 @@ from corpus_pipeline.compiled.intrinsics import (
     keep_rolled,
     prefetch,
     put,
+    trailing_zeros,
     write_bit_positions,
 )
 from corpus_pipeline.compiled.jit import inline, lean_kernel
@@ -41,7 +42,8 @@ from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.scanner import PADDING, word_span
 
 _BATCH = 256  # words whose cache misses overlap
-_IN_POOL = 1 << 31
+_RECENT = 1024  # slots in which a window's new words find their repeats
+_IN_POOL, _REPEATS = 1 << 31, 1 << 30
 
 
 class Output(NamedTuple):
@@ -52,12 +54,14 @@ class Output(NamedTuple):
 class Places(NamedTuple):
     """Where each word's ids are. With a length, its link is its entry, which holds so many ids.
 
-    Otherwise it is a link into the table's pool if it has the flag _IN_POOL, or else to new ids.
+    Otherwise it is a link to new ids or, with the flag _IN_POOL, into the table's pool. With
+    _REPEATS it is the number of an equal new word.
     """
 
     lengths: Bytes
     links: Cells
     new: Cells  # the numbers of the words that the table lacks
+    recent: Cells  # indices into `new`, by hash; any may be left from an earlier window
     # For a batch: each word's key, its first entry's header, and where that entry's key differs.
     keys: Cells
     headers: Cells
@@ -66,15 +70,16 @@ class Places(NamedTuple):
     @classmethod
     def for_words(cls, words: int) -> "Places":
         links, new = np.empty((2, words + PADDING), np.uint32)
+        recent = np.zeros(_RECENT, np.uint32)
         batch = np.empty(8 * _BATCH, np.uint32), *np.empty((2, _BATCH), np.uint32)
-        return cls(np.empty(words + PADDING, np.uint8), links, new, *batch)
+        return cls(np.empty(words + PADDING, np.uint8), links, new, recent, *batch)
 
 
 @lean_kernel
 def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
     """Fill `places` except for the new words' links, and return the number of new words."""
     entries, words, misses = table.entries, len(offsets) - 1, 0
-    lengths, links, missed, keys, headers, differences = places
+    lengths, links, missed, _, keys, headers, differences = places
     for first in range(0, words, _BATCH):
         count, start = min(_BATCH, words - first), get(offsets, first)
         for i in range(count):
@@ -102,7 +107,7 @@ def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
 @inline
 def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, misses: int) -> int:
     """Reduce the list of missed words to those that are new, and return their number."""
-    lengths, links, missed, key = places[:4]
+    lengths, links, missed, recent, key = places[:5]
     new = 0
     for first in range(0, misses, _BATCH):
         for i in range(first, min(first + _BATCH, misses)):
@@ -117,8 +122,14 @@ def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, m
             start, size = word_span(offsets, word)
             entry = search(table, get(links, word), key, text, start, start + size)
             if entry < 0:
-                put(missed, new, word)
-                new += 1
+                slot = get(links, word) // ENTRY_CELLS & _RECENT - 1
+                earlier = get(recent, slot)
+                if earlier < new and _are_equal(text, offsets, word, get(missed, earlier)):
+                    put(links, word, get(missed, earlier) | _REPEATS)
+                else:
+                    put(recent, slot, new)
+                    put(missed, new, word)
+                    new += 1
                 continue
             header = get(table.entries, entry + HEADER)
             put(lengths, word, header & INLINE_IDS)
@@ -127,6 +138,14 @@ def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, m
                 entry = (header >> 3) + 1 | _IN_POOL
             put(links, word, entry)
     return new
+
+
+@inline
+def _are_equal(text: Bytes, offsets: Cells, word: int, other: int) -> bool:
+    """Words of over 32 bytes count as different."""
+    (start, size), (other_start, other_size) = word_span(offsets, word), word_span(offsets, other)
+    alike = trailing_zeros(differing_bytes(text, start, text, other_start) | 1 << 32)
+    return size == other_size and alike >= size
 
 
 @lean_kernel
@@ -151,6 +170,8 @@ def write_ids(
         for word in range(first, last):
             length, link = get(places.lengths, word), get(places.links, word)
             if length == 0:
+                if link & _REPEATS:
+                    link = get(places.links, link & ~_REPEATS)
                 source, link = table.pool if link & _IN_POOL else new_ids, link & ~_IN_POOL
                 length = get(source, link)
                 for done in range(0, length if len(ids) else 0, 8):

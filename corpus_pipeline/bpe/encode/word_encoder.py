@@ -24,6 +24,7 @@ from corpus_pipeline.bpe.encode.merge_ranks import NO_ID, MergeRanks
 from corpus_pipeline.bpe.encode.merge_words import MergeBuffers, merge_words
 from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.junctions import NO_JUNCTIONS, Junctions
 from corpus_pipeline.pretokenize.patterns import Pattern, PatternRules
@@ -34,10 +35,12 @@ from corpus_pipeline.pretokenize.scanner import (
     scanner_tables,
 )
 from corpus_pipeline.progress import advance
+from corpus_pipeline.units import show_bytes
 
 Integers = NDArray[np.int64]
 
 WINDOW_BYTES = 1 << 15
+MAX_WORD_BYTES = 500_000_000  # so that a link to a window's ids stays below the flags of `Places`
 
 _WINDOWS_PER_CALL = 256  # so that an interrupt need not wait long
 _UNSPLIT = Pattern.named("none")
@@ -70,6 +73,14 @@ class _Window(NamedTuple):
         new_ids = np.empty(2 * size, np.uint32)  # BPE makes no more ids than bytes
         buffers = MergeBuffers.for_words(size)
         return cls(text, classes, offsets, ends, Places.for_words(size), new_ids, buffers)
+
+    def larger(self) -> "_Window":
+        if len(self.text) > MAX_WORD_BYTES:
+            raise InputError(
+                f"a document has a word of over {show_bytes(MAX_WORD_BYTES)}, which is the limit. "
+                "Shorten long documents with a truncate stage's max_document_bytes."
+            )
+        return self.of_size(4 * len(self.text))
 
 
 class _Workspace(NamedTuple):
@@ -133,7 +144,7 @@ class WordEncoder:
                 source, window, self._known.table(), *self._merges, output, document, done, written
             )
             if is_too_long:
-                window = _Window.of_size(4 * len(window.classes))
+                window = window.larger()
             advance(0)  # lets an interrupt stop the work
         _idle.append(space)
         return Output(output.ids[:written], output.offsets)

@@ -9,6 +9,7 @@ from hypothesis import given
 
 from corpus_pipeline.bpe.encode import known_words, word_encoder
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import NAMED, SUPERWORD_REGEXES, Pattern
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CompiledEncoder
@@ -231,6 +232,12 @@ def test_threads_share_an_encoder_while_its_table_is_renewed(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         for texts, (ids, _) in zip(batches, pool.map(compiled.encode, batches), strict=True):
             assert np.array_equal(ids, reference.encode(texts)[0])
+
+
+def test_a_word_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(word_encoder, "MAX_WORD_BYTES", 100_000)
+    with pytest.raises(InputError, match="a word of over 100 kB"):
+        compiled_for(make()).encode(Texts.of(["a" * 200_000]))
 
 
 def test_a_run_of_a_million_bytes_merges_to_the_end():
