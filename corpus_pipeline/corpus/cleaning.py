@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 from corpus_pipeline.corpus.edits import Edit
-from corpus_pipeline.corpus.normalize import normalize_texts
 from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.corpus.user_regex import (
@@ -18,22 +17,18 @@ from corpus_pipeline.corpus.user_regex import (
 
 
 class Rewriting(NamedTuple):
-    normalize: str | None
-    strip_lines: bool
     replace: Mapping[str, str] | None
     keep_matches: str | None
 
 
-def rewrite(steps: Rewriting, shard: Shard) -> Edit:
-    texts, counts = normalize_texts(shard.texts(), steps.normalize), Counter[str]()
+def rewrite(steps: Rewriting, shard: Shard, texts: Texts, counts: Counter[str]) -> Edit:
+    """Apply the regexes to a shard's `texts`, and add to the `counts` of earlier steps."""
 
     def step(metric: str, change: Callable[[str], str]) -> Texts:
         changed = Texts.of(map_documents(change, texts, lambda row: shard.origins().place(row)))
         counts[metric] += int(texts.sizes.sum() - changed.sizes.sum())
         return changed
 
-    if steps.strip_lines:
-        texts = step("stripped_bytes", lambda text: "\n".join(map(str.strip, text.split("\n"))))
     if steps.replace:
         rules = [partial(substitute, compile_regex(key), new) for key, new in steps.replace.items()]
 

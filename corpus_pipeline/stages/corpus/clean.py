@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -70,15 +71,24 @@ class Clean(ShardStage):
         return Estimate(disk=text_bytes * self.rewrites_text(), text={"": text_bytes})
 
     def edit(self, shard: Shard) -> Edit:
-        from corpus_pipeline.corpus.cleaning import Rewriting, rewrite
         from corpus_pipeline.corpus.edits import Edit
 
-        steps = Rewriting(self.normalize, self.strip_lines, self.replace, self.keep_matches)
-        edit = rewrite(steps, shard) if self.rewrites_text() else Edit()
+        edit = self._rewritten(shard) if self.rewrites_text() else Edit()
         if self.dedup or not self.min_document_bytes:
             return edit
         sizes = shard.sizes() if edit.texts is None else edit.texts.sizes
         return replace(edit, drop={"too_short": sizes < self.min_document_bytes})
+
+    def _rewritten(self, shard: Shard) -> Edit:
+        from corpus_pipeline.corpus.cleaning import Rewriting, rewrite
+        from corpus_pipeline.pretokenize.normalize import normalize_texts
+        from corpus_pipeline.pretokenize.stripping import strip_lines
+
+        texts, counts = normalize_texts(shard.texts(), self.normalize), Counter[str]()
+        if self.strip_lines:
+            size, texts = texts.sizes.sum(), strip_lines(texts)
+            counts["stripped_bytes"] = int(size - texts.sizes.sum())
+        return rewrite(Rewriting(self.replace, self.keep_matches), shard, texts, counts)
 
     def goes_shard_by_shard(self) -> bool:
         return not self.dedup

@@ -1,29 +1,18 @@
-"""Find the rare spans of text that need more than pre-tokenizing and merging."""
+"""Finding strings, such as added tokens, in a batch."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import bytes_equal, get, keep_rolled, put, trailing_zeros
+from corpus_pipeline.compiled.intrinsics import bytes_equal, get, keep_rolled, trailing_zeros
 from corpus_pipeline.compiled.jit import inline, lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.pretokenize.character_classes import (
-    CODE_POINTS,
     Bytes,
-    code_point,
-    having,
-    wide_characters,
 )
-from corpus_pipeline.pretokenize.scanner import arrays_of
+from corpus_pipeline.pretokenize.spans import Offsets, Spans, append_span, found_spans
 
-# A row for each span: its document, its start and end in the data, and which string it is.
-Spans = NDArray[np.int64]
-Offsets = NDArray[np.int64]
-
-_INERT, _SAFE_ALONE, _UNSAFE = range(3)
 _NO_STRING = -1
 
 
@@ -44,41 +33,7 @@ class StringFinder:
         self._start_bytes = [np.fromiter(group, np.uint8) for group in groups]
 
     def find(self, texts: Texts) -> Spans:
-        return _spans(_find_strings, texts, *self._start_bytes, self._trie, self._string_at)
-
-
-def unnormalized_spans(texts: Texts, quick_check: Bytes) -> Spans:
-    """Find spans that a normal form may change, each by itself. It changes nothing else."""
-    return _spans(_find_unnormalized, texts, quick_check)
-
-
-@cache
-def quick_check_table(form: str) -> Bytes:
-    """Tabulate Unicode's quick check. A character's answer never changes once it is assigned."""
-    table = np.full(CODE_POINTS, _INERT, np.uint8)
-    table[having(r"\P{ccc=0}")] = _SAFE_ALONE
-    table[having(rf"[\P{{{form}_QC=Y}}\p{{Cn}}]")] = _UNSAFE
-    return table
-
-
-def _spans(find: Callable[..., int], texts: Texts, *tables: NDArray[Any]) -> Spans:
-    """Run a kernel that counts all its spans and writes as many as there is room for."""
-    source = arrays_of(texts)
-    spans = np.empty((int(texts.sizes.sum()) // 32, 4), np.int64)
-    while (count := find(*source, *tables, spans)) > len(spans):
-        spans = np.empty((count, 4), np.int64)
-    return spans[:count]
-
-
-@inline
-def _append(spans: Spans, count: int, document: int, start: int, end: int, which: int) -> int:
-    """Write span number `count` if there is room, and return the new count."""
-    if count < len(spans):
-        put(spans, 4 * count, document)
-        put(spans, 4 * count + 1, start)
-        put(spans, 4 * count + 2, end)
-        put(spans, 4 * count + 3, which)
-    return count + 1
+        return found_spans(_find_strings, texts, *self._start_bytes, self._trie, self._string_at)
 
 
 @inline
@@ -131,52 +86,6 @@ def _find_strings(
                 if get(string_at, node) != _NO_STRING:
                     which, after = get(string_at, node), i + 1
             if which != _NO_STRING:
-                count = _append(spans, count, document, at, after, which)
+                count = append_span(spans, count, document, at, after, which)
             at = after
     return count
-
-
-@lean_kernel
-def _find_unnormalized(
-    data: Bytes, starts: Offsets, ends: Offsets, quick_check: Bytes, spans: Spans
-) -> int:
-    """Find runs of characters that are not inert, and return their number.
-
-    A span includes the character before its run, which may compose with it. A single combining mark
-    that passes the quick check cannot change, and is skipped.
-    """
-    count = 0
-    for document in range(len(starts)):
-        first, end = get(starts, document), get(ends, document)
-        at = first
-        while at < end:
-            if end - at >= 64:
-                wide = wide_characters(data, at, end)
-                if not wide & 1:
-                    at += trailing_zeros(wide)
-                    continue
-            start, risk = at, 0
-            while at < end:
-                kind, size = _quick_check_at(data, at, quick_check)
-                if kind == _INERT:
-                    break
-                at, risk = at + size, risk + kind
-            if risk > _SAFE_ALONE:
-                start = max(start - 1, first)
-                while get(data, start) & 0xC0 == 0x80:
-                    start -= 1
-                count = _append(spans, count, document, start, at, 0)
-            at += size
-    return count
-
-
-@inline
-def _quick_check_at(data: Bytes, at: int, quick_check: Bytes) -> tuple[int, int]:
-    """Return a character's entry and size. Shards have no padding, so this reads single bytes."""
-    raw = get(data, at)
-    if raw < 0xC0:
-        return _INERT, 1
-    size = 2 + (raw >= 0xE0) + (raw >= 0xF0)
-    for i in range(1, size):
-        raw |= get(data, at + i) << 8 * i
-    return get(quick_check, code_point(raw)), size

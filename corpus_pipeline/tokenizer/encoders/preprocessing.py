@@ -2,25 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
-from corpus_pipeline.compiled.intrinsics import copy
-from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize.character_classes import Bytes
+from corpus_pipeline.pretokenize.normalize import normalize_with
 from corpus_pipeline.pretokenize.patterns import Pattern
-from corpus_pipeline.pretokenize.scanner import TextArrays, arrays_of, scan
-from corpus_pipeline.pretokenize.word_table import WordTable
+from corpus_pipeline.pretokenize.spans import Spans, replaced
 from corpus_pipeline.tokenizer.byte_bpe import ByteBpe, NotByteBpe
-from corpus_pipeline.tokenizer.encoders.find_spans import (
-    Spans,
-    StringFinder,
-    quick_check_table,
-    unnormalized_spans,
-)
+from corpus_pipeline.tokenizer.encoders.find_spans import StringFinder
 from corpus_pipeline.tokenizer.encoders.huggingface import HuggingFaceEncoder
 from corpus_pipeline.tokenizer.metaspace import Prefix
 from corpus_pipeline.tokenizer.spec import Spec
@@ -59,7 +52,7 @@ class Segments:
             which = which[texts.data[texts.starts[which]] != ord(" ")]
         spans = np.c_[which, texts.starts[which], texts.starts[which]]
         spaces = Texts.of([" "]).take(np.zeros(len(which), np.int64))
-        return replace(self, texts=_replaced(texts, spans, spaces))
+        return replace(self, texts=replaced(texts, spans, spaces))
 
 
 class AddedTokens:
@@ -105,56 +98,7 @@ def reference_normalizer(component: Spec) -> Normalize:
 
 
 def normalizer(form: str | None) -> Normalize:
-    """Return a function that applies a normal form as the installed `tokenizers` does.
-
-    Its versions differ on recent characters, so it does the work, on the distinct spans that could
-    change.
-    """
+    """Return a function that applies a normal form as the installed `tokenizers` does."""
     if form is None:
         return lambda texts: texts
-    normalize_spans, table = reference_normalizer({"type": form.upper()}), quick_check_table(form)
-
-    def normalize(texts: Texts) -> Texts:
-        spans = unnormalized_spans(texts, table)
-        if not len(spans):
-            return texts
-        written, which = distinct(Texts(texts.data, spans[:, 1], spans[:, 2]))
-        normal = normalize_spans(written)
-        pairs = zip(written.views(), normal.views(), strict=True)
-        changed = np.array([before != after for before, after in pairs])[which]
-        return _replaced(texts, spans[changed], normal.take(which[changed]))
-
-    return normalize
-
-
-def distinct(texts: Texts) -> tuple[Texts, NDArray[np.int64]]:
-    """Return the distinct texts, none of which may be empty, and each text's index among them."""
-    table = WordTable()
-    rows = [table.rows(words) for words in scan(texts, Pattern.named("none"))]
-    return table.contents()[0], np.unique(np.concatenate([[], *rows]), return_inverse=True)[1]
-
-
-def _replaced(texts: Texts, spans: Spans, replacements: Texts) -> Texts:
-    """Return the texts with each span, in order, replaced by one of `replacements`."""
-    if not len(spans):
-        return texts
-    sizes = texts.sizes
-    np.add.at(sizes, spans[:, 0], replacements.sizes - (spans[:, 2] - spans[:, 1]))
-    data = np.empty(sizes.sum(), np.uint8)
-    _splice(arrays_of(texts), np.ascontiguousarray(spans[:, :3]), arrays_of(replacements), data)
-    return Texts.from_sizes(data, sizes)
-
-
-@lean_kernel
-def _splice(texts: TextArrays, spans: Spans, replacements: TextArrays, spliced: Bytes) -> None:
-    """Fill `spliced`, which has exactly the room needed."""
-    span = at = 0
-    for document in range(len(texts.starts)):
-        start, end = texts.starts[document], texts.ends[document]
-        while span < len(spans) and spans[span, 0] == document:
-            kept, new = spans[span, 1] - start, replacements.ends[span] - replacements.starts[span]
-            copy(spliced, at, texts.data, start, kept)
-            copy(spliced, at + kept, replacements.data, replacements.starts[span], new)
-            at, start, span = at + kept + new, spans[span, 2], span + 1
-        copy(spliced, at, texts.data, start, end - start)
-        at += end - start
+    return partial(normalize_with, reference_normalizer({"type": form.upper()}), form)

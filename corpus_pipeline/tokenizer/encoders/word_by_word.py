@@ -34,11 +34,12 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, arrays_of
+from corpus_pipeline.pretokenize.spans import distinct
 from corpus_pipeline.progress import advance
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.compiled import CachingEncoder, Reference
 from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
-from corpus_pipeline.tokenizer.encoders.preprocessing import distinct, reference_normalizer
+from corpus_pipeline.tokenizer.encoders.preprocessing import reference_normalizer
 from corpus_pipeline.tokenizer.spec import Spec, steps
 
 WINDOW_BYTES = 1 << 20

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from corpus_pipeline.corpus.normalize import normalize_texts
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.pretokenize.normalize import normalize_texts
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.word_counts import WordCounts, count_words, merge_counts
 from corpus_pipeline.tokenizer.byte_alphabet import to_byte_level
