@@ -98,7 +98,7 @@ def command(
     )
     try:
         files, skipped, warnings = find_files(
-            load.path, load.exclude, load.format, allow_duplicate_files
+            load.path, load.exclude, load.format, allow_duplicate_files, load.holds_no_text
         )
         for warning in warnings:
             log.warning("%s", _with_options(warning))

@@ -3,7 +3,8 @@
 A character stands for its decomposed and case-folded form, which may be several code points: `É`
 is `e` and an acute accent. Each of those has an entry, and each entry leads to the next. Letters,
 marks and digits take their compatibility decomposition, so that full-width `Ａ` is `a` and Thai
-`ำ` is the same before and after NFKC. Symbols take the canonical one, so `™` stays a separator.
+`ำ` is the same before and after NFKC. So do symbols that stand for letters or digits, such as
+`℃`. Other symbols take the canonical one, so that `´` does not become a space and a mark.
 
 The table follows the Unicode versions of `regex` and `unicodedata`, so both belong in cache keys.
 """
@@ -60,10 +61,13 @@ def character_table() -> Table:
         members = having(scripts)
         table[members[table[members] == WHOLE]] = kind
     table[marks := having(r"\p{M}")] = MARK
-    table[having(r"\p{Cf}\p{Variation_Selector}")] = IGNORED
+    table[having(r"\p{Cf}\p{Variation_Selector}\N{ARABIC TATWEEL}")] = IGNORED
 
     changing = having(r"\P{dt=None}\p{Cased}")
-    in_words, symbols = changing[table[changing] > 0], changing[table[changing] == SEPARATOR]
+    is_word = table[changing] > 0
+    spelled = unicodedata.normalize("NFKD", _apart(changing[~is_word])).split("\0")[:-1]
+    is_word[~is_word] = [any(map(str.isalnum, form)) for form in spelled]
+    in_words, symbols = changing[is_word], changing[~is_word]
     classes = list(map(unicodedata.combining, _characters(marks)))
     table[marks] |= np.unique(classes, return_inverse=True)[1] << _CLASS_SHIFT
     table[codes] |= np.where(codes == ord(_IOTA_SUBSCRIPT), ord("ι"), codes) << _CODE_SHIFT

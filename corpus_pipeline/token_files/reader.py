@@ -227,12 +227,24 @@ def _bare_ids(file: Path, data: NDArray[np.uint8], dtype: BareType | None) -> ND
             f"{file}: {len(data):,} bytes are not a whole number of {id_type.name} ids. "
             "It is cut off, or it is not a nanoGPT file."
         )
+    if dtype != "uint16" and _looks_like_64_bits(data):
+        raise InputError(
+            f"{file}: the ids seem to have 64 bits, which no trainer's format has. Save them with "
+            "numpy.save, or give the dtype as uint16 if that is right."
+        )
     if not dtype and _looks_like_32_bits(data):
         raise InputError(
             f"{file}: as uint16, every second id is 0 or close to it, so the ids seem to have 32 "
             "bits. Give the dtype as uint32, or as uint16 if that is right."
         )
     return data.view(id_type)
+
+
+def _looks_like_64_bits(data: NDArray[np.uint8]) -> bool:
+    if len(data) % 8 or len(data) < 64:
+        return False
+    lower, upper = data[: 1 << 20].view("<u4").reshape(-1, 2).max(axis=0)
+    return bool(upper == 0 < lower)
 
 
 def _looks_like_32_bits(data: NDArray[np.uint8]) -> bool:

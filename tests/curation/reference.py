@@ -16,7 +16,7 @@ class Unit(NamedTuple):
 
 @cache
 def kind(character):
-    if regex.match(r"[\p{Cf}\p{Variation_Selector}]", character):
+    if regex.match(r"[\p{Cf}\p{Variation_Selector}\u0640]", character):
         return "ignored"
     if regex.match(r"\p{M}", character):
         return "mark"
@@ -31,9 +31,10 @@ def units(text):
     found, quarters = [], None
     for written in (character for character in text if kind(character) != "ignored"):
         length = 1
-        for part in unicodedata.normalize(
-            "NFD" if kind(written) == "separator" else "NFKD", written
-        ):
+        parts = unicodedata.normalize("NFKD", written)
+        if kind(written) == "separator" and not any(map(str.isalnum, parts)):
+            parts = unicodedata.normalize("NFD", written)
+        for part in (part for part in parts if kind(part) != "ignored"):
             if kind(part) == "separator":
                 quarters = None
                 continue
@@ -78,6 +79,6 @@ def without_lines(text, unwanted):
 HARD = (
     "abAB12   \n\t.-'\0ßſİıéÉệ\u0301\u0323\u0302\u0345ᾳΣςι"
     "कखलक़\u0958\u093c\u094d\u0941\u093f।\u200d\u200c\u00ad\u200bொ\u0bc6\u0bbe"
-    "بل\u064e\u0651ﻻﷺกขำ\u0e48\u0e38\u0e4dา๑東京かがー\u3099ｶﾞ。Ａ한\u1112\u1161½≠™❤\ufe0f𠀀𝐀😀"
+    "بل\u064e\u0651ﻻﷺกขำ\u0e48\u0e38\u0e4dา๑東京かがー\u3099ｶﾞ。Ａ한\u1112\u1161½≠™℃㎡\u0640❤\ufe0f𠀀𝐀😀"
 )
 hard_texts = st.text(st.sampled_from(HARD), max_size=30)

@@ -54,7 +54,6 @@ def test_ngrams_match_the_reference(documents, n):
 
 @given(reference.hard_texts, st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]))
 def test_the_normal_form_does_not_matter(text, form):
-    text = text.replace("™", "") if "K" in form else text
     assert hashes(unicodedata.normalize(form, text)) == hashes(text)
 
 

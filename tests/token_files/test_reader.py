@@ -252,3 +252,10 @@ def test_the_dtype_of_load_tokens_reaches_count(tmp_path, run_stages):
     assert [tokens("train.bin", dtype) for dtype in ("uint32", "uint16")] == [4, 8]
     with pytest.raises(InputError, match="its header says uint16, not int32"):
         tokens("shard.npy", "int32")
+
+
+@pytest.mark.parametrize("options", [{"format": "nanogpt"}, {"dtype": "uint32"}])
+def test_bare_ids_of_64_bits_are_not_counted_twice(tmp_path, options):
+    np.arange(1, 101, dtype="<i8").tofile(tmp_path / "a.bin")
+    with pytest.raises(InputError, match="seem to have 64 bits"):
+        open_tokens(tmp_path / "a.bin", **options)

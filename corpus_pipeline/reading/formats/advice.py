@@ -64,6 +64,8 @@ def text_field_remedy(paths: dict[str, int]) -> str:
 def _remedy(record: dict[str, Any], field: str) -> str:
     if _maps_to_records(record, field):
         return 'Set records_field: "."'
+    if record.keys() >= {"columns", "data"}:  # as `DataFrame.to_json(orient="split")` writes
+        return 'Its rows have no field names. Save it with orient="records"'
     paths = dict(_string_paths(record, "", 5))
     remedy = text_field_remedy(paths)
     for path in paths:

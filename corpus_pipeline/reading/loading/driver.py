@@ -71,7 +71,8 @@ class Driver:
         if absent and documents:
             raise InputError(
                 f"{self.files[0].shown}: no record has the field {listed(map(repr, absent))}. "
-                "Correct it in keep_fields, or remove it."
+                "Correct it in keep_fields, or remove it. A folder such as lang=hi gives a field "
+                "only if it lies below path."
             )
 
     def warnings(self) -> Iterator[str]:
@@ -86,6 +87,14 @@ class Driver:
         unused = [name for name in options.text_fields if name not in summary.used_fields]
         if unused and summary.used_fields:
             yield f"No record has any text in {listed(map(repr, unused))}. Check text_field."
+        for number, name in enumerate(options.text_fields if summary.fields_by_file else ()):
+            files = (file for file, size in summary.text_bytes.items() if size)
+            lacking = [file for file in files if not summary.fields_by_file[f"{number} {file}"]]
+            if lacking and name not in unused:
+                yield (
+                    f"{listed(lacking)}: no record has any text in {name!r}, unlike in other "
+                    "files. If it has another name there, add that to text_field."
+                )
         if without_text := metrics.get("items_without_text"):
             yield (
                 f"{without_text:,} of {summary.metrics['items']:,} turns or other list items have "

@@ -47,6 +47,15 @@ def read_batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
         yield batch
 
 
+def holds_no_text(file: SourceFile, options: ReadOptions) -> bool:
+    """Whether a file has no records, as the empty parts that Spark leaves, or only white space."""
+    summary = Summary()
+    for batch in read_batches(ReadTask(ReadUnit((file,), 0, file.size), options), summary):
+        if any(bytes(text).strip() for text in batch.texts.views()):
+            return False
+    return ERROR not in summary.first
+
+
 def _groups(task: ReadTask, summary: Summary) -> Generator[list[tuple[int, Batch]]]:
     """Gather small batches, each with the index of its file, until they fill half a block."""
     held, size = [], 0
@@ -63,6 +72,9 @@ def _groups(task: ReadTask, summary: Summary) -> Generator[list[tuple[int, Batch
                 summary.metrics["documents"] += len(batch.texts)
                 if file.format != "text" and len(batch.texts):
                     summary.text_bytes[file.name] += int(batch.texts.sizes.sum())
+                    for number in range(len(task.options.text_fields)):
+                        if len(task.options.text_fields) > 1 and batch.used_fields >> number & 1:
+                            summary.fields_by_file[f"{number} {file.name}"] += 1
                 for problem in batch.problems:
                     summary.note(problem._replace(file=index))
                 if batch.problems and task.is_first and summary.lacks_text_field and task.is_large:

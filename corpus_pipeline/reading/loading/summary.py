@@ -17,6 +17,8 @@ class Summary:
     used_fields: Counter[str] = field(default_factory=Counter)  # the text fields with any text
     kept_fields: Counter[str] = field(default_factory=Counter)  # those that any record had
     text_bytes: Counter[str] = field(default_factory=Counter)  # by the name of a file of records
+    # With several text fields, "1 a.csv" is there if the second has any text in that file.
+    fields_by_file: Counter[str] = field(default_factory=Counter)
     warnings: Counter[str] = field(default_factory=Counter)  # by message
     first: dict[str, Problem] = field(default_factory=dict)  # DROPPED, ERROR and each warning
     files_read: int = 0

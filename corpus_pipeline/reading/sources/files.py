@@ -82,7 +82,7 @@ class Unreadable(Exception):
 
 def is_hidden(name: str) -> bool:
     """Whether wildcards and folder walks skip a file or folder of this name."""
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
 
 
 def named(files: Sequence[SourceFile]) -> str:

@@ -2,8 +2,9 @@
 
 import logging
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ from corpus_pipeline.units import counted, listed
 log = logging.getLogger(__name__)
 
 _LARGE_BYTES = 1_000_000  # a larger README or metadata file may well be data
+# Other .txt files with the name of documentation, such as readme_stories.txt, may be text too.
+_NO_TITLE = re.compile(r"(readme|licen[cs]e(-\w+)?|copying|requirements)\.txt", re.IGNORECASE)
 
 
 class Skipped(NamedTuple):
@@ -38,8 +41,12 @@ def find_files(
     exclude: Sequence[str] = (),
     format: Format | None = None,
     allow_duplicates: bool = False,
+    is_empty: Callable[[SourceFile], bool] = lambda file: False,
 ) -> Listing:
-    """List each file once, with its format. Paths keep their order, and folders are sorted."""
+    """List each file once, with its format. Paths keep their order, and folders are sorted.
+
+    Files of which `is_empty` says that they hold no text are no copies, even if identical.
+    """
     read: dict[str, SourceFile] = {}  # by location
     skipped: dict[str, tuple[SourceFile, str]] = {}
     in_source_trees: set[str] = set()  # where equal files and a folder of tests are no mistake
@@ -66,7 +73,10 @@ def find_files(
     )
     if not allow_duplicates:
         refuse_copies(
-            [file for file in files if file.location not in in_source_trees], unread, place
+            [file for file in files if file.location not in in_source_trees],
+            unread,
+            place,
+            is_empty,
         )
     if unread:
         log.info("%s: skipped %s: %s", place, counted(len(unread), "file"), named(unread))
@@ -82,7 +92,8 @@ def find_files(
 
 def _may_be_data(file: SourceFile, reason: str) -> bool:
     if reason in ("documentation", "metadata"):
-        return bool(file.format) and file.size > _LARGE_BYTES
+        is_title = file.basename.lower().endswith(".txt") and not _NO_TITLE.match(file.basename)
+        return is_title or (bool(file.format) and file.size > _LARGE_BYTES)
     return reason == UNKNOWN and file.size > 0
 
 

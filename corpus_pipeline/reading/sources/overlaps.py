@@ -16,6 +16,10 @@ _SPLIT = re.compile(
     re.IGNORECASE,
 )
 _SHARD = re.compile(r"[-_.]\d+[-_]of[-_](\d+)")
+_FORM_FOLDER = re.compile(
+    r"data|default|raw|original|converted|(un)?compressed|text|txt|jsonl?|[ct]sv|parquet|arrow",
+    re.IGNORECASE,
+)
 _MAX_COMPARED = 1000  # files, so that a cached run stays quick
 
 
@@ -34,11 +38,16 @@ def joined_splits(files: Sequence[SourceFile]) -> Iterator[str]:
         )
 
 
-def refuse_copies(files: Sequence[SourceFile], skipped: Sequence[SourceFile], place: str) -> None:
+def refuse_copies(
+    files: Sequence[SourceFile],
+    skipped: Sequence[SourceFile],
+    place: str,
+    is_empty: Callable[[SourceFile], bool],
+) -> None:
     """Raise InputError at the first sign that some data is present twice."""
     if any("_delta_log/" in file.name for file in skipped):
         problem = "this is a Delta table, with the files of all its versions. Export one version"
-    elif copies := next(_copies(files), None):
+    elif copies := next((c for c in _copies(files) if not any(map(is_empty, c[0][:2]))), None):
         problem = f"{named(sorted(copies[0]))} {copies[1]}. Name one copy under exclude"
     else:
         return
@@ -52,8 +61,9 @@ def _copies(files: Sequence[SourceFile]) -> Iterator[tuple[list[SourceFile], str
     is_uniform = len({(file.format, file.compression) for file in files}) == 1
     for group in _groups((f for f in files if not is_uniform or _SHARD.search(f.name)), _stem):
         # Such as a.jsonl beside a.jsonl.gz, or train.csv beside data/train-00000-of-00001.parquet.
-        if len(forms := {(file.format, file.compression): file for file in group}) > 1:
-            yield list(forms.values()), "differ only in format or compression"
+        for alike in _groups(group, _topic):
+            if len(forms := {(file.format, file.compression): file for file in alike}) > 1:
+                yield list(forms.values()), "differ only in format or compression"
         for together in _groups(group, lambda file: os.path.dirname(file.location)):
             totals = {
                 match[1]: file for file in together if (match := _SHARD.search(file.basename))
@@ -71,6 +81,11 @@ def _copies(files: Sequence[SourceFile]) -> Iterator[tuple[list[SourceFile], str
 def _stem(file: SourceFile) -> str:
     name = file.basename.rpartition(".")[0] if file.compression else file.basename
     return _SHARD.sub("", name.rpartition(".")[0] or name)
+
+
+def _topic(file: SourceFile) -> Hashable:
+    """Return the folders of a file's name that tell data apart, as `hi` does and `csv` does not."""
+    return tuple(name for name in file.name.split("/")[:-1] if not _FORM_FOLDER.fullmatch(name))
 
 
 def _fingerprint(file: SourceFile) -> Hashable:

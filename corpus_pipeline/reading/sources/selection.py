@@ -62,6 +62,14 @@ _PROJECT_FILE = re.compile(
 def select(found: Found, format: Format | None, place: str) -> dict[SourceFile, str | None]:
     """Map each file to the reason why it is skipped, or to None if it is read."""
     reasons = _side_files(found.files) if found.kind != "file" else dict.fromkeys(found.files)
+    if any(file.format == "json" and not reasons[file] for file in found.files):
+        doubtful = [f for f in found.files if reasons[f] and _ORDINARY_NAME.fullmatch(f.basename)]
+        if doubtful and not format:
+            raise InputError(
+                f"{place}: {named(doubtful)} may describe the other JSON files, or be data like "
+                "them. Name it under exclude, or set format to json to read it too."
+            )
+        reasons |= dict.fromkeys(doubtful)
     rest = [file for file in found.files if not reasons[file]]
     if format:
         read = rest if found.kind != "folder" else _in_format(rest, format)
@@ -91,8 +99,6 @@ def _side_files(files: Sequence[SourceFile]) -> dict[SourceFile, str | None]:
         if file.basename == "state.json":  # `datasets` saves the two together
             folder = file.name.removesuffix(file.basename)
             reasons[file] = "metadata" if f"{folder}dataset_info.json" in names else reasons[file]
-    if any(file.format == "json" and not reasons[file] for file in files):
-        reasons |= dict.fromkeys(file for file in files if _ORDINARY_NAME.fullmatch(file.basename))
     return reasons
 
 
@@ -120,7 +126,7 @@ def _only_reading(
     if data and (text := prose + code):
         raise InputError(
             f"{place}: there are both data files ({named(data)}) and text or code ({named(text)}). "
-            f"Set format to {data[0].format} or to text, or name one kind under exclude. "
+            f"Set format to text or to {data[0].format}, or name one kind under exclude. "
             "To read both, list a glob for each in path."
         )
     if code and not is_project and _are_plain_text(prose):

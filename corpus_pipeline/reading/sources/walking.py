@@ -21,7 +21,9 @@ WILDCARD = re.compile(r"[*?\[]")
 _RUN_FILES = ("manifest.json", "run.log")
 # These appear when a folder is merely browsed, edited or imported. The list of skipped files is in
 # the cache key, so listing them would cause reruns.
-_UNLISTED = re.compile(r"\.DS_Store|__pycache__|\.ipynb_checkpoints|\..+\.sw[a-p]|\.nfs\w+")
+_UNLISTED = re.compile(
+    r"\.DS_Store|Thumbs\.db|desktop\.ini|__pycache__|\.ipynb_checkpoints|\..+\.sw[a-p]|\.nfs\w+"
+)
 
 
 def find_local(path: str, excluded: Callable[[str], bool]) -> Found:

@@ -7,6 +7,8 @@ therefore hold out all of them again, and none of the others.
 import hashlib
 from typing import Any
 
+from pydantic import PrivateAttr
+
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage, Upstream
 
@@ -21,25 +23,29 @@ def salted(seed: int, salt: int) -> int:
 class TextDraw(Stage):
     """A stage that may choose documents by a seeded hash of their text."""
 
-    _salt: int = 0
+    _text_salts: dict[str, int] = PrivateAttr({})
 
     @property
     def hashes_text(self) -> bool:
         return True
 
-    @property
-    def draw_seed(self) -> int:
-        return salted(self.seed, self._salt)
+    def draw_seed(self, corpus: str) -> int:
+        return salted(self.seed, self._text_salts.get(corpus, 0))
 
     def salt_draws(self, upstream: Upstream) -> None:
-        """The salt is the number of earlier stages that hashed the text with this seed."""
-        earlier = {
-            stage_of(reference)
-            for corpus in self.document_inputs()
-            for reference, stage in upstream(corpus).items()
-            if isinstance(stage, TextDraw) and stage.hashes_text and stage.seed == self.seed
-        }
-        self._salt = len(earlier) if self.hashes_text else 0
+        """A corpus's salt is the number of earlier stages that hashed its text with this seed.
+
+        Each source of a mix has its own, so that adding one leaves the others' draws alone.
+        """
+        for corpus in self.document_inputs() if self.hashes_text else ():
+            self._text_salts[corpus] = len(
+                {
+                    stage_of(reference)
+                    for reference, stage in upstream(corpus).items()
+                    if isinstance(stage, TextDraw) and stage.hashes_text and stage.seed == self.seed
+                }
+            )
 
     def keyed_settings(self) -> dict[str, Any]:
-        return super().keyed_settings() | ({"salt": self._salt} if self._salt else {})
+        salts = list(self._text_salts.values())
+        return super().keyed_settings() | ({"text_salts": salts} if any(salts) else {})

@@ -79,7 +79,7 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
-    output_revision = 3
+    output_revision = 4
     metric_globs = "documents bytes files skipped_files cut items_without_text dropped " + " ".join(
         f"dropped.{reason}" for reason in DROP_REASONS
     )
@@ -187,7 +187,8 @@ class Load(Stage):
         return self.shuffle_files
 
     def identify(self, probe: Probe) -> Identity:
-        listing = find_files(self.path, self.exclude, self.format, self.allow_duplicate_files)
+        allow = self.allow_duplicate_files
+        listing = find_files(self.path, self.exclude, self.format, allow, self.holds_no_text)
         files = listing.files
         if self.shuffle_files:
             files.sort(key=lambda file: _digest(self.seed, file.name))
@@ -208,6 +209,11 @@ class Load(Stage):
             sources[-1] = sources[-1]._replace(digest=_digest("head", sources[-1].digest))
         stamps = _digest([(file.name, file.stamp) for file in files])
         return identity(sources, self.max_bytes, found=Found(*listing), provisional=stamps)
+
+    def holds_no_text(self, file: SourceFile) -> bool:
+        from corpus_pipeline.reading.loading.reading import holds_no_text
+
+        return holds_no_text(file, self.read_options())
 
     def _text_storage(self, files: list[SourceFile]) -> TextStorage:
         if self.cache_text == "auto" and not (self.max_bytes or any(f.remote for f in files)):

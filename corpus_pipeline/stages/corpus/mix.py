@@ -13,7 +13,7 @@ from pydantic import Field, PrivateAttr
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.stages.base import Job, SettingError, Upstream
+from corpus_pipeline.stages.base import Job, SettingError, Stage, Upstream
 from corpus_pipeline.stages.corpus.budgets import BudgetStage, WhenShort, accounts
 from corpus_pipeline.stages.corpus.draws import salted
 from corpus_pipeline.stages.fields import ByteCount, Ref
@@ -33,7 +33,7 @@ class Mix(BudgetStage):
     `share`, the `bytes` or `tokens` wanted and drawn, and `repeats`, the passes made over its text.
     """
 
-    output_revision = 3
+    output_revision = 4
 
     kind: Literal["mix"]
     bytes: ByteCount | None = Field(
@@ -56,6 +56,7 @@ class Mix(BudgetStage):
     )
 
     _salts: dict[str, int] = PrivateAttr({})
+    _drawn_alike: list[str] = PrivateAttr([])  # two inputs that hold one and the same draw
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
@@ -83,6 +84,21 @@ class Mix(BudgetStage):
         for name in self.names:
             if between := {stage_of(r) for r in earlier if r != name and name in upstream(r)}:
                 self._salts[name] = len(between)
+        # No salt here can part two earlier draws from one corpus, so those get a warning.
+        first_with: dict[Any, tuple[str, str]] = {}
+        for name in self.names:
+            for reference, stage in upstream(name).items():
+                for order in _orders_of(stage):
+                    other, drawn_by = first_with.setdefault(order, (name, reference))
+                    if (
+                        other != name
+                        and reference not in upstream(other)
+                        and drawn_by not in upstream(name)
+                    ):
+                        self._drawn_alike = [other, name]
+
+    def source_seed(self, name: str) -> int:
+        return salted(self.draw_seed(name), self._salts.get(name, 0))
 
     def metric_names(self) -> Iterator[str]:
         yield from super().metric_names()
@@ -95,6 +111,7 @@ class Mix(BudgetStage):
         settings = super().keyed_settings() | {"sources": self.names}
         settings["shares"] = list(map(str, self._given_shares()))
         settings |= {"salts": self._salts} if self._salts else {}
+        settings |= {"drawn_alike": self._drawn_alike} if self._drawn_alike else {}
         return settings if self.budget else settings | {"when_short": None}
 
     def _given_shares(self) -> list[Fraction]:
@@ -112,8 +129,12 @@ class Mix(BudgetStage):
     def run(self, job: Job) -> CorpusOutput:
         from corpus_pipeline.corpus.shards import Corpus
 
-        seeds = {name: salted(self.draw_seed, self._salts.get(name, 0)) for name in self.names}
-        pools = {name: self.pool(job, name, seed) for name, seed in seeds.items()}
+        if self._drawn_alike:
+            job.warn(
+                "{!r} and {!r} each drew from one corpus with the same seed, so they hold the same "
+                "documents of it. Give one of those draws another seed.".format(*self._drawn_alike)
+            )
+        pools = {name: self.pool(job, name, self.source_seed(name)) for name in self.names}
         shares = dict(zip(pools, self._shares(pools), strict=True))
         total = self.budget or int(min(pools[n].size() / s for n, s in shares.items() if s))
         wanted = dict(zip(pools, apportion(total, list(shares.values())), strict=True))
@@ -144,6 +165,14 @@ class Mix(BudgetStage):
         sizes: Metrics = {self.unit: amount, f"wanted_{self.unit}": total, **totals}
         sizes["left_out.not_drawn"] = totals["left_out"]
         return CorpusOutput.of(Corpus(shards), sizes | metrics)
+
+
+def _orders_of(stage: Stage) -> list[tuple[str, str, int]]:
+    """The corpus, the kind of order and the seed of each draw that a stage makes."""
+    if not isinstance(stage, BudgetStage):
+        return []
+    seed_of = stage.source_seed if isinstance(stage, Mix) else stage.draw_seed
+    return [(name, stage.draw_by, seed_of(name)) for name in stage.document_inputs()]
 
 
 def tempered(sizes: Sequence[int], temperature: float) -> list[Fraction]:

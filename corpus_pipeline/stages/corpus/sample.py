@@ -31,7 +31,7 @@ class Sample(BudgetStage, CorpusStage):
             raise ValueError("'bytes' is missing. Set it, such as 500MB, or tokens and tokenizer.")
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        pool, budget = self.pool(job, self.input, self.draw_seed), self.budget or 0
+        pool, budget = self.pool(job, self.input, self.draw_seed(self.input)), self.budget or 0
         kept, amount = self.fill(job, "the input", pool, budget, job.data)
         metrics = {self.unit: amount, f"wanted_{self.unit}": budget, **accounts(corpus, kept)}
         return CorpusOutput.of(kept, metrics | {"left_out.not_drawn": metrics["left_out"]})

@@ -76,7 +76,7 @@ class Split(TextDraw, ShardStage):
     def _held(self, values: Iterable[bytes | memoryview]) -> NDArray[np.bool_]:
         from corpus_pipeline.corpus.hashing import hash_texts
 
-        return hash_texts(self.draw_seed, values) < int(self.holdout * 2**64)
+        return hash_texts(self.draw_seed(self.input), values) < int(self.holdout * 2**64)
 
     def edit(self, shard: Shard, cut_copies: dict[int, bool] | None = None) -> Edit:
         held = self._held(shard.texts().views())

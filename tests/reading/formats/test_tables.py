@@ -68,7 +68,6 @@ def test_a_data_row_is_not_a_header(save, content):
 
 SWALLOWING = 'id\ttext\tn\nx\t"Stay\t1\ny\tNo\t2\nz\tShut."\t3\n'
 GUESSES = [
-    ("a.csv", 'id,text\n1,"a, b"\n2,"Over\n1,000"\n', "a.csv:3: a quoted cell runs over"),
     ("a.tsv", 'id\ttext\n1\t"Go," he said\n', "a.tsv:2: .* read literally.* quoting: none"),
     ("a.csv", "id,text,n\n1,half\nthe rest,2\n", "a.csv:2 and 1 more: .* may be a fragment"),
     ("a.csv", "Made on May 5, 2024\nid,text\n1,a\n", "a.csv:2: .* skipped as a title"),
@@ -131,3 +130,15 @@ def test_a_broken_row_leaves_no_fragment_and_costs_no_other_row(save, row, remed
     with pytest.raises(InputError, match=f"a.csv:3: .*{remedy}"):
         read(path)
     assert read(path, skip_bad_records=True) == ["a", "b", "c\nd"]
+
+
+def test_a_stray_quote_that_swallows_rows_stops_even_after_a_real_quoted_cell(save):
+    path = save("a.csv", 'id,text\n1,"a, b"\n2,"starts here\n3,three\n4,size 5"\n5,five\n')
+    with pytest.raises(InputError, match=r"a\.csv:3: .*look like rows.*quoting: double"):
+        read(path)
+    assert len(read(path, quoting="double")) == 3
+
+
+def test_the_header_of_a_joined_file_is_no_document(save):
+    texts, [warning] = outcome(save("a.csv", "id,text\n1,a\nid,text\n2,b\n"))
+    assert texts == ["a", "b"] and "repeats the header" in warning

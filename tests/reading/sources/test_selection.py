@@ -18,7 +18,7 @@ CLEAR = {
     "Dask": "part.0.parquet part.1.parquet -_metadata -_common_metadata",
     "download": "a.jsonl.gz -b.jsonl.gz.part -c.jsonl.tmp -SHA256SUMS -checksums.txt -a.md5",
     "table": "train.csv -requirements.txt -README.txt -config.json",
-    "data named like metadata": "city.json state.json stats.json -metadata.json",
+    "data named like metadata": "city.json state.json -metadata.json",
     "records and images": "metadata.jsonl -1.png -2.JPG",
     "captions": "metadata.json -README.md -1.png",
     "text": "a.txt b.txt -README.md -md5sums.txt -metadata.json",
@@ -29,9 +29,11 @@ CLEAR = {
     "project": "README.md Makefile main.rs -package.json -Cargo.lock",
     "package": "a/__init__.py a/train.py a/test/test_b.py -a/x.so -LICENSE",
     "two languages": "hi/train.jsonl en/train.jsonl",
+    "two languages in two forms": "hi/train.jsonl.gz en/train.jsonl",
 }
 # Each with words of the one warning that it must raise.
 DOUBTFUL = [
+    ("a.txt -readme_stories.txt", "may be data: 'readme_stories.txt'"),
     ("a-long-name.jsonl -b.jsonl.lz4", "may be data: 'b.jsonl.lz4'"),
     ("train.jsonl test.jsonl", "joined into one corpus: test ('test.jsonl') and train"),
     ("train/0.arrow validation/0.arrow -dataset_dict.json", "splits are joined"),
@@ -46,9 +48,11 @@ AMBIGUOUS = [
     ("setup.py a.py -tests/cases.jsonl", "text"),
     ("a.py b.py c.py -reviews.csv", "text"),
     ("a.txt fetch.sh", "text"),
+    ("city.json stats.json", "json"),
     ("-run.py AA/wiki_00", "jsonl"),
 ]
 COPIES = [
+    ("hi/csv/a.csv hi/parquet/a.parquet", "differ only in format"),
     ("part-0.parquet -_delta_log/0.json", "Delta table"),
     ("a.jsonl a.jsonl.gz", "'a.jsonl' and 'a.jsonl.gz' differ only in format or compression"),
     ("train.csv data/train-00000-of-00001.parquet", "differ only in format"),
@@ -92,7 +96,7 @@ def test_a_doubtful_layout_gets_a_warning(warnings_of, layout, words):
 @pytest.mark.parametrize(("layout", "format"), AMBIGUOUS)
 def test_a_layout_with_two_readings_needs_a_format(warnings_of, layout, format):
     for path in ("data", "data/*"):
-        with pytest.raises(InputError, match=r"^data.*Set format to .* under exclude"):
+        with pytest.raises(InputError, match=r"^data(?=.*[Ss]et format to ).* under exclude"):
             warnings_of(layout, path)
     assert warnings_of(layout, format=format) == []
 

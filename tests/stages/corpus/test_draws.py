@@ -57,3 +57,25 @@ def test_a_source_that_enters_a_mix_again_is_drawn_anew(run_stages, load_documen
     drawn = documents_of(run_stages(stages), "outer")
     assert len(drawn) == 600
     assert 520 < len(set(drawn)) < 565  # 2,000 × (1 - 0.9³) is 542
+
+
+def test_a_new_source_leaves_the_draws_by_text_of_the_others_alone(run_stages, load_documents):
+    def drawn_of_first(names):
+        stages = {
+            name: load_documents([name + n for n in NOTES], f"{name}.jsonl") for name in names
+        }
+        stages |= {f"{name}2": split(name, 0.1) for name in names}
+        weights = {f"{name}2.train": 1 for name in names}
+        mix = {"kind": "mix", "weights": weights, "bytes": 900 * len(names), "draw_by": "text"}
+        return [t for t in documents_of(run_stages(stages | {"m": mix}), "m") if t[0] == "a"]
+
+    assert drawn_of_first("ab") == drawn_of_first("abc") != []
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_mixing_two_draws_that_made_the_same_choice_warns(run_stages, load_documents, seed):
+    draw = {"kind": "sample", "input": "notes", "bytes": 900}
+    stages = {"notes": load_documents(NOTES), "one": draw, "two": draw | {"seed": seed}}
+    run = run_stages(stages | {"both": {"kind": "mix", "inputs": ["one", "two"]}})
+    is_repeated = len(set(documents_of(run, "both"))) == 100
+    assert is_repeated == (seed == 0) == bool(run.manifest["stages"]["both"]["warnings"])

@@ -307,3 +307,25 @@ def test_a_cached_run_imports_nothing_heavy(load):
         "print(*{'numpy', 'pyarrow', 'numba', 'fsspec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "full", "empty"), [("csv", "id,text\n1,a\n", "id,text\n"), ("txt", "a", "\n")]
+)
+def test_identical_files_without_text_are_no_copies(run_stages, tmp_path, suffix, full, empty):
+    (tmp_path / "data").mkdir()
+    for name, content in {"a": full, "b": empty, "c": empty}.items():
+        (tmp_path / f"data/{name}.{suffix}").write_text(content)
+    stages = {"it": {"kind": "load", "path": "data", "document_per": "line"}}
+    assert run_stages(stages).metrics["it"]["documents"] == 1
+    (tmp_path / f"data/d.{suffix}").write_text(full)
+    with pytest.raises(InputError, match="are identical"):
+        run_stages(stages)
+
+
+def test_a_file_without_one_of_the_text_fields_is_named(run_stages, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"q": "1", "output": "2"}\n{"q": "3"}\n')
+    (tmp_path / "b.jsonl").write_text('{"q": "4", "response": "5"}\n')
+    run = run_stages({"it": {"kind": "load", "path": "*.jsonl", "text_field": ["q", "output"]}})
+    [warning] = run.manifest["stages"]["it"]["warnings"]
+    assert warning.startswith("b.jsonl: no record has any text in 'output'")

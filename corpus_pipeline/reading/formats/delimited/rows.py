@@ -34,6 +34,9 @@ _SHORT = Problem(
     "a row has fewer cells than the table has columns, so its text may be a fragment. "
     "Quote text that holds a line break.",
 )
+_REPEATED_HEADER = Problem(
+    WARNING, "a row repeats the header, as in joined files, and was skipped."
+)
 _EMPTY = Problem(
     WARNING,
     "a row has no text, and is an empty document. If it holds totals or units, remove it.",
@@ -57,17 +60,18 @@ def _records(
     header = find_header(head, usual_delimiter, options)
     if header.warning:
         yield header.line, Problem(WARNING, header.warning)
+    header_lines = head[: header.line][-1:]
     needs_quotes = header.quoted  # whether a row so far could not be read with quoting: none
     for line, row, source in _Rows(chain(head[header.line :], lines), header, options):
         if not isinstance(row, list):
             yield line, row
+        elif header.width > 1 and source == header_lines:
+            yield line, _REPEATED_HEADER
         elif any(map(str.strip, row)) or len(row) == header.width == 1:
             if not options.quoting and (len(source) > 1 or not needs_quotes):
                 problem = _second_reading(row, source, header)
-                if problem and not needs_quotes:
-                    raise Unreadable(f"{problem}. {_CHOOSE}.", line)
                 if problem:
-                    yield line, Problem(WARNING, f"{problem}. {_CONFIRM}.")
+                    raise Unreadable(f"{problem}. {_CONFIRM if needs_quotes else _CHOOSE}.", line)
                 needs_quotes = needs_quotes or ('"' in source[0] and not _fit(source, header))
             yield line, (record := _record(row, source, header, options))
             if not isinstance(record, Record):

@@ -50,6 +50,9 @@ def _records(
                 inner = f"{options.records_field}.{key}".lstrip(".")
                 problem = "the record is a list, not an object"
                 yield line, Problem("not_an_object", problem, f"Set records_field: {inner}")
+            elif isinstance(record, list):
+                problem = "the record is a list, not an object"
+                yield line, Problem("not_an_object", problem, "Save each row with its field names")
             else:
                 yield line, document_of(record, source, options)
 
