@@ -2,18 +2,23 @@
 
     python -m tests.token_files.megatron_check MEGATRON_PYTHON
 
-MEGATRON_PYTHON is the interpreter of an environment that has megatron-core, which needs torch.
+MEGATRON_PYTHON is the interpreter of an environment that has megatron-core, torch and transformers.
 This process runs `tokenize`, and works out each document's ids without it. That interpreter then
 builds the same documents with `IndexedDatasetBuilder`, compares every byte, and reads our files
-with `IndexedDataset`.
+with `IndexedDataset`. It also builds training samples by the recipe in docs/pretraining-data.md.
 """
 
 import json
+import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SAMPLES = 1000  # of 64 tokens, which is several epochs of the starter config's files
 
 
 def cases():
@@ -62,6 +67,8 @@ def write_ours(folder):
         corpus_pipeline.run({"stages": stages}, out=case / "run", cache_dir=folder / ".cache")
         expected = {"size": size, "documents": expected_documents(documents * 3, size, settings)}
         (case / "expected.json").write_text(json.dumps(expected))
+    starter = ROOT / "configs/pretraining_data.yml"
+    corpus_pipeline.run(starter, out=folder / "starter", cache_dir=folder / ".cache")
 
 
 def judge(case):
@@ -82,6 +89,51 @@ def judge(case):
         yield "its reader gives other sequences"
 
 
+def judge_recipe(run):
+    """Where Megatron's samples are not as the guide says, given the options that it shows."""
+    from megatron.core.datasets.blended_megatron_dataset_builder import (
+        BlendedMegatronDatasetBuilder,
+    )
+    from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
+    from megatron.core.datasets.indexed_dataset import IndexedDataset
+    from megatron.core.datasets.utils import get_blend_from_list
+    from megatron.core.tokenizers import MegatronTokenizer
+    from torch import distributed
+
+    guide = (ROOT / "docs/pretraining-data.md").read_text("utf-8")
+    paths = {name: str(run / path) for name, path in re.findall(r"--([\w-]+) RUN/(\S+)", guide)}
+    train, valid = paths["train-data-path"], paths["valid-data-path"]
+    tokenizer = MegatronTokenizer.from_pretrained(
+        paths["tokenizer-model"], {"library": "huggingface"}
+    )
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"  # a blend needs a process group, even of one
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+
+    def samples(*prefixes):
+        config = GPTDatasetConfig(
+            blend_per_split=[get_blend_from_list(list(prefixes)), ([valid], None), None],
+            path_to_cache=str(run.parent / "megatron-cache"),
+            tokenizer=tokenizer,
+            random_seed=0,
+            sequence_length=64,
+            eod_mask_loss=True,
+            reset_position_ids=True,
+            reset_attention_mask=False,
+        )
+        builder = BlendedMegatronDatasetBuilder(GPTDataset, [SAMPLES, 1, 0], lambda: True, config)
+        return builder.build()[0]
+
+    dataset = samples(train)
+    masked = [dataset[i]["tokens"][dataset[i]["loss_mask"] == 0].tolist() for i in range(SAMPLES)]
+    our_eod = int(IndexedDataset(train)[0][-1])
+    if {i for ids in masked for i in ids} != {our_eod}:
+        yield "the loss is not masked at our EOD token"
+    if len(samples("0.7", train, "0.3", valid)) < SAMPLES:
+        yield "weighted prefixes give too few samples"
+    if len(samples(train, valid)) >= SAMPLES:
+        yield "unweighted prefixes no longer stop at one epoch"
+
+
 def main(arguments):
     match arguments:
         case ["--judge", folder]:
@@ -90,7 +142,9 @@ def main(arguments):
             }
             for name, problems in sorted(found.items()):
                 print(f"{name}: {', '.join(problems) or 'identical, and read back'}")
-            return int(not found or any(found.values()))
+            recipe = list(judge_recipe(Path(folder, "starter")))
+            print(f"the guide's recipe: {', '.join(recipe) or 'its samples are as described'}")
+            return int(not found or any(found.values()) or bool(recipe))
         case [python]:
             with tempfile.TemporaryDirectory() as folder:
                 write_ours(Path(folder))

@@ -1,15 +1,20 @@
 """From real records to shuffled, packed token files, checked against the source files alone."""
 
 import json
+import pickle
+import re
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import corpus_pipeline
 from corpus_pipeline import open_tokens
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
+from tests.support import ROOT
 
 EOD = "<|endoftext|>"
 SCRIPTURE = ("bible-", "tyndale-", "uw-", "biblica-")
@@ -93,3 +98,26 @@ def test_shares_hold_and_each_row_of_the_index_decodes_to_its_record(run_stages,
     folder = shared_data / "multilingual"
     records = read_records(folder, ["swh", "urd"])
     check(run_stages(stages_for(folder, records, 200_000)).path, records, 200_000)
+
+
+def test_the_guides_snippets_for_nanogpt_give_files_that_its_sampler_can_decode(
+    tmp_path, monkeypatch
+):
+    guide = (ROOT / "docs/pretraining-data.md").read_text("utf-8")
+    recipe = guide.split("\n### nanoGPT\n")[1].split("\n### ")[0]
+    monkeypatch.chdir(tmp_path)
+    overrides = dict(re.findall(r"--set ([\w.]+)=(\w+)", recipe))
+    run = corpus_pipeline.run(ROOT / "configs/pretraining_data.yml", overrides=overrides)
+    prepare, sample = re.findall(r"(?s)```python\n(.*?)```", recipe)
+    exec(prepare, {})
+    exec(sample, sampler := {})
+
+    vocab_size = pickle.loads(Path("data/mine/meta.pkl").read_bytes())["vocab_size"]
+    assert sampler["decode"](list(range(vocab_size)))  # any id that the model may draw
+    for file, stage in {"train": "train", "val": "holdout"}.items():
+        ids = np.fromfile(f"data/mine/{file}.bin", np.uint16).tolist()
+        assert max(ids) < vocab_size
+        texts = sampler["decode"](ids).split(EOD)[:-1]
+        assert len(texts) == run.metrics[stage]["documents"]
+        assert len("".join(texts).encode()) == run.metrics[stage]["bytes"]
+        assert sampler["encode"](texts[0]) == ids[: len(sampler["encode"](texts[0]))]
