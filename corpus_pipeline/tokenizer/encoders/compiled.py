@@ -36,6 +36,8 @@ class CachingEncoder(ABC):
     The constructor raises NotByteBpe for a tokenizer that it cannot run.
     """
 
+    kind: str  # for the log
+
     def __init__(self, spec: Spec, reference: Reference, add_special_tokens: bool) -> None:
         self._reference: Reference = lambda: reference().without_template()
         self._template = Template.of(spec["post_processor"] if add_special_tokens else None)
@@ -73,6 +75,8 @@ class CompiledEncoder(CachingEncoder):
 
     It defers to the reference the rare documents that hold one of some exceptional strings.
     """
+
+    kind = "compiled"
 
     def __init__(
         self, spec: Spec, reference: Reference, match_special_tokens: bool, add_special_tokens: bool

@@ -161,7 +161,7 @@ class Encoder:
                 "%s encodes whole documents with %s, because %s", name, authority, error.reason
             )
             return self.reference
-        log.debug("%s encodes with the %s", name, type(backend).__name__)
+        log.debug("%s encodes with the %s encoder", name, backend.kind)
         return backend
 
     def _caching_encoder(self) -> CachingEncoder:

@@ -55,6 +55,8 @@ _PREFIX_SIGNS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u0890\u0891\u0
 
 
 class WordByWordEncoder(CachingEncoder):
+    kind = "word-by-word"
+
     def __init__(
         self, spec: Spec, reference: Reference, match_special_tokens: bool, add_special_tokens: bool
     ) -> None:

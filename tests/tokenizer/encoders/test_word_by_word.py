@@ -118,7 +118,7 @@ def test_ids_are_the_references(name, special, caplog):
     with caplog.at_level(logging.DEBUG, "corpus_pipeline"):
         encoder = Encoder(spec, name, match_special_tokens=special, add_special_tokens=special)
         assert_agrees(encoder, documents())
-    assert "WordByWordEncoder" in caplog.text
+    assert "word-by-word encoder" in caplog.text
 
 
 @pytest.mark.parametrize(
