@@ -45,6 +45,9 @@ INLINE_IDS = 7  # it is also the mask of their number in the header
 KEY_BYTES = 32
 
 MIN_ENTRIES, MAX_ENTRIES = 1 << 14, 1 << 20  # a table is full when half of them are in use
+# A full table already has the common words, unless the text changes. So at the largest size it is
+# kept until it has been offered so many times the words that it holds.
+_PATIENCE = 6
 _LONGEST_LEARNED = 256  # bytes; a longer word seldom comes again
 _POOL_CELLS_PER_ENTRY = 8
 _CLAIMED, _FIRST_ROW = 1 << 3, 2  # a claimed entry's header names row 1, which no word has
@@ -58,7 +61,8 @@ _PAD = np.repeat(np.array([0, 0xFF], np.uint8), KEY_BYTES)
 class Table(NamedTuple):
     entries: Cells
     pool: Cells
-    used: NDArray[np.int64]  # how many words were added, and where the pool's records end
+    used: NDArray[np.int64]  # how many words were offered, and where their records end
+    patience: int  # see `is_spent`
 
     @classmethod
     def empty(cls, entries: int, pool_cells: int) -> "Table":
@@ -66,7 +70,8 @@ class Table(NamedTuple):
         memory = np.empty(entries * ENTRY_CELLS + _HUGE_PAGE_BYTES // 4, np.uint32)
         aligned = memory[-memory.ctypes.data % _HUGE_PAGE_BYTES // 4 :][: entries * ENTRY_CELLS]
         aligned.fill(0)
-        return cls(aligned, np.empty(pool_cells + PADDING, np.uint32), np.array([0, _FIRST_ROW]))
+        pool, used = np.empty(pool_cells + PADDING, np.uint32), np.array([0, _FIRST_ROW])
+        return cls(aligned, pool, used, _PATIENCE if entries >= MAX_ENTRIES else 1)
 
 
 class Words(NamedTuple):
@@ -104,9 +109,9 @@ class KnownWords:
         self._start(max(MIN_ENTRIES, likely, 4 << self._first_words.bit_length()), words, found)
 
     def table(self) -> Table:
-        """Return a table with room for new words. An earlier one stays valid while it is in use."""
+        """Return the table to use. An earlier one stays valid while it is in use."""
         table, renew = self._current
-        if is_full(table):
+        if is_spent(table):
             renew()
         return self._current[0]
 
@@ -132,8 +137,9 @@ class KnownWords:
 
 
 @inline
-def is_full(table: Table) -> bool:
-    words, end = table.used[_WORDS], table.used[_END]
+def is_spent(table: Table) -> bool:
+    """Whether the table is full, and has since been offered enough words to be worth replacing."""
+    words, end = table.used[_WORDS] // table.patience, table.used[_END] // table.patience
     return bool(2 * ENTRY_CELLS * words > len(table.entries) or end + PADDING > len(table.pool))
 
 
@@ -192,7 +198,7 @@ def _holds(pool: Cells, row: int, text: Bytes, start: int, end: int) -> bool:
 def add_words(table: Table, words: Words, which: Cells, found: Cells, is_optional: bool) -> None:
     """Add the words numbered in `which`, whose links point into `found`. None may be empty.
 
-    Room for all is reserved first. If there is none, the table is then full and none is added.
+    Room for all is reserved first. If there is none, none is added.
     """
     longest = _LONGEST_LEARNED if is_optional else len(words.text)
     count = cells = 0

@@ -16,7 +16,7 @@ from corpus_pipeline.bpe.encode.known_words import (
     Table,
     Words,
     add_words,
-    is_full,
+    is_spent,
     linked,
 )
 from corpus_pipeline.bpe.encode.look_up import Output, Places, look_up, write_ids
@@ -167,7 +167,7 @@ def _encode_windows(
     done: int,
     written: int,
 ) -> tuple[int, int, int, bool]:
-    """Encode some windows of text, from `done` bytes into `document`, until the table is full.
+    """Encode some windows of text, from `done` bytes into `document`, until the table is spent.
 
     Returns the new `document`, `done` and `written`, and whether the next word is longer than the
     window.
@@ -189,6 +189,6 @@ def _encode_windows(
         rest = Output(output.ids, output.offsets[document + 1 :])
         written = write_ids(table, places, new_ids, count, *documents, rest, written)
         document += ended
-        if document == len(starts) or is_full(table):
+        if document == len(starts) or is_spent(table):
             break
     return document, done, written, False

@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     from corpus_pipeline.token_files.write.tables import TableSettings
 
 # A batch's ids stay in the CPU's cache, and in memory that the allocator reuses.
-_BATCH_BYTES = 4 << 20
+import os
+_BATCH_BYTES = int(os.environ.get('BB',4)) << 20
 # Small shards share a task. A shuffle opens every segment for every segment, so the passes of a
 # short corpus that is repeated would otherwise cost time in the square of their number.
 _TASK_BYTES, _TASK_SHARDS = 4 << 20, 256
