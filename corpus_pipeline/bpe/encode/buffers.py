@@ -28,8 +28,8 @@ class Buffers(Generic[Item]):
         fitting = [i for i in unused if len(self._lent[i][0]) >= size]
         if fitting:
             memory, _ = self._lent.pop(fitting[-1])
-        else:
-            memory = np.empty(max(size, _LEAST_BYTES), np.uint8)
+        else:  # with room to spare, or each slightly larger batch would need another
+            memory = np.empty(max(2 << size.bit_length(), _LEAST_BYTES), np.uint8)
         array = np.frombuffer(memory.data, self._dtype, items)
         self._lent = [*self._lent, (memory, weakref.ref(array))][-_KEPT:]
         return array

@@ -36,8 +36,7 @@ if TYPE_CHECKING:
     from corpus_pipeline.token_files.write.tables import TableSettings
 
 # A batch's ids stay in the CPU's cache, and in memory that the allocator reuses.
-import os
-_BATCH_BYTES = int(os.environ.get('BB',4)) << 20
+_BATCH_BYTES = 2 << 20
 # Small shards share a task. A shuffle opens every segment for every segment, so the passes of a
 # short corpus that is repeated would otherwise cost time in the square of their number.
 _TASK_BYTES, _TASK_SHARDS = 4 << 20, 256
@@ -159,6 +158,7 @@ class _Encoding:
             )
             starts = np.cumsum(full) - full
             yield gather(ids, starts, kept, settings.dtype, settings.bos, settings.eod)
+            del ids  # so that the next batch gets their memory
 
 
 def length_histogram(bins: list[int]) -> dict[str, list[int]]:

@@ -14,7 +14,7 @@ from corpus_pipeline.pretokenize.junctions import NO_JUNCTIONS, Junctions, has_u
 from corpus_pipeline.tokenizer.byte_alphabet import UTF8_BYTES, to_byte_level
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.eligibility import TextSteps
-from corpus_pipeline.tokenizer.encoders.huggingface import merge_columns
+from corpus_pipeline.tokenizer.encoders.huggingface import merge_ids
 from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES, SPACE
 from corpus_pipeline.tokenizer.spec import Spec
 
@@ -27,7 +27,8 @@ def word_encoder(spec: Spec, steps: TextSteps) -> tuple[WordEncoder, list[bytes]
     """Return the encoder, and the strings that it may get wrong.
 
     Those are bytes that the vocabulary lacks, and text on which versions of `tokenizers` disagree.
-    The model may have `ranks`, as `merge_ranks` takes them.
+    The model may have `ranks`, as `merge_ranks` takes them, and `find_merges`, which returns
+    `merge_ids` without the work.
     """
     model, vocab = spec["model"], spec["model"]["vocab"]
     names, ids = list(vocab), np.fromiter(vocab.values(), np.int64, len(vocab))
@@ -114,9 +115,8 @@ def _missing(byte_ids: Integers) -> list[bytes]:
 
 
 def _merges(model: dict[str, Any]) -> Integers:
-    """Return a row (left id, right id, merged id) for each merge."""
-    id_of, columns = model["vocab"].__getitem__, merge_columns(model)
     try:
-        return np.column_stack([np.fromiter(map(id_of, names), np.int64) for names in columns])
+        found: Integers = model["find_merges"]() if "find_merges" in model else merge_ids(model)
+        return found
     except KeyError as error:
         raise NotByteBpe(f"a merge needs {error}, which is not in its vocabulary") from None

@@ -19,7 +19,12 @@ from corpus_pipeline.errors import InputError
 from corpus_pipeline.threads import Once
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.encoders.dropped_bytes import DroppedBytes
-from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, HuggingFaceEncoder, Place
+from corpus_pipeline.tokenizer.encoders.huggingface import (
+    Encoded,
+    HuggingFaceEncoder,
+    Place,
+    merge_ids,
+)
 from corpus_pipeline.tokenizer.encoders.strings import id_arrays, map_batches, surrogate_error
 from corpus_pipeline.tokenizer.files import sentencepiece_beside
 from corpus_pipeline.tokenizer.metaspace import with_special_strings_plain
@@ -54,8 +59,9 @@ class Encoder:
         self._spec, self._sentencepiece = spec, sentencepiece_model
         self._options = match_special_tokens, add_special_tokens
         # The reference loads without the GIL, so that can go on while the kernels load.
+        self._merges = Once(partial(merge_ids, spec["model"]))
         self._reference = Once(
-            partial(_open_reference, spec, name, sentencepiece_model, *self._options)
+            partial(_open_reference, spec, name, sentencepiece_model, self._merges, *self._options)
         )
         self._reference.start()
         with self._prefer_reference_error():
@@ -176,11 +182,13 @@ class Encoder:
             from corpus_pipeline.tokenizer.encoders.word_by_word import WordByWordEncoder
 
             return WordByWordEncoder(spec, self._reference, *self._options)
+        else:
+            spec = spec | {"model": spec["model"] | {"find_merges": self._merges}}
         return CompiledEncoder(spec, self._reference, *self._options)
 
 
 def _open_reference(
-    spec: Spec, name: str, model: bytes | None, match: bool, add: bool
+    spec: Spec, name: str, model: bytes | None, merges: Callable[[], object], match: bool, add: bool
 ) -> HuggingFaceEncoder:
     options = {"match_special_tokens": match, "add_special_tokens": add}
     if model is not None:
@@ -188,7 +196,7 @@ def _open_reference(
 
         return SentencePieceEncoder(spec, name, model, **options)
     matched = spec if match else with_special_strings_plain(spec)
-    return HuggingFaceEncoder(matched, name, **options)
+    return HuggingFaceEncoder(matched, name, find_merges=merges, **options)
 
 
 def open_encoder(

@@ -66,7 +66,7 @@ def _parsed(spec: Spec) -> Any:
     return tokenizers.Tokenizer.from_str(text.decode())
 
 
-def _would_compile(spec: Spec) -> bool:
+def _would_compile(spec: Spec, find_merges: Callable[[], object]) -> bool:
     """Whether a BPE model's merges are valid, and 1.0 compiles the steps around its alphabet."""
     model, vocab = spec["model"], spec["model"]["vocab"]
     if model.get("type") != "BPE":
@@ -75,24 +75,23 @@ def _would_compile(spec: Spec) -> bool:
     alphabet = dict.fromkeys(name for name in names if name in vocab)
     small = model | {"vocab": {name: i for i, name in enumerate(alphabet)}, "merges": []}
 
-    def attempt() -> bool:
-        _parsed(spec | {"added_tokens": [], "model": small}).compile()
-        return all(map(vocab.__contains__, chain(*merge_columns(model))))
-
     try:
-        return bool(_guarded(attempt))
+        _guarded(lambda: _parsed(spec | {"added_tokens": [], "model": small}).compile())
+        _guarded(find_merges)
     except _Failure:
         return False
+    return True
 
 
-def merge_columns(model: Spec) -> tuple[list[str], list[str], Iterator[str]]:
-    """Return the merges' left, right and merged tokens, running no Python for each merge."""
-    merges = model["merges"]
+def merge_ids(model: Spec) -> NDArray[np.int64]:
+    """Return a row (left id, right id, merged id) for each merge, running no Python for each."""
+    merges, id_of = model["merges"], model["vocab"].__getitem__
     as_text = bool(merges) and isinstance(merges[0], str)
     halves = " ".join(merges).split(" ") if as_text else list(chain.from_iterable(merges))
     if len(halves) != 2 * len(merges):
-        raise ValueError("one of its merges is not a pair")
-    return halves[::2], halves[1::2], map(add, halves[::2], halves[1::2])
+        raise ValueError("a merge is not a pair")
+    columns = halves[::2], halves[1::2], map(add, halves[::2], halves[1::2])
+    return np.column_stack([np.fromiter(map(id_of, names), np.int64) for names in columns])
 
 
 class HuggingFaceEncoder:
@@ -105,7 +104,9 @@ class HuggingFaceEncoder:
         *,
         match_special_tokens: bool = False,
         add_special_tokens: bool = False,
+        find_merges: Callable[[], object] | None = None,
     ) -> None:
+        """`find_merges` is `merge_ids` on the spec's model, for a caller that keeps the result."""
         self._options = {"add_special_tokens": add_special_tokens}
         parsed = Once(partial(_loading, name, _parsed, spec))
         if _OLD:
@@ -117,7 +118,7 @@ class HuggingFaceEncoder:
         # refuse the file.
         self._tokenizer = Once(lambda: _loading(name, parsed().compile))
         self._tokenizer.start()
-        if _would_compile(spec):
+        if _would_compile(spec, find_merges or partial(merge_ids, spec["model"])):
             parsed()
         else:
             self._tokenizer()
