@@ -95,7 +95,6 @@ def judge_recipe(run):
         BlendedMegatronDatasetBuilder,
     )
     from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
-    from megatron.core.datasets.indexed_dataset import IndexedDataset
     from megatron.core.datasets.utils import get_blend_from_list
     from megatron.core.tokenizers import MegatronTokenizer
     from torch import distributed
@@ -125,7 +124,7 @@ def judge_recipe(run):
 
     dataset = samples(train)
     masked = [dataset[i]["tokens"][dataset[i]["loss_mask"] == 0].tolist() for i in range(SAMPLES)]
-    our_eod = int(IndexedDataset(train)[0][-1])
+    our_eod = int(dataset.dataset[0][-1])  # the last id of the first document
     if {i for ids in masked for i in ids} != {our_eod}:
         yield "the loss is not masked at our EOD token"
     if len(samples("0.7", train, "0.3", valid)) < SAMPLES:
