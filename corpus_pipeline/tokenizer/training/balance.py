@@ -94,6 +94,8 @@ def balance(
     # A source that the mix repeats has no word that occurs only once.
     repeats = [int(language.counts[0].counts.min()) for language in languages]
     parallel = [language.parallel for language in languages]
+    own_mix = [WEIGHT_UNIT] * (len(languages) + len(others))  # only to show what balancing gains
+    unweighted = _costs(train([concatenate(counts, own_mix) for counts in by_phase])[-1], parallel)
     # The first round gives each language the same number of sentences' worth of text.
     wanted = [Fraction(text.text_bytes, size) for text, size in zip(parallel, sizes, strict=True)]
     rounds: list[_Round] = []
@@ -116,6 +118,7 @@ def balance(
     return best, {
         "sources": [language.name for language in languages],
         "parallel": [language.parallel_name for language in languages],
+        "unweighted": {"tokens": unweighted},
         "rounds": [
             {"weights": [weight / WEIGHT_UNIT for weight in each.weights], "tokens": each.costs}
             for each in rounds

@@ -22,6 +22,7 @@ from corpus_pipeline.tokenizer.training.settings import Settings
 from corpus_pipeline.units import listed, show_bytes
 
 _LONG_TOKEN_BYTES = 10_000
+_RELIABLE_PAIR_COUNT = 10
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ class Trainer:
                 f"stopped early, at {size:,} of {settings.vocab_size:,} tokens: no pair is left to "
                 f"merge. Train on more text{within}{loosen} or lower vocab_size."
             )
+        else:
+            self._warn_of_rare_merges(phases)
         longest = max(map(len, learned), default=0)
         if longest > _LONG_TOKEN_BYTES and not settings.max_token_bytes:
             self.warn(
@@ -130,6 +133,15 @@ class Trainer:
                 "has such a code point can get other ids. All other text keeps its ids."
             )
         return phases
+
+    def _warn_of_rare_merges(self, phases: Sequence[Phase]) -> None:
+        last = phases[-1]
+        if rare := int((last.pair_counts < _RELIABLE_PAIR_COUNT).sum()):
+            self.warn(
+                f"the vocabulary is too large for the text: from {last.size - rare:,} of its "
+                f"{last.size:,} tokens on, merges rest on pairs that occur fewer than "
+                f"{_RELIABLE_PAIR_COUNT} times. Train on more text, or lower vocab_size."
+            )
 
 
 def metrics_of(phases: Sequence[Phase]) -> dict[str, float | None]:

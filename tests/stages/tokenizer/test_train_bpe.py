@@ -136,6 +136,14 @@ def test_checkpoints_are_the_smaller_tokenizers_and_the_curve_counts_their_token
     assert run.metrics["bpe"]["bytes_per_token"] == curve["bytes_per_token"][-1]
 
 
+def test_merges_that_rest_on_counts_of_single_digits_are_warned_of(train, capsys):
+    documents = ["ab"] * 30 + ["cd"] * 10 + ["ef"] * 9 + ["gh"]
+    train(documents, vocab_size=260)
+    assert "too large for the text: from 258 of its 260 tokens on" in warnings_of(capsys)
+    train(documents, vocab_size=258)
+    assert "too large" not in warnings_of(capsys)
+
+
 def test_running_out_of_pairs_stops_early_and_says_so(train, capsys):
     assert train(["abc abc"], vocab_size=1000).metrics["bpe"]["vocab_size"] == 259
     assert "stopped early, at 259 of 1,000 tokens" in warnings_of(capsys)

@@ -63,6 +63,7 @@ def test_the_same_sentences_come_to_cost_the_same(balance, capsys, settings):
     assert record["sources"] == ["hindi", "english"]
     assert record["parallel"] == ["in_hindi", "in_english"]
     assert record["rounds"][record["chosen"]]["tokens"] == after
+    assert record["unweighted"]["tokens"] == before
     assert max(after) / min(after) < 1.021 < max(before) / min(before)
     assert run.metrics["bpe"]["bytes"] == pytest.approx(run.metrics["text"]["bytes"], rel=0.002)
     assert "balance_on" not in warnings_of(capsys)
