@@ -109,7 +109,9 @@ def _figures(table: TokenTable, tally: Tally, tokens: Total, seed: int) -> Metri
         "renyi_efficiency": renyi_efficiency(counts),
         "partial_characters": _ratio(int(counts[table.partial].sum()), tokens.value),
         **tally.counts.lost(table.vocabulary).metrics(),
-        "round_trip_failures": tally.failures,
+        "round_trip_failures": tally.normalized + tally.corrupted,
+        "round_trip_normalized": tally.normalized,
+        "round_trip_corrupted": tally.corrupted,
     }
 
 

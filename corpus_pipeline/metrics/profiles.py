@@ -37,15 +37,18 @@ def vocabulary_profile(table: TokenTable, counts: NDArray[np.int64] | None) -> d
     """Return the longest tokens and, given counts, the rarest in use, highest ids first."""
     ids = np.flatnonzero(table.ordinary)
     longest = ids[np.argsort(-table.characters[ids], kind="stable")]
-    profile = {"size": table.vocabulary.size, "longest": _listed(table, longest, table.characters)}
+    profile = {
+        "size": table.vocabulary.size,
+        "longest": listed_tokens(table, longest, table.characters),
+    }
     if counts is not None:
         used = ids[counts[ids] > 0][::-1]
         rarest = used[np.argsort(counts[used], kind="stable")]
-        profile |= {"rarest": _listed(table, rarest, counts), "unused": len(ids) - len(used)}
+        profile |= {"rarest": listed_tokens(table, rarest, counts), "unused": len(ids) - len(used)}
     return profile
 
 
-def _listed(
+def listed_tokens(
     table: TokenTable, ids: NDArray[np.int64], figures: NDArray[np.int64]
 ) -> list[tuple[str, int]]:
     shown = {i: table.vocabulary.show(i) for i in ids[:_LISTED].tolist()}

@@ -1,4 +1,4 @@
-"""The one order of tokenizers, from best to worst, on one corpus or on many."""
+"""The order of tokenizers, from best to worst, on one corpus or on many."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -26,6 +26,17 @@ class Rank(NamedTuple):
     @property
     def usable(self) -> bool:
         return not (self.fails_checks or self.loses_text)
+
+
+class Model(NamedTuple):
+    """The model that is to be trained on a tokenizer's tokens."""
+
+    parameters: int  # without the embeddings
+    width: int
+
+    def token_cost(self, vocab_size: float) -> float:
+        """Return the parameters that each token passes through, the output layer's included."""
+        return self.parameters + vocab_size * self.width
 
 
 def rank(by_corpus: Sequence[Figures], size: float | None, fails_checks: bool = False) -> Rank:

@@ -1,9 +1,6 @@
-"""Which documents change when they are encoded and decoded, and how."""
+"""Which documents change when they are encoded and decoded."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
-from os.path import commonprefix
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +10,6 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.metrics.token_table import TokenTable
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 
-_CONTEXT = 24  # characters on each side of the first difference
-_WINDOW = 120  # characters after it in which the texts may come back into step
 _PROBE = " a  é . क\n"
 
 
@@ -51,32 +46,6 @@ class RoundTrip:
             decoded = self._encoder.decode(ids[offsets[index] : offsets[index + 1]])
             if decoded != text:
                 yield index, text, decoded
-
-
-def first_difference(text: str, decoded: str) -> dict[str, Any]:
-    """Return excerpts of both texts that start and end at the same place, and how they differ.
-
-    `changes` holds the ranges that differ in each excerpt. `change` names the first code points
-    that do, since the two may look alike.
-    """
-    at = len(commonprefix([text, decoded]))  # noqa: RUF071 (by character is what we want)
-    start = max(at - _CONTEXT, 0)
-    if start and (space := text.find(" ", start, at)) >= 0:
-        start = space + 1  # not in the middle of a syllable
-    was, now = (f"U+{ord(s[at]):04X}" if at < len(s) else "the end" for s in (text, decoded))
-    text, decoded, at = text[start : at + _WINDOW], decoded[start : at + _WINDOW], at - start
-    changes = []
-    for tag, *ends in SequenceMatcher(None, text[at:], decoded[at:], False).get_opcodes():
-        low, high, decoded_low, decoded_high = (at + end for end in ends)
-        # End where both agree: at a space after enough context, or inside a long run without one.
-        space = text.find(" ", max(low + 1, at + _CONTEXT), min(high, low + 2 * _CONTEXT))
-        if tag != "equal":
-            changes.append({"text": [low, high], "decoded": [decoded_low, decoded_high]})
-        elif space >= 0 or high - low >= _CONTEXT:
-            stop = space if space >= 0 else low + _CONTEXT
-            text, decoded = text[:stop], decoded[: decoded_low + stop - low]
-            break
-    return {"text": text, "decoded": decoded, "change": f"{was} becomes {now}", "changes": changes}
 
 
 def _joins_bytes(encoder: Encoder) -> bool:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.metrics.bootstrap import GROUPS, group_sums
-from corpus_pipeline.metrics.round_trip import RoundTrip, first_difference
+from corpus_pipeline.metrics.round_trip import RoundTrip
+from corpus_pipeline.metrics.text_changes import example, is_corrupted
 from corpus_pipeline.metrics.token_counts import TokenCounts
 from corpus_pipeline.metrics.whole_words import count_single_token_words
 from corpus_pipeline.pretokenize.text_stats import text_stats
@@ -43,7 +44,8 @@ class Tally:
     sums: NDArray[np.int64]  # rows of tokens, words and bytes; a column for each bootstrap group
     single_token_words: int = 0
     changed_documents: int = 0
-    failures: int = 0
+    normalized: int = 0  # documents that a round trip changes, by how
+    corrupted: int = 0
     examples: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
@@ -51,7 +53,7 @@ class Tally:
         return cls(TokenCounts.empty(vocab_size), np.zeros((3, min(documents, GROUPS)), np.int64))
 
 
-def tally_shard(task: Task, folder: Path) -> tuple[int, int, int, list[dict[str, Any]]]:
+def tally_shard(task: Task, folder: Path) -> tuple[list[int], list[dict[str, Any]]]:
     """Save a shard's arrays in `folder`, and return the rest of its tally."""
     encoder_of = partial(open_encoder, match_special_tokens=task.match_special_tokens)
     encoder = encoder_of(task.tokenizer)
@@ -69,14 +71,17 @@ def tally_shard(task: Task, folder: Path) -> tuple[int, int, int, list[dict[str,
             before = encoder_of(task.baseline).encode(batch, place)
             tally.changed_documents += count_changed((ids, lengths), before)
         for index, text, decoded in _round_trip(encoder).failures(batch, ids, lengths):
-            tally.failures += 1
-            if len(tally.examples) < EXAMPLES:
+            corrupted = is_corrupted(text, decoded)
+            tally.corrupted += corrupted
+            tally.normalized += not corrupted
+            if (tally.corrupted if corrupted else tally.normalized) <= EXAMPLES:
                 where = {"document": first + index + 1, "place": place(index)}
-                tally.examples.append(where | first_difference(text, decoded))
+                tally.examples.append(where | example(text, decoded))
         advance(0)  # lets an interrupt stop the task
     tally.counts.save(folder)
     np.save(folder / "sums.npy", tally.sums)
-    return tally.single_token_words, tally.changed_documents, tally.failures, tally.examples
+    figures = [tally.single_token_words, tally.changed_documents, tally.normalized, tally.corrupted]
+    return figures, tally.examples
 
 
 def count_changed(first: Encoded, second: Encoded) -> int:
@@ -91,11 +96,13 @@ def count_changed(first: Encoded, second: Encoded) -> int:
 def add_up(parts: Iterable[tuple[Any, Path]], documents: int, vocab_size: int) -> Tally:
     """Join what `tally_shard` returned and saved for each shard of a corpus."""
     tally = Tally.empty(documents, vocab_size)
-    for (single_token_words, changed_documents, failures, examples), folder in parts:
+    for ((single_token_words, changed_documents, normalized, corrupted), examples), folder in parts:
         tally.counts += TokenCounts.load(folder)
         tally.sums += np.load(folder / "sums.npy")
         tally.single_token_words += single_token_words
         tally.changed_documents += changed_documents
-        tally.failures += failures
-        tally.examples = (tally.examples + examples)[:EXAMPLES]
+        tally.normalized += normalized
+        tally.corrupted += corrupted
+        corrupted_first = sorted(tally.examples + examples, key=lambda one: not one["corrupted"])
+        tally.examples = corrupted_first[:EXAMPLES]
     return tally

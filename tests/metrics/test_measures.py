@@ -1,16 +1,18 @@
 import json
 import sys
+import unicodedata
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.metrics.bootstrap import group_sums, interval, resample
 from corpus_pipeline.metrics.evaluation import gini, renyi_efficiency
-from corpus_pipeline.metrics.round_trip import RoundTrip, first_difference
+from corpus_pipeline.metrics.round_trip import RoundTrip
 from corpus_pipeline.metrics.tally import count_changed
+from corpus_pipeline.metrics.text_changes import example, first_difference, is_corrupted
 from corpus_pipeline.metrics.whole_words import count_single_token_words
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from tests.metrics.tiny_tokenizers import byte_bpe, space_prepending, word_piece
@@ -78,8 +80,39 @@ def test_round_trip_failures_match_decoding_each_document(encoders, name, docume
 def test_a_difference_far_into_a_document_is_shown_in_place():
     found = first_difference("x" * 500 + "\u0958 end", "x" * 500 + "\u0915\u093c end")
     assert found["text"] == "x" * 24 + "\u0958 end"
-    assert found["change"] == "U+0958 becomes U+0915"
-    assert first_difference("a ", "a")["change"] == "U+0020 becomes the end"
+
+
+@pytest.mark.parametrize(
+    ("text", "decoded", "corrupted", "change"),
+    [
+        ("\u0958\u0915", "\u0915\u093c\u0915", False, "U+0958 becomes U+0915 U+093C"),
+        ("cafe\u0301 x", "caf\xe9 x", False, "U+0065 U+0301 becomes U+00E9"),
+        ("ज\u094d\u093c x", "ज\u093c\u094d x", False, "U+094D U+093C becomes U+093C U+094D"),
+        ("a  b", "a b", False, "U+0020 is removed"),
+        ("a ", "a", False, "U+0020 is removed"),
+        ("Word", "word", False, "U+0057 becomes U+0077"),
+        ("र्\u200dया", "र्या", True, "U+200D is removed"),
+        ("भारतीय", "भारत ीय", True, "U+0020 is added"),
+        ("कुल", "कल", True, "U+0941 is removed"),
+        ("a b", "ab", True, "U+0020 is removed"),
+        ("x", "", True, "U+0078 is removed"),
+        # The corruption is named, though a normalisation comes first.
+        ("The  ﬁne caf\xe9 x", "the fine cafe x", True, "U+00E9 becomes U+0065"),
+        ("A " * 200 + "z", "a " * 200 + "[UNK]", True, "U+007A becomes U+005B U+0055 U+004E …"),
+    ],
+)
+def test_a_change_is_classed_and_named(text, decoded, corrupted, change):
+    found = example(text, decoded)
+    assert (found["corrupted"], found["change"]) == (corrupted, change)
+
+
+@given(*[st.text("aA \n\xe9\u0301\xa8ß", max_size=6)] * 2)
+def test_any_change_has_an_example_that_quotes_both_texts(text, decoded):
+    assume(text != decoded)
+    found = example(text, decoded)
+    assert found["text"] in text and found["decoded"] in decoded
+    assert found["text"] != found["decoded"] and found["change"].startswith("U+")
+    assert not is_corrupted(text, unicodedata.normalize("NFKC", text.upper()))
 
 
 def test_both_excerpts_end_at_the_same_word():

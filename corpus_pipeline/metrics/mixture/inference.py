@@ -23,6 +23,9 @@ from corpus_pipeline.tokenizer.vocabulary import show_token
 MIN_MERGES = 100
 MAX_MERGES = 6000  # later ones are too rare to measure on a few megabytes
 _DECIMALS = 5  # far above the noise of floating point, which differs between machines
+# A share that is held at a bound is the same in every resample, and known mixtures show errors of
+# this size that resampling does not. So an interval reaches at least this far on each side.
+_RESOLUTION = 0.001
 _WINDOW, _JUMP = 50, 4  # an extension's first merges are so many times commoner than those before
 _FREQUENT, _FREQUENT_RATE = 50, 2e-4  # and they occur so often in all, and per byte
 
@@ -60,7 +63,9 @@ def infer(merges: Merges, candidates: Mapping[str, Tally], seed: int) -> Inferen
     if all(np.count_nonzero(tally.bytes) >= MIN_DOCUMENTS for tally in tallies):
         resampled = resampled_shares(fit, _samples(merges, tallies, fit, seed))
         lows, highs = np.quantile(resampled, [0.025, 0.975], axis=0)
-        ends = _rounded(np.minimum(lows, fit.shares)), _rounded(np.maximum(highs, fit.shares))
+        lows = np.minimum(lows, fit.shares - _RESOLUTION).clip(0)
+        highs = np.maximum(highs, fit.shares + _RESOLUTION).clip(max=1)
+        ends = _rounded(lows), _rounded(highs)
         intervals = dict(zip(candidates, zip(*ends, strict=True), strict=True))
     shares = dict(zip(candidates, _rounded(fit.shares), strict=True))
     return Inference(shares, intervals, fitted, extended_at, _unexplained(merges, fit))

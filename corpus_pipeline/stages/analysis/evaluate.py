@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _ONE_A_LINE = "Load plain text with `document_per: line`"
 _PAIR_METRICS = (
     "documents bytes words tokens single_token_words utilisation renyi_efficiency "
-    "partial_characters unknown_tokens lost_bytes round_trip_failures"
+    "partial_characters unknown_tokens lost_bytes round_trip_failures round_trip_normalized "
+    "round_trip_corrupted"
 )
 
 
@@ -35,7 +36,7 @@ class Evaluate(Stage):
     """
 
     output_type = Output
-    output_revision = 3
+    output_revision = 4
     prints_names = True
     headline = ("*.tokens_per_word", "*.gini", "*.worst_premium")
     reported_files = ("profiles.json",)
@@ -71,7 +72,7 @@ class Evaluate(Stage):
             yield from [f"{name}.gini", f"{name}.worst_premium"] * self.parallel
 
     def libraries(self) -> tuple[str, ...]:
-        return ("tokenizers",)
+        return ("tokenizers", "regex", "unicodedata")
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         if self.reference and not self.parallel:

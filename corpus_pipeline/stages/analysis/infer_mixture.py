@@ -13,6 +13,7 @@ from pydantic import Field
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json
+from corpus_pipeline.metrics.mixture import MIN_EXPLAINED
 from corpus_pipeline.stages.base import Job, Stage
 from corpus_pipeline.stages.fields import Ref, TextList
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, Output, TokenizerOutput
@@ -23,8 +24,6 @@ from corpus_pipeline.units import listed
 if TYPE_CHECKING:
     from corpus_pipeline.metrics.mixture.inference import Inference
 
-MIN_EXPLAINED = 0.95
-
 
 class InferMixture(Stage):
     """Estimate each candidate corpus's share of the bytes that a tokenizer was trained on.
@@ -34,6 +33,7 @@ class InferMixture(Stage):
     """
 
     output_type = Output
+    output_revision = 2
     prints_names = True
     metric_globs = "*.share *.share_low *.share_high explained_merges fitted_merges"
     headline = ("*.share", "explained_merges")
@@ -103,15 +103,11 @@ def _warnings(found: Inference) -> Iterator[str]:
     from corpus_pipeline.metrics.bootstrap import MIN_DOCUMENTS
 
     if found.explained < MIN_EXPLAINED:
-        tokens = [merge["token"] for merge in found.unexplained]
-        # Whole words say more about a source than its first merges, which are often stray bytes.
-        telling = sorted(tokens, key=lambda token: "\\" in token or len(token) < 4)
-        examples = listed((f"'{token}'" for token in telling), 8)
         yield (
             f"a large source seems to be missing: no candidate explains {1 - found.explained:.0%} "
-            f"of the first {found.fitted_merges:,} merges, such as {examples}. Its share is "
-            "credited to the others. Unless those merges were added by hand, add text like that "
-            "to inputs. unexplained_merges.json lists them all."
+            f"of the first {found.fitted_merges:,} merges, which unexplained_merges.json lists. "
+            "Its share is credited to the others. Unless those merges were added by hand, add "
+            "text like them to inputs."
         )
     if found.extended_at:
         yield (

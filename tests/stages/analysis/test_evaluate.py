@@ -54,6 +54,8 @@ def test_each_metric_of_a_byte_level_tokenizer(evaluate, bpe):
         "unknown_tokens": 0,
         "lost_bytes": 0,
         "round_trip_failures": 0,
+        "round_trip_normalized": 0,
+        "round_trip_corrupted": 0,
     }
     assert metrics == {f"bpe.text.{key}": value for key, value in expected.items()}
 
@@ -61,13 +63,15 @@ def test_each_metric_of_a_byte_level_tokenizer(evaluate, bpe):
 @pytest.mark.library
 def test_unknown_tokens_and_changed_text_are_counted_and_shown(evaluate, tmp_path):
     pieces = {"bert": word_piece(tmp_path / "bert", "a", "##b")}
-    run = evaluate(pieces, {"text": ["a ab", "a Ab", "a zz"]})
-    assert run.metrics["scores"]["bert.text.unknown_tokens"] == 1 / 8
-    assert run.metrics["scores"]["bert.text.round_trip_failures"] == 2
+    run = evaluate(pieces, {"text": ["a ab", *["a Ab"] * 4, "a zz"]})
+    assert run.metrics["scores"]["bert.text.unknown_tokens"] == 1 / 17
+    kinds = ("failures", "normalized", "corrupted")
+    assert [run.metrics["scores"][f"bert.text.round_trip_{kind}"] for kind in kinds] == [5, 4, 1]
     examples = json.loads((run.path / "scores" / "round_trip_failures.json").read_bytes())
     assert [(e["place"], e["text"], e["decoded"]) for e in examples] == [
+        ("text.jsonl:6", "a zz", "a [UNK]"),
         ("text.jsonl:2", "a Ab", "a ab"),
-        ("text.jsonl:3", "a zz", "a [UNK]"),
+        ("text.jsonl:3", "a Ab", "a ab"),
     ]
 
 

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+import regex
 
 import corpus_pipeline
 from corpus_pipeline.errors import ConfigError, PipelineError
@@ -57,17 +58,26 @@ def test_an_absent_candidate_gets_next_to_nothing(infer, absent):
     assert metrics[f"{absent}.share"] < 0.01
 
 
+def test_a_share_that_is_held_at_a_bound_has_an_interval_around_the_truth(infer):
+    metrics, _, _ = infer(trained_on(english=1), ["english", "hindi"])
+    assert 0 == metrics["hindi.share_low"] < metrics["hindi.share_high"]
+    assert metrics["english.share_low"] < metrics["english.share_high"] == 1
+
+
 def test_a_missing_source_is_warned_of_and_its_merges_are_shown(infer):
     stages = trained_on(hindi=2, english=5, code=3) | {"report": {"kind": "report"}}
     metrics, warnings, path = infer(stages, ["english", "code"])
     assert metrics["english.share"] == pytest.approx(5 / 8, abs=0.01)
-    assert "a large source seems to be missing" in warnings and "' में'" in warnings
+    assert "a large source seems to be missing" in warnings and warnings.isascii()
     merges = json.loads((path / "found" / "unexplained_merges.json").read_text())
     assert len(merges) == round((1 - metrics["explained_merges"]) * metrics["fitted_merges"])
     assert not any(
         merge["token"].strip().isascii() and "\\" not in merge["token"] for merge in merges
     )
-    assert "no candidate explains (found)" in (path / "report" / "report.md").read_text()
+    text = (path / "report" / "report.md").read_text()
+    assert not regex.search(r"\p{Devanagari}", text + (path / "report" / "report.json").read_text())
+    for start in (0, text.index("## Inferred mixture")):  # the warning comes before any share
+        assert text.index("source seems to be missing", start) < text.index("62.", start)
 
 
 def test_a_rank_file_has_the_shares_of_its_merges(infer, bpe, tmp_path):
