@@ -1,7 +1,10 @@
-"""The tables and sections that the HTML and the Markdown both render. All their text is plain."""
+"""The tables and sections that the HTML and the Markdown both render.
+
+Headers and cells are plain text. In titles, notes and cautions, backticks enclose code.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corpus_pipeline.report.figures.charts import Chart
 from corpus_pipeline.report.formats import Column
@@ -22,6 +25,7 @@ class Cell(NamedTuple):
     style: str = ""  # a CSS class
     changes: Sequence[Sequence[int]] | None = None  # for quoted text, the ranges to highlight
     bar: Bar | None = None
+    is_prose: bool = False  # one of our sentences, in which backticks enclose code
     histogram: Sequence[int] = ()  # documents by the bit length of their size
 
 
@@ -37,9 +41,10 @@ class Table:
         *,
         text_columns: int = 1,
         terms: Sequence[Column] = (),  # to explain below it
-        quotes_text: bool = False,  # then the Markdown, which CI posts, has only its note
+        caution: str = "",  # stands above the figures that it undermines
+        quotes_text: bool = False,  # then the Markdown, which CI posts, has only its title and note
     ) -> None:
-        self.title, self.header, self.note = title, header, note
+        self.title, self.header, self.note, self.caution = title, header, note, caution
         self.rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in rows]
         self.text_columns, self.terms, self.quotes_text = text_columns, terms, quotes_text
 
@@ -52,9 +57,16 @@ class Table:
         ]
 
 
-class Section:
-    """A titled part of the report, without the tables that have no rows. Markdown skips charts."""
+class Drawing(NamedTuple):
+    """A figure with its own template, which reads `block.data`."""
 
-    def __init__(self, title: str, blocks: Iterable[Table | Chart | None]) -> None:
+    template: str
+    data: Any
+
+
+class Section:
+    """A titled part of the report, without its empty tables. Markdown has only tables."""
+
+    def __init__(self, title: str, blocks: Iterable[Table | Chart | Drawing | None]) -> None:
         self.title = title
-        self.blocks = [b for b in blocks if isinstance(b, Chart) or (b and b.rows)]
+        self.blocks = [b for b in blocks if isinstance(b, Chart | Drawing) or (b and b.rows)]

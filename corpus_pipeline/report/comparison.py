@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from corpus_pipeline.metrics.ranking import Figures, Rank, rank
+from corpus_pipeline.metrics.ranking import Figures, Model, Rank, rank
 from corpus_pipeline.metrics.size_steps import Point, Step, size_steps
 from corpus_pipeline.report.formats import BYTES_PER_TOKEN, COLUMNS, TOKENS_PER_WORD, Column
+from corpus_pipeline.report.limits import Breach, breaches, encoded_by
 from corpus_pipeline.report.summary import StageSummary, Summary
 
 # On parallel news, spaced scripts reach 26 bytes a word (Tamil); unspaced ones start at 52.
 _UNSPACED_BYTES_PER_WORD = 40
 _FEATURED = 6
 _LEADERS = 3
-_TEXT_METRICS = ("documents", "bytes", "characters", "words")  # no tokenizer can change these
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,15 @@ class Score:
         low, high = (self.figures.get(f"{column.key}_{end}") for end in ("low", "high"))
         return None if low is None or high is None else (low, high)
 
+    def ratio_interval(self, other: "Score") -> tuple[float, float] | None:
+        """Return the interval of its tokens over the other's, if either has the fewest of all."""
+        ours, theirs = (score.profile.get("against_best") for score in (self, other))
+        if ours and ours["tokenizer"] == other.tokenizer:
+            return ours["low"], ours["high"]
+        if theirs and theirs["tokenizer"] == self.tokenizer:
+            return 1 / theirs["high"], 1 / theirs["low"]
+        return None
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -77,12 +86,39 @@ class Standing:
 
     tokenizer: str
     scores: Sequence[Score]
-    failed_checks: Sequence[str]  # their messages
+    breaches: Sequence[Breach]
+    model: Model | None
+
+    @property
+    def failed(self) -> list[Breach]:
+        return [breach for breach in self.breaches if breach.rules_out]
+
+    @property
+    def beyond_others(self) -> list[Breach]:
+        """Its breaches of limits that other tokenizers were checked against, and met."""
+        return [breach for breach in self.breaches if not breach.rules_out]
 
     @cached_property
     def rank(self) -> Rank:
         figures = [score.figures for score in self.scores]
-        return rank(figures, self.scores[0].vocab_size, bool(self.failed_checks))
+        return rank(figures, self.scores[0].vocab_size, bool(self.failed))
+
+    @property
+    def token_cost(self) -> float:
+        return self.model.token_cost(self.rank.vocab_size) if self.model else 1
+
+    @property
+    def cost(self) -> float:
+        """What it is ranked by: compute if the model is known, and otherwise tokens."""
+        return self.token_cost * self.rank.tokens
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        return {score.corpus: self.token_cost * score.rank.tokens for score in self.scores}
+
+    def wins_over(self, other: "Standing") -> list[str]:
+        """Return the corpora on which it costs less."""
+        return [corpus for corpus, cost in self.costs.items() if cost < other.costs[corpus]]
 
     def worst(self, key: str) -> float:
         return max(score.number(key) for score in self.scores)
@@ -109,12 +145,13 @@ class Comparison:
         # Only text, as opposed to token files, that every tokenizer encoded can rank them.
         complete = (panel for panel in self.panels if len(panel.scores) == len(tokenizers))
         shared = [panel.corpus for panel in complete if panel.best.number("bytes_per_token")]
+        beyond = breaches(summary, dict.fromkeys(tokenizers))
         standings = (
-            Standing(name, [self.scores[name, c] for c in shared], _failed_checks(summary, name))
+            Standing(name, [self.scores[name, c] for c in shared], beyond[name], summary.model)
             for name in tokenizers
             if shared
         )
-        self.standings = sorted(standings, key=lambda standing: standing.rank)
+        self.standings = sorted(standings, key=lambda s: s.rank._replace(tokens=s.cost))
         self.ranking = [standing.tokenizer for standing in self.standings] or tokenizers
 
     @cached_property
@@ -126,13 +163,17 @@ class Comparison:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """The steps up in size among the usable tokenizers. The last one ends at the best."""
+        """The steps up in size among the usable tokenizers."""
         usable = (standing for standing in self.standings if standing.rank.usable)
         return size_steps(Point(s.rank.vocab_size, s.rank.tokens, s.tokenizer) for s in usable)
 
     def overall(self, tokenizer: str, key: str) -> float | None:
         """Return a metric of a tokenizer over all corpora, such as `gini`."""
         return self.stage.metrics.get(f"{tokenizer}.{key}") if self.stage else None
+
+    @property
+    def baseline(self) -> str | None:
+        return self.stage.input("baseline") if self.stage else None
 
     @property
     def reference(self) -> str | None:
@@ -148,27 +189,8 @@ def comparisons(summary: Summary) -> list[Comparison]:
     return [*found, Comparison(summary, None, counts)] if counts else found
 
 
-def _failed_checks(summary: Summary, tokenizer: str) -> list[str]:
-    """Return the messages of failed checks on a tokenizer's own metrics, or on what it encoded."""
-    messages = []
-    for check in summary.failed:
-        name, _, key = check["metric"].partition(".")
-        encoded = key.startswith(f"{tokenizer}.") or _encoded_by(summary, name) == tokenizer
-        if name == tokenizer or (encoded and key.rpartition(".")[2] not in _TEXT_METRICS):
-            messages.append(check["message"])
-    return messages
-
-
-def _encoded_by(summary: Summary, name: str) -> str | None:
-    """Return the tokenizer behind a stage's counts or token files."""
-    stage = summary.stages.get(name)
-    if stage is None or stage.returns not in ("counts", "tokens"):
-        return None
-    return stage.input("tokenizer") or _encoded_by(summary, stage.input("input") or "")
-
-
 def _counted(summary: Summary, stage: StageSummary) -> Score:
-    name, corpus = _encoded_by(summary, stage.name) or stage.name, stage.input("input") or ""
+    name, corpus = encoded_by(summary, stage.name) or stage.name, stage.input("input") or ""
     return Score(name, stage.metrics.get("vocab_size"), corpus, stage, stage.metrics, stage.profile)
 
 

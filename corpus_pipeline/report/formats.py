@@ -1,10 +1,11 @@
 """How names, text and figures are written for people, in every kind of report."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from corpus_pipeline.metrics.ranking import Figures
-from corpus_pipeline.units import show_bytes, show_number
+from corpus_pipeline.units import listed, show_bytes, show_number
 
 
 class Column(NamedTuple):
@@ -28,11 +29,20 @@ WORST_PREMIUM = Column(
     "The most expensive language's tokens, as a multiple of the reference language's.",
 )
 GINI = Column("gini", "Gini", "How unequal the languages' token counts are. At 0, all are equal.")
+NORMALIZED = Column(
+    "round_trip_normalized",
+    "Normalised",
+    "Documents that decode to the same text, but for Unicode form, letter case or white space.",
+)
 # Any value above zero in these deserves a look.
 LOSS_COLUMNS = (
     Column("unknown_tokens", "Unknown tokens", "Stand for text that has no token.", True),
     Column("lost_bytes", "Lost bytes", "Have no token, and are dropped without a trace.", True),
-    Column("round_trip_failures", "Round-trip failures", "Documents that decode to other text."),
+    Column(
+        "round_trip_corrupted",
+        "Corrupted",
+        "Documents that decode to other text, beyond normalisation.",
+    ),
     Column("changed_documents", "Changed ids", "Documents whose ids are not the baseline's.", True),
 )
 COLUMNS = (
@@ -54,8 +64,14 @@ COLUMNS = (
         "Tokens that hold part of a character's bytes. Many mean a poorly covered script.",
         True,
     ),
+    NORMALIZED,
     *LOSS_COLUMNS,
 )
+
+
+def named(names: Iterable[str], limit: int = 3) -> str:
+    """List names for a sentence, each between the backticks that set it as code."""
+    return listed((f"`{name}`" for name in names), limit)
 
 
 def split_code(text: str) -> list[tuple[str, bool]]:

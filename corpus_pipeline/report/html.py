@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from corpus_pipeline.report.comparison import Comparison, comparisons
 from corpus_pipeline.report.figures import colouring, graph, plots
 from corpus_pipeline.report.figures.charts import Palette
-from corpus_pipeline.report.formats import show_headline, split_code
-from corpus_pipeline.report.recommendation import recommendations
+from corpus_pipeline.report.findings.opening import opening
+from corpus_pipeline.report.formats import named, show_headline, split_code
 from corpus_pipeline.report.sections import scores, sections
 from corpus_pipeline.report.summary import Summary
 from corpus_pipeline.terminal import visible
@@ -19,20 +19,21 @@ PICTURED_CORPORA = 24
 LISTED_VOCABULARIES = 12
 
 
-def render_page(summary: Summary) -> str:
+def render_page(summary: Summary, *, quote_text: bool = True) -> str:
     found, known, palette = comparisons(summary), summary.merged("vocabularies"), Palette()
     tokenizers = listed_tokenizers(summary, found)
     for name in tokenizers:
         palette.style(name)  # the best ones get the first colours
     environment = _environment()
     environment.globals.update(colouring=colouring, graph=graph, plots=plots, palette=palette)
+    environment.globals.update(quote_text=quote_text)
     return environment.get_template("page.html").render(
         summary=summary,
         comparisons=found,
-        answers=recommendations(summary, found),
+        answers=opening(summary, found),
         sections=sections(summary, found),
         scores=scores,
-        vocabularies={name: known[name] for name in tokenizers if name in known},
+        vocabularies={name: known[name] for name in tokenizers if name in known and quote_text},
         pictured_corpora=PICTURED_CORPORA,
     )
 
@@ -52,6 +53,7 @@ def _environment() -> Environment:
         "counted": counted,
         "headline": show_headline,
         "listed": listed,
+        "named": named,
         "number": show_number,
         "of": _percent_of,
         "split_code": split_code,

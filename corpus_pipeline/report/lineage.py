@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from corpus_pipeline.names import stage_of
+from corpus_pipeline.report.formats import named
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import listed, show_bytes
 
@@ -12,22 +13,25 @@ _Route = tuple[str, frozenset[str]]
 
 
 def describe(summary: Summary, name: str) -> str:
-    """Say how a tokenizer was made, as in `trained on 2 MB of news with the o200k pattern`."""
+    """Say how a tokenizer was made, to follow "The tokenizer was"."""
     stage = summary.stages[name]
     if not stage.inputs:
-        source = f"{stage.origin} on the Hugging Face Hub" if stage.origin else "local files"
+        source = f"`{stage.origin}` on the Hugging Face Hub" if stage.origin else "local files"
         return f"loaded from {source}"
     parents = [ref for ref in stage.references if ref in summary.returning("tokenizer")]
-    parent = f"{parents[0]}, which was {describe(summary, parents[0])}" if parents else ""
+    parent = f"`{parents[0]}`, which was {describe(summary, parents[0])}" if parents else ""
     if "curve" not in stage.profile:
-        return f"made by {stage.kind} from {parent or listed(stage.references)}"
-    corpus = stage.input("input")
-    if corpus in summary.returning("word counts"):
-        corpus = summary.stages[corpus].input("input")
-    made = (
-        f"trained on {_training_size(summary, stage)} of text from {corpus} with {_recipe(stage)}"
-    )
+        return f"made by a `{stage.kind}` stage from {parent or named(stage.references)}"
+    size, corpus = _training_size(summary, stage), training_corpus(summary, stage)
+    made = f"trained on {size} of the corpus `{corpus}` with {_recipe(stage)}"
     return f"{made}, extending {parent}" if parent else made
+
+
+def training_corpus(summary: Summary, stage: StageSummary) -> str:
+    """Return the corpus that a training read, or whose word counts it read."""
+    name = stage.input("input") or ""
+    counted = summary.returning("word counts").get(name)
+    return (counted and counted.input("input")) or name
 
 
 def describe_briefly(summary: Summary, name: str) -> str:
@@ -35,7 +39,7 @@ def describe_briefly(summary: Summary, name: str) -> str:
     if stage and "curve" in stage.profile:
         return f"{_training_size(summary, stage)}, {_recipe(stage).removeprefix('the ')}"
     if stage and stage.inputs:
-        return f"{stage.kind} of {stage.references[0]}"
+        return f"{stage.kind} ← {stage.references[0]}"
     return (stage and stage.origin) or ""
 
 

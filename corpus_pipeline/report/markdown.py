@@ -1,17 +1,17 @@
-"""The report as Markdown, for a pull request or a CI job's summary."""
+"""The report as Markdown, for a pull request or a CI job's summary. It quotes no corpus text."""
 
 import re
 from collections.abc import Iterator
 
 from corpus_pipeline.report.blocks import Cell, Table
 from corpus_pipeline.report.comparison import Comparison, comparisons
-from corpus_pipeline.report.figures.colouring import highlighted
-from corpus_pipeline.report.formats import show_headline, split_code
-from corpus_pipeline.report.recommendation import Recommendation, recommendations
+from corpus_pipeline.report.findings.opening import Answer, opening
+from corpus_pipeline.report.findings.recommendation import Recommendation
+from corpus_pipeline.report.formats import named, show_headline, split_code
 from corpus_pipeline.report.sections import scores, sections
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.terminal import visible
-from corpus_pipeline.units import listed, show_number
+from corpus_pipeline.units import show_number
 
 _CORPUS_TABLES = 3  # with more corpora, one matrix takes the place of a table for each
 _MARKUP = re.compile(
@@ -28,7 +28,7 @@ def escape(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Escape one of our sentences, but keep its code spans. Not for use in a table."""
+    """Escape one of our sentences, but keep its code spans. In a table, they must hold no `|`."""
     return "".join(f"`{visible(s)}`" if code else escape(s) for s, code in split_code(text))
 
 
@@ -41,9 +41,16 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield f"# {escape(summary.name)}"
     if summary.checks:
         yield f"**{summary.verdict}.**"
-    for answer in (given := recommendations(summary, found)):
-        yield f"## {escape(answer.heading + f' ({answer.comparison.name})' * (len(given) > 1))}"
-        yield from _recommendation(summary, answer)
+    answers = opening(summary, found)
+    several = sum(isinstance(answer, Recommendation) for answer in answers) > 1
+    for answer in answers:
+        if isinstance(answer, Answer):
+            yield f"## {answer.question}"
+            yield from map(prose, answer.sentences)
+        else:
+            which = f" ({answer.comparison.name})" if several else ""
+            yield f"## {escape(answer.heading + which)}"
+            yield from _recommendation(summary, answer)
     if summary.checks:
         checks = sorted(summary.checks, key=lambda check: check["passed"])
         yield "## Checks"
@@ -51,7 +58,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield from _table(Table("", ("Result", "Check"), rows, text_columns=2))
     if warnings := summary.warnings.items():
         yield "## Warnings"
-        yield "\n".join(f"- **{escape(listed(names))}:** {prose(text)}" for text, names in warnings)
+        yield "\n".join(f"- **{prose(named(names))}:** {prose(text)}" for text, names in warnings)
     for comparison in found:
         yield f"## {escape(comparison.title)}"
         yield from _comparison(comparison)
@@ -71,26 +78,26 @@ def _blocks(summary: Summary) -> Iterator[str]:
 
 
 def _table(table: Table, *, explained: bool = True) -> Iterator[str]:
+    if not (columns := table.columns(drawings=False)):
+        return
+    yield f"### {prose(table.title)}" if table.title else ""
+    yield f"**Caution:** {prose(table.caution)}" if table.caution else ""
     if table.quotes_text:
         yield prose(table.note)
-        return
-    if not (columns := table.columns(drawings=False)):
         return
     lines = [
         [escape(table.header[at]) for at in columns],
         ["---" if at < table.text_columns else "--:" for at in columns],
         *([_cell(row[at]) for at in columns] for row in table.rows),
     ]
-    yield f"### {escape(table.title)}" if table.title else ""
     yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
     yield prose(table.note)
     if explained:
-        yield "\n".join(f"- **{term.label}:** {prose(term.meaning)}" for term in table.terms)
+        yield "\n".join(f"- **{prose(term.label)}:** {prose(term.meaning)}" for term in table.terms)
 
 
 def _cell(cell: Cell) -> str:
-    runs = highlighted(cell.text, cell.changes) if cell.changes else [(cell.text, False)]
-    text = "".join(f"<ins>{escape(run)}</ins>" if changed else escape(run) for run, changed in runs)
+    text = prose(cell.text) if cell.is_prose else escape(cell.text)
     return f"{text} ({escape(cell.detail)})" if cell.detail else text
 
 
@@ -112,8 +119,6 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
             yield from _table(scores.corpus_scores(panel), explained=panel is comparison.panels[-1])
     if comparison.reference:
         yield from _table(scores.evenness(comparison))
-    # One example is enough, since a tokenizer that lowercases fails alike everywhere.
-    yield from _table(scores.round_trip_failures(comparison.scores.values(), examples=1))
 
 
 def _stage(stage: StageSummary) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from corpus_pipeline.metrics.ranking import Figures
+from corpus_pipeline.metrics.ranking import Figures, Model
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.units import counted
 
@@ -113,14 +113,19 @@ class Summary:
     name: str
     checks: Sequence[Mapping[str, Any]]  # metric, value, min, max, passed, message
     stages: Mapping[str, StageSummary]  # each after its inputs
+    model: Model | None = None  # with one, tokenizers are ranked by compute
 
     @classmethod
     def of(
-        cls, name: str, checks: Sequence[Mapping[str, Any]], stages: Iterable[StageSummary]
+        cls,
+        name: str,
+        checks: Sequence[Mapping[str, Any]],
+        stages: Iterable[StageSummary],
+        model: Model | None = None,
     ) -> "Summary":
         by_name = {stage.name: stage for stage in stages}
         graph = {name: list(map(stage_of, stage.references)) for name, stage in by_name.items()}
-        return cls(name, checks, {name: by_name[name] for name in inputs_first(graph)})
+        return cls(name, checks, {name: by_name[name] for name in inputs_first(graph)}, model)
 
     def returning(self, label: str) -> dict[str, StageSummary]:
         """Return the stages whose output has this type, such as `corpus`."""
@@ -159,6 +164,7 @@ class Summary:
             "name": self.name,
             "passed": not self.failed,
             "checks": self.checks,
+            "model": self.model._asdict() if self.model else None,
             "stages": {name: stage.to_json() for name, stage in self.stages.items()},
         }
 

@@ -2,6 +2,7 @@
 
 import corpus_pipeline
 from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
+from tests.support import ROOT
 
 MARKUP = "<img src=x></span>*B*|[a](b)&lt;"
 HINDI = "हिन्दी विकिपीडिया की क्षत्रिय स्त्रियाँ"
@@ -15,6 +16,8 @@ def run_in(folder, **options):
         lines = "".join(f"{line}{' ।' * n}\n" for n in range(20))
         (files / "private-lines.txt").write_text(lines, encoding="utf-8")
         (files / ".private-notes").write_text("hidden")
+    english = min((ROOT / "corpus_pipeline/builtin/text/english").iterdir())
+    (folder / "words.txt").write_text(english.read_text("utf-8") + "<img>\n" * 400, "utf-8")
     stages = {
         "text": {
             "kind": "load",
@@ -50,12 +53,24 @@ def run_in(folder, **options):
         "trimmed": {"kind": "remove_repeated_lines", "input": "twice", "min_documents": 2},
         "twice": {"kind": "mix", "inputs": ["mixed", "text-markup", "text-urdu"]},
         "unseen": {"kind": "decontaminate", "input": "mixed", "against": "text-markup"},
-        "report": {"kind": "report"},
+        "longer": {
+            "kind": "train_bpe",
+            "input": "text-markup",
+            "base": "own",
+            "vocab_size": 300,
+            "pattern": "none",
+        },
+        "words": {"kind": "load", "path": str(folder / "words.txt"), "document_per": "line"},
+        "large": {"kind": "train_bpe", "input": "words", "vocab_size": 500, "pattern": "none"},
+        "prose": {"kind": "load", "path": "builtin:english", "document_per": "paragraph"},
+        "guess": {"kind": "infer_mixture", "tokenizer": "large", "inputs": ["prose", "text-hindi"]},
+        "report": {"kind": "report", "model_parameters": "1M", "model_width": 64},
+        "discreet": {"kind": "report", "quote_text": False},
     }
-    checks = [{"metric": "own.vocab_size", "min": 1}, {"metric": "own.vocab_size", "max": 5}]
+    checks = [{"metric": "own.vocab_size", "min": 1}, {"metric": "own.learned_tokens", "max": 5}]
     config = {"name": "everything", "stages": stages, "checks": checks}
     return corpus_pipeline.run(config, out=folder / "run", cache_dir=folder / "cache", **options)
 
 
-def read(run, name):
-    return (run.path / "report" / name).read_text(encoding="utf-8")
+def read(run, name, stage="report"):
+    return (run.path / stage / name).read_text(encoding="utf-8")

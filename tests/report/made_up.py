@@ -1,5 +1,7 @@
 """Summaries of runs that never ran, for testing what is said about them."""
 
+from dataclasses import asdict
+
 from corpus_pipeline.report.summary import StageSummary, Summary
 
 RETURNS = dict.fromkeys(["load", "split", "sample", "mix", "drop_shouting"], "corpus") | {
@@ -45,8 +47,13 @@ def evaluation(tokens, sizes=None, profiles=None, baseline=(), **extra):
 
 
 def failed(metric):
-    return {"metric": metric, "passed": False, "message": f"{metric} is too high"}
+    unknown = dict.fromkeys(["value", "min", "max"])
+    return {"metric": metric, "passed": False, "message": f"{metric} is too high", **unknown}
 
 
-def summary(*stages, checks=(), name="run"):
-    return Summary.of(name, checks, stages)
+def checked(checks, stages):
+    return [asdict(check.evaluate({s.name: s.metrics for s in stages})) for check in checks]
+
+
+def summary(*stages, checks=(), name="run", model=None):
+    return Summary.of(name, checks, stages, model)

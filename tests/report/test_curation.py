@@ -34,10 +34,16 @@ def test_only_the_page_quotes_what_was_found(run_stages, load_documents):
         escape(QUESTION),
     ):
         assert quoted in page
-    assert "<code>unique</code> dropped 1 of 4 documents (25.0%), in 1 group." in page
+    assert "stage <code>unique</code> dropped 1 of 4 documents (25.0%), in 1 group." in page
     assert "`unique` dropped 1 of 4 documents" in markdown
     assert "| exam | 2 | 1 | 50.0% |" in markdown
-    assert "decontaminate of unique)" in markdown
+    assert "decontaminate ← unique)" in markdown
+    assert markdown.split("\n\n")[1:3] == [
+        "## What did curation keep?",
+        "From the corpus `web` to `clean`, curation keeps 2 of 4 documents (50.0%), with 43.4% of "
+        "the bytes, and no stage drops more than `unique`, with 1.",
+    ]
+    assert round(run.metrics["clean"]["bytes"] / run.metrics["web"]["bytes"], 3) == 0.434
     for text in (markdown, read(run, "report.json")):
         assert not [word for word in ("story5", "banner", "question") if word in text]
 

@@ -31,7 +31,7 @@ def test_a_warnings_backticks_enclose_code():
 
 
 def test_the_answer_and_failed_checks_come_first():
-    checks = [{"passed": True, "message": "fine"}, failed("x.bytes")]
+    checks = [failed("x.words") | {"passed": True, "message": "fine"}, failed("x.bytes")]
     scores = evaluation({"a": {"x": 200}, "b": {"x": 150}})
     text = render_markdown(summary(stage("x", "load"), scores, checks=checks))
     texts = [

@@ -1,9 +1,10 @@
 import pytest
 
+from corpus_pipeline.config.checks import Bound, Check
 from corpus_pipeline.report.comparison import comparisons
+from corpus_pipeline.report.findings.recommendation import recommendations
 from corpus_pipeline.report.lineage import balanced_on, trained_on
-from corpus_pipeline.report.recommendation import recommendations
-from tests.report.made_up import evaluation, failed, stage, summary, training
+from tests.report.made_up import checked, evaluation, failed, stage, summary, training
 
 
 def answer(*stages, checks=()):
@@ -16,7 +17,8 @@ def test_the_fewest_tokens_win():
     found = answer(evaluation({"a": {"x": 200}, "b": {"x": 150}}))
     assert found.pick.tokenizer == "b"
     assert found.reasons == [
-        "b needs 25.0% fewer tokens than a on x: 1.500 tokens per word against 2.000."
+        "The tokenizer `b` needs 25.0% fewer tokens than `a` on the corpus `x`: "
+        "1.500 tokens per word against 2.000."
     ]
     assert not found.cautions
 
@@ -25,7 +27,7 @@ def test_a_large_corpus_does_not_outvote_a_small_one():
     found = answer(evaluation({"a": {"big": 9000, "tiny": 40}, "b": {"big": 10000, "tiny": 10}}))
     assert found.pick.tokenizer == "b"
     assert "47.3% fewer" in found.reasons[0]  # 1 - sqrt(10/9 * 1/4)
-    assert "a on big (by 10.0%)" in found.reasons[1]
+    assert "`a` on `big` (by 10.0%)" in found.reasons[1]
 
 
 @pytest.mark.parametrize(("low", "said"), [(0.99, "may be chance"), (1.01, "1.0% to 4.8%")])
@@ -38,28 +40,28 @@ def test_the_lead_is_judged_on_the_same_documents(low, said):
 def test_a_tokenizer_cannot_win_by_not_knowing_the_text():
     tokens = {"lossy": {"x": 100}, "whole": {"x": 300}}
     found = answer(evaluation(tokens, unknown_tokens={"lossy": 0.4}))
-    assert found.reasons[0].startswith("whole is the only one that covers the text.")
-    assert "lossy, which is ranked last: up to 40.0%" in found.cautions[0]
+    assert found.reasons[0] == "The tokenizer `whole` is the only one that is not ruled out."
+    assert "`lossy`: at worst, 40.0%" in found.cautions[0]
     assert found.comparison.panels[0].best.tokenizer == "whole"
 
 
 def test_a_winner_that_changes_text_comes_with_the_best_that_does_not():
     tokens = {"nfc": {"x": 100}, "exact": {"x": 110}}
-    found = answer(evaluation(tokens, round_trip_failures={"nfc": 3}))
+    found = answer(evaluation(tokens, round_trip_corrupted={"nfc": 3}))
     assert found.pick.tokenizer == "nfc"
     assert "3 of 10 documents" in found.cautions[0]
-    assert "exact, with 10.0% more tokens" in found.cautions[0]
+    assert "`exact`, with 10.0% more tokens" in found.cautions[0]
 
 
 def test_the_smallest_vocabulary_that_comes_close_is_offered():
     tokens = {"l": {"x": 100}, "m": {"x": 101}, "s": {"x": 102}, "xs": {"x": 120}}
     found = answer(evaluation(tokens, sizes={"l": 8000, "m": 4000, "s": 2000, "xs": 1000}))
-    assert "take s: 2,000 rows in place of 8,000" in found.reasons[-1]
+    assert "take `s`: 2,000 rows in place of 8,000" in found.reasons[-1]
 
 
 def test_a_tie_goes_to_the_smaller_vocabulary():
     found = answer(evaluation({"l": {"x": 100}, "s": {"x": 100}}, sizes={"l": 900, "s": 300}))
-    assert found.reasons[0].startswith("s needs as many tokens as l")
+    assert found.reasons[0].startswith("The tokenizer `s` needs as many tokens as `l`")
 
 
 def test_counts_of_different_corpora_are_not_ranked():
@@ -81,7 +83,7 @@ def test_training_text_is_traced_through_splits_and_samples():
     corpora = ["text", "other", "parts.train", "parts.holdout", "some"]
     seen = [name for name in corpora if trained_on(summary(*stages), "bpe", name)]
     assert seen == ["text", "parts.train", "some"]
-    assert "bpe overlaps text" in answer(*stages, evaluation({"bpe": {"text": 9}})).cautions[0]
+    assert "`bpe` overlaps `text`" in answer(*stages, evaluation({"bpe": {"text": 9}})).cautions[0]
 
 
 def test_a_sweep_features_its_leaders_and_its_last():
@@ -98,7 +100,7 @@ def test_a_trained_pick_is_set_against_the_best_existing_tokenizer():
     stages = [stage(name, "load_tokenizer") for name in ("old", "older")]
     tokens = {"new": {"x": 100}, "next": {"x": 150}, "old": {"x": 200}, "older": {"x": 400}}
     found = answer(*stages, evaluation(tokens))
-    assert found.reasons[1].startswith("It needs 50.0% fewer tokens than old, the best existing")
+    assert "50.0% fewer tokens than `old`, the best existing" in found.reasons[1]
 
 
 def test_dropped_text_counts_like_unknown_tokens():
@@ -106,7 +108,7 @@ def test_dropped_text_counts_like_unknown_tokens():
         evaluation({"drops": {"x": 100}, "whole": {"x": 300}}, lost_bytes={"drops": 0.2})
     )
     assert found.heading == "Use whole"
-    assert "drops, which is ranked last: up to 20.0% of a corpus's bytes" in found.cautions[0]
+    assert "`drops`: at worst, 20.0% of a corpus's bytes" in found.cautions[0]
 
 
 @pytest.mark.parametrize("metric", ["large.vocab_size", "scores.large.x.tokens", "n.entropy"])
@@ -116,9 +118,9 @@ def test_a_tokenizer_that_fails_a_check_is_not_recommended(metric):
         scores, stage("n", "count", {"tokens": 1}, tokenizer="large"), checks=[failed(metric)]
     )
     assert found.heading == "Use small"
-    assert found.reasons[0] == "small is the only one that passes its checks."
     assert found.cautions == [
-        f"A check rules out large, which is ranked last: {metric} is too high."
+        f"The tokenizer `large` is ruled out by a check: `{metric}` is too high. "
+        "It would be the best choice: it needs 50.0% fewer tokens than `small`."
     ]
 
 
@@ -126,6 +128,40 @@ def test_a_tokenizer_that_fails_a_check_is_not_recommended(metric):
 def test_a_failed_check_on_something_else_rules_out_no_tokenizer(metric):
     scores = evaluation({"small": {"x": 200}, "large": {"x": 100}})
     assert answer(scores, checks=[failed(metric)]).heading == "Use large"
+
+
+@pytest.mark.parametrize(
+    ("multiple_of", "heading"), [("scores.a.eng.tokens", "Use b"), ("x.bytes", "Use none of these")]
+)
+def test_a_limit_that_is_a_multiple_of_a_tokenizers_own_metric_is_each_ones_own(
+    multiple_of, heading
+):
+    tokens = {
+        "a": {"eng": 100, "hin": 120},
+        "b": {"eng": 200, "hin": 201},
+        "c": {"eng": 90, "hin": 130},
+    }
+    stages = [evaluation(tokens), stage("x", "load", {"bytes": 100})]
+    check = Check("scores.a.hin.tokens", {"max": Bound(1.05, multiple_of)})
+    assert answer(*stages, checks=checked([check], stages)).heading == heading
+
+
+def test_a_limit_on_one_count_holds_for_the_other_counts_of_that_corpus():
+    stages = [
+        stage(
+            f"n-{name}",
+            "count",
+            {"tokens": n, "bytes_per_token": 2, "entropy": entropy},
+            tokenizer=name,
+            input="x",
+        )
+        for name, n, entropy in (("a", 6, 5), ("b", 5, 6), ("c", 9, 1))
+    ]
+    found = answer(*stages, checks=checked([Check("n-a.entropy", {"max": Bound(4)})], stages))
+    assert found.heading == "Use c"
+    assert (
+        "is 6, above the max of 4 that follows from the check on `n-a.entropy`" in found.cautions[0]
+    )
 
 
 def test_none_is_recommended_if_none_is_usable():
@@ -138,7 +174,7 @@ def test_the_last_step_in_size_is_priced_in_embedding_rows():
     tokens = {"s": {"x": 200}, "m": {"x": 150}, "l": {"x": 135}}
     found = answer(evaluation(tokens, sizes={"s": 500, "m": 1000, "l": 2000}))
     assert found.reasons[1] == (
-        "The step up from m costs 1,000 embedding rows: 100 for each 1% of tokens saved, "
+        "The step up from `m` costs 1,000 embedding rows: 100 for each 1% of tokens saved, "
         "against 20 a step earlier."
     )
 
@@ -153,10 +189,10 @@ def test_an_extension_that_changes_the_ids_of_old_text_gets_a_caution():
     stages = extension(baseline="old")
     stages[-1].metrics.update({"new.hin.changed_documents": 1})
     found = answer(*stages)
-    assert "Every document of eng keeps the ids that old gives it." in found.reasons
+    assert "Every document of `eng` keeps the ids that `old` gives it." in found.reasons
     assert not found.cautions
     stages[-1].metrics.update({"new.eng.changed_documents": 0.184})
-    assert "changes the ids of 18.4% of the documents of eng," in answer(*stages).cautions[0]
+    assert "changes the ids of 18.4% of the documents of `eng`," in answer(*stages).cautions[0]
 
 
 def test_an_extension_with_no_baseline_is_not_taken_to_be_harmless():
@@ -165,8 +201,8 @@ def test_an_extension_with_no_baseline_is_not_taken_to_be_harmless():
 
 def test_the_pick_is_traced_to_its_text_and_its_repository():
     assert answer(*extension()).origin == (
-        "new was trained on 9 B of text from text with the o200k pattern, extending old, "
-        "which was loaded from owner/model on the Hugging Face Hub."
+        "The tokenizer `new` was trained on 9 B of the corpus `text` with the o200k pattern, "
+        "extending `old`, which was loaded from `owner/model` on the Hugging Face Hub."
     )
 
 
@@ -181,7 +217,7 @@ def test_measuring_on_the_text_that_was_balanced_on_gets_a_caution():
     seen = [name for name in corpora if balanced_on(summary(*stages), "bpe", name)]
     assert seen == ["news", "halves.train"]
     [caution] = answer(*stages, evaluation({"bpe": {"news": 9}})).cautions
-    assert caution.startswith("The `balance_on` text of bpe overlaps news")
+    assert caution.startswith("The `balance_on` text of `bpe` overlaps `news`")
 
 
 def test_one_file_loaded_twice_is_the_same_text():

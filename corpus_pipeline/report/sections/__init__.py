@@ -22,6 +22,7 @@ def sections(summary: Summary, found: Sequence[Comparison]) -> list[Section]:
         text.token_files(summary),
         tokenizers.vocabulary_size(summary, found),
         tokenizers.balancing(summary),
+        tokenizers.boilerplate(summary),
         text.corpora(summary),
         curation.near_duplicates(summary),
         curation.repeated_lines(summary),

@@ -45,7 +45,7 @@ def _groups(stage: StageSummary) -> Table:
         "Its `duplicate_groups.json` has the largest, and its `dropped.jsonl` every match."
     )
     header = ["Duplicates", "First in the group", "First duplicate, with the differences marked"]
-    title = f"Largest groups in {stage.name}"
+    title = f"Largest groups in `{stage.name}`"
     return Table(title, header, rows, note, text_columns=3, quotes_text=True)
 
 
@@ -56,13 +56,13 @@ def _lines(stage: StageSummary) -> Table:
         for line in stage.profile["repeated_lines"][:_LINES]
     ]
     note = (
-        f"`{stage.name}` found {counted(metrics['repeated_lines'], 'repeated line')}. "
+        f"The stage `{stage.name}` found {counted(metrics['repeated_lines'], 'repeated line')}. "
         f"It removed {show_bytes(metrics['removed_bytes'])} from "
         f"{counted(metrics['changed_documents'], 'document')}, and dropped "
         f"{metrics['dropped']:,} that had no other line. "
         "Its `repeated_lines.json` has the commonest."
     )
-    title = f"Commonest lines removed by {stage.name}"
+    title = f"Commonest lines removed by `{stage.name}`"
     return Table(title, ["Documents", "Line"], rows, note, text_columns=2, quotes_text=True)
 
 
@@ -75,7 +75,7 @@ def _test_sets(stage: StageSummary) -> Table:
             [name, show_number(items), show_number(leaked), share, Cell(bar=Bar(leaked, items))]
         )
     header = ["Test set", "Items", "Leaked", "Share", ""]
-    return Table(f"Test sets of {stage.name}", header, rows, f"{_dropped(stage)}.")
+    return Table(f"Test sets of `{stage.name}`", header, rows, f"{_dropped(stage)}.")
 
 
 def _items(stage: StageSummary) -> Table:
@@ -87,14 +87,15 @@ def _items(stage: StageSummary) -> Table:
         f"The `leaked_items.jsonl` of `{stage.name}` has the file and line of every leaked item, "
         "and of the first document that quotes it."
     )
-    title, header = f"Worst leaks found by {stage.name}", ["N-grams found", "Test item"]
+    title, header = f"Worst leaks found by `{stage.name}`", ["N-grams found", "Test item"]
     return Table(title, header, rows, note, text_columns=2, quotes_text=True)
 
 
 def _dropped(stage: StageSummary) -> str:
     dropped, documents = stage.metrics["dropped"] or 0, stage.metrics["input_documents"] or 0
     share = show_share(dropped / documents if documents else None)
-    return f"`{stage.name}` dropped {dropped:,} of {counted(documents, 'document')} ({share})"
+    total = counted(documents, "document")
+    return f"The stage `{stage.name}` dropped {dropped:,} of {total} ({share})"
 
 
 def _count_of(count: float, total: float) -> Cell:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from corpus_pipeline.report.blocks import Bar, Cell, Section, Table
+from corpus_pipeline.report.findings.results import missing_source
 from corpus_pipeline.report.formats import show_share
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import show_number
@@ -27,12 +28,14 @@ def _mixture(stage: StageSummary) -> Table:
         ends = None if low is None or high is None else (low, high)
         interval = " to ".join(map(show_share, ends)) if ends else "n/a"
         rows.append([name, show_share(share), interval, Cell(bar=Bar(share or 0, 1, ends))])
+    missing = missing_source(stage)
     return Table(
-        f"What {stage.input('tokenizer')} was trained on ({stage.name})",
+        f"The training text of `{stage.input('tokenizer')}`, as inferred by `{stage.name}`",
         ["Candidate", "Share of bytes", "95% interval", ""],
         rows,
         "These are shares of the tokenizer's training text, not of a model's, and only among the "
         "candidates given: a source that is missing is credited to the most similar one.",
+        caution=missing.sentence() if missing else "",
     )
 
 
@@ -43,11 +46,13 @@ def _unexplained(stage: StageSummary) -> Table:
         for merge in merges[:_MERGES]
     ]
     return Table(
-        f"The first merges that no candidate explains ({stage.name})",
+        f"The first merges that no candidate explains, in `{stage.name}`",
         ["Token", "Merge", "Of the expected frequency"],
         rows,
         f"{len(merges):,} of the {show_number(fitted)} merges that were fitted are too rare in the "
-        "candidates. They point to a source that is missing, or were added by hand.",
+        "candidates. They point to a source that is missing, or were added by hand. The stage's "
+        "`unexplained_merges.json` lists them.",
+        quotes_text=True,
     )
 
 
@@ -67,14 +72,18 @@ def _differences(stage: StageSummary) -> list[Table]:
         keys = f"{a}.{b}.jensen_shannon", f"{a}.{b}.kl", f"{b}.{a}.kl"
         distances.append([a, b, *(show_number(stage.metrics[key]) for key in keys)])
         rows = map(_token, pair["tokens"][:_TOKENS])
-        tokens.append(Table(f"Tokens that differ most: {a} and {b}", ["Token", a, b], rows))
+        title, note = f"Tokens that differ most: `{a}` and `{b}`", "See `differences.json`."
+        tokens.append(Table(title, ["Token", a, b], rows, note, quotes_text=True))
     note = f"In nats, where 0 means equal. {found['smoothing']}"
     note += " Further pairs are in `report.json`." * (len(found["pairs"]) > _PAIRS)
     header = ["A", "B", "Jensen-Shannon", "KL(A‖B)", "KL(B‖A)"]
-    return [Table(f"Divergences ({stage.name})", header, distances, note, text_columns=2), *tokens]
+    return [
+        Table(f"Divergences in `{stage.name}`", header, distances, note, text_columns=2),
+        *tokens,
+    ]
 
 
 def _token(token: Mapping[str, Any]) -> list[str]:
-    # Both HTML and Markdown would hide a leading space, and shorten a run of them.
+    # HTML would hide a leading space, and shorten a run of them.
     name = (token["token"] or "")[:_TOKEN_CHARACTERS].replace(" ", "␣") or f"id {token['id']}"
     return [name, *map(show_share, token["shares"])]

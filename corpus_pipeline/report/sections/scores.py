@@ -8,6 +8,7 @@ from corpus_pipeline.report.comparison import Comparison, Panel, Score, Standing
 from corpus_pipeline.report.formats import (
     GINI,
     LOSS_COLUMNS,
+    NORMALIZED,
     PREMIUM,
     TOKENS_PER_WORD,
     WORST_PREMIUM,
@@ -22,35 +23,54 @@ _HEAT_STEPS = (1.02, 1.07, 1.15, 1.3, 1.6, 2.2, 4)
 
 
 def ranking(summary: Summary, comparison: Comparison) -> Table:
-    """Tabulate the tokenizers from best to worst, with a bar for their tokens."""
+    """Tabulate the tokenizers from best to worst, with a bar for what they are ranked by."""
     best = comparison.standings[0]
     one, *more = best.scores
     by_word = not more and not one.unspaced
-    full = 1.04 * max(standing.rank.tokens for standing in comparison.standings)
+    full = 1.04 * max(standing.cost for standing in comparison.standings)
     rows: list[list[Cell | str]] = []
     for standing in comparison.standings:
         name, score, tokens = standing.tokenizer, standing.scores[0], standing.rank.tokens
         ends = score.interval(TOKENS_PER_WORD) if by_word else None
-        whisker = ends and (ends[0] * score.number("words"), ends[1] * score.number("words"))
+        scale = score.number("words") * standing.token_cost
+        whisker = ends and (ends[0] * scale, ends[1] * scale)
         ratio = tokens / best.rank.tokens
         shown = score.show(TOKENS_PER_WORD) if by_word else show_number(tokens)
-        figure = Cell(f"{ratio:.2f}×") if more else Cell(shown, show_excess(ratio - 1))
-        bar = Bar(tokens, full, whisker, name if name in comparison.featured else "")
+        figure = Cell(f"{ratio:.3f}×") if more else Cell(shown, show_excess(ratio - 1))
+        compute = f"{standing.cost / best.cost:.3f}×" if summary.model else ""
+        bar = Bar(standing.cost, full, whisker, name if name in comparison.featured else "")
         label = _name(standing, describe_briefly(summary, name))
-        rows.append([label, show_number(standing.rank.vocab_size), Cell(bar=bar), figure])
+        rows.append([label, show_number(standing.rank.vocab_size), Cell(bar=bar), compute, figure])
     unit = "Relative tokens" if more else "Tokens per word" if by_word else "Tokens"
-    note = (
-        "Lower is better. Fewer tokens make training and inference cheaper; "
-        "they do not by themselves make a model better."
-    )
-    return Table("", ["Tokenizer", "Vocabulary", "", unit], rows, note)
+    header = ["Tokenizer", "Vocabulary", "", "Relative compute", unit]
+    return Table("", header, rows, _ranking_note(summary, comparison))
+
+
+def _ranking_note(summary: Summary, comparison: Comparison) -> str:
+    sentences = ["Lower is better. It measures cost, and not how good a model will be."]
+    if model := summary.model:
+        factor = f"{model.parameters:,} parameters + vocabulary × {model.width:,}"
+        sentences.append(f"Compute is ({factor}) × tokens.")
+    elif len({standing.rank.vocab_size for standing in comparison.standings}) > 1:
+        sentences.append(
+            "A larger vocabulary makes each token cost more. To rank by compute, set "
+            "`model_parameters` and `model_width` on the report."
+        )
+    if not all(standing.rank.usable for standing in comparison.standings):
+        sentences.append("Those that are ruled out come last, whatever their figures.")
+    return " ".join(sentences)
 
 
 def _name(standing: Standing, about: str = "") -> Cell:
-    remarks = [about] * bool(about) + ["fails a check"] * standing.rank.fails_checks
-    if standing.rank.loses_text or standing.total("round_trip_failures"):
-        remarks.append("loses text" if standing.rank.loses_text else "changes some text")
-    return Cell(standing.tokenizer, "; ".join(remarks), "" if standing.rank.usable else "unusable")
+    remarks = {
+        about: bool(about),
+        "ruled out by a check": standing.rank.fails_checks,
+        "loses text": standing.rank.loses_text,
+        "corrupts some text": standing.total("round_trip_corrupted")
+        and not standing.rank.loses_text,
+    }
+    detail = "; ".join(remark for remark, applies in remarks.items() if applies)
+    return Cell(standing.tokenizer, detail, "" if standing.rank.usable else "unusable")
 
 
 def cost_matrix(comparison: Comparison, *, with_premiums: bool = False) -> Table:
@@ -68,7 +88,9 @@ def cost_matrix(comparison: Comparison, *, with_premiums: bool = False) -> Table
     if any(score.unspaced for score in comparison.scores.values()):
         note += " A star means tokens per 100 bytes, for text with too few spaces to count words."
     if with_premiums:
-        note += f" In brackets is the premium: the multiple of {comparison.reference}'s tokens."
+        note += (
+            f" In brackets is the premium: the multiple of the tokens of `{comparison.reference}`."
+        )
     return _matrix(comparison, "Tokens per word", cell, note)
 
 
@@ -77,7 +99,7 @@ def premium_matrix(comparison: Comparison) -> Table:
         premium = score.figures.get("premium")
         return Cell(f"{premium:.2f}", style=_heat(math.sqrt(premium))) if premium else Cell("n/a")
 
-    return _matrix(comparison, f"Premium over {comparison.reference}", cell, PREMIUM.meaning)
+    return _matrix(comparison, f"Premium over `{comparison.reference}`", cell, PREMIUM.meaning)
 
 
 def _heat(ratio: float) -> str:
@@ -119,7 +141,8 @@ def evenness(comparison: Comparison) -> Table:
 
 def worst_losses(comparison: Comparison) -> Table:
     """Tabulate each tokenizer's highest losses, which stand in for the tables of each corpus."""
-    columns = [c for c in LOSS_COLUMNS if any(s.number(c.key) for s in comparison.scores.values())]
+    every = comparison.scores.values()
+    columns = [c for c in (NORMALIZED, *LOSS_COLUMNS) if any(s.number(c.key) for s in every)]
     rows = []
     for name in comparison.ranking if columns else ():
         own = [score for score in comparison.scores.values() if score.tokenizer == name]
@@ -147,7 +170,7 @@ def corpus_scores(panel: Panel) -> Table:
     note += " This text has few spaces, so figures about words mean little." * best.unspaced
     rows = [[Cell(s.tokenizer), *(cell(s, column) for column in columns)] for s in panel.scores]
     header = ["Tokenizer", *(column.label for column in columns)]
-    return Table(panel.corpus, header, rows, note, terms=[c for c in columns if c.meaning])
+    return Table(f"`{panel.corpus}`", header, rows, note, terms=[c for c in columns if c.meaning])
 
 
 def round_trip_failures(scores: Iterable[Score], examples: int) -> Table:
@@ -155,12 +178,15 @@ def round_trip_failures(scores: Iterable[Score], examples: int) -> Table:
     rows: dict[str, list[list[Cell]]] = {}
     for score in scores:
         for example in score.profile.get("failures", ()):
+            verb = "corrupts it to" if example["corrupted"] else "normalises it to"
             names = {
                 "text": Cell(score.tokenizer, f"{score.corpus}, document {example['document']:,}"),
-                "decoded": Cell("decodes it as", example["change"], "part"),
+                "decoded": Cell(verb, example["change"], "part"),
             }
             for side, name in names.items():
                 quote = Cell(example[side], changes=[change[side] for change in example["changes"]])
                 rows.setdefault(score.tokenizer, []).append([name, quote])
     shown = [row for own in rows.values() for row in own[: 2 * examples]]
-    return Table("Round-trip failures", ["Tokenizer", "Text"], shown, text_columns=2)
+    return Table(
+        "Round-trip failures", ["Tokenizer", "Text"], shown, text_columns=2, quotes_text=True
+    )

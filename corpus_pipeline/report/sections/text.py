@@ -7,6 +7,7 @@ from corpus_pipeline.metrics.accounts import account
 from corpus_pipeline.report.blocks import Bar, Cell, Section, Table
 from corpus_pipeline.report.figures.plots import document_length_charts
 from corpus_pipeline.report.formats import show_share
+from corpus_pipeline.report.sections.drop_reasons import term
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import listed, show_bytes, show_number
 
@@ -33,7 +34,9 @@ def corpora(summary: Summary) -> Section:
         "Documents in, plus any repeated, equal those out plus those left out. "
         "A stage lists the documents that it rejected in its `dropped.jsonl`."
     )
-    return Section("Text", [Table("Documents", header, rows, note), *map(_mix_shares, stages)])
+    reasons = dict.fromkeys(why for stage in stages for why in account(stage.metrics).left_out)
+    documents = Table("Documents", header, rows, note, terms=list(map(term, reasons)))
+    return Section("Text", [documents, *map(_mix_shares, stages)])
 
 
 def _documents(stage: StageSummary) -> Iterator[tuple[str, str, list[Cell]]]:
@@ -43,7 +46,7 @@ def _documents(stage: StageSummary) -> Iterator[tuple[str, str, list[Cell]]]:
     reasons = ", ".join(f"{reason}: {count:,.0f}" for reason, count in found.left_out.items())
     shortened = stage.metrics.get("cut_documents") or stage.metrics.get("cut")
     cells = [
-        Cell(stage.name, f"{stage.kind} of {listed(inputs, 2)}" if inputs else stage.kind),
+        Cell(stage.name, f"{stage.kind} ← {listed(inputs, 2)}" if inputs else stage.kind),
         Cell(show_number(found.documents_in)),
         Cell(show_number(found.repeated) if found.repeated else ""),
         Cell(show_number(found.documents_out), f"{shortened:,.0f} shortened" if shortened else ""),
@@ -64,7 +67,7 @@ def _mix_shares(stage: StageSummary) -> Table:
         rows.append([name, *shares, amount, *counts, f"{figures['repeats']:.2f}"])
     header = ["Source", "Asked for", "Got", unit.title(), "Documents in", "Out", "Left out"]
     note = f"Shares are of {unit}. With more than one pass, a source's documents are repeated."
-    return Table(f"Shares in {stage.name}", [*header, "Passes"], rows, note)
+    return Table(f"Shares in `{stage.name}`", [*header, "Passes"], rows, note)
 
 
 def skipped_files(summary: Summary) -> Section:
@@ -96,4 +99,4 @@ def _tokens_by_source(stage: StageSummary) -> Table:
         share, tokens = figures["share"], show_number(figures["tokens"])
         bar = Cell(bar=Bar(share or 0, 1))
         rows.append([name.removeprefix("sources."), tokens, show_share(share), bar])
-    return Table(f"Tokens by source in {stage.name}", ["Source", "Tokens", "Share", ""], rows)
+    return Table(f"Tokens by source in `{stage.name}`", ["Source", "Tokens", "Share", ""], rows)

@@ -4,29 +4,36 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from corpus_pipeline.files import read_json, write_json, write_text
+from corpus_pipeline.metrics.ranking import Model
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.report.comparison import Score, comparisons
+from corpus_pipeline.report.lineage import training_corpus
 from corpus_pipeline.report.summary import StageSummary, Summary
-from corpus_pipeline.stages.base import Job, Result, Stage
-from corpus_pipeline.stages.fields import Ref, TextList
+from corpus_pipeline.stages.base import Job, Result, SettingError, Stage
+from corpus_pipeline.stages.fields import Count, Ref, TextList
 from corpus_pipeline.stages.outputs import CountsOutput, FilesOutput, Output, TokenizerOutput
+from corpus_pipeline.units import parse_amount
+
+_SEARCHED_FOR_BOILERPLATE = 3  # training corpora
+
+_Amount = Annotated[Count, BeforeValidator(lambda n: parse_amount(n) if isinstance(n, str) else n)]
 
 
 class Report(Stage):
     """Describe the run for people and for programs, after its checks.
 
     Writes `report.html`, `report.md` and `report.json`. They hold no times, versions or paths, so
-    a rerun writes the same bytes. The first two quote short passages of the measured text.
+    a rerun writes the same bytes. Only the page quotes passages and tokens of the text.
     """
 
     output_type = FilesOutput
     random = False
-    output_revision = 7
+    output_revision = 8
     prints_names = True
     after_checks = True
     metric_globs = "stages"
@@ -38,6 +45,27 @@ class Report(Stage):
         None, description="The stages to describe. By default, every other stage."
     )
 
+    model_parameters: _Amount | None = Field(
+        None,
+        description="Of the model to be trained, embeddings aside, such as 124M or 7B. With "
+        "`model_width`, tokenizers are ranked by compute: "
+        "(parameters + vocabulary × width) × tokens.",
+    )
+    model_width: Count | None = Field(None, description="That model's hidden size, such as 4096.")
+    quote_text: bool = Field(
+        True,
+        description="With `false`, `report.html` quotes no corpus text. `report.md` and "
+        "`report.json` never do.",
+    )
+
+    @model_validator(mode="after")
+    def _model_is_whole(self) -> Self:
+        if self.model_parameters and not self.model_width:
+            raise SettingError("model_parameters", "compute also needs model_width. Set it too.")
+        if self.model_width and not self.model_parameters:
+            raise SettingError("model_width", "compute also needs model_parameters. Set it too.")
+        return self
+
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers", "regex", "unicodedata")
 
@@ -46,11 +74,14 @@ class Report(Stage):
         from corpus_pipeline.report.markdown import render_markdown
 
         stages = [_summarize(job.input(reference)) for reference in self.inputs or ()]
-        summary = Summary.of(job.run_name, [asdict(check) for check in job.checks], stages)
+        parameters, width = self.model_parameters, self.model_width
+        model = Model(parameters, width) if parameters and width else None
+        summary = Summary.of(job.run_name, [asdict(check) for check in job.checks], stages, model)
         _add_profiles(job, summary)
+        _add_boilerplate(job, summary)
         write_json(job.folder / "report.json", summary.to_json())
         write_text(job.folder / "report.md", render_markdown(summary))
-        write_text(job.folder / "report.html", render_page(summary))
+        write_text(job.folder / "report.html", render_page(summary, quote_text=self.quote_text))
         return FilesOutput({"stages": len(summary.stages)})
 
 
@@ -100,6 +131,21 @@ def _add_profiles(job: Job, summary: Summary) -> None:
     for name in unmeasured.intersection(summary.returning("tokenizer")):
         table = TokenTable(job.open(name, TokenizerOutput).vocabulary())
         summary.stages[name].profile["vocabularies"] = {name: vocabulary_profile(table, None)}
+
+
+def _add_boilerplate(job: Job, summary: Summary) -> None:
+    from corpus_pipeline.metrics.boilerplate import boilerplate_profile
+    from corpus_pipeline.report.html import listed_tokenizers
+
+    best: dict[str, StageSummary] = {}  # the best tokenizer of each training corpus
+    for name in listed_tokenizers(summary, comparisons(summary)):
+        if (stage := summary.stages.get(name)) and "curve" in stage.profile:
+            best.setdefault(training_corpus(summary, stage), stage)
+    for corpus, stage in list(best.items())[:_SEARCHED_FOR_BOILERPLATE]:
+        if stage_of(corpus) in summary.returning("corpus"):
+            file = job.open(stage.name, TokenizerOutput).file
+            task = file, job.corpus(corpus), stage.profile["curve"]["vocab_size"][0]
+            [stage.profile["boilerplate"]] = job.each(boilerplate_profile, [task], [1])
 
 
 def _add_count_profiles(job: Job, summary: Summary, scores: Sequence[Score]) -> None:

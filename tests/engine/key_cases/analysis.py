@@ -20,5 +20,15 @@ CASES = [
             "seed": 1,
         },
     ),
-    *cases("report", {"inputs": ["a"]}, changes={"inputs": ["a", "b"]}, same={"seed": 1}),
+    *cases(
+        "report",
+        {"inputs": ["a"], "model_parameters": 1, "model_width": 1},
+        changes={
+            "inputs": ["a", "b"],
+            "model_parameters": 2,
+            "model_width": 2,
+            "quote_text": False,
+        },
+        same={"seed": 1},
+    ),
 ]

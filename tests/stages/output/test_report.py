@@ -1,14 +1,15 @@
-import html
 import json
+import random
 import re
 
 import numpy as np
 import pytest
-from markdown_it import MarkdownIt
+import regex
 
+from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.stages.registry import stage_class
 from tests.metrics.tiny_tokenizers import byte_bpe, word_piece
-from tests.report.everything import MARKUP, read, run_in
+from tests.report.everything import read, run_in
 
 FILES = ("report.html", "report.md", "report.json")
 
@@ -22,7 +23,9 @@ def test_json_holds_every_other_stage_and_the_checks(run):
     report = json.loads(read(run, "report.json"))
     assert (report["passed"], [c["passed"] for c in report["checks"]]) == (False, [True, False])
     metrics = {name: stage["metrics"] for name, stage in report["stages"].items()}
-    assert metrics == {name: value for name, value in run.metrics.items() if name != "report"}
+    assert metrics == {
+        name: value for name, value in run.metrics.items() if name not in ("report", "discreet")
+    }
     assert report["stages"]["own"]["settings"]["vocab_size"] == 270
 
 
@@ -48,17 +51,20 @@ def test_no_source_file_or_cache_key_is_named(run, name):
     ]
 
 
-def test_corpus_text_stays_text_in_markdown(run):
-    rendered = MarkdownIt("commonmark").enable("table").render(read(run, "report.md"))
-    assert html.escape(MARKUP[:10]) in rendered
-    assert "*<ins>B</ins>*" in rendered
-    assert not re.search("<(img|a|em)\\b", rendered)
+def test_only_the_page_quotes_the_corpus_and_only_by_default(run):
+    def quoted(text):
+        return {found.lower() for found in regex.findall(r"[\p{Deva}\p{Arab}]|img|BBC|␣", text)}
+
+    assert quoted(read(run, "report.html")) > {"ह", "ک", "img", "bbc", "␣"}
+    for stage, name in [("discreet", "report.html"), *(("report", name) for name in FILES[1:])]:
+        assert not quoted(read(run, name, stage).replace('role="img"', "").replace("img-src", ""))
+    assert "U+" not in read(run, "report.html", "discreet") + read(run, "report.md")
 
 
 def test_every_corpus_stage_accounts_for_its_documents(run):
     table = read(run, "report.md").partition("## Text")[2].partition("\n\nDocuments in,")[0]
     rows = re.findall(r"^\| (\S+) \(.*?\) \| (\d+) \| (\d+).*? \| (\d+)(.*?) \|", table, re.M)
-    assert len(rows) == 10
+    assert len(rows) == 12
     assert all(int(total) == int(out) + int(left) for _, total, out, left, _ in rows)
     assert ("few", "20", "3", "17", " (past_limit: 17)") in rows
     assert "not_drawn" in next(why for name, *_, why in rows if name == "mixed")
@@ -72,7 +78,7 @@ def test_a_mix_shows_its_shares_as_asked_for_as_got_and_in_tokens(run):
 
 
 def test_a_tokens_spaces_can_be_seen(run):
-    assert "\n| ␣" in read(run, "report.md").partition("### Tokens that differ most")[2]
+    assert "<div>␣" in read(run, "report.html").partition("Tokens that differ most")[2]
 
 
 def test_skipped_files_are_counted_by_reason(run):
@@ -93,19 +99,57 @@ def test_counts_alone_rank_a_tokenizer_with_unknown_tokens_last(
     }
     text = read(run_stages(stages), "report.md")
     assert "## Use bytes" in text
-    assert "bert, which is ranked last: up to 50.0%" in text
+    assert "`bert`: at worst, 50.0%" in text
 
 
-def test_a_sweep_recommends_only_a_size_that_passes_its_check(run_stages):
-    each = {"size": [500, 2000]}
-    stages = {
+def sweep(**report):
+    each = {"size": [400, 500, 2000]}
+    return {
         "text": {"kind": "load", "path": "builtin:english"},
+        "code": {"kind": "load", "path": "builtin:code"},
         "bpe": {"kind": "train_bpe", "for_each": each, "input": "text", "vocab_size": "${size}"},
-        "scores": {"kind": "evaluate", "tokenizers": "bpe", "inputs": "text"},
+        "scores": {"kind": "evaluate", "tokenizers": "bpe", "inputs": ["text", "code"]},
+        "report": {"kind": "report", **report},
+    }
+
+
+def test_a_sweep_says_that_its_best_is_ruled_out_by_which_check_and_at_what_cost(run_stages):
+    run = run_stages(sweep(), checks=[{"metric": "bpe.vocab_size", "max": 1000}])
+    text, tokens = read(run, "report.md"), run.metrics["scores"]
+    ratios = [
+        tokens[f"bpe-2000.{c}.tokens"] / tokens[f"bpe-500.{c}.tokens"] for c in ("text", "code")
+    ]
+    assert "## Use bpe-500" in text and "No other" not in text
+    assert (
+        "`bpe-2000.vocab_size` is 2,000, above the max of 1,000. It would be the best choice: "
+        f"it needs {1 - (ratios[0] * ratios[1]) ** 0.5:.1%} fewer tokens than `bpe-500`."
+    ) in text
+
+
+def test_the_models_size_decides_which_vocabulary_pays(run_stages):
+    for parameters, best in (("1M", "bpe-400"), ("7B", "bpe-2000")):
+        run = run_stages(sweep(model_parameters=parameters, model_width=4096))
+        assert f"## Use {best}" in read(run, "report.md")
+    for half in ({"model_parameters": "7B"}, {"model_width": 4096}):
+        with pytest.raises(ConfigError, match="compute also needs model_"):
+            run_stages(sweep(**half))
+
+
+def test_tokens_of_a_repeated_line_are_pointed_at_and_ordinary_words_are_not(
+    run_stages, load_documents
+):
+    rng = random.Random(0)
+    words = ["red", "green", "blue", "black", "white", "brown", "grey", "pink"]
+    documents = [" ".join(rng.choices(words, k=40)) + " subscribe newsletter" for _ in range(120)]
+    documents[0] += "".join(f" {word} kumquat" for word in rng.choices(words, k=60))
+    stages = {
+        "text": load_documents([text + " today" * 5 for text in documents]),
+        "bpe": {"kind": "train_bpe", "input": "text", "vocab_size": 400},
         "report": {"kind": "report"},
     }
-    run = run_stages(stages, checks=[{"metric": "bpe.vocab_size", "max": 1000}])
-    assert "## Use bpe-500" in read(run, "report.md")
+    section = read(run_stages(stages), "report.html").partition("<h2>Boilerplate tokens")[2]
+    shown = re.findall("␣(\\w+)</bdi>", section.partition("</section>")[0])
+    assert {"subscribe", "newsletter", "kumquat"} <= set(shown) and not set(shown) & set(words)
 
 
 def test_a_report_of_some_stages_leaves_out_the_rest(run_stages, load_documents, tmp_path):
