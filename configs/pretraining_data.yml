@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 # Pretraining data that is specified in tokens and can be traced back to its records: filter and
-# clean, deduplicate, decontaminate, split, and only then mix to a budget and write Megatron and
-# Parquet files. See docs/pretraining-data.md.
+# clean, remove boilerplate, deduplicate, decontaminate, split, and only then mix to a budget and
+# write Megatron and Parquet files. See docs/pretraining-data.md.
 vars:
   records: builtin:records
   tokens: 20k
@@ -32,12 +32,16 @@ stages:
     path: builtin:english/science-a-pond-in-winter.txt  # part of the library, so it has leaked
     document_per: paragraph
 
+  trimmed:
+    kind: remove_repeated_lines  # before near_dedup, since boilerplate hides copies
+    input: tidy
+    min_documents: 100
   unique-books:
     kind: near_dedup
     input: library
   unique-web:
     kind: near_dedup
-    input: tidy
+    input: trimmed
     against: [library]  # of two copies, the book's stays
   safe:
     for_each:

@@ -59,7 +59,8 @@ class Decontaminate(AgainstStage):
             job.warn(
                 f"{short:,} of the {items.documents:,} items in against have under "
                 f"{min(self.ngram, leaks.MIN_ITEM_WORDS)} words, so they are not searched for "
-                "inside longer documents. Load each question together with its answer."
+                "inside longer documents. To find short questions, also load each one joined to "
+                "its answer, and name both corpora in against."
             )
         keys = [["scan", items.digest, shard.text_digest] for shard in corpus.shards]
         scan = partial(leaks.save_leaks, table, self.ngram)

@@ -16,6 +16,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from tests.support import ROOT
 
+STARTER = ROOT / "configs/pretraining_data.yml"
 EOD = "<|endoftext|>"
 SCRIPTURE = ("bible-", "tyndale-", "uw-", "biblica-")
 TEMPERATURE = 3
@@ -107,7 +108,7 @@ def test_the_guides_snippets_for_nanogpt_give_files_that_its_sampler_can_decode(
     recipe = guide.split("\n### nanoGPT\n")[1].split("\n### ")[0]
     monkeypatch.chdir(tmp_path)
     overrides = dict(re.findall(r"--set ([\w.]+)=(\w+)", recipe))
-    run = corpus_pipeline.run(ROOT / "configs/pretraining_data.yml", overrides=overrides)
+    run = corpus_pipeline.run(STARTER, overrides=overrides)
     prepare, sample = re.findall(r"(?s)```python\n(.*?)```", recipe)
     exec(prepare, {})
     exec(sample, sampler := {})
@@ -121,3 +122,16 @@ def test_the_guides_snippets_for_nanogpt_give_files_that_its_sampler_can_decode(
         assert len(texts) == run.metrics[stage]["documents"]
         assert len("".join(texts).encode()) == run.metrics[stage]["bytes"]
         assert sampler["encode"](texts[0]) == ids[: len(sampler["encode"](texts[0]))]
+
+
+def test_the_starter_config_finds_copies_that_boilerplate_hides(tmp_path, monkeypatch):
+    def line(name):
+        return " ".join(f"{name}word{i}" for i in range(30))
+
+    pages = [f"{line(site)}\n{line(f'article{n}')}" for site in ("one", "two") for n in range(100)]
+    records = [{"id": i, "language": "en", "text": page} for i, page in enumerate(pages)]
+    (web := tmp_path / "web.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+    monkeypatch.chdir(tmp_path)
+    metrics = corpus_pipeline.run(STARTER, overrides={"vars.records": str(web)}).metrics
+    parts = metrics["parts-web"]
+    assert parts["train.documents"] + parts["holdout.documents"] == 100
