@@ -103,7 +103,8 @@ class KnownWords:
 
     def __init__(self, words: Words, found: Cells, vocabulary: int) -> None:
         """Text has several times as many distinct words as a `vocabulary` for it has tokens."""
-        likely = min(16 << vocabulary.bit_length(), MAX_ENTRIES // 2)
+        most = MAX_ENTRIES if vocabulary > MAX_ENTRIES // 8 else MAX_ENTRIES // 2
+        likely = min(16 << vocabulary.bit_length(), most)
         self._first_words = len(words.starts)
         self._first_cells = 3 * self._first_words + len(found) + len(words.text) // 4
         self._start(max(MIN_ENTRIES, likely, 4 << self._first_words.bit_length()), words, found)
