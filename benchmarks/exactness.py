@@ -3,9 +3,11 @@
 Run it once under each version of `tokenizers`.
 """
 
+import math
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from benchmarks.library import other_models
 from benchmarks.tables import print_table
 from benchmarks.tokenizer_files import GPT2, gemma_shaped, imported, mistral, published, trained
 from corpus_pipeline.corpus.texts import Texts
+from corpus_pipeline.tokenizer.encoders import word_by_word
 from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.encoders.huggingface import VERSION
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
@@ -69,6 +72,8 @@ def verdict(compiled, reference, batched):
     return f"{tokens:,} equal"
 
 
+# Otherwise text with many new words would go to the reference whole, and agree with it trivially.
+@patch.object(word_by_word, "MAX_NEW_BYTES", math.inf)
 def run(bench):
     sources = {corpus.name: read_documents(corpus.path) for corpus in bench.corpora}
     sources["every code point"] = every_code_point()

@@ -43,6 +43,9 @@ from corpus_pipeline.tokenizer.encoders.preprocessing import reference_normalize
 from corpus_pipeline.tokenizer.spec import Spec, steps
 
 WINDOW_BYTES = 1 << 20
+# Where new words take more than this and half of a window, as in Japanese, few will come again. The
+# reference is then quicker on the whole documents.
+MAX_NEW_BYTES = 100_000
 
 _SEPARATORS = " \t\n\r"
 _SPACE, _TAB, _LINE_FEED, _RETURN = _SEPARATORS.encode()
@@ -82,6 +85,8 @@ class WordByWordEncoder(CachingEncoder):
         new = places.new[: look_up(table, text, offsets, places)]
         spans = offsets[new].astype(np.int64), offsets[new + 1].astype(np.int64)
         asked, which = distinct(Texts(text, *spans))
+        if asked.sizes.sum() > MAX_NEW_BYTES and 2 * asked.sizes.sum() > texts.sizes.sum():
+            return self._reference().encode(texts)
         new_ids, links = linked(*self._reference().encode(asked))
         places.links[new] = links[which]
         firsts = new[np.unique(which, return_index=True)[1]]

@@ -165,6 +165,14 @@ def test_the_reference_sees_each_word_once(asked):
     assert asked == ["a", " 1b", " \n1a"]
 
 
+def test_text_whose_words_do_not_recur_goes_to_the_reference_whole(asked):
+    backend = Encoder(make(*KINDS["BERT"]), "BERT")._backend()
+    asked.clear()
+    documents = [f"{'日本語' * 100}{number} 1a" for number in range(300)]
+    backend.encode(Texts.of(documents))
+    assert asked == documents
+
+
 def test_a_full_table_starts_again_and_ids_may_outnumber_bytes(monkeypatch):
     monkeypatch.setattr(word_by_word, "WINDOW_BYTES", 2000)
     monkeypatch.setattr(known_words, "MIN_ENTRIES", 1024)
