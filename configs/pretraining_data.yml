@@ -62,7 +62,7 @@ stages:
   bpe:
     kind: train_bpe
     input: everything
-    vocab_size: 2000
+    vocab_size: 900  # all that this sample can support
     special_tokens: ["<|endoftext|>"]
 
   train:
