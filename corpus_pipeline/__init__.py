@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from corpus_pipeline.engine.execution import Run
     from corpus_pipeline.errors import ConfigError, PipelineError
     from corpus_pipeline.metrics.distributions import token_probabilities
-    from corpus_pipeline.stages.documents import Document, DocumentFilter, DocumentRewriter
+    from corpus_pipeline.stages.documents import (
+        Document,
+        DocumentAnnotator,
+        DocumentFilter,
+        DocumentRewriter,
+    )
     from corpus_pipeline.stages.tokenizer.train_in_memory import train_bpe
     from corpus_pipeline.token_files.reader import open_tokens
     from corpus_pipeline.tokenizer.api import Tokenizer
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConfigError",
     "Document",
+    "DocumentAnnotator",
     "DocumentFilter",
     "DocumentRewriter",
     "PipelineError",
@@ -34,6 +40,7 @@ __all__ = [
 _MODULES = {
     "ConfigError": "errors",
     "Document": "stages.documents",
+    "DocumentAnnotator": "stages.documents",
     "DocumentFilter": "stages.documents",
     "DocumentRewriter": "stages.documents",
     "PipelineError": "errors",

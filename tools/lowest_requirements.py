@@ -4,8 +4,10 @@ import re
 import tomllib
 from pathlib import Path
 
+EXTRAS = ("remote", "dask", "fasttext", "sentencepiece")
+
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
-extras = [project["optional-dependencies"][name] for name in ("remote", "dask", "sentencepiece")]
+extras = [project["optional-dependencies"][name] for name in EXTRAS]
 for group in (project["dependencies"], *extras):
     for requirement in group:
         if not (match := re.fullmatch(r"([\w.-]+)>=([\d.]+)(?:,<[\d.]+)?(;.*)?", requirement)):

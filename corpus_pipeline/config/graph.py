@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.config.families import Draft, Drafts
-from corpus_pipeline.config.locations import anchored
+from corpus_pipeline.config.locations import anchored, path_nodes, plain_with
 from corpus_pipeline.config.nodes import Node, Problems
 from corpus_pipeline.config.settings import build_stage, class_of, note_at_setting
 from corpus_pipeline.errors import did_you_mean
 from corpus_pipeline.names import stage_of
-from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.stages.base import Stage, Upstream
+from corpus_pipeline.stages.corpus.base import CorpusStage
 from corpus_pipeline.stages.fields import HIDDEN, Location, Ref, written_name
-from corpus_pipeline.stages.outputs import CorpusOutput, TokenizerOutput
+from corpus_pipeline.stages.outputs import DROPPED, CorpusOutput, TokenizerOutput
 from corpus_pipeline.stages.plugin_settings import values_in
 from corpus_pipeline.stages.plugins import PluginStage
 from corpus_pipeline.stages.registry import Kinds
@@ -34,11 +35,15 @@ def build_graph(drafts: Drafts, seed: int, kinds: Kinds, problems: Problems) -> 
             for setting, message in stage.conflicts(inputs):
                 note_at_setting(drafts.stages[name], setting, message, problems)
     ordered = {name: stages[name] for name in linker.order() if name in stages}
-    _salt_draws(ordered)
+    upstream = _upstream_in(ordered)
+    for name, stage in ordered.items():
+        stage.salt_draws(upstream)
+        for setting, message in stage.upstream_conflicts(upstream):
+            note_at_setting(drafts.stages[name], setting, message, problems)
     return ordered
 
 
-def _salt_draws(stages: Mapping[str, Stage]) -> None:
+def _upstream_in(stages: Mapping[str, Stage]) -> Upstream:
     @cache
     def upstream(reference: str) -> dict[str, Stage]:
         found: dict[str, Stage] = {}
@@ -49,8 +54,7 @@ def _salt_draws(stages: Mapping[str, Stage]) -> None:
                 waiting += stage.document_inputs()
         return found
 
-    for stage in stages.values():
-        stage.salt_draws(upstream)
+    return upstream
 
 
 class _Linker:
@@ -65,8 +69,10 @@ class _Linker:
         _write_default_paths(draft, model)
         given = draft.body.entries
         values: dict[str, Any] = {"seed": seed} | {key: n.plain() for key, n in given.items()}
-        for setting in model.marked(Location).keys() & given.keys():
-            values[setting] = anchored(given[setting], f"{draft.where}.{setting}", self._problems)
+        for setting, paths in path_nodes(model, given).items():
+            where = f"{draft.where}.{setting}"
+            absolute = {id(path): anchored(path, where, self._problems) for path in paths}
+            values[setting] = plain_with(given[setting], absolute)
         valid = True
         for setting, ref in model.marked(Ref).items():
             if setting in given:
@@ -181,6 +187,13 @@ def _part_problem(
 ) -> str | None:
     if part in model.parts or (part is None and (reader.after_checks or not model.parts)):
         return None
+    drops = issubclass(model, CorpusStage) and model.drops
+    if part == DROPPED and drops:
+        return None
+    if part == DROPPED:
+        return f"{name!r} gives no dropped documents. Stages such as filter and near_dedup do."
+    if drops:
+        return f"{name!r} has no output {part!r}. Write {name!r} or '{name}.{DROPPED}'."
     if not model.parts:
         return f"{name!r} has one output. Write just {name!r}."
     return f"say which output of {name!r}: {' or '.join(f'{name}.{p}' for p in model.parts)}."

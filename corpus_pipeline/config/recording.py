@@ -10,13 +10,13 @@ from typing import Any
 import yaml
 
 from corpus_pipeline.config.loader import Config, build_config
-from corpus_pipeline.config.locations import folder_and_rest, is_relative
+from corpus_pipeline.config.locations import folder_and_rest, is_relative, path_nodes, plain_with
 from corpus_pipeline.config.nodes import Node, Place, Problems
 from corpus_pipeline.config.variables import escaped
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.reading.sources.urls import without_credentials
 from corpus_pipeline.stages.base import Stage
-from corpus_pipeline.stages.fields import HIDDEN, Location, Ref, Unkeyed
+from corpus_pipeline.stages.fields import HIDDEN, Ref, Unkeyed
 
 _NOWHERE = Path(os.devnull)  # a path that stayed relative comes out wrong against it
 
@@ -27,7 +27,7 @@ def recorded_text(config: Config) -> str:
     A path is anchored in the var that it starts with or, if that var has other uses, in the
     setting. Where neither works, or a var holds part of a secret, every stage is written out.
     """
-    paths = [leaf for node in _settings(config, _locations) for leaf in node.leaves]
+    paths = [n for name in config.stages for nodes in _paths(config, name).values() for n in nodes]
     public = _public_forms(config, paths)
     for depth in () if public is None else (-1, 0):
         changed = {
@@ -44,8 +44,8 @@ def recorded_text(config: Config) -> str:
     return _dump(_written_out(config))
 
 
-def _locations(stage: Stage) -> Iterable[str]:
-    return stage.marked(Location)
+def _paths(config: Config, name: str) -> dict[str, list[Node]]:
+    return path_nodes(type(config.stages[name]), config.drafts.stages[name].body.entries)
 
 
 def _settings(config: Config, chosen: Callable[[Stage], Iterable[str]]) -> Iterator[Node]:
@@ -81,20 +81,12 @@ def _public_forms(config: Config, paths: list[Node]) -> dict[int, str] | None:
 
 def _document(config: Config, changed: Mapping[int, str]) -> Any:
     name = {"name": escaped(config.name)}
-    return name | _plain(config.root, changed) | name
+    return name | plain_with(config.root, changed) | name
 
 
 def _anchored(text: str, folder: Path) -> str:
     start, rest = folder_and_rest(folder, text)
     return os.path.join(escaped(start), rest)
-
-
-def _plain(node: Node, changed: Mapping[int, str]) -> Any:
-    if isinstance(node.value, dict):
-        return {key: _plain(child, changed) for key, child in node.value.items()}
-    if isinstance(node.value, list):
-        return [_plain(child, changed) for child in node.value]
-    return changed.get(id(node), node.value)
 
 
 def _each_text(value: Any, change: Any) -> Any:
@@ -123,8 +115,8 @@ def _written_out(config: Config) -> Any:
                 settings[setting] = getattr(stage, setting)
             elif setting in stage.secret_settings():
                 settings[setting] = HIDDEN
-            elif setting in stage.marked(Location):
-                settings[setting] = _plain(node, {id(n): _absolute(n) for n in node.leaves})
+            elif paths := _paths(config, name).get(setting):
+                settings[setting] = plain_with(node, {id(n): _absolute(n) for n in paths})
     checks = [
         {"metric": check.metric}
         | {

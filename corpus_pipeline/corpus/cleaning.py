@@ -34,8 +34,9 @@ def rewrite(steps: Rewriting, shard: Shard, texts: Texts, counts: Counter[str]) 
 
         def replaced(text: str) -> str:
             total = 0
-            for rule in rules:
+            for number, rule in enumerate(rules, 1):
                 text, count = rule(text)
+                counts[f"rule_matches.{number}"] += count
                 total += count
             counts["replacements"] += total
             counts["replaced_documents"] += total > 0

@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.dates import DATE_LIKE, Period
 from corpus_pipeline.corpus.fields import NOT_AVAILABLE, kind_of
+from corpus_pipeline.corpus.user_regex import compile_regex, search
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INT64 = range(-(2**63), 2**63)
 _BLANK = rf"^\s*({NOT_AVAILABLE}|NaT)?\s*$"
 _NUMERAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NUMERAL_OR_BOOLEAN = f"{_NUMERAL}|^(?i:true|false)$"
 
 
 class Mismatch(Exception):
@@ -33,11 +35,44 @@ class Mismatch(Exception):
         self.row = row
 
 
+def first_value(column: pa.ChunkedArray) -> int:
+    """Return the first row that is not null."""
+    return int(_mask(column.is_valid()).argmax())
+
+
+def is_null(column: pa.ChunkedArray, blanks: bool) -> NDArray[np.bool_]:
+    """NaN counts as null. With `blanks`, so does text that is blank or NA."""
+    if blanks and column.type == pa.string():
+        return ~_mask(pc.invert(pc.match_substring_regex(column, _BLANK)))
+    return _mask(column.is_null(nan_is_null=True))
+
+
+def are_days(values: Sequence[str]) -> bool:
+    return all(day and day.characters >= 10 for day in map(Period.parse, values))
+
+
+def are_numbers_or_dates(bounds: Sequence[str]) -> bool:
+    numbers = all(number(bound) is not None for bound in bounds)
+    return bool(bounds) and (numbers or all(map(Period.parse, bounds)))
+
+
+def has_match(column: pa.ChunkedArray, source: str) -> NDArray[np.bool_]:
+    """A whole number is matched as its digits, since a table's cells may all happen to be such."""
+    if column.type not in (pa.string(), pa.int64()):
+        problem = f"is {kind_of(column.type)}, but `regex` tests text. Give a value or bounds."
+        raise Mismatch(first_value(column), problem)
+    column, pattern = column.cast(pa.string()), compile_regex(source)
+    passing = [text for text in column.drop_null().unique().to_pylist() if search(pattern, text)]
+    return _mask(pc.is_in(column, pa.array(passing, column.type)))
+
+
 def is_among(column: pa.ChunkedArray, values: Sequence[str]) -> NDArray[np.bool_]:
     """A day, such as 2020-12-31, stands for every time on it."""
-    days = [day for day in map(Period.parse, values) if day and day.characters >= 10]
-    if column.type == pa.string() and len(days) == len(values):
+    if column.type == pa.string() and are_days(values):
+        days = [day for day in map(Period.parse, values) if day]
         return _test_dates(column, days, lambda sides: 0 in sides)
+    if column.type == pa.string():
+        _refuse_other_spellings(column, values)
     wanted = [_typed(value, column) for value in values]
     if column.type == pa.int64():
         wanted = [int(value) for value in wanted if abs(value) < 2**64 and value == int(value)]
@@ -58,6 +93,7 @@ def is_within(column: pa.ChunkedArray, low: str | None, high: str | None) -> NDA
                 lambda sides: not (low and sides[0] < 0) and not (high and sides[-1] > 0),
             )
         else:
+            _refuse_decimal_commas(column, [bound for bound, _ in bounds])
             _refuse_dates(column, [bound for bound, _ in bounds])
     passed = np.ones(len(column), bool)
     for bound, is_low in bounds:
@@ -92,12 +128,46 @@ def _test_dates(
     return _mask(pc.is_in(column, pa.array(passing, column.type)))
 
 
+def _refuse_other_spellings(column: pa.ChunkedArray, values: Sequence[str]) -> None:
+    """Raise if text equals a value only as a number or a boolean, as 09 equals 9."""
+    listed = {_meaning(value): value for value in values if _meaning(value) is not None}
+    if not listed:
+        return
+    distinct = column.drop_null().unique()
+    distinct = distinct.filter(pc.invert(pc.is_in(distinct, pa.array(values, pa.string()))))
+    typed = pc.match_substring_regex(pc.utf8_trim_whitespace(distinct), _NUMERAL_OR_BOOLEAN)
+    for text in distinct.filter(typed).to_pylist():
+        if value := listed.get(_meaning(text)):
+            raise Mismatch(
+                pc.index(column, text).as_py(),
+                f"is the text {text[:40]!r}, and `where` has {value!r}. To match it, list that "
+                "spelling too, in quotes. To tell the two apart, use a regex such as '^09$'.",
+            )
+
+
+def _meaning(text: str) -> Decimal | str | None:
+    text = text.strip().lower()
+    if not re.match(_NUMERAL_OR_BOOLEAN, text):
+        return None
+    return text if text.isalpha() else number(text)
+
+
+def _refuse_decimal_commas(column: pa.ChunkedArray, bounds: Sequence[str]) -> None:
+    for bound in bounds:
+        if re.fullmatch(r"[-+]?[\d.]+(,[\d.]+)+", bound):
+            raise Mismatch(
+                first_value(column),
+                f"has the bound {bound!r} in `where`, which would be compared as text. Write "
+                "numbers with a decimal point and no commas, in the field and in its bounds.",
+            )
+
+
 def _refuse_dates(column: pa.ChunkedArray, bounds: Sequence[str]) -> None:
     """Raise if text that is about to be compared by code point looks like a date or a time."""
     remedy = "Write the field and its bounds in the form YYYY-MM-DD, and times as HH:MM."
     for bound in bounds:
         if re.match(DATE_LIKE, bound):
-            row = int(_mask(column.is_valid()).argmax())
+            row = first_value(column)
             raise Mismatch(row, f"has bounds in `where` such as {bound!r}. {remedy}")
     if (dates := _mask(pc.match_substring_regex(column, DATE_LIKE))).any():
         row = int(dates.argmax())
@@ -119,7 +189,7 @@ def _typed(text: str, column: pa.ChunkedArray) -> Any:
     value = _BOOLEANS.get(text.lower()) if column.type == pa.bool_() else number(text)
     if value is None:
         raise Mismatch(
-            int(_mask(column.is_valid()).argmax()),
+            first_value(column),
             f"is {kind_of(column.type)}, but `where` compares it with {text!r}. Correct the value.",
         )
     return float(value) if column.type == pa.float64() else value

@@ -1,21 +1,27 @@
 """What a stage does to the documents of one shard, and how that is stored."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from inspect import isroutine
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
-from corpus_pipeline.corpus.shards import Origins, Shard, write_shard
+from corpus_pipeline.corpus.shards import Added, Origins, Shard, write_shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import load_array, read_json, write_json
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ADDED_FILE, _DROPPED_FILE, _REASONS_FILE = "added.arrow", "dropped.npy", "reasons.npy"
 _DROPS_FILE, _MATCHES_FILE, _LABELS_FILE = "drops.npy", "matches.npy", "labels.json"
 _ROWS_PER_WRITE = 1 << 14
 
@@ -38,21 +44,33 @@ class Edit:
     parts: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # named outputs
     counts: Mapping[str, int] = field(default_factory=dict)  # metrics, summed over the shards
     matches: Matches | None = None  # only for the dropped documents: what each one matched
+    fields: pa.Table | None = None  # to add
 
 
 Editor = Callable[[Shard], Edit]
 
 
-def edit_task(editor: Editor, shard: Shard) -> tuple[Callable[[Shard, Path], Any], Any]:
-    """Return the function and the key of the task that edits a shard."""
-    return partial(store_edit, editor), [edit_key(editor), replace(shard, lines_before=0).digest]
+def edit_task(
+    editor: Editor, shard: Shard, text_only: bool = False
+) -> tuple[Callable[[Shard, Path], Any], Any]:
+    """Return the function and the key of the task that edits a shard.
+
+    With `text_only`, the editor reads no fields and writes no text, so added fields cannot matter.
+    """
+    read = shard.text_digest if text_only else replace(shard, lines_before=0).digest
+    return partial(store_edit, editor), [edit_key(editor), read]
 
 
 def store_edit(editor: Editor, shard: Shard, folder: Path) -> dict[str, Any]:
     """Edit a shard, and write the result into `folder`. `open_edited` reads the value returned."""
-    edit, text = editor(shard), None
+    edit, text, added, dropped, given = editor(shard), None, None, None, shard
+    if edit.fields is not None:
+        from corpus_pipeline.corpus.fields import write_added
+
+        write_added(folder / _ADDED_FILE, edit.fields, shard.stored_places())
+        added = xxh3_128_hexdigest((folder / _ADDED_FILE).read_bytes())
     if edit.texts is not None:
-        fields = shard.fields() if shard.fields_file.exists() else None
+        fields = shard.fields() if shard.has_fields else None
         cut = shard.cut_documents().tolist()
         shard = write_shard(
             folder / "text", edit.texts, replace(shard, lines_before=0).origins(), fields
@@ -69,20 +87,54 @@ def store_edit(editor: Editor, shard: Shard, folder: Path) -> dict[str, Any]:
         np.save(
             folder / _DROPS_FILE, np.stack([np.flatnonzero(~kept), reasons[~kept]]).astype("<u4")
         )
+        dropped = _store_dropped(given, ~kept, reasons, folder)
         if edit.matches:
             np.save(folder / _MATCHES_FILE, np.stack([edit.matches.files, edit.matches.lines]))
             write_json(folder / _LABELS_FILE, edit.matches.labels)
     parts = {}
     for name, mask in (edit.parts or {"": kept}).items():
         which = np.flatnonzero(mask & kept)
-        part = shard.select(folder / f"kept-{name}.npy", which, sizes[which])
-        parts[name] = None if part is shard else (part.documents, part.bytes, part.selection_digest)
+        parts[name] = _store_selection(shard, folder / f"kept-{name}.npy", which, sizes[which])
     return {
         "text": text,
+        "added": added,
         "parts": parts,
+        "dropped": dropped,
         "reasons": [*edit.drop],
         "counts": {**counts, **edit.counts},
     }
+
+
+def _store_selection(
+    shard: Shard, path: Path, which: NDArray[np.intp], sizes: NDArray[np.int64]
+) -> tuple[int, int, str | None] | None:
+    """Return None if that is the whole shard. `_open_selection` reads the value."""
+    part = shard.select(path, which, sizes)
+    return None if part is shard else (part.documents, part.bytes, part.selection_digest)
+
+
+def _open_selection(shard: Shard, path: Path, selected: Any) -> Shard:
+    if not selected:
+        return shard
+    documents, size, digest = selected
+    return replace(shard, documents=documents, bytes=size, selection=path, selection_digest=digest)
+
+
+def _store_dropped(
+    shard: Shard, dropped: NDArray[np.bool_], reasons: NDArray[np.intp], folder: Path
+) -> Any:
+    which, places = np.flatnonzero(dropped), shard.stored_places()
+    np.save(folder / _REASONS_FILE, stored := reasons[places].astype("<u2"))
+    selected = _store_selection(shard, folder / _DROPPED_FILE, which, shard.sizes()[which])
+    return selected, xxh3_128_hexdigest(stored.tobytes())
+
+
+def open_dropped(shard: Shard, stored: Any, folder: Path) -> Shard:
+    """The dropped documents with their reasons, and with the text that the editor was given."""
+    selected, digest = stored["dropped"]
+    reasons = Added(folder / _REASONS_FILE, digest, tuple(stored["reasons"]))
+    shard = replace(shard, added=(*shard.added, reasons))
+    return _open_selection(shard, folder / _DROPPED_FILE, selected)
 
 
 def dropped_rows(task: tuple[Shard, Any, Path]) -> bytes:
@@ -99,17 +151,14 @@ def dropped_rows(task: tuple[Shard, Any, Path]) -> bytes:
 
 def open_edited(shard: Shard, stored: Any, folder: Path) -> Iterator[tuple[str, Shard]]:
     """Each part's name and shard. A task's folder is renamed, so paths are made only now."""
+    if stored["added"]:
+        shard = replace(shard, added=(*shard.added, Added(folder / _ADDED_FILE, stored["added"])))
     if stored["text"]:
         documents, size, digest, cut = stored["text"]
         new = Shard(folder / "text", documents, size, digest, lines_before=shard.lines_before)
         shard = replace(new, mixed_from=shard.mixed_from, repeated=shard.repeated, cut=tuple(cut))
     for name, selected in stored["parts"].items():
-        part = shard
-        if selected:
-            documents, size, digest = selected
-            part = replace(shard, selection=folder / f"kept-{name}.npy", selection_digest=digest)
-            part = replace(part, documents=documents, bytes=size)
-        yield name, part
+        yield name, _open_selection(shard, folder / f"kept-{name}.npy", selected)
 
 
 def edit_key(value: Any) -> Any:

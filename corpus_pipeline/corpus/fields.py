@@ -11,7 +11,7 @@ A column's metadata has up to two entries:
 """
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,7 +22,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.files import load_array
 
+DROP_REASON = "drop_reason"
 NOT_AVAILABLE = "(?i:NA|NaN|NULL|#?N/A)"  # a missing number in R, pandas, SQL or a spreadsheet
 # Only the plain forms count, so that "007" and "+91" stay text.
 _INTEGER = r"-?(0|[1-9]\d{0,14})"
@@ -36,6 +38,7 @@ _CELL_TYPES = {
     "double": (f"{_INTEGER}|{_FRACTION}", {"double"}),
 }
 _KINDS = {pa.bool_(): "true or false", pa.string(): "text"}
+_ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
 class StoredShard(Protocol):
@@ -43,6 +46,9 @@ class StoredShard(Protocol):
 
     @property
     def fields_file(self) -> Path: ...
+
+    @property
+    def added(self) -> Sequence[tuple[Path, str, Sequence[str]]]: ...
 
     def origins(self) -> Any: ...
 
@@ -80,11 +86,65 @@ def write_fields(path: Path, table: pa.Table) -> None:
         writer.write_table(table)
 
 
+def number_column(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Like `pa.array`, which would import pandas if that is installed."""
+    mask = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [mask, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def label_column(labels: Sequence[str], indices: NDArray[np.int64]) -> pa.Array:
+    """Return `labels[i]` for each index, and null for a negative one."""
+    encoded = [label.encode(errors="backslashreplace") for label in labels]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    texts = pa.Array.from_buffers(pa.string(), len(labels), buffers)
+    return texts.take(number_column(indices, indices >= 0))
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], place: Callable[[int], str]) -> pa.Table:
+    """Make a table of plain values. A field with two types is an error that names both places."""
+    columns = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [row.get(name) for row in rows]
+        types = list(map(type, values))
+        firsts: dict[str, int] = {}
+        for python_type in dict.fromkeys(types):
+            if python_type in _ARROW_TYPES:
+                firsts.setdefault(kind_of(_ARROW_TYPES[python_type]), types.index(python_type))
+        if len(firsts) > 1:
+            (there, earlier), (here, row) = list(firsts.items())[:2]
+            raise InputError(
+                f"{place(row)}: the field {name!r} is {here} here, but {there} at "
+                f"{place(earlier)}. Give it one type, and None where it has no value."
+            )
+        if float in types:
+            values = [None if value is None else float(value) for value in values]
+        columns[name] = pa.array(values)
+    return pa.table(columns)
+
+
+def write_added(path: Path, table: pa.Table, places: NDArray[np.int64]) -> None:
+    """Write a row for each of `Shard.stored_places`, so that any later selection finds its own."""
+    write_fields(path, table.take(number_column(places, places >= 0)))
+
+
 def _stored(shard: StoredShard) -> pa.Table:
-    """Map a shard's table into memory, so that only the columns that are used get read."""
-    if not shard.fields_file.exists():
-        return pa.Table.from_arrays([], names=[])
-    return pa.ipc.open_file(pa.memory_map(bytes(shard.fields_file))).read_all()
+    """Map a shard's tables into memory, so that only the columns that are used get read."""
+    tables = [_mapped(shard.fields_file)] if shard.fields_file.exists() else []
+    for file, _, reasons in shard.added:
+        if reasons:
+            column = label_column(reasons, load_array(file).astype(np.int64))
+            tables.append(pa.Table.from_arrays([column], names=[DROP_REASON]))
+        else:
+            tables.append(_mapped(file))
+    columns = {field.name: (field, table[field.name]) for table in tables for field in table.schema}
+    schema = pa.schema(field for field, _ in columns.values())
+    return pa.Table.from_arrays([column for _, column in columns.values()], schema=schema)
+
+
+def _mapped(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(bytes(path))).read_all()
 
 
 def _metadata(column: pa.Field, key: str) -> str:
@@ -95,7 +155,7 @@ def read_fields(shard: StoredShard, rows: NDArray[np.int64], schema: pa.Schema |
     """Return these rows of the shard's stored table, with the columns and types of `schema`."""
     table = _stored(shard)
     schema = table.schema if schema is None else schema
-    indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.copy())])
+    indices = number_column(rows)
     if not len(schema):  # a table keeps its length when its last column is removed
         return pa.Table.from_arrays([indices], names=["row"]).select([])
     columns = []
@@ -121,7 +181,7 @@ def common_schema(shards: Iterable[StoredShard], names: Collection[str] | None) 
     """Return every column, or those among `names`, at the narrowest type that fits it all."""
     allowed: dict[str, set[str]] = {}
     decided_by: dict[str, StoredShard] = {}  # the last shard that ruled out a type
-    for shard in {shard.fields_file: shard for shard in shards}.values():
+    for shard in {(shard.fields_file, *shard.added): shard for shard in shards}.values():
         for column in _stored(shard).schema:
             if names is not None and column.name not in names:
                 continue
@@ -132,7 +192,7 @@ def common_schema(shards: Iterable[StoredShard], names: Collection[str] | None) 
                 raise InputError(
                     f"{_first_place(shard, name)}: the field {name!r} is {here} here, "
                     f"but {there} at {_first_place(decided_by[name], name)}. "
-                    "Give it one type, or remove it from keep_fields."
+                    + ("Give it one type." if shard.added else _ONE_TYPE_OR_NONE)
                 )
             allowed[name] = before & own
             if allowed[name] != before:
@@ -141,6 +201,7 @@ def common_schema(shards: Iterable[StoredShard], names: Collection[str] | None) 
 
 
 _NARROWEST_FIRST = ("null", "bool", "int64", "double", "string")
+_ONE_TYPE_OR_NONE = "Give it one type, or remove it from keep_fields."
 _ANY_TYPE = set(_NARROWEST_FIRST)
 
 

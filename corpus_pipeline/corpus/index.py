@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corpus_pipeline.corpus.shards import Corpus, Shard, TextStore
+from corpus_pipeline.corpus.shards import Added, Corpus, Shard, TextStore
 from corpus_pipeline.files import read_json
 
 _INDEX = "corpus.json"
@@ -37,11 +37,13 @@ class _Row(NamedTuple):
     selection: str | None  # None if there is none, or it is an input's
     repeated: bool = False
     cut: Sequence[int] = ()
+    added: Sequence[Any] = ()  # file (None if it is an input's), digest, reasons
 
 
 def write_index(parts: Mapping[str, Corpus], places: Places) -> None:
     given = [shard for corpus in places.inputs for shard in corpus.shards]
     borrowed = {path for shard in given for path in (shard.stem, shard.selection)}
+    borrowed |= {fields.file for shard in given for fields in shard.added}
 
     def portable(path: Path | None) -> str | None:
         if path is None or path in borrowed:
@@ -64,6 +66,7 @@ def write_index(parts: Mapping[str, Corpus], places: Places) -> None:
             portable(shard.selection),
             shard.repeated,
             shard.cut,
+            [(portable(file), digest, reasons) for file, digest, reasons in shard.added],
         )
 
     index = {name: [row(s) for s in corpus.shards if s.documents] for name, corpus in parts.items()}
@@ -75,6 +78,7 @@ def read_index(places: Places, open_store: Callable[[Any], TextStore]) -> dict[s
     given = [shard for corpus in places.inputs for shard in corpus.shards]
     stored = {shard.stored_digest: shard for shard in given}
     selections = {shard.selection_digest: shard.selection for shard in given} | {None: None}
+    added = {fields.digest: fields.file for shard in given for fields in shard.added}
 
     def located(path: str) -> Path:
         return (places.data if path.startswith("./") else places.shared) / path
@@ -93,6 +97,10 @@ def read_index(places: Places, open_store: Callable[[Any], TextStore]) -> dict[s
             mixed_from=row.mixed_from,
             repeated=row.repeated,
             cut=tuple(row.cut),
+            added=tuple(
+                Added(located(file) if file else added[digest], digest, tuple(reasons))
+                for file, digest, reasons in row.added
+            ),
             selection_digest=row.selection_digest,
             selection=located(row.selection) if row.selection else selections[row.selection_digest],
         )

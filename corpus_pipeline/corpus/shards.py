@@ -4,6 +4,7 @@ A shard is stored as files with one stem: `.utf8` holds the documents end to end
 each (where it ends, and the file and line that it came from), `.json` the files' names, and
 `.arrow` the kept fields, if there are any. A shard with a `TextStore` has no `.utf8`.
 A selection is a `.npy` of (document, bytes kept) rows, so sampling or splitting copies no text.
+Fields that a stage adds lie in files of their own (`Added`), so that copies no text either.
 A shard's `digest` covers all that can be read from it, and not where that lies.
 """
 
@@ -15,7 +16,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +56,18 @@ class TextStore(Protocol):
         """What the corpus index keeps in order to restore this store."""
 
 
+class Added(NamedTuple):
+    """Fields that a stage added, with a row for each stored document. A later one's name wins.
+
+    The file is an Arrow table. With `reasons`, it is a `.npy` of indices into them, and stands for
+    the field `drop_reason`: stages that drop documents then need not import pyarrow, which is slow.
+    """
+
+    file: Path
+    digest: str
+    reasons: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Shard:
     """A light, picklable handle: text is read only by whoever calls `texts`."""
@@ -72,6 +85,7 @@ class Shard:
     mixed_from: str | None = None
     repeated: bool = False  # whether it is part of a further pass of `when_short: repeat`
     cut: tuple[int, ...] = ()  # the stored documents that a byte budget cut short
+    added: tuple[Added, ...] = ()
 
     @property
     def text_digest(self) -> str:
@@ -81,7 +95,8 @@ class Shard:
     @property
     def digest(self) -> str:
         held = self.text_digest, self.lines_before, self.mixed_from, self.repeated, self.cut
-        return xxh3_128_hexdigest(repr(held).encode())
+        added = [(fields.digest, fields.reasons) for fields in self.added]
+        return xxh3_128_hexdigest(repr((*held, *added)).encode())
 
     @property
     def source(self) -> str | None:
@@ -91,6 +106,10 @@ class Shard:
     @property
     def fields_file(self) -> Path:
         return self.stem.with_suffix(".arrow")
+
+    @property
+    def has_fields(self) -> bool:
+        return bool(self.added) or self.fields_file.exists()
 
     def _rows(self) -> NDArray[np.void]:
         return load_array(self.stem.with_suffix(".npy"), mapped=True)
@@ -135,6 +154,12 @@ class Shard:
         from corpus_pipeline.corpus.fields import read_fields
 
         return read_fields(self, self._selected()[0], schema)
+
+    def stored_places(self) -> NDArray[np.int64]:
+        """Each stored document's position in this shard, or -1 if it is not selected."""
+        places = np.full(len(self._rows()), -1)
+        places[self._selected()[0]] = np.arange(self.documents)
+        return places
 
     def select(self, path: Path, which: NDArray[np.integer], kept: NDArray[np.int64]) -> Shard:
         """Keep the first `kept[i]` bytes of document `which[i]`, and save that choice as `path`."""
@@ -219,11 +244,11 @@ class Corpus:
 
     @property
     def has_fields(self) -> bool:
-        return any(shard.fields_file.exists() for shard in self.shards)
+        return any(shard.has_fields for shard in self.shards)
 
     @property
     def field_names(self) -> list[str]:
-        shards = [shard for shard in self.shards if shard.fields_file.exists()]
+        shards = [shard for shard in self.shards if shard.has_fields]
         names = (name for shard in shards for name in Corpus([shard]).field_schema().names)
         return list(dict.fromkeys(names))
 

@@ -21,6 +21,7 @@ MAX_REPLACED_CHARACTERS = 128 << 20  # to which replacements may grow one docume
 # One document gets the sum of the two. Ordinary patterns need under a second per million.
 BASE_SECONDS = 5.0
 SECONDS_PER_MILLION_CHARACTERS = 10.0
+_DOLLAR_GROUP = r"\$(?:([0-9]+)|\{(\w+)\})"  # as in JavaScript, Perl and Rust
 
 
 def compile_regex(source: str) -> regex.Pattern[str]:
@@ -54,7 +55,13 @@ def check_replacement(source: str, replacement: str) -> None:
     """`regex` looks at a replacement only when it finds a match, so give it an empty one."""
     import regex
 
-    compile_regex(source)
+    if compile_regex(source).groups and (dollar := regex.search(_DOLLAR_GROUP, replacement)):
+        name = dollar[1] or dollar[2]
+        group = rf"\{name}" if name.isdigit() and name != "0" else rf"\g<{name}>"
+        raise ValueError(
+            f"{dollar[0]} in the replacement for {source!r} would be inserted as it stands. Write "
+            rf"{group} for the group, in single quotes, or \x24 for a dollar sign."
+        )
     try:
         regex.sub(f"|{source}", replacement, "").encode()
     except (regex.error, IndexError, UnicodeError) as error:

@@ -105,6 +105,8 @@ class CheckResult:
     max: float | None
     passed: bool
     message: str  # one line with the value and the bound
+    # Under min or max, the metric that the bound is a multiple of.
+    relative_to: Mapping[str, str] = field(default_factory=dict)
 
 
 class Part(NamedTuple):
@@ -292,6 +294,10 @@ class Stage(BaseModel):
         """Whether `shard_work` is all that the stage does with the text of `input`."""
         return False
 
+    def reads_fields_alone(self) -> bool:
+        """Whether it reads no text of `input`, and returns no corpus."""
+        return False
+
     def rewrites_text(self) -> bool:
         """Whether its corpus has text of its own, so that later stages never read its input's."""
         return False
@@ -312,6 +318,10 @@ class Stage(BaseModel):
 
     def conflicts(self, inputs: Mapping[str, Stage]) -> Iterator[tuple[str, str]]:
         """(setting, message) for each clash with an input, by reference. Reads no data."""
+        return iter(())
+
+    def upstream_conflicts(self, upstream: Upstream) -> Iterator[tuple[str, str]]:
+        """Like `conflicts`, for a clash with any stage that its documents have been through."""
         return iter(())
 
     def uses_seed(self) -> bool:

@@ -6,12 +6,13 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from math import isnan
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from corpus_pipeline.errors import InputError, PipelineError
 from corpus_pipeline.processes import WorkerDied, map_in_processes
-from corpus_pipeline.stages.base import Estimate, Identity, Inputs, Job, ShardWork
-from corpus_pipeline.stages.corpus.base import ShardStage
+from corpus_pipeline.stages.base import Estimate, Identity, Job
+from corpus_pipeline.stages.corpus.base import ShardStage, batches_for_processes
 from corpus_pipeline.stages.outputs import CorpusOutput
 from corpus_pipeline.stages.plugins import PluginStage, describe
 
@@ -21,15 +22,10 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
 
-_MAX_BATCH_BYTES = 256 << 10
-_BATCHES_PER_CORE = 8  # of a small shard, since Python is slow enough to need every core even then
-
-Batch = tuple[list[bytes], list[dict[str, Any]] | None]  # texts, and their fields
-
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A document's text, and the fields that `keep_fields` kept beside it (None where missing)."""
+    """A document's text, and the fields that were kept or added beside it (None where missing)."""
 
     text: str
     fields: Mapping[str, Any] = field(default_factory=dict)
@@ -57,25 +53,16 @@ class _DocumentStage(PluginStage, ShardStage):
         """Call the user's method, and check what it returns."""
 
     @abstractmethod
-    def _edit_of(self, answers: list[Any]) -> Edit: ...
+    def _edit_of(self, answers: list[Any], shard: Shard) -> Edit: ...
 
     def editor_for(self, corpus: Corpus) -> Editor:
         # A mix's sources may have different fields, and each document gets all of them.
         return partial(self.edit, schema=corpus.field_schema() if corpus.has_fields else None)
 
-    def shard_work(self, inputs: Inputs) -> ShardWork:
-        self._cores, self._run_id = inputs.cores, inputs.run_id
-        return super().shard_work(inputs)
-
-    def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        self._cores, self._run_id = job.cores, job.run_id
-        return super().process(job, corpus)
-
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
         """Read the shard here, once, and hand its documents to worker processes in batches."""
         texts, table = shard.texts(), shard.fields(schema) if schema else None
-        size = min(shard.bytes // (_BATCHES_PER_CORE * self._cores) + 1, _MAX_BATCH_BYTES)
-        batches = list(texts.batches(size))
+        batches = batches_for_processes(texts, self._cores)
 
         def call(rows: slice) -> partial[list[Any]]:
             fields = None if table is None else table[rows].to_pylist()
@@ -98,7 +85,7 @@ class _DocumentStage(PluginStage, ShardStage):
                 f"{origins.place(rows.start)} to {origins.place(rows.stop - 1)}. If it ran out of "
                 "memory, use fewer --workers."
             ) from None
-        return self._edit_of(answers)
+        return self._edit_of(answers, shard)
 
     def _answer_all(self, texts: list[bytes], rows: list[dict[str, Any]] | None) -> list[Any]:
         answers: list[Any] = []
@@ -133,7 +120,7 @@ class DocumentFilter(_DocumentStage):
             raise TypeError(f"keep must return True or False, not {type(stays).__name__}. {remedy}")
         return bool(stays)
 
-    def _edit_of(self, answers: list[bool]) -> Edit:
+    def _edit_of(self, answers: list[bool], shard: Shard) -> Edit:
         import numpy as np
 
         from corpus_pipeline.corpus.edits import Edit
@@ -166,8 +153,64 @@ class DocumentRewriter(_DocumentStage):
             )
         return text.encode()  # a lone surrogate fails here, where the document is known
 
-    def _edit_of(self, answers: list[bytes]) -> Edit:
+    def _edit_of(self, answers: list[bytes], shard: Shard) -> Edit:
         from corpus_pipeline.corpus.edits import Edit
         from corpus_pipeline.corpus.texts import Texts
 
         return Edit(texts=Texts.of_bytes(answers))
+
+
+class DocumentAnnotator(_DocumentStage):
+    """Subclass this with a `kind`, any settings, and `annotate`. It brings the setting `input`."""
+
+    drops = False
+    headline = ("documents", "bytes")
+
+    @abstractmethod
+    def annotate(self, document: Document) -> Mapping[str, str | float | bool | None]:
+        """Return the fields to add, by name. One that is left out, or is NaN, is null."""
+
+    def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
+        annotated = output.parts[""]
+        if not (added := set(annotated.field_names) - set(corpus.field_names)) and corpus.documents:
+            raise InputError(f"{self.kind} added no field. Check what annotate returns.")
+        annotated.field_schema(added)  # raises if two shards disagree on a field's type
+
+    def _answer(self, document: Document) -> dict[str, Any]:
+        fields = self.annotate(document)
+        if not isinstance(fields, Mapping):
+            raise TypeError(
+                f"annotate must return a dict, not {type(fields).__name__}. "
+                'Name the value, as in {"score": score}.'
+            )
+        for name in fields:
+            if not (isinstance(name, str) and name):
+                raise TypeError(f"a field's name must be some text, not {name!r}.")
+            if name in document.fields or name == "text":
+                raise ValueError(f"the field name {name!r} is taken. Return another.")
+        return {name: _field_value(name, value) for name, value in fields.items()}
+
+    def _edit_of(self, answers: list[dict[str, Any]], shard: Shard) -> Edit:
+        from corpus_pipeline.corpus.edits import Edit
+        from corpus_pipeline.corpus.fields import table_of
+
+        return Edit(fields=table_of(answers, lambda row: shard.origins().place(row)))
+
+
+def _field_value(name: str, value: Any) -> str | float | bool | None:
+    """Return a plain value. Models return NumPy's numbers, and tensors of no dimension."""
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if isinstance(value, str):
+        return value.encode().decode()  # a lone surrogate fails here, where the document is known
+    if isinstance(value, float):
+        return None if isnan(value) else float(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if not isinstance(value, int):
+        raise TypeError(
+            f"the field {name!r} is a {type(value).__name__}. "
+            "A field holds text, a number, True, False or None."
+        )
+    if not -(2**63) <= value < 2**63:
+        raise ValueError(f"the field {name!r} needs more than 64 bits. Return it as text.")
+    return int(value)

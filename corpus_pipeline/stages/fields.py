@@ -33,6 +33,13 @@ class Location(Unkeyed):
     """Marks a path or URL, or a list of them. Paths are absolute by the time a stage sees them."""
 
 
+@dataclass(frozen=True)
+class NestedLocation:
+    """Marks a mapping in whose values, at any depth, this key has a path. The stage keys it."""
+
+    key: str
+
+
 def written_name(name: str, info: FieldInfo) -> str:
     """Return what a config calls a setting, which for a plug-in's may be an alias."""
     return info.validation_alias if isinstance(info.validation_alias, str) else name

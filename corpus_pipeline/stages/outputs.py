@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from corpus_pipeline.files import load_array
 from corpus_pipeline.metrics.accounts import account
 from corpus_pipeline.token_files.paths import find_datasets
 from corpus_pipeline.tokenizer.files import SENTENCEPIECE_COPY
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 Metrics = dict[str, float | None]  # a metric that is undefined is None, never NaN
+DROPPED = "dropped"  # the part of a corpus that holds the documents which its stage dropped
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,10 @@ class FilesOutput(Output):
 
 @dataclass(frozen=True)
 class CorpusOutput(Output):
-    """One corpus under the name "", or several named parts such as `train` and `holdout`."""
+    """One corpus under the name "", or several named parts such as `train` and `holdout`.
+
+    A stage that drops documents also has the part `DROPPED`, which does not count as its output.
+    """
 
     label = "corpus"
     parts: Mapping[str, Corpus]
@@ -92,7 +97,8 @@ class CorpusOutput(Output):
         """Refuses a corpus whose documents are not all accounted for."""
         from corpus_pipeline.corpus.index import Places, write_index
 
-        account(self.metrics | {"documents": sum(part.documents for part in self.parts.values())})
+        documents = sum(part.documents for name, part in self.parts.items() if name != DROPPED)
+        account(self.metrics | {"documents": documents})
         write_index(self.parts, Places(storage.data, storage.shards, storage.corpora()))
 
     def corpus_digests(self) -> dict[str, str]:
@@ -206,6 +212,4 @@ class CountsOutput(_Ids):
 
     @classmethod
     def open(cls, storage: Storage, metrics: Metrics) -> Self:
-        import numpy as np
-
-        return cls(metrics, cls._tokenizer_in(storage), np.load(storage.folder / cls.file_name))
+        return cls(metrics, cls._tokenizer_in(storage), load_array(storage.folder / cls.file_name))

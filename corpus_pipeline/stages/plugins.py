@@ -87,7 +87,6 @@ class PluginStage(Stage):
     # A user's field may hold any object, and validators may set up more. So the key and the
     # workers go by the settings as the config wrote them.
     _written: dict[str, Any]
-    _cores: int = 1  # that one task may use; a copy that is sent to a cluster has 1 again
     _run_id: str = ""  # workers serve one run, since what they have loaded may change after it
 
     @classmethod
@@ -239,8 +238,8 @@ def _from_file(path: Path) -> Iterator[type[PluginStage]]:
         raise ConfigError(message) from None
     if not (own := [model for model in _defined_in(vars(module)) if model.__module__ == name]):
         raise ConfigError(
-            f"{path}: it defines no stage. Subclass DocumentFilter or DocumentRewriter there, with "
-            'a field such as kind: Literal["my_filter"].'
+            f"{path}: it defines no stage. Subclass DocumentFilter, DocumentRewriter or "
+            'DocumentAnnotator there, with a field such as kind: Literal["my_filter"].'
         )
     for model in own:
         model.loaded_from = plugin

@@ -4,11 +4,17 @@ vars:
   english: builtin:english
   tokenizer: ../stored/run/bpe
   tokens: ../stored/run/dataset
+  model: ../curation/tiny_model.bin
 stages:
   hindi: {kind: load, path: "${hindi}", document_per: paragraph}
   english: {kind: load, path: "${english}", document_per: paragraph, max_bytes: 20kB}
   records: {kind: load, path: "builtin:records", keep_fields: [id, language], cache_text: false}
   chosen: {kind: filter, input: records, where: {language: [hi, en]}, drop_regex: kettle}
+  labelled: {kind: classify, input: records, path: "${model}", field: guess}
+  measured: {kind: annotate, input: labelled, stop_words: [the, के]}
+  overview: {kind: profile, input: measured, by: guess}
+  wordy: {kind: filter, input: measured, where: {stats.words: {min: 30}, guess: {not: xx}}}
+  rejects: {kind: export, input: wordy.dropped, format: jsonl}
   mixed: {kind: mix, weights: {hindi: 3, english: 1}, bytes: 100kB, when_short: repeat}
   cleaned: {kind: clean, input: mixed, strip_lines: true, dedup: true}
   unique: {kind: near_dedup, input: mixed, against: chosen, similarity: 0.6}

@@ -27,10 +27,11 @@ from tests.support import ROOT
 
 TEXT = ROOT / "corpus_pipeline" / "builtin" / "text"
 BLOCK_BYTES = 24_000
+WORDS = {"in_file": "words.txt"}
 PLUGINS = """
 from pathlib import Path
 from typing import Literal
-from corpus_pipeline import DocumentFilter, DocumentRewriter
+from corpus_pipeline import DocumentAnnotator, DocumentFilter, DocumentRewriter
 
 MARK = "!"
 
@@ -50,11 +51,18 @@ class Block(DocumentFilter):
 
     def keep(self, document):
         return self.words.read_text() not in document.text
+
+class Ending(DocumentAnnotator):
+    kind: Literal["ending"]
+    characters: int
+
+    def annotate(self, document):
+        return {"ending": document.text[-self.characters :], "mark": MARK}
 """
 
 
 def project_config():
-    """Every kind of stage, with two plug-ins between the Hindi files and all that reads them."""
+    """Every kind of stage, with three plug-ins between the Hindi files and all that reads them."""
     config = yaml.safe_load(EVERY_STAGE.read_text())
     for name, path in config["vars"].items():
         config["vars"][name] = re.sub(r"^\.\.", str(EVERY_STAGE.parent.parent), path)
@@ -62,7 +70,10 @@ def project_config():
     config["stages"] |= {
         "files": config["stages"]["hindi"],
         "swapped": {"kind": "swap", "input": "files", "rules": {"क": "ख", "ख": "ग"}},
-        "hindi": {"kind": "block", "input": "swapped", "words": "words.txt"},
+        "endings": {"kind": "ending", "input": "swapped", "characters": 2},
+        "hindi": {"kind": "block", "input": "endings", "words": "words.txt"},
+        "blocked": {"kind": "profile", "input": "hindi.dropped"},
+        "listed": {"kind": "filter", "input": "endings", "where": {"ending": {"not": WORDS}}},
     }
     return config
 
@@ -209,7 +220,7 @@ class Project(RuleBasedStateMachine):
 
 
 def test_every_kind_of_stage_takes_part():
-    assert {stage["kind"] for stage in STAGES.values()} == {*KINDS, "swap", "block"}
+    assert {stage["kind"] for stage in STAGES.values()} == {*KINDS, "swap", "block", "ending"}
 
 
 def test_random_changes():

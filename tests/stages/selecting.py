@@ -26,3 +26,15 @@ def documents_of(run, reference):
 def dropped_rows(run, name):
     lines = (run.path / name / "dropped.jsonl").read_text().splitlines()
     return [tuple(json.loads(line).values()) for line in lines]
+
+
+def records_of(run, reference):
+    """Each document's text, and a mapping of its fields."""
+    corpus = corpus_of(run, reference)
+    tables = [shard.fields(corpus.field_schema()).to_pylist() for shard in corpus.shards]
+    texts = [text for shard in corpus.shards for text in shard.texts().strings()]
+    return list(zip(texts, (row for own in tables for row in own), strict=True))
+
+
+def rows_of(run, reference, *fields):
+    return [(text, *(row[name] for name in fields)) for text, row in records_of(run, reference)]

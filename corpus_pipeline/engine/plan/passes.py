@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Stage
+from corpus_pipeline.stages.outputs import DROPPED
 
 # Each tokenizer's tables take memory and the processor's cache, so a sweep goes one after another.
 MAX_TOKENIZERS = 4
@@ -69,11 +70,18 @@ class Passes:
     def _pass_of(self, loader: str) -> Pass:
         later, rereads = set(self._descendants(loader)), []
         needs: list[str] = []
+        field_readers: list[str] = []
 
         def followers_of(source: str, has_loaded_text: bool) -> list[Follower]:
             found = []
             for name, setting, part in self._readers[source]:
                 stage = self._stages[name]
+                if stage.reads_fields_alone():
+                    field_readers.append(name)
+                    continue
+                if part == DROPPED:  # known only once its stage has run, and with the earlier text
+                    rereads.append(name)
+                    continue
                 others = [stage_of(r) for key, r in stage.references() if key != "input"]
                 ready = later.isdisjoint(others) and len({*needs, *others}) <= MAX_TOKENIZERS
                 if setting == "input" and stage.goes_shard_by_shard() and ready:
@@ -88,7 +96,7 @@ class Passes:
 
         is_corpus = self._stages[loader].output_type.label == "corpus"
         followers = followers_of(loader, True) if is_corpus else []
-        return Pass(followers, needs, bool(followers) and not rereads)
+        return Pass(followers, needs, bool(followers or field_readers) and not rereads)
 
     def _descendants(self, name: str) -> Iterator[str]:
         waiting, seen = [name], {name}

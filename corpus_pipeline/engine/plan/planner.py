@@ -1,7 +1,7 @@
 """Which key each stage has, and whether the cache holds it. `run` and `plan` both ask here."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from corpus_pipeline.config.loader import Config
@@ -14,6 +14,7 @@ from corpus_pipeline.engine.plan.passes import Passes
 from corpus_pipeline.engine.plan.probe import InputProbe
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Identity, Stage
+from corpus_pipeline.stages.outputs import DROPPED
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Planner:
 
     def note_pending(self, step: Step) -> None:
         """For `plan`: stand in for a result that is yet to be computed."""
-        parts = ("", *step.stage.parts)
+        parts = ("", DROPPED, *step.stage.parts)
         stand_ins = {part: f"pending {step.recipe.key}.{part}" for part in parts}
         self.made[step.name] = Made(stand_ins, stand_ins[""])
 
@@ -104,7 +105,8 @@ class Planner:
             return
         last = self._cache.recall(self._topic(step))
         if last is None or Recipe(**last).key != step.recipe.key:
-            self._cache.remember(self._topic(step), asdict(step.recipe))
+            recipe = {field.name: getattr(step.recipe, field.name) for field in fields(Recipe)}
+            self._cache.remember(self._topic(step), recipe)
 
     def _topic(self, step: Step) -> Any:
         return ["recipe", CACHE_FORMAT, self._config.name, step.name]

@@ -2,14 +2,14 @@
 
 `scores` tabulates a comparison of tokenizers. `tokenizers` describes how they were made, `text`
 follows documents from files to token files, and `distributions` holds what token counts reveal.
-`curation` shows near duplicates, repeated lines and test leaks.
+`curation` shows near duplicates, repeated lines and test leaks, and `profile` a corpus's fields.
 """
 
 from collections.abc import Sequence
 
 from corpus_pipeline.report.blocks import Section
 from corpus_pipeline.report.comparison import Comparison
-from corpus_pipeline.report.sections import curation, distributions, text, tokenizers
+from corpus_pipeline.report.sections import curation, distributions, profile, text, tokenizers
 from corpus_pipeline.report.summary import Summary
 
 
@@ -24,6 +24,7 @@ def sections(summary: Summary, found: Sequence[Comparison]) -> list[Section]:
         tokenizers.balancing(summary),
         tokenizers.boilerplate(summary),
         text.corpora(summary),
+        profile.profiles(summary),
         curation.near_duplicates(summary),
         curation.repeated_lines(summary),
         curation.leaks(summary),

@@ -1,3 +1,3 @@
 """Stages that measure tokenizers, corpora and token files."""
 
-KINDS = ("count", "compare", "evaluate", "infer_mixture")
+KINDS = ("count", "compare", "evaluate", "infer_mixture", "profile")

@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING, ClassVar
 from corpus_pipeline.errors import InputError, did_you_mean
 from corpus_pipeline.stages.base import Inputs, Job, ShardTask, ShardWork, Stage, map_shards
 from corpus_pipeline.stages.fields import CorpusRef
-from corpus_pipeline.stages.outputs import CorpusOutput, Metrics, size_metrics
+from corpus_pipeline.stages.outputs import DROPPED, CorpusOutput, Metrics, size_metrics
 from corpus_pipeline.units import listed
 
 if TYPE_CHECKING:
     from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
+    from corpus_pipeline.corpus.texts import Texts
 
 SIZE_METRICS = "documents bytes dropped input_documents input_bytes"
 WORD_LIBRARIES = ("regex", "unicodedata")  # which say what a letter is
+_MAX_BATCH_BYTES = 256 << 10
+_BATCHES_PER_CORE = 8  # of a small shard, since slow work needs every core even then
 
 
 class CorpusStage(Stage):
@@ -27,7 +30,7 @@ class CorpusStage(Stage):
 
     output_type = CorpusOutput
     headline: ClassVar[tuple[str, ...]] = ("documents", "bytes", "dropped")
-    drops: ClassVar[bool] = True  # whether it writes dropped.jsonl
+    drops: ClassVar[bool] = True  # whether it writes dropped.jsonl, and has the part `DROPPED`
 
     input: CorpusRef
 
@@ -60,10 +63,10 @@ class CorpusStage(Stage):
 
     def apply(self, job: Job, corpus: Corpus, edits: Sequence[Editor]) -> CorpusOutput:
         """One pass over the corpus, with a function for each shard."""
-        from corpus_pipeline.corpus.edits import dropped_rows, edit_task, open_edited
+        from corpus_pipeline.corpus.edits import dropped_rows, open_dropped, open_edited
         from corpus_pipeline.corpus.shards import Corpus
 
-        tasks = [edit_task(edit, shard) for edit, shard in zip(edits, corpus.shards, strict=True)]
+        tasks = [self._task(edit, shard) for edit, shard in zip(edits, corpus.shards, strict=True)]
         shards, counts, documents, size, drops = defaultdict(list), Counter[str](), 0, 0, []
         results = map_shards(job, corpus, tasks)
         for shard, (stored, folder) in zip(corpus.shards, results, strict=True):
@@ -75,14 +78,20 @@ class CorpusStage(Stage):
                 drops.append((shard, stored, folder))
             if self.enough(documents, size):
                 break
+        parts = {name: Corpus(shards[name]) for name in self.parts or [""]}
         if self.drops:
+            parts[DROPPED] = Corpus([open_dropped(*drop) for drop in drops])
             with (job.folder / "dropped.jsonl").open("wb") as file:
                 file.writelines(job.each(dropped_rows, drops, [0] * len(drops)))
-        parts = {name: Corpus(shards[name]) for name in self.parts or [""]}
         metrics: Metrics = {"documents": documents, "bytes": size, "dropped": 0, **counts}
         for name in self.parts:
             metrics |= {f"{name}.{key}": value for key, value in size_metrics(parts[name]).items()}
         return CorpusOutput(metrics, parts)
+
+    def _task(self, editor: Editor, shard: Shard) -> ShardTask:
+        from corpus_pipeline.corpus.edits import edit_task
+
+        return edit_task(editor, shard)
 
 
 class ShardStage(CorpusStage):
@@ -91,6 +100,9 @@ class ShardStage(CorpusStage):
     This class runs `edit` in parallel on each shard that no earlier run has edited alike, stores
     the selections or the new text, writes `dropped.jsonl` and adds up the metrics.
     """
+
+    _cores: int = 1  # that one task may use
+    _run_id: str = ""  # what a process has loaded serves one run, since its file may then change
 
     @abstractmethod
     def edit(self, shard: Shard) -> Edit:
@@ -105,6 +117,7 @@ class ShardStage(CorpusStage):
         return self.edit
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
+        self._cores, self._run_id = job.cores, job.run_id
         return self.apply(job, corpus, [self.editor_for(corpus)] * len(corpus.shards))
 
     def goes_shard_by_shard(self) -> bool:
@@ -113,18 +126,24 @@ class ShardStage(CorpusStage):
     def shard_work(self, inputs: Inputs) -> ShardWork:
         from corpus_pipeline.corpus.edits import open_edited
 
+        self._cores, self._run_id = inputs.cores, inputs.run_id
         return ShardWork(self._task_for, open_edited)
 
     def _task_for(self, shard: Shard) -> ShardTask:
-        from corpus_pipeline.corpus.edits import edit_task
         from corpus_pipeline.corpus.shards import Corpus
 
-        return edit_task(self.editor_for(Corpus([shard])), shard)
+        return self._task(self.editor_for(Corpus([shard])), shard)
+
+
+def batches_for_processes(texts: Texts, cores: int) -> list[slice]:
+    size = int(texts.sizes.sum()) // (_BATCHES_PER_CORE * cores) + 1
+    return list(texts.batches(min(size, _MAX_BATCH_BYTES)))
 
 
 def require_field(setting: str, name: str, corpus: Corpus) -> None:
     if name not in (kept := corpus.field_names):
         raise InputError(
             f"`{setting}` names {name!r}, which is not among the kept fields ({listed(kept, 10)})."
-            f"{did_you_mean(name, kept)} List it under keep_fields in the load stage."
+            f"{did_you_mean(name, kept)} List it under keep_fields in the load stage, or read "
+            "a stage that adds it, such as annotate."
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -33,10 +34,10 @@ class Clean(ShardStage):
     Each document that is removed is listed in `dropped.jsonl`, with its file, line and reason.
     """
 
-    output_revision = 4
+    output_revision = 5
     random = False
     metric_globs = f"""{SIZE_METRICS} dropped.too_short dropped.duplicate stripped_bytes
-        replacements replaced_documents replaced_bytes unmatched_bytes"""
+        replacements rule_matches.* replaced_documents replaced_bytes unmatched_bytes"""
 
     kind: Literal["clean"]
     normalize: NormalForm | None = Field(None, description="A Unicode normal form.")
@@ -44,7 +45,7 @@ class Clean(ShardStage):
     replace: Annotated[dict[Text, str], AfterValidator(_checked_rules)] | None = Field(
         None,
         description=r"A mapping from regex to replacement, applied in order. `\1` is a group, and "
-        "`''` deletes the match.",
+        "`''` deletes the match. The metric `rule_matches.N` counts the matches of rule N, from 1.",
     )
     keep_matches: Annotated[Text, AfterValidator(checked_regex)] | None = Field(
         None,
@@ -125,3 +126,18 @@ class Clean(ShardStage):
             )
         if (share := (output.metrics.get("replaced_bytes") or 0) / max(corpus.bytes, 1)) > 0.5:
             job.warn(f"replace removes {share:.0%} of the text. Check what its regexes match.")
+        for number, source in enumerate(self.replace or (), 1):
+            if corpus.documents and not output.metrics[f"rule_matches.{number}"]:
+                job.warn(
+                    f"rule {number} of replace, {source!r}, matches nothing.{self._why(source)}"
+                )
+
+    def _why(self, source: str) -> str:
+        """Return the likely reason why a regex matches nothing, if there is one."""
+        if "\b" in source:
+            return r" In double quotes, YAML reads \b as a backspace. Use single quotes."
+        form: Any = (self.normalize or "").upper()
+        if form and not unicodedata.is_normalized(form, source):
+            normal = unicodedata.normalize(form, source)
+            return f" The text is in {form} by then, and the regex is not. Write it as {normal!a}."
+        return ""

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from corpus_pipeline.corpus.user_regex import checked_regex, compile_regex, map_documents, search
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.stages.base import Job
+from corpus_pipeline.stages.base import Identity, Job, Probe, Source
 from corpus_pipeline.stages.corpus.base import SIZE_METRICS, ShardStage, require_field
-from corpus_pipeline.stages.fields import Text
+from corpus_pipeline.stages.corpus.where import (
+    Conditions,
+    Test,
+    WrittenTest,
+    described,
+    nested,
+    passes,
+)
+from corpus_pipeline.stages.fields import NestedLocation, Text
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
@@ -21,46 +30,29 @@ if TYPE_CHECKING:
 
     from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
-
-
-class Bounds(BaseModel, extra="forbid", frozen=True):
-    min: str | None = None
-    max: str | None = None
-
-
-Test = list[str] | Bounds
-
-
-def _as_test(value: Any) -> Any:
-    """One value stands for a list of one."""
-    test = [value] if isinstance(value, str) else value
-    if isinstance(test, dict):
-        valid = test.keys() <= {"min", "max"} and all(
-            isinstance(v, str) and v for v in test.values()
-        )
-    else:
-        valid = isinstance(test, list) and all(isinstance(item, str) for item in test)
-    if not (valid and test):
-        raise ValueError("a test is a value, a list of values, or bounds like {min: 3, max: 5}.")
-    return test
+    from corpus_pipeline.corpus.value_files import ValueFile
 
 
 class Filter(ShardStage):
     """Keep the documents whose fields pass every test and whose text does not match a regex.
 
     Each document that is removed is listed in `dropped.jsonl`, with the first test that it failed.
-    `where` reads no text.
+    `where` reads no text. The metric `failed.where.FIELD` counts the documents that fail a test,
+    and `failed_only.where.FIELD` those that fail no other test of `where`.
     """
 
     random = False
-    output_revision = 2
-    metric_globs = f"{SIZE_METRICS} dropped.where.* dropped.drop_regex"
+    output_revision = 3
+    metric_globs = f"""{SIZE_METRICS} dropped.where.* dropped.drop_regex failed.where.*
+        failed_only.where.*"""
 
     kind: Literal["filter"]
-    where: dict[Text, Annotated[Test, BeforeValidator(_as_test)]] | None = Field(
+    where: Annotated[dict[Text, WrittenTest] | None, NestedLocation("in_file")] = Field(
         None,
-        description="Tests of the fields that `load` kept: a value, a list of values, or inclusive "
-        "bounds, as in `{lang: [hi, mr], score: {min: 3}, nsfw: false}`. A null passes no test.",
+        description="Tests of kept or added fields: a value, a list of values, or inclusive "
+        "bounds, as in `{lang: [hi, mr], score: {min: 3}, nsfw: false}`. A test may also be "
+        "`{regex: PATTERN}`, `{in_file: PATH}` for a file with one value a line, or `{not: TEST}`. "
+        "A null passes no test.",
     )
     drop_regex: Annotated[Text, AfterValidator(checked_regex)] | None = Field(
         None, description="Drop a document that holds a match of this regex."
@@ -72,30 +64,62 @@ class Filter(ShardStage):
 
     def keyed_settings(self) -> dict[str, Any]:
         """The tests are a list, so that `diff` shows a change of their order."""
-        settings = super().keyed_settings()
-        return settings | {"where": [list(test) for test in (settings["where"] or {}).items()]}
+        tests = [[name, described(test)] for name, test in (self.where or {}).items()]
+        return super().keyed_settings() | {"where": tests}
+
+    def _conditions(self) -> list[tuple[str, Conditions]]:
+        return [(name, one) for name, test in (self.where or {}).items() for one in nested(test)]
+
+    def identify(self, probe: Probe) -> Identity:
+        files = [(name, one.in_file) for name, one in self._conditions() if one.in_file]
+        for name, path in files:
+            if not Path(path).is_file():
+                raise InputError(f"{path}: no such file. Correct in_file in the test of {name!r}.")
+        digests = probe.digest_files([(path, None) for _, path in files]) if files else []
+        return Identity([Source(n, d, path) for (n, path), d in zip(files, digests, strict=True)])
 
     def libraries(self) -> tuple[str, ...]:
-        return ("regex",) if self.drop_regex else ()
+        uses_regex = self.drop_regex or any(one.regex for _, one in self._conditions())
+        return ("regex",) if uses_regex else ()
 
     def editor_for(self, corpus: Corpus) -> Editor:
         return partial(self.edit, schema=corpus.field_schema(self.where) if self.where else None)
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
-        for name in self.where or ():
+        for name in (self.where or ()) if corpus.documents else ():  # else it has no fields
             require_field("where", name, corpus)
             _check_every_file_has(name, corpus)
         return super().process(job, corpus)
+
+    def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
+        def nulls(name: str) -> int:
+            schema = corpus.field_schema([name])
+            return sum(shard.fields(schema)[0].null_count for shard in corpus.shards)
+
+        super().review(job, corpus, output)
+        for name, one in self._conditions():
+            is_blocklist = isinstance(one.opposite, Conditions) and one.opposite.in_file
+            if is_blocklist and output.metrics.get(f"failed.where.{name}") == nulls(name):
+                job.warn(
+                    f"no value of the field {name!r} is in its in_file. Values are compared whole "
+                    "and with their case, so a list of domains matches no URL."
+                )
 
     def edit(self, shard: Shard, schema: pa.Schema | None = None) -> Edit:
         import numpy as np
 
         from corpus_pipeline.corpus.edits import Edit
 
-        drop = {}
+        drop, counts = {}, {}
         if self.where:
             fields = shard.fields(schema)
-            drop = {f"where.{n}": ~_passes(shard, n, fields[n], t) for n, t in self.where.items()}
+            drop = {
+                f"where.{n}": ~self._passes(shard, n, fields[n], t) for n, t in self.where.items()
+            }
+            fails_one = np.sum(list(drop.values()), axis=0, dtype=np.int32) == 1
+            for reason, fails in drop.items():
+                counts[f"failed.{reason}"] = int(np.count_nonzero(fails))
+                counts[f"failed_only.{reason}"] = int(np.count_nonzero(fails & fails_one))
         if self.drop_regex:
             left = np.flatnonzero(
                 ~np.any([np.zeros(shard.documents, bool), *drop.values()], axis=0)
@@ -107,7 +131,28 @@ class Filter(ShardStage):
                 lambda index: shard.origins().place(left[index]),
             )
             drop["drop_regex"] = matched
-        return Edit(drop)
+        return Edit(drop, counts=counts)
+
+    def _passes(
+        self, shard: Shard, name: str, column: pa.ChunkedArray, test: Test
+    ) -> NDArray[np.bool_]:
+        import numpy as np
+
+        from corpus_pipeline.corpus.conditions import Mismatch
+
+        if column.null_count == len(column):
+            return np.zeros(len(column), bool)
+        try:
+            return passes(column, test, self._value_file)[0]
+        except Mismatch as error:
+            raise InputError(
+                f"{shard.origins().place(error.row)}: the field {name!r} {error}"
+            ) from None
+
+    def _value_file(self, path: str) -> ValueFile:
+        from corpus_pipeline.corpus.value_files import shared_file
+
+        return shared_file(path, self._run_id)
 
 
 def _check_every_file_has(name: str, corpus: Corpus) -> None:
@@ -119,20 +164,3 @@ def _check_every_file_has(name: str, corpus: Corpus) -> None:
             f"{file}: no record has the field {name!r}, so `where` would drop the whole file. "
             "Rename the field there, name the file under exclude, or load and filter it apart."
         )
-
-
-def _passes(shard: Shard, name: str, column: pa.ChunkedArray, test: Test) -> NDArray[np.bool_]:
-    import numpy as np
-
-    from corpus_pipeline.corpus.conditions import Mismatch, is_among, is_within
-
-    if column.null_count == len(column):
-        return np.zeros(len(column), bool)
-    try:
-        if isinstance(test, Bounds):
-            return is_within(column, test.min, test.max)
-        return is_among(column, test)
-    except Mismatch as error:
-        raise InputError(
-            f"{shard.origins().place(error.row)}: the field {name!r} {error}"
-        ) from None

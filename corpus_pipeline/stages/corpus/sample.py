@@ -21,6 +21,7 @@ class Sample(BudgetStage, CorpusStage):
     With one seed, a larger budget contains a smaller one. Documents keep their order.
     """
 
+    drops = False
     output_revision = 3
 
     kind: Literal["sample"]

@@ -33,7 +33,7 @@ class Report(Stage):
 
     output_type = FilesOutput
     random = False
-    output_revision = 8
+    output_revision = 9
     prints_names = True
     after_checks = True
     metric_globs = "stages"
@@ -72,6 +72,7 @@ class Report(Stage):
     def run(self, job: Job) -> FilesOutput:
         from corpus_pipeline.report.html import render_page
         from corpus_pipeline.report.markdown import render_markdown
+        from corpus_pipeline.stages.output.borderline import add_borderline_documents
 
         stages = [_summarize(job.input(reference)) for reference in self.inputs or ()]
         parameters, width = self.model_parameters, self.model_width
@@ -79,6 +80,8 @@ class Report(Stage):
         summary = Summary.of(job.run_name, [asdict(check) for check in job.checks], stages, model)
         _add_profiles(job, summary)
         _add_boilerplate(job, summary)
+        if self.quote_text:
+            add_borderline_documents(job, summary)
         write_json(job.folder / "report.json", summary.to_json())
         write_text(job.folder / "report.md", render_markdown(summary))
         write_text(job.folder / "report.html", render_page(summary, quote_text=self.quote_text))

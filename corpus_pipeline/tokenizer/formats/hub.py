@@ -28,7 +28,7 @@ def hub_files(repository: str, revision: str | None = None) -> TokenizerFiles:
     A commit that is in the cache costs none.
     """
     for name in NAMES:
-        if main := _fetch(repository, name, revision):
+        if main := fetch(repository, name, revision):
             break
     else:
         raise InputError(
@@ -38,7 +38,7 @@ def hub_files(repository: str, revision: str | None = None) -> TokenizerFiles:
     commit, unreached = main.parent.name, []
     for name in _companions(repository, main):
         try:
-            _fetch(repository, name, commit)
+            fetch(repository, name, commit)
         except InputError:
             if name == "merges.txt":
                 raise
@@ -64,7 +64,7 @@ def _companions(repository: str, main: Path) -> Iterator[str]:
             yield from [file.path for file in files]
 
 
-def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
+def fetch(repository: str, name: str, revision: str | None) -> Path | None:
     """Return the file's path in the cache, or None if the repository has no such file."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 

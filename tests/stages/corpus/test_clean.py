@@ -88,3 +88,25 @@ def test_dropping_everything_is_an_error(apply):
 def test_a_regex_that_loses_most_of_the_text_gets_a_warning(apply):
     run = apply(["हिन्दी a"] * 3, "clean", keep_matches="[a-z]+")
     assert "removes 95% of the text" in run.manifest["stages"]["out"]["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "hint"),
+    [("\ba\b", "Use single quotes"), ("é", r"Write it as 'e\u0301'"), ("z", "matches nothing.")],
+)
+def test_a_rule_that_matches_nothing_is_warned_of(apply, rule, hint):
+    run = apply(["a é", "a a", "b"], "clean", normalize="nfd", replace={rule: "x", "a": "y"})
+    [warning] = run.manifest["stages"]["out"]["warnings"]
+    assert warning.startswith("rule 1 of replace") and hint in warning
+    assert [run.metrics["out"][f"rule_matches.{n}"] for n in (1, 2)] == [0, 3]
+
+
+@pytest.mark.parametrize(("written", "meant"), [("<$1>", r"\\1"), ("$${x}", r"\\g<x>")])
+def test_a_dollar_sign_for_a_group_is_refused(apply, written, meant):
+    with pytest.raises(PipelineError, match=f"Write {meant} for the group"):
+        apply(["a"], "clean", replace={"(?P<x>a)": written})
+
+
+def test_a_dollar_sign_can_still_be_written(apply):
+    run = apply(["a b c"], "clean", replace={"a": "$1", "(b)": r"\x241", "(c)": r"$\1"})
+    assert documents_of(run, "out") == ["$1 $1 $c"]

@@ -182,3 +182,90 @@ def test_a_document_dropped_after_mixes_names_its_source(run_stages, load_docume
         "kept": {"kind": "filter", "input": "outer", "drop_regex": "y"},
     }
     assert [row[-1] for row in dropped_rows(run_stages(stages), "kept")] == ["inner/a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ({"lang": {"not": "no"}}, "ac"),
+        ({"lang": {"not": {"not": ["no", "hi"]}}}, "ab"),
+        ({"score": {"not": {"min": 1, "max": 2.5}}}, "ac"),
+        ({"score": {"min": 1, "not": 3}}, "b"),
+        ({"cell": {"not": {"min": 10}}}, "b"),  # a blank is no number, so it is null
+        ({"cell": {"not": "10"}}, "bc"),
+        ({"date": {"not": "2020-01-31"}}, "bc"),
+        ({"lang": {"regex": r"^\p{L}"}}, "ab"),
+        ({"lang": {"not": {"regex": "o"}}}, "ac"),
+        ({"id": {"regex": "^7$"}}, "c"),
+        ({"lang": {"in_file": "languages.txt"}}, "ac"),
+        ({"lang": {"not": {"in_file": "languages.txt"}}}, "b"),
+        ({"id": {"in_file": "ids.txt"}}, "bc"),
+        ({"score": {"in_file": "scores.txt"}}, "ab"),
+    ],
+)
+def test_not_regex_and_in_file(run_filter, tmp_path, where, kept):
+    (tmp_path / "languages.txt").write_text("\ufeffhi\r\n\r\n 007 \r\nNO")
+    (tmp_path / "ids.txt").write_text(f"7\n{BIG + 1}\n")
+    (tmp_path / "scores.txt").write_text("3\n2.50\n")
+    assert documents_of(run_filter(where=where), "out") == list(kept)
+
+
+@pytest.mark.parametrize(
+    ("where", "content", "message"),
+    [
+        ({"lang": {"in_file": "absent.txt"}}, b"", "absent.txt: no such file"),
+        ({"lang": {"in_file": "v.txt"}}, b" \n", "has no values"),
+        ({"lang": {"in_file": "v.txt"}}, b"hi\n\xe9", "v.txt:2: in_file needs UTF-8"),
+        ({"id": {"in_file": "v.txt"}}, b"id\n7", "is a number, but .*v.txt has 'id'"),
+        ({"score": {"regex": "3"}}, b"", "`regex` tests text"),
+        ({"lang": {"not": {"regex": "("}}}, b"", "not a valid regex"),
+        ({"lang": {"not": {"like": "a"}}}, b"", "a test is a value"),
+    ],
+)
+def test_mistakes_in_those_tests_are_named(run_filter, tmp_path, where, content, message):
+    (tmp_path / "v.txt").write_bytes(content)
+    with pytest.raises(PipelineError, match=message):
+        run_filter(where=where)
+
+
+def test_in_file_is_relative_to_the_config_and_keyed_by_its_content(run_filter, tmp_path):
+    (listed := tmp_path / "v.txt").write_text("hi")
+    where = {"lang": {"not": {"in_file": "v.txt"}}}
+    first = run_filter(where=where)
+    assert str(listed) in (first.path / "config.yml").read_text()
+    assert str(tmp_path) not in json.dumps(first.manifest["stages"]["out"]["settings"])
+    listed.write_text("no")
+    assert documents_of(run_filter(where=where), "out") == ["a", "c"]
+
+
+def test_a_blocklist_that_matches_nothing_is_warned_of(run_filter, tmp_path):
+    for value, warnings in (("HI", 1), ("hi", 0)):
+        (tmp_path / "v.txt").write_text(value)
+        run = run_filter(where={"lang": {"not": {"in_file": "v.txt"}}})
+        assert len(run.manifest["stages"]["out"]["warnings"]) == warnings
+
+
+def test_each_test_counts_what_fails_it_and_what_fails_only_it(run_filter):
+    metrics = run_filter(where={"nsfw": False, "score": {"min": 1}}).metrics["out"]
+    counts = [metrics[f"{key}.where.score"] for key in ("failed", "failed_only", "dropped")]
+    assert counts == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "test", "message"),
+    [
+        (["01", "09", "10"], [9, 10], "r.csv:3: .* the text '09', and `where` has '9'"),
+        (["1", "1.0", "?"], 1, "the text '1.0'"),
+        (["false", "FALSE", "unknown"], False, "the text 'FALSE'"),
+        (["9,5", "10,5"], {"min": "9,0"}, "with a decimal point"),
+    ],
+)
+def test_text_that_only_looks_unequal_is_refused(run_stages, tmp_path, cells, test, message):
+    (tmp_path / "r.csv").write_text("text,x\n" + "".join(f'a,"{cell}"\n' for cell in cells))
+    stages = {"all": {"kind": "load", "path": "r.csv", "keep_fields": "x"}}
+    out = {"kind": "filter", "input": "all"}
+    with pytest.raises(PipelineError, match=message):
+        run_stages(stages | {"out": out | {"where": {"x": test}}})
+    assert (
+        run_stages(stages | {"out": out | {"where": {"x": cells}}}).metrics["out"]["dropped"] == 0
+    )
