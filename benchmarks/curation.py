@@ -26,7 +26,7 @@ def one_core():
         os.sched_setaffinity(0, cores)
 
 
-def time_stage(bench, inputs, stage):
+def time_stage(bench, inputs, stage, *options):
     """Run a stage after its inputs, from an empty cache. `seconds` is its time in the manifest."""
     seconds = []
 
@@ -36,7 +36,7 @@ def time_stage(bench, inputs, stage):
         return json.loads((folder / "out/timed/metrics.json").read_bytes())
 
     stages = inputs | {"timed": {"input": "corpus", **stage}}
-    (result,) = bench.race([Contender(OURS, pipeline(stages), answer=metrics)])
+    (result,) = bench.race([Contender(OURS, pipeline(stages, *options), answer=metrics)])
     return result if result.failure else replace(result, seconds=median(seconds))
 
 
