@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from corpus_pipeline.tokenizer.config import TokenizerConfig, read_config
 from corpus_pipeline.tokenizer.files import SENTENCEPIECE_COPY, sentencepiece_beside
+from corpus_pipeline.tokenizer.plain_names import with_names_plain
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, write_spec
 
 
@@ -29,7 +30,7 @@ class Bundle(NamedTuple):
 
     def write(self, folder: Path) -> None:
         """Write the files into a new folder. `formats.saving` checks one that a user names."""
-        write_spec(self.spec, folder)
+        write_spec(with_names_plain(self.spec), folder)
         self.config.write(self.spec, folder)
         if self.sentencepiece:
             (folder / SENTENCEPIECE_COPY).write_bytes(self.sentencepiece)

@@ -7,7 +7,7 @@ from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_json, write_text
-from corpus_pipeline.tokenizer.common import read_text
+from corpus_pipeline.tokenizer.common import Warn, read_text
 from corpus_pipeline.tokenizer.files import CONFIG_FILE, TEMPLATE_FILE, local_companions
 from corpus_pipeline.tokenizer.metaspace import whole_pieces
 from corpus_pipeline.tokenizer.post_processor import tokens_around
@@ -51,6 +51,19 @@ class TokenizerConfig:
         roles = {role: name for role, name in self.roles.items() if name in tokens}
         return TokenizerConfig(roles, self.chat_templates, settings)
 
+    def suited_to(self, spec: Spec, warn: Warn) -> "TokenizerConfig":
+        """Give up Llama's class for a spec with whole pieces, which it drops in transformers 5."""
+        if LEGACY not in self.settings or not whole_pieces(spec):
+            return self
+        warn(
+            "transformers 4 and 5 give the original different ids for a text that begins with a "
+            "space, and for text after a special token. This tokenizer has version 4's ids under "
+            "both, since Llama's class in version 5 would not find its added or user-defined "
+            "tokens. If the model was tuned under version 5, add tokens as special_tokens."
+        )
+        settings = {name: value for name, value in self.settings.items() if name != LEGACY}
+        return TokenizerConfig(self.roles, self.chat_templates, settings)
+
     def write(self, spec: Spec, folder: Path) -> None:
         """Write the files with which transformers 4 and 5 open a folder that holds `spec`."""
         content: dict[str, Any] = {
@@ -62,7 +75,7 @@ class TokenizerConfig:
             **self.settings,
             **{role: self.roles[role] for role in _STANDARD_ROLES if role in self.roles},
         }
-        if content.pop(LEGACY, None) is not None and not whole_pieces(spec):  # it would drop them
+        if content.pop(LEGACY, None) is not None:
             before, after = tokens_around(spec["post_processor"])
             content |= {"add_bos_token": bool(before), "add_eos_token": bool(after)}
             content |= {"tokenizer_class": "LlamaTokenizerFast", LEGACY: self.settings[LEGACY]}

@@ -56,30 +56,26 @@ def any_of(strings: Iterable[str]) -> str:
     return "|".join(reversed(list(escaped)))
 
 
-def isolating(pieces: Sequence[str]) -> Step | None:
-    """Return the pre-tokenizer that makes each of these pieces a pre-token of its own."""
-    return split_step({"Regex": any_of(pieces)}, "Isolated") if pieces else None
+def isolating(pieces: Sequence[str], starts_of_names: str = "") -> Step | None:
+    """Return the pre-tokenizer that makes each of these pieces a pre-token of its own.
+
+    `starts_of_names` is the regex of `plain_names`, for what it then splits off a pre-token.
+    """
+    first = split_step({"Regex": any_of(pieces)}, "Isolated") if pieces else None
+    if not starts_of_names:
+        return first
+    second = split_step({"Regex": rf"\A(?:{starts_of_names})"}, "Isolated")
+    return {"type": "Sequence", "pretokenizers": [first, second]}
 
 
 def whole_pieces(spec: Spec) -> list[str]:
     """Return the pieces that `isolating` was given: what SentencePiece calls user-defined."""
-    step = spec.get("pre_tokenizer") or {}
-    alternatives = re.findall(r"(?s)(?:\\.|[^|])+", step.get("pattern", {}).get("Regex", ""))
+    found = spec.get("pre_tokenizer")
+    first, second, *_ = [*(s.get("pattern", {}).get("Regex", "") for s in steps(found)), "", ""]
+    alternatives = re.findall(r"(?s)(?:\\.|[^|])+", first)
     pieces = [re.sub(r"\\(.)", r"\1", text) for text in reversed(alternatives)]
-    return pieces if isolating(pieces) == step else []
-
-
-def with_special_strings_plain(spec: Spec) -> Spec:
-    """Return a spec in which a special token's string between whole pieces is not that token.
-
-    There it is a whole pre-token, which `ignore_merges` would look up. So split off its start.
-    """
-    names = [entry["content"] for entry in spec["added_tokens"] if entry["special"]]
-    if not names or not whole_pieces(spec):
-        return spec
-    guard = split_step({"Regex": rf"\A(?=(?:{any_of(names)})\z)."}, "Isolated")
-    splits = [spec["pre_tokenizer"], guard]
-    return spec | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": splits}}
+    names = re.fullmatch(r"(?s)\\A\(\?:(\(\?=.*\})\)", second)
+    return pieces if isolating(pieces, names[1] if names else "") == found else []
 
 
 def with_whole_pieces(spec: Spec, names: Sequence[str]) -> Spec:

@@ -3,13 +3,17 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
+from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES
 from corpus_pipeline.tokenizer.spec import Spec, read_spec, steps, vocab_ids
 
 _BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `surrogateescape` writes one
 
 
 class Vocabulary:
@@ -56,6 +60,25 @@ class Vocabulary:
         if self._byte_fallback and (byte := _BYTE_TOKEN.fullmatch(name)):
             return bytes.fromhex(byte[1])
         return (name.replace("▁", " ") if self._metaspace else name).encode()
+
+    def with_stray_bytes_replaced(self, ids: Sequence[int], skip_special_tokens: bool) -> list[int]:
+        """Return the ids, with the bytes of U+FFFD for each fallback byte outside a character.
+
+        `tokenizers` would decode its whole run of bytes as U+FFFD, the valid characters too.
+        """
+        kept = [i for i in ids if not (skip_special_tokens and i in self.special_ids)]
+        if not self._byte_fallback or not self._ids.keys() >= set(BYTE_NAMES):
+            return kept
+        byte_ids = [self._ids[name] for name in BYTE_NAMES]
+        byte_of = {i: byte for byte, i in enumerate(byte_ids)}
+        replaced: list[int] = []
+        for are_bytes, run in groupby(kept, byte_of.__contains__):
+            if are_bytes:
+                text = bytes(byte_of[i] for i in run).decode(errors="surrogateescape")
+                replaced += [byte_ids[byte] for byte in _STRAY_BYTE.sub("\ufffd", text).encode()]
+            else:
+                replaced += run
+        return replaced
 
     def show(self, token_id: int) -> str:
         """Return the token for people: in its own script, with `\\xe0` for part of a character."""

@@ -136,7 +136,9 @@ def with_model(folder):
     model_of(folder)
 
 
-BOS = {"add_bos_token": True}
+BOS, LEGACY = {"add_bos_token": True}, {"legacy": True}
+# The type goes into config.json. Version 5 then takes no roles from the class.
+MISTRAL = BOS | {"model_type": "mistral", "bos_token": "<s>", "eos_token": "</s>"}
 # How to write each family's vocabulary, its class, and the rest of its tokenizer_config.json.
 BUILT = {
     "llama model": (model_of, "Llama", {}),
@@ -148,6 +150,13 @@ BUILT = {
     "llama, no BOS": (llama_json, "Llama", {"add_bos_token": False, "legacy": True}),
     "mistral": (partial(llama_json, scheme="first"), "Llama", BOS | {"legacy": False}),
     "mistral, legacy": (partial(llama_json, scheme="first"), "Llama", BOS | {"legacy": True}),
+    "mistral type, model": (model_of, "Llama", MISTRAL | LEGACY),
+    "mistral type, model, not legacy": (model_of, "Llama", MISTRAL | {"legacy": False}),
+    "mistral type, both files": (with_model, "Llama", MISTRAL | LEGACY),
+    "mistral type, not legacy": (llama_json, "Llama", MISTRAL | {"legacy": False}),
+    "mistral type, Metaspace": (partial(llama_json, scheme="first"), "Llama", MISTRAL | LEGACY),
+    "phi3 type": (llama_json, "Llama", MISTRAL | {"model_type": "phi3", "padding_side": "left"}),
+    "llama type": (llama_json, "Llama", BOS | LEGACY | {"model_type": "llama"}),
     "gemma": (gemma_shaped, "Gemma", BOS),
     "gemma model": (partial(model_of, options=GEMMA), "Gemma", BOS),
     "gpt2, prefix": (byte_level, "GPT2", {"add_prefix_space": True}),
@@ -173,6 +182,8 @@ def build(name, folder, vocabulary=None):
     if vocabulary:
         shutil.copy(vocabulary, folder / "tokenizer.model")
     config = {"tokenizer_class": f"{tokenizer_class}Tokenizer", **settings}
+    if model_type := config.pop("model_type", None):
+        (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     return folder
 

@@ -18,7 +18,12 @@ from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import decoding_problem
 from corpus_pipeline.tokenizer.common import Warn, read_text
 from corpus_pipeline.tokenizer.config import TokenizerConfig
-from corpus_pipeline.tokenizer.metaspace import prefix_of, whole_pieces, with_whole_pieces
+from corpus_pipeline.tokenizer.metaspace import (
+    BYTE_NAMES,
+    prefix_of,
+    whole_pieces,
+    with_whole_pieces,
+)
 from corpus_pipeline.tokenizer.post_processor import with_bos_and_eos
 from corpus_pipeline.tokenizer.spec import Spec, all_ids, with_added_tokens
 from corpus_pipeline.tokenizer.special_tokens import MAX_RESERVED, reserved_names
@@ -34,7 +39,7 @@ class ConfigureTokenizer(Stage):
 
     output_type = TokenizerOutput
     random = False
-    output_revision = 2
+    output_revision = 3
     metric_globs = "vocab_size special_tokens"
     headline = ("vocab_size", "special_tokens")
     main_files = ("tokenizer.json",)
@@ -87,8 +92,8 @@ class ConfigureTokenizer(Stage):
 
     def run(self, job: Job) -> TokenizerOutput:
         bundle = Bundle.read(job.open(self.input, TokenizerOutput).file)
-        spec = self._with_reserved(self._with_tokens(bundle.spec, job.warn))
-        config = self._config(bundle.config, spec)
+        spec = self._with_reserved(self._with_tokens(bundle, job.warn))
+        config = self._config(bundle.config, spec).suited_to(spec, job.warn)
         spec = self._with_roles(spec, bundle.config.roles, config.roles)
         if (unk := self.roles.get("unk")) and (used := _unknown_token(spec)) not in (None, unk):
             job.warn(
@@ -99,11 +104,18 @@ class ConfigureTokenizer(Stage):
             result = result.with_model(bundle.sentencepiece)
         return written(result, job.folder)
 
-    def _with_tokens(self, spec: Spec, warn: Warn) -> Spec:
+    def _with_tokens(self, bundle: Bundle, warn: Warn) -> Spec:
+        spec = bundle.spec
         vocabulary, ids = Vocabulary(spec), all_ids(spec)
         for setting in ("special_tokens", "added_tokens") if vocabulary.byte_level else ():
             for problem in filter(None, map(decoding_problem, getattr(self, setting))):
                 raise ConfigError(f"{setting}: {problem}")
+        for name in self.added_tokens if spec["model"].get("byte_fallback") else ():
+            if name in BYTE_NAMES:
+                raise ConfigError(
+                    f"added_tokens: {name!r} names a byte in this tokenizer, so it would decode "
+                    "as other text. Remove it."
+                )
         for name in self.special_tokens:
             if name in ids and ids[name] not in vocabulary.added_ids:
                 warn(
@@ -111,12 +123,16 @@ class ConfigureTokenizer(Stage):
                     f"{ids[name]}, so plain text can produce it. Prefer a name like '<|name|>'."
                 )
         special = [{"content": name, "special": True} for name in self.special_tokens]
-        return self._with_ordinary(with_added_tokens(spec, special))
+        return self._with_ordinary(with_added_tokens(spec, special), bool(bundle.sentencepiece))
 
-    def _with_ordinary(self, spec: Spec) -> Spec:
-        """`Prepend` would put a space after an added token, so there they become whole pieces."""
+    def _with_ordinary(self, spec: Spec, has_model: bool) -> Spec:
+        """Add whole pieces where added tokens would not do.
+
+        A SentencePiece model has nothing else, and `Prepend` would put a space after each.
+        """
         splits_otherwise = spec["pre_tokenizer"] and not whole_pieces(spec)
-        if self.added_tokens and prefix_of(spec) == "prepend" and not splits_otherwise:
+        needs_pieces = has_model or prefix_of(spec) == "prepend"
+        if self.added_tokens and needs_pieces and not splits_otherwise:
             return with_whole_pieces(spec, self.added_tokens)
         # As in transformers' `add_tokens`, an uncased tokenizer finds them in any case.
         flags = {"special": False, "normalized": bool(spec["normalizer"])}

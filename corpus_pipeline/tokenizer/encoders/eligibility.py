@@ -63,7 +63,7 @@ def _character_steps(spec: Spec) -> TextSteps:
             return found
         case [{"type": "Split", "pattern": {"String": " "}, "invert": False}] if replaces_early:
             return found  # Gemma's, which finds no space any more
-        case [{"type": "Split"}] if replaces_early and takes_whole and whole_pieces(spec):
+        case [{"type": "Split"}, *_] if replaces_early and takes_whole and whole_pieces(spec):
             pieces = [piece for piece in whole_pieces(spec) if " " not in piece]
             if model["vocab"].keys() >= set(pieces):
                 return found._replace(whole_pieces=pieces)

@@ -27,7 +27,7 @@ from corpus_pipeline.tokenizer.encoders.huggingface import (
 )
 from corpus_pipeline.tokenizer.encoders.strings import id_arrays, map_batches, surrogate_error
 from corpus_pipeline.tokenizer.files import sentencepiece_beside
-from corpus_pipeline.tokenizer.metaspace import with_special_strings_plain
+from corpus_pipeline.tokenizer.plain_names import with_names_plain
 from corpus_pipeline.tokenizer.spec import Spec, read_spec
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
@@ -131,7 +131,11 @@ class Encoder:
                     f"id {i} is not in this tokenizer, whose ids run from 0 to "
                     f"{self.vocabulary.size - 1}. Use the tokenizer that made these ids."
                 )
-        return self.reference.decode(listed, skip_special_tokens)
+        text = self.reference.decode(listed, skip_special_tokens)
+        if "\ufffd" not in text:
+            return text
+        replaced = self.vocabulary.with_stray_bytes_replaced(listed, skip_special_tokens)
+        return self.reference.decode(replaced, skip_special_tokens)
 
     @contextmanager
     def _prefer_reference_error(self) -> Iterator[None]:
@@ -195,8 +199,7 @@ def _open_reference(
         from corpus_pipeline.tokenizer.encoders.sentencepiece import SentencePieceEncoder
 
         return SentencePieceEncoder(spec, name, model, **options)
-    matched = spec if match else with_special_strings_plain(spec)
-    return HuggingFaceEncoder(matched, name, find_merges=merges, **options)
+    return HuggingFaceEncoder(with_names_plain(spec), name, find_merges=merges, **options)
 
 
 def open_encoder(

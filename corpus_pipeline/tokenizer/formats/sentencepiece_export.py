@@ -24,6 +24,9 @@ MODEL_FILE = "tokenizer.model"
 
 def write(bundle: Bundle, folder: Path, warn: Warn) -> None:
     """Write tokenizer.model. Raises NotByteBpe if it would encode differently."""
+    for entry in bundle.spec["added_tokens"]:
+        if " " in entry["content"] and not entry["special"]:  # a model sees only `▁`
+            raise NotByteBpe(f"its added token {entry['content']!r} has a space inside it")
     if bundle.sentencepiece:
         model = updated_model(bundle.sentencepiece, bundle.spec, bundle.config.roles)
     else:
@@ -84,7 +87,7 @@ def _check_tokens(spec: Spec) -> None:
         raise NotByteBpe("it has no unknown token")
     for entry in (entry for entry in spec["added_tokens"] if not entry["special"]):
         name = entry["content"]
-        if entry["lstrip"] or entry["rstrip"] or entry["single_word"] or " " in name:
-            raise NotByteBpe(f"its added token {name!r} takes in the spaces around or inside it")
+        if entry["lstrip"] or entry["rstrip"] or entry["single_word"]:
+            raise NotByteBpe(f"its added token {name!r} takes in the spaces around it")
         if prefix_of(spec) == "prepend":
             raise NotByteBpe(f"it puts a prefix space beside the added token {name!r}")

@@ -62,6 +62,12 @@ CLASSES = {
     "T5": TokenizerClass("t5", _T5),
 }
 GENERIC = ("PreTrained", "TokenizersBackend", "")  # these take a tokenizer.json as it is
+# For these model types, transformers 5 ignores Llama's class and takes the files as they are.
+CLASS_IGNORED = (
+    *("mistral", "mistral3", "ministral", "mixtral", "phi3", "phi3_v", "phimoe"),
+    *("llava", "llava_next", "vipllava", "jamba", "arctic", "ernie4_5", "ernie4_5_moe"),
+    *("minicpm3", "persimmon", "aria"),
+)
 _BERT_OPTIONS = {
     "do_lower_case": "lowercase",
     "strip_accents": "strip_accents",

@@ -49,6 +49,7 @@ class Folder:
         self.name = str(named or model.get("tokenizer_class") or next(implied, model_type) or "")
         self.family = self.name.removesuffix("Fast").removesuffix("Tokenizer")
         self.known = CLASSES.get(self.family, TokenizerClass("", {}))
+        self._five_ignores_class = model_type in classes.CLASS_IGNORED
 
     def special_ids(self) -> dict[str, int]:
         """Return the ids that the folder lists for tokens, which a rank file leaves free."""
@@ -104,9 +105,11 @@ class Folder:
         in_four, in_five = classes.llama_prefixes(spec, self.stated, from_model)
         if in_four != prefix_of(spec):  # then sentencepiece's own ids are not the folder's
             bundle = Bundle(classes.with_prefix(spec, in_four), bundle.config)
+        if in_four == in_five or self._five_ignores_class:
+            return bundle
         # No one file suits both versions, so the class stays, and each goes on doing as it did.
-        legacy = {} if in_four == in_five else {LEGACY: in_five == "always"}
-        config = replace(bundle.config, settings={**bundle.config.settings, **legacy})
+        settings = {**bundle.config.settings, LEGACY: in_five == "always"}
+        config = replace(bundle.config, settings=settings).suited_to(bundle.spec, warn)
         return bundle._replace(config=config)
 
     def _with_numbered_tokens(self, spec: Spec, warn: Warn) -> Spec:

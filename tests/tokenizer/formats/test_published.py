@@ -7,14 +7,16 @@ import pytest
 
 from corpus_pipeline import PipelineError, Tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
+from tests.stages.trained import warnings_of
 from tests.support import unavailable
-from tests.tokenizer.published import BUILT, behaviour, build, differences, wordpiece
+from tests.tokenizer.published import BUILT, behaviour, build, differences, model_of, wordpiece
 from tests.tokenizer.samples import OLD_LIBRARY, our_ids
 
 pytestmark = pytest.mark.library
 
-# Version 5 puts other tokens around a text than version 4 does, which we follow.
-DISPUTED = ("llama model", "llama, no BOS", "neox, BOS")
+# Version 5 puts other tokens around a text than version 4 does, or pads a Mistral model's batch on
+# the right. We follow version 4.
+DISPUTED = ("llama model", "llama, no BOS", "neox, BOS", *(n for n in BUILT if "mistral type" in n))
 
 
 @pytest.mark.skipif(not OLD_LIBRARY, reason="transformers needs tokenizers 0.23")
@@ -56,6 +58,38 @@ def test_the_config_and_the_class_decide_the_ids(name, text, tokens, tmp_path):
     tokenizer.save(tmp_path / "saved")
     config = json.loads((tmp_path / "saved/tokenizer_config.json").read_bytes())
     assert (config.get("padding_side") == "left") == name.startswith(("llama", "gemma"))
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT if " type" in name])
+def test_llamas_class_stays_only_where_version_5_reads_it(name, tmp_path):
+    Tokenizer.load(build(name, tmp_path / "original")).save(tmp_path / "saved")
+    assert names_llama(tmp_path / "saved") == (name == "llama type")
+
+
+def names_llama(folder):
+    return "Llama" in json.loads((folder / "tokenizer_config.json").read_bytes())["tokenizer_class"]
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "warns"),
+    [
+        ("llama type", "added_tokens", True),
+        ("llama type", "special_tokens", False),
+        ("mistral type, both files", "added_tokens", False),
+    ],
+)
+def test_giving_up_llamas_class_warns(name, setting, warns, run_stages, tmp_path, capsys):
+    base = {"kind": "load_tokenizer", "path": str(build(name, tmp_path / "original"))}
+    more = {"kind": "configure_tokenizer", "input": "base", setting: ["<think>"]}
+    run = run_stages({"base": base, "bpe": more})
+    assert ("version 4's ids under both" in warnings_of(capsys)) == warns
+    assert (names_llama(run.path / "base") != names_llama(run.path / "bpe")) == warns
+
+
+def test_a_llama_model_with_user_defined_pieces_warns_too(tmp_path, caplog):
+    model_of(folder := build("llama model, legacy", tmp_path / "a"), user_defined_symbols=["<x>"])
+    Tokenizer.load(folder).save(tmp_path / "saved")
+    assert "version 4's ids under both" in caplog.text and not names_llama(tmp_path / "saved")
 
 
 def test_an_uncased_tokenizer_finds_an_added_token_in_any_case(run_stages, tmp_path):
