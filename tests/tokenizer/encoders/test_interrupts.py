@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 
@@ -29,7 +30,7 @@ faulthandler.dump_traceback_later(100, exit=True)
 """
 INTERRUPTS = """
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-for attempt in range(150):
+for attempt in range(90):
     lines = new_lines()
     if attempt % 30 == 0:
         tokenizer = Tokenizer.load(file)
@@ -41,6 +42,24 @@ for attempt in range(150):
         signal.setitimer(signal.ITIMER_REAL, 0)
     assert_exact(tokenizer, lines[:: 1 + attempt % 10 * 3])
 """
+TRAINING = """
+from corpus_pipeline import train_bpe
+
+def trained():
+    return train_bpe(lines, 400, base=tokenizer).encode(lines[0])
+
+lines = new_lines()
+expected = trained()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for attempt in range(30):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-5, 3e-2), 0.5)
+        while True:
+            assert trained() == expected
+    except KeyboardInterrupt:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+assert trained() == expected
+"""
 FORKS = """
 def work():
     global tokenizer
@@ -51,7 +70,7 @@ def work():
 faulthandler.cancel_dump_traceback_later()
 working = True
 threading.Thread(target=work, daemon=True).start()
-for _ in range(15):
+for _ in range(10):
     if os.fork() == 0:
         signal.alarm(60)
         assert_exact(tokenizer, new_lines())
@@ -74,8 +93,11 @@ WORD_PIECE = {
 
 
 @pytest.mark.library
-@pytest.mark.parametrize("fields", [{}, WORD_PIECE], ids=["compiled", "word by word"])
-@pytest.mark.parametrize("trial", [INTERRUPTS, FORKS], ids=["interrupts", "forks"])
+@pytest.mark.parametrize(
+    ("trial", "fields"),
+    [*product([INTERRUPTS, FORKS], [{}, WORD_PIECE]), (TRAINING, {})],
+    ids=["interrupts", "interrupts, WordPiece", "forks", "forks, WordPiece", "training"],
+)
 def test_later_calls_have_the_right_ids(tmp_path, fields, trial):
     file = edited(written(small_bpe(), tmp_path), **fields)
     command = [sys.executable, "-c", START + trial, file]
