@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import ConfigError, InputError, did_you_mean
+from corpus_pipeline.files import load_array
 from corpus_pipeline.tokenizer.vocabulary import Vocabulary
 
 Counts = NDArray[np.int64]
@@ -41,7 +42,7 @@ def token_probabilities(
     if not 0 <= smoothing < math.inf:
         raise ConfigError(f"smoothing is {smoothing}. Give 0 or a positive number, such as 1.")
     file = _counts_file(Path(run if isinstance(run, str | os.PathLike) else run.path), stage)
-    counts: Shares = np.load(file) + float(smoothing)
+    counts: Shares = load_array(file) + float(smoothing)
     if not counts.any():
         raise InputError(f"{file}: no tokens were counted, so there are no probabilities.")
     return _shares(counts)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.files import load_array
 from corpus_pipeline.metrics.bootstrap import GROUPS, group_sums
 from corpus_pipeline.metrics.round_trip import RoundTrip
 from corpus_pipeline.metrics.text_changes import example, is_corrupted
@@ -98,7 +99,7 @@ def add_up(parts: Iterable[tuple[Any, Path]], documents: int, vocab_size: int) -
     tally = Tally.empty(documents, vocab_size)
     for ((single_token_words, changed_documents, normalized, corrupted), examples), folder in parts:
         tally.counts += TokenCounts.load(folder)
-        tally.sums += np.load(folder / "sums.npy")
+        tally.sums += load_array(folder / "sums.npy")
         tally.single_token_words += single_token_words
         tally.changed_documents += changed_documents
         tally.normalized += normalized
