@@ -74,7 +74,7 @@ check-models: .venv/ready-to-test .venv-models/ready
 
 .venv-megatron/ready:
 	$(PYTHON) -m venv .venv-megatron
-	.venv-megatron/bin/python $(PIP) torch==2.13.0 numpy packaging
+	.venv-megatron/bin/python $(PIP) torch==2.13.0 numpy packaging 'transformers>=5,<6'
 	.venv-megatron/bin/python $(PIP) --no-deps megatron-core==0.16.1
 	@touch $@
 
