@@ -38,6 +38,8 @@ def stages_for(corpus):
         "clean": whole | {"normalize": "nfc", "strip_lines": True},
         "clean-dedup": whole | {"dedup": True},
         "filter": whole | {"drop_regex": r"https?://\S+"},
+        "annotate": whole,
+        "profile": {"input": "annotate"},
         "near_dedup": whole,
         "remove_repeated_lines": whole | {"min_documents": 1000},
         "decontaminate": whole | {"against": ["load-news"]},
