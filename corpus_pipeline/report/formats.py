@@ -36,13 +36,13 @@ NORMALIZED = Column(
 )
 # Any value above zero in these deserves a look.
 LOSS_COLUMNS = (
-    Column("unknown_tokens", "Unknown tokens", "Stand for text that has no token.", True),
-    Column("lost_bytes", "Lost bytes", "Have no token, and are dropped without a trace.", True),
     Column(
         "round_trip_corrupted",
         "Corrupted",
         "Documents that decode to other text, beyond normalisation.",
     ),
+    Column("unknown_tokens", "Unknown tokens", "Stand for text that has no token.", True),
+    Column("lost_bytes", "Lost bytes", "Have no token, and are dropped without a trace.", True),
     Column("changed_documents", "Changed ids", "Documents whose ids are not the baseline's.", True),
 )
 COLUMNS = (

@@ -121,6 +121,6 @@ def test_an_inferred_mixture_shows_its_intervals_largest_first():
     metrics |= {"fitted_merges": 6000, "explained_merges": 0.99}
     profile = {"unexplained_merges": [{"merge": 1200, "token": " für", "frequency_ratio": 0.02}]}
     lines = rows(stage("guess", "infer_mixture", metrics, profile=profile, tokenizer="gpt2"))
-    assert lines[4].endswith("tokenizer `gpt2` is about 80.0% `eng` and 20.0% `parts.train`.")
+    assert "80.0% `eng` and 20.0% `parts.train`, give or take 5.0 percentage points." in lines[4]
     at = lines.index("| eng | 80.0% | 75.0% to 85.0% |")
     assert lines[at + 1] == "| parts.train | 20.0% | 15.0% to 25.0% |"

@@ -91,48 +91,54 @@ def extended(summary: Summary, found: Sequence[Comparison]) -> Iterator[Extended
         yield Extended(stage.name, base.name, added, ratio, best, kept)
 
 
+class Inferred(Result):
+    question = "What was it trained on?"
+
+
 @dataclass(frozen=True)
-class MissingSource(Finding):
-    unexplained: float  # a share of the merges
+class MissingSource(Inferred):
+    tokenizer: str
+    unexplained: float  # a share of the fitted merges
 
     def sentence(self) -> str:
-        return f"{self.clause()}, so the shares hold only among the candidates given."
-
-    def clause(self) -> str:
-        unexplained = f"no candidate explains {show_share(self.unexplained)} of the fitted merges"
-        return f"A large source seems to be missing ({unexplained})"
+        return (
+            "A large source seems to be missing: no candidate explains "
+            f"{show_share(self.unexplained)} of the fitted merges of `{self.tokenizer}`, so the "
+            "shares are not those of its whole training text."
+        )
 
 
 def missing_source(stage: StageSummary) -> MissingSource | None:
-    explained = stage.metrics["explained_merges"] or 0
-    return MissingSource(1 - explained) if explained < MIN_EXPLAINED else None
+    explained, tokenizer = stage.metrics["explained_merges"] or 0, stage.input("tokenizer") or ""
+    return MissingSource(tokenizer, 1 - explained) if explained < MIN_EXPLAINED else None
 
 
 @dataclass(frozen=True)
-class Mixture(Result):
-    question = "What was it trained on?"
-
+class Mixture(Inferred):
     tokenizer: str
     shares: Mapping[str, float]  # the largest first
-    missing: MissingSource | None
+    margin: float  # the furthest that an interval reaches from its share; 0 if there are none
 
     def sentence(self) -> str:
         shares = listed((f"{show_share(n)} `{name}`" for name, n in self.shares.items()), 4)
+        margin = f", give or take {100 * self.margin:.1f} percentage points" if self.margin else ""
         text = f"the training text of the tokenizer `{self.tokenizer}`"
-        if self.missing:
-            return (
-                f"{self.missing.clause()}, so only among the candidates is {text} about {shares}."
-            )
-        return f"Among the candidates given, {text} is about {shares}."
+        return f"Among the candidates given, {text} is about {shares}{margin}."
 
 
-def mixtures(summary: Summary) -> Iterator[Mixture]:
+def mixtures(summary: Summary) -> Iterator[Inferred]:
     for stage in summary.offering("unexplained_merges"):
-        shares = {name: group["share"] or 0 for name, group in stage.groups("share_low").items()}
-        first, *rest = sorted(shares, key=lambda name: -shares[name])
-        names = [first, *(name for name in rest if shares[name] >= _NAMED_SHARE)]
-        large = {name: shares[name] for name in names}
-        yield Mixture(stage.input("tokenizer") or "", large, missing_source(stage))
+        yield missing_source(stage) or _mixture(stage)
+
+
+def _mixture(stage: StageSummary) -> Mixture:
+    groups = stage.groups("share_low")
+    shares = {name: group["share"] or 0 for name, group in groups.items()}
+    first, *rest = sorted(shares, key=lambda name: -shares[name])
+    names = [first, *(name for name in rest if shares[name] >= _NAMED_SHARE)]
+    ends = ((name, groups[name][key]) for name in names for key in ("share_low", "share_high"))
+    margin = max((abs(end - shares[name]) for name, end in ends if end is not None), default=0)
+    return Mixture(stage.input("tokenizer") or "", {name: shares[name] for name in names}, margin)
 
 
 @dataclass(frozen=True)

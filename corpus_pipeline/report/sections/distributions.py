@@ -41,12 +41,14 @@ def _mixture(stage: StageSummary) -> Table:
 
 def _unexplained(stage: StageSummary) -> Table:
     merges, fitted = stage.profile["unexplained_merges"], stage.metrics["fitted_merges"]
+    # Whole words say more about a source than its first merges, which are often stray bytes.
+    telling = sorted(merges, key=lambda merge: "\\" in merge["token"] or len(merge["token"]) < 4)
     rows = [
         [_quoted(merge["token"]), show_number(merge["merge"]), f"{merge['frequency_ratio']:.0%}"]
-        for merge in merges[:_MERGES]
+        for merge in telling[:_MERGES]
     ]
     return Table(
-        f"The first merges that no candidate explains, in `{stage.name}`",
+        f"Merges that no candidate explains, in `{stage.name}`",
         ["Token", "Merge", "Of the expected frequency"],
         rows,
         f"{len(merges):,} of the {show_number(fitted)} merges that were fitted are too rare in the "
