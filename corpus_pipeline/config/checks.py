@@ -59,8 +59,9 @@ class Check:
         else:
             passed = low <= value <= high
             message = self._describe(value, {"min": low, "max": high})
+        relative_to = {side: bound.metric for side, bound in self.bounds.items() if bound.metric}
         return CheckResult(
-            self.metric, value, limits.get("min"), limits.get("max"), passed, message
+            self.metric, value, limits.get("min"), limits.get("max"), passed, message, relative_to
         )
 
     def _describe(self, value: float, limits: Mapping[str, float]) -> str:

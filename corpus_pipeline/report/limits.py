@@ -5,14 +5,13 @@ for the same metric of the others, unless they have a check of their own. Otherw
 that is recommended in its place could be further beyond that limit.
 """
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from corpus_pipeline.report.summary import StageSummary, Summary
 
 _TEXT_METRICS = ("documents", "bytes", "characters", "words")  # no tokenizer can change these
-_SIDES = {"min": "at least|below the min of", "max": "at most|above the max of"}
+_SIDES = ("min", "max")
 
 _Measure = tuple[str, ...]  # a metric without its tokenizer
 
@@ -50,7 +49,7 @@ def breaches(summary: Summary, tokenizers: Collection[str]) -> dict[str, list[Br
     checked = {bound[1:] for bound in bounds}
     values = dict(_values(summary, tokenizers)) if bounds else {}
     for check, owner, measure, side in bounds:
-        base = _subject(summary, [owner], _relative_to(check, side))
+        base = _subject(summary, [owner], check["relative_to"].get(side, ""))
         for name in tokenizers:
             if (name, measure, side) in checked or (name, measure) not in values:
                 continue
@@ -81,12 +80,6 @@ def _encoding_stage(summary: Summary, name: str) -> StageSummary | None:
 
 def _is_beyond(value: float, side: str, limit: float) -> bool:
     return value < limit if side == "min" else value > limit
-
-
-def _relative_to(check: Mapping[str, Any], side: str) -> str:
-    """Return the metric that a check's bound is a multiple of, if any."""
-    match = re.search(rf"(?:{_SIDES[side]}) \S+ \(\S+ × (\S+)\)", check["message"])
-    return match[1] if match else ""
 
 
 def _subject(

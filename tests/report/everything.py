@@ -53,6 +53,13 @@ def run_in(folder, **options):
         "trimmed": {"kind": "remove_repeated_lines", "input": "twice", "min_documents": 2},
         "twice": {"kind": "mix", "inputs": ["mixed", "text-markup", "text-urdu"]},
         "unseen": {"kind": "decontaminate", "input": "mixed", "against": "text-markup"},
+        "measured": {"kind": "annotate", "input": "twice"},
+        "overview": {"kind": "profile", "input": "measured", "by": "stats.script"},
+        "wordy": {
+            "kind": "filter",
+            "input": "measured",
+            "where": {"stats.words": {"min": 6, "max": 7}},
+        },
         "longer": {
             "kind": "train_bpe",
             "input": "text-markup",

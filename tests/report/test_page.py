@@ -84,6 +84,7 @@ def test_the_page_has_every_section_with_a_failed_check_first(desktop):
         "Balancing",
         "Boilerplate tokens",
         "Text",
+        "Profile",
         "Near duplicates",
         "Repeated lines",
         "Test leaks",
@@ -111,7 +112,14 @@ def test_the_page_loads_nothing_and_corpus_text_stays_text(desktop):
 
 @pytest.mark.parametrize(
     "title",
-    ["Inferred mixture", "Boilerplate tokens", "Near duplicates", "Repeated lines", "Test leaks"],
+    [
+        "Inferred mixture",
+        "Boilerplate tokens",
+        "Profile",
+        "Near duplicates",
+        "Repeated lines",
+        "Test leaks",
+    ],
 )
 def test_markup_from_the_corpus_is_text_in_the_section(desktop, title):
     assert MARKUP[:4] in desktop["sections"][title]

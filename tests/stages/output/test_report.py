@@ -64,7 +64,7 @@ def test_only_the_page_quotes_the_corpus_and_only_by_default(run):
 def test_every_corpus_stage_accounts_for_its_documents(run):
     table = read(run, "report.md").partition("## Text")[2].partition("\n\nDocuments in,")[0]
     rows = re.findall(r"^\| (\S+) \(.*?\) \| (\d+) \| (\d+).*? \| (\d+)(.*?) \|", table, re.M)
-    assert len(rows) == 12
+    assert len(rows) == 14
     assert all(int(total) == int(out) + int(left) for _, total, out, left, _ in rows)
     assert ("few", "20", "3", "17", " (past_limit: 17)") in rows
     assert "not_drawn" in next(why for name, *_, why in rows if name == "mixed")
