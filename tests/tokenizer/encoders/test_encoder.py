@@ -92,7 +92,8 @@ def test_a_file_is_loaded_once_until_it_changes(file):
     assert open_encoder(file) is not first
 
 
-def test_a_run_parses_its_tokenizer_once(file, run_stages, load_documents, monkeypatch):
+def test_a_run_parses_its_tokenizer_once(tmp_path, run_stages, load_documents, monkeypatch):
+    file = written(small_bpe(merges=47), tmp_path / "bpe")  # unlike any that is still loading
     specs, parsed = [], huggingface._parsed
     monkeypatch.setattr(huggingface, "_parsed", lambda spec: specs.append(spec) or parsed(spec))
     monkeypatch.setattr(encoder_module, "read_spec", None)
@@ -105,7 +106,7 @@ def test_a_run_parses_its_tokenizer_once(file, run_stages, load_documents, monke
             "tokens": {"kind": "tokenize", **uses},
         }
     )
-    assert sum(bool(spec["model"]["merges"]) for spec in specs) == 1
+    assert sum(len(spec["model"]["merges"]) == 47 for spec in specs) == 1
 
 
 def test_the_log_says_why_the_reference_runs(file, caplog):
