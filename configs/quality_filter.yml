@@ -43,7 +43,7 @@ stages:
   bpe:
     kind: train_bpe
     input: parts.train
-    vocab_size: 2000
+    vocab_size: 1000
     special_tokens: ["<|endoftext|>"]
   dataset:
     for_each:
