@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 LABEL_PREFIX = "__label__"
-_NOT_TEXT = b" \n\r\t\v\f\0"  # what fastText splits words at
 
 Prediction = tuple[str, float] | None
 
@@ -18,8 +17,10 @@ def predict(path: str, label: str | None, documents: list[bytes]) -> list[Predic
     run = _model(path).f.predict
     predictions: list[Prediction] = []
     for document in documents:
-        line = document.replace(b"\n", b" ") + b"\n"  # it would stop at the first line feed
-        found = run(line, -1 if label else 1, 0.0, "replace") if line.lstrip(_NOT_TEXT) else []
+        # fastText would stop at the first line feed, or at its own name for one.
+        line = document.replace(b"\n", b" ").replace(b"</s>", b" ") + b"\n"
+        is_blank = line.decode().replace("\0", " ").isspace()
+        found = [] if is_blank else run(line, -1 if label else 1, 0.0, "replace")
         if not found:
             predictions.append(None)
             continue

@@ -34,6 +34,7 @@ class Classify(MeasuringStage):
     model. No text is copied. It needs the extra `fasttext`.
     """
 
+    output_revision = 2
     metric_globs = SIZE_METRICS
     headline = ("documents", "bytes")
 

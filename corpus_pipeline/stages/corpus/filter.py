@@ -17,11 +17,13 @@ from corpus_pipeline.stages.corpus.where import (
     Test,
     WrittenTest,
     described,
+    listed_values,
     nested,
     passes,
 )
 from corpus_pipeline.stages.fields import NestedLocation, Text
 from corpus_pipeline.stages.outputs import CorpusOutput
+from corpus_pipeline.units import listed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -42,7 +44,7 @@ class Filter(ShardStage):
     """
 
     random = False
-    output_revision = 3
+    output_revision = 4
     metric_globs = f"""{SIZE_METRICS} dropped.where.* dropped.drop_regex failed.where.*
         failed_only.where.*"""
 
@@ -97,6 +99,12 @@ class Filter(ShardStage):
             return sum(shard.fields(schema)[0].null_count for shard in corpus.shards)
 
         super().review(job, corpus, output)
+        for name, test in (self.where or {}).items():
+            if absent := _absent_labels(corpus, name, listed_values(test)):
+                job.warn(
+                    f"no document has {listed(list(map(repr, absent)))} in the field {name!r}. "
+                    "Values are compared whole and with their case, so check the spelling."
+                )
         for name, one in self._conditions():
             is_blocklist = isinstance(one.opposite, Conditions) and one.opposite.in_file
             if is_blocklist and output.metrics.get(f"failed.where.{name}") == nulls(name):
@@ -153,6 +161,25 @@ class Filter(ShardStage):
         from corpus_pipeline.corpus.value_files import shared_file
 
         return shared_file(path, self._run_id)
+
+
+def _absent_labels(corpus: Corpus, name: str, values: list[str]) -> list[str]:
+    """Return the values that a text field never has. A misspelt one would filter in silence."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from corpus_pipeline.corpus.conditions import are_days
+
+    if not values or not corpus.documents or are_days(values):
+        return []
+    if (schema := corpus.field_schema([name])).types != [pa.string()]:
+        return []
+    for shard in corpus.shards:
+        column = shard.fields(schema)[0]
+        found = set(column.filter(pc.is_in(column, pa.array(values))).unique().to_pylist())
+        if not (values := [value for value in values if value not in found]):
+            break
+    return values
 
 
 def _check_every_file_has(name: str, corpus: Corpus) -> None:

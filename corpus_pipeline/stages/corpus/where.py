@@ -72,6 +72,13 @@ def nested(test: Test | None) -> Iterator[Conditions]:
         test = test.opposite
 
 
+def listed_values(test: Test | None) -> list[str]:
+    """Return the values that a test lists, under any number of `not`."""
+    while isinstance(test, Conditions):
+        test = test.opposite
+    return test or []
+
+
 def described(test: Test) -> Any:
     """Return a test as JSON for keys and reports. Of a path, only the file's name is left."""
     if isinstance(test, list):

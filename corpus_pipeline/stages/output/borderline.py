@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.fields import DROP_REASON
 from corpus_pipeline.corpus.shards import Corpus, Shard
+from corpus_pipeline.corpus.user_regex import compile_regex, search
 from corpus_pipeline.report.summary import Summary
 from corpus_pipeline.report.thresholds import Threshold, drawn_thresholds
 from corpus_pipeline.stages.base import Job
@@ -37,7 +38,11 @@ def add_borderline_documents(job: Job, summary: Summary) -> None:
     """Give each filter `borderline`: for each threshold, its `kept` and `dropped` documents."""
     for name, thresholds in drawn_thresholds(summary).items():
         kept, dropped = job.corpus(name), job.corpus(f"{name}.{DROPPED}")
-        sides = _quotes(job, kept, thresholds, False), _quotes(job, dropped, thresholds, True)
+        regex = summary.stages[name].settings["drop_regex"]
+        sides = (
+            _quotes(job, kept, thresholds, False, None),
+            _quotes(job, dropped, thresholds, True, regex),
+        )
         summary.stages[name].profile["borderline"] = {
             threshold: {"kept": passing, "dropped": failing}
             for threshold, passing, failing in zip(thresholds, *sides, strict=True)
@@ -45,13 +50,13 @@ def add_borderline_documents(job: Job, summary: Summary) -> None:
 
 
 def _quotes(
-    job: Job, corpus: Corpus, thresholds: Sequence[Threshold], are_dropped: bool
+    job: Job, corpus: Corpus, thresholds: Sequence[Threshold], are_dropped: bool, regex: str | None
 ) -> list[list[dict[str, Any]]]:
     """Search a few evenly spaced shards, and others only for a threshold that they leave short."""
     schema = corpus.field_schema({threshold.field for threshold in thresholds})
-    search = partial(_nearest, schema, thresholds, are_dropped)
+    nearest = partial(_nearest, schema, thresholds, are_dropped)
     shards = list(enumerate(corpus.shards))
-    by_shard = list(job.each(search, shards, [1] * len(shards)))
+    by_shard = list(job.each(nearest, shards, [1] * len(shards)))
     spaced = {len(shards) * step // _SHARDS for step in range(_SHARDS)} if shards else set()
     chosen: list[list[_Near]] = []
     for which in range(len(thresholds)):
@@ -65,11 +70,11 @@ def _quotes(
     for near in (near for own in chosen for near in own):
         wanted.setdefault(near.shard, []).append(near.document)
     tasks = [(corpus.shards[number], documents) for number, documents in wanted.items()]
-    read = dict(zip(wanted, job.each(_read, tasks, [1] * len(tasks)), strict=True))
+    read = dict(zip(wanted, job.each(partial(_read, regex), tasks, [1] * len(tasks)), strict=True))
     return [
         [
-            read[near.shard][near.document]
-            | {"value": near.value, "other_reason": near.other_reason}
+            {"value": near.value, "other_reason": near.other_reason}
+            | read[near.shard][near.document]
             for near in own
         ]
         for own in chosen
@@ -111,17 +116,16 @@ def _margins(table: pa.Table, threshold: Threshold) -> NDArray[np.float64]:
     return np.asarray((table[field].to_numpy() - bound) * (1 if is_min else -1))
 
 
-def _read(task: tuple[Shard, list[int]]) -> dict[int, dict[str, Any]]:
+def _read(regex: str | None, task: tuple[Shard, list[int]]) -> dict[int, dict[str, Any]]:
+    """A filter tries `regex` only on what `where` keeps, so it is tried on the others here."""
     shard, documents = task
     whole = shard.texts().take(which := np.array(documents))
     heads, lines = whole.heads(_QUOTED_BYTES).strings(), shard.origins(which).lines.tolist()
-    return {
-        document: {
-            "text": text + ("…" if size > _QUOTED_BYTES else ""),
-            "line": line,
-            "bytes": size,
-        }
-        for document, text, line, size in zip(
-            documents, heads, lines, whole.sizes.tolist(), strict=True
-        )
-    }
+    quotes: list[dict[str, Any]] = [
+        {"text": text + ("…" if size > _QUOTED_BYTES else ""), "line": line, "bytes": size}
+        for text, line, size in zip(heads, lines, whole.sizes.tolist(), strict=True)
+    ]
+    for quote, text in zip(quotes, whole.strings(), strict=True):
+        if regex and search(compile_regex(regex), text):
+            quote["other_reason"] = "drop_regex"
+    return dict(zip(documents, quotes, strict=True))

@@ -136,3 +136,16 @@ def test_the_page_alone_quotes_the_documents_beside_a_later_threshold(profile, q
     assert ">min 50<" in page and ("siteFalse" in page) == quote_text
     assert "| n | ≥ 50 | 50 (50.0%) | 49 (49.0%) | 50 (50.0%) |" in markdown.replace("\\", "")
     assert not re.search(r"doc\d|siteFalse", markdown + data)
+
+
+def test_a_borderline_document_that_the_regex_would_drop_too_says_so(run_stages, load_documents):
+    where = {"stats.words": {"min": 3}}
+    stages = {
+        "raw": load_documents(["one two three", "one secret", "one two"]),
+        "measured": {"kind": "annotate", "input": "raw"},
+        "overview": {"kind": "profile", "input": "measured"},
+        "good": {"kind": "filter", "input": "measured", "where": where, "drop_regex": "secret"},
+        "report": {"kind": "report"},
+    }
+    page = (run_stages(stages).path / "report" / "report.html").read_text("utf-8")
+    assert page.count("also fails drop_regex") == 1

@@ -103,6 +103,15 @@ def test_classify_gives_the_best_label_or_one_label_s_probability(run):
     assert corpus_of(done, "one").field_names == ["language", "language_score", "hindi_score"]
 
 
+def test_classify_reads_past_an_end_of_line_name_and_leaves_any_blank_null(
+    run_stages, load_documents
+):
+    texts = [TEXTS[1], f"</s> {TEXTS[1]}", "\u00a0\u3000"]
+    done = run_stages({"raw": load_documents(texts), "best": CLASSIFY})
+    plain, marked, blank = (row[1:] for row in rows_of(done, "best", "language", "language_score"))
+    assert plain[0] == "hi" and marked == plain and blank == (None, None)
+
+
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [

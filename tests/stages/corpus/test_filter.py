@@ -245,6 +245,14 @@ def test_a_blocklist_that_matches_nothing_is_warned_of(run_filter, tmp_path):
         assert len(run.manifest["stages"]["out"]["warnings"]) == warnings
 
 
+@pytest.mark.parametrize(
+    ("test", "absent"), [(["hi", "no"], []), (["hi", "nor"], ["nor"]), ({"not": "HI"}, ["HI"])]
+)
+def test_a_listed_value_that_no_document_has_is_warned_of(run_filter, test, absent):
+    warnings = run_filter(where={"lang": test}).manifest["stages"]["out"]["warnings"]
+    assert [warning.split("'")[1] for warning in warnings] == absent
+
+
 def test_each_test_counts_what_fails_it_and_what_fails_only_it(run_filter):
     metrics = run_filter(where={"nsfw": False, "score": {"min": 1}}).metrics["out"]
     counts = [metrics[f"{key}.where.score"] for key in ("failed", "failed_only", "dropped")]
