@@ -220,7 +220,8 @@ def hold(finding, truth, pick):
             assert {t.origins[name] for name in names} == set(corpora) and len(corpora) == 1
         case cautions.NoBaseline():
             assert t.origins[pick] == "extended" and not t.baseline
-        case cautions.ChangesIds(_, shares, baseline):
+        case cautions.ChangesIds(_, shares, ratios, baseline):
+            assert ratios == {c: near(t.tokens[pick][c] / t.tokens[baseline][c]) for c in shares}
             assert set(shares.values()) == {t.figures["changed_documents"][pick]} != {0}
             assert all(t.tokens[pick][c] > 0.75 * t.tokens[baseline][c] for c in shares)
         case cautions.Corrupts(_, count, _, alternative):

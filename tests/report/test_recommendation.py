@@ -228,3 +228,20 @@ def test_one_file_loaded_twice_is_the_same_text():
     assert trained_on(summary(*stages), "bpe", "two")
     stages[1].settings["text_field"] = "translation"
     assert not trained_on(summary(*stages), "bpe", "two")
+
+
+@pytest.mark.parametrize(
+    ("tokens", "cost"),
+    [
+        (1073, "7.3% more tokens than"),
+        (1000, "as many tokens as"),
+        (900, "10.0% fewer tokens than"),
+    ],
+)
+def test_changed_ids_come_with_what_they_cost_or_save(tokens, cost):
+    counts = {"big": {"x": 1000}, "pruned": {"x": tokens}}
+    scores = evaluation(counts, baseline="big", changed_documents={"pruned": 0.5})
+    assert answer(scores, checks=[failed("big.vocab_size")]).cautions[-1] == (
+        "The tokenizer `pruned` changes the ids of 50.0% of the documents of `x`, where it needs "
+        f"{cost} `big`. A model that was trained with `big` has not seen that text in this form."
+    )

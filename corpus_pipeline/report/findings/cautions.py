@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from corpus_pipeline.report.findings.finding import Finding, compared
 from corpus_pipeline.report.formats import named, show_share
 from corpus_pipeline.report.limits import Breach
-from corpus_pipeline.units import abridged, counted, listed, show_number
+from corpus_pipeline.units import abridged, counted, show_number
 
 _LOSSES = {
     "unknown_tokens": "of the tokens on a corpus are the unknown token",
@@ -106,14 +106,18 @@ class NoBaseline(Caution):
 class ChangesIds(Caution):
     pick: str
     shares: Mapping[str, float]  # of each corpus's documents
+    ratios: Mapping[str, float]  # of its tokens to the baseline's, on each of those corpora
     baseline: str
 
     def sentence(self) -> str:
-        changed = (f"{show_share(n)} of the documents of `{c}`" for c, n in self.shares.items())
+        changes = (
+            f"{show_share(share)} of the documents of `{corpus}`, where it needs "
+            f"{compared(self.ratios[corpus], self.baseline)}"
+            for corpus, share in self.shares.items()
+        )
         return (
-            f"The tokenizer `{self.pick}` changes the ids of {listed(changed)}, and saves under a "
-            f"quarter of the tokens there. A model that was trained with `{self.baseline}` has not "
-            "seen that text in this form."
+            f"The tokenizer `{self.pick}` changes the ids of {'; '.join(abridged(changes, 3))}. "
+            f"A model that was trained with `{self.baseline}` has not seen that text in this form."
         )
 
 

@@ -150,12 +150,13 @@ def _changed_ids(summary: Summary, comparison: Comparison, pick: Standing) -> It
     changed = [score for score in pick.scores if score.number("changed_documents")]
     if kept := [score.corpus for score in pick.scores if not score.number("changed_documents")]:
         yield reasons.KeepsIds(kept, baseline)
-    if harmed := {
-        score.corpus: score.number("changed_documents")
-        for score in changed
-        if score.rank.tokens > _INTENDED * comparison.scores[baseline, score.corpus].rank.tokens
-    }:
-        yield cautions.ChangesIds(name, harmed, baseline)
+    shares, ratios = {}, {}
+    for score in changed:
+        ratio = score.rank.tokens / (comparison.scores[baseline, score.corpus].rank.tokens or 1)
+        if ratio > _INTENDED:
+            shares[score.corpus], ratios[score.corpus] = score.number("changed_documents"), ratio
+    if shares:
+        yield cautions.ChangesIds(name, shares, ratios, baseline)
     elif changed:
         yield reasons.ChangesIdsForGain([score.corpus for score in changed])
 
