@@ -2,7 +2,8 @@
 
 A check names one tokenizer's metric, such as `large.vocab_size`. If it fails, its limit also holds
 for the same metric of the others, unless they have a check of their own. Otherwise the tokenizer
-that is recommended in its place could be further beyond that limit.
+that is recommended in its place could be further beyond that limit. This holds across the run, whichever
+tokenizers are compared. A limit that is a multiple of another tokenizer's metric spares that one.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -37,27 +38,31 @@ class Breach(NamedTuple):
 def breaches(summary: Summary, tokenizers: Collection[str]) -> dict[str, list[Breach]]:
     """Return each tokenizer's breaches, those of its own checks first."""
     found: dict[str, list[Breach]] = {name: [] for name in tokenizers}
+    known = {*tokenizers, *summary.returning("tokenizer")}
     checks = [
         (check, *subject)
         for check in summary.checks
-        if (subject := _subject(summary, tokenizers, check["metric"]))
+        if (subject := _subject(summary, known, check["metric"]))
     ]
     for check, name, _ in checks:
-        if not check["passed"]:
+        if name in found and not check["passed"]:
             found[name].append(Breach(check, check["metric"], check["value"]))
     bounds = [(*each, side) for each in checks for side in _SIDES if each[0][side] is not None]
     checked = {bound[1:] for bound in bounds}
-    values = dict(_values(summary, tokenizers)) if bounds else {}
+    values = dict(_values(summary, known)) if bounds else {}
     for check, owner, measure, side in bounds:
-        base = _subject(summary, [owner], check["relative_to"].get(side, ""))
+        relative_to = check["relative_to"].get(side, "")
+        yardstick, base = _subject(summary, known, relative_to) or (None, ())
         for name in tokenizers:
             if (name, measure, side) in checked or (name, measure) not in values:
                 continue
             (metric, value), limit = values[name, measure], check[side]
-            if base:  # a multiple of the tokenizer's own metric, so each has a limit of its own
-                if (name, base[1]) not in values or not values[owner, base[1]][1]:
+            if yardstick == owner:  # a multiple of its own metric, so each has a limit of its own
+                if (name, base) not in values or not values[owner, base][1]:
                     continue
-                limit *= values[name, base[1]][1] / values[owner, base[1]][1]
+                limit *= values[name, base][1] / values[owner, base][1]
+            elif yardstick == name:
+                continue
             if _is_beyond(value, side, limit):
                 found[name].append(Breach(check, metric, value, side, limit))
     return found

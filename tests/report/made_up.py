@@ -7,6 +7,7 @@ from corpus_pipeline.report.summary import StageSummary, Summary
 RETURNS = dict.fromkeys(["load", "split", "sample", "mix", "drop_shouting"], "corpus") | {
     "train_bpe": "tokenizer",
     "load_tokenizer": "tokenizer",
+    "configure_tokenizer": "tokenizer",
     "count": "counts",
 }
 

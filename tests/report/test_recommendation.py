@@ -245,3 +245,25 @@ def test_changed_ids_come_with_what_they_cost_or_save(tokens, cost):
         "The tokenizer `pruned` changes the ids of 50.0% of the documents of `x`, where it needs "
         f"{cost} `big`. A model that was trained with `big` has not seen that text in this form."
     )
+
+
+@pytest.mark.parametrize(("times", "heading"), [(0.1, "Use base"), (0.6, "Use new")])
+def test_a_tokenizer_is_not_held_to_a_fraction_of_itself(times, heading):
+    stages = [evaluation({"base": {"x": 200}, "new": {"x": 100}, "other": {"x": 150}})]
+    check = Check("scores.new.x.tokens", {"max": Bound(times, "scores.base.x.tokens")})
+    found = answer(*stages, checks=checked([check], stages))
+    assert found.heading == heading
+    assert {s.tokenizer for s in found.comparison.standings if not s.breaches} <= {"base", "new"}
+    assert not next(s for s in found.comparison.standings if s.tokenizer == "base").breaches
+
+
+def test_a_failed_limit_on_a_tokenizer_outside_the_comparison_holds_inside_it():
+    stages = [
+        stage("small", "load_tokenizer", {"vocab_size": 400}),
+        stage("big", "load_tokenizer", {"vocab_size": 1200}),
+        stage("ready", "configure_tokenizer", {"vocab_size": 1280}, input="big"),
+        evaluation({"small": {"x": 200}, "ready": {"x": 100}}),
+    ]
+    found = answer(*stages, checks=checked([Check("big.vocab_size", {"max": Bound(1000)})], stages))
+    assert found.heading == "Use small"
+    assert "`ready.vocab_size` is 1,280, above the max of 1,000" in found.cautions[0]
