@@ -27,6 +27,14 @@ def describe(summary: Summary, name: str) -> str:
     return f"{made}, extending {parent}" if parent else made
 
 
+def unconfigured(summary: Summary, name: str) -> StageSummary | None:
+    """Return the stage that made a tokenizer's merges, before any that only configured it."""
+    stage = summary.stages.get(name)
+    if stage and stage.kind == "configure_tokenizer":
+        return unconfigured(summary, stage.input("input") or "")
+    return stage
+
+
 def training_corpus(summary: Summary, stage: StageSummary) -> str:
     """Return the corpus that a training read, or whose word counts it read."""
     name = stage.input("input") or ""

@@ -2,6 +2,7 @@ import pytest
 
 from corpus_pipeline.config.checks import Bound, Check
 from corpus_pipeline.report.comparison import comparisons
+from corpus_pipeline.report.findings.opening import opening
 from corpus_pipeline.report.findings.recommendation import recommendations
 from corpus_pipeline.report.lineage import balanced_on, trained_on
 from tests.report.made_up import checked, evaluation, failed, stage, summary, training
@@ -267,3 +268,21 @@ def test_a_failed_limit_on_a_tokenizer_outside_the_comparison_holds_inside_it():
     found = answer(*stages, checks=checked([Check("big.vocab_size", {"max": Bound(1000)})], stages))
     assert found.heading == "Use small"
     assert "`ready.vocab_size` is 1,280, above the max of 1,000" in found.cautions[0]
+
+
+def test_a_configured_extension_is_still_an_extension():
+    run = summary(
+        stage("old", "load_tokenizer", {"vocab_size": 256}),
+        training("new", {256: 9, 300: 5}, input="text", base="old"),
+        stage("chat", "configure_tokenizer", {"vocab_size": 301}, input="new"),
+        stage("ready", "configure_tokenizer", {"vocab_size": 320}, input="chat"),
+        evaluation({"old": {"x": 200}, "ready": {"x": 150}}),
+    )
+    gain, pick = opening(run, comparisons(run))
+    assert gain.sentences == [
+        "The tokenizer `ready` adds 64 tokens to its base and needs 25.0% fewer tokens than `old` "
+        "on the corpus `x`."
+    ]
+    assert pick.cautions[0].startswith(
+        "The tokenizer `ready` extends `old`, and may change the ids"
+    )

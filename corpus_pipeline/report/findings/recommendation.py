@@ -7,7 +7,7 @@ from corpus_pipeline.metrics.ranking import LOSSES, MAX_LOSS
 from corpus_pipeline.report.comparison import Comparison, Standing
 from corpus_pipeline.report.findings import cautions, reasons
 from corpus_pipeline.report.findings.finding import Finding
-from corpus_pipeline.report.lineage import balanced_on, describe, trained_on
+from corpus_pipeline.report.lineage import balanced_on, describe, trained_on, unconfigured
 from corpus_pipeline.report.summary import Summary
 
 _TIED = 1.005
@@ -142,7 +142,8 @@ def _fairness(comparison: Comparison, pick: Standing) -> Iterator[Finding]:
 
 
 def _changed_ids(summary: Summary, comparison: Comparison, pick: Standing) -> Iterator[Finding]:
-    name, stage, baseline = pick.tokenizer, summary.stages.get(pick.tokenizer), comparison.baseline
+    name, baseline = pick.tokenizer, comparison.baseline
+    stage = unconfigured(summary, name)
     if not baseline and stage and (base := stage.input("base")):
         yield cautions.NoBaseline(name, base)
     if not baseline or baseline == name:

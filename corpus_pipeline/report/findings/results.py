@@ -8,6 +8,7 @@ from corpus_pipeline.metrics.mixture import MIN_EXPLAINED
 from corpus_pipeline.report.comparison import Comparison
 from corpus_pipeline.report.findings.finding import Finding, compared
 from corpus_pipeline.report.formats import named, show_share
+from corpus_pipeline.report.lineage import unconfigured
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import counted, listed
 
@@ -74,21 +75,30 @@ class Extended(Result):
 
 
 def extended(summary: Summary, found: Sequence[Comparison]) -> Iterator[Extended]:
+    """Describe each extension or, if only a configured form of it was measured, that form."""
     for stage in summary.offering("curve"):
         if not (base := summary.stages.get(stage.input("base") or "")):
             continue
-        added = (stage.metrics["vocab_size"] or 0) - (base.metrics["vocab_size"] or 0)
-        ratios, kept = {}, []
-        for comparison in found:
-            for (name, corpus), score in comparison.scores.items():
-                before = comparison.scores.get((base.name, corpus))
-                if name == stage.name and before and before.rank.tokens:
-                    ratios[corpus] = score.rank.tokens / before.rank.tokens
-                    if comparison.baseline == base.name and not score.number("changed_documents"):
-                        kept.append(corpus)
-        best, curve = min(ratios, key=ratios.__getitem__, default=None), stage.profile["curve"]
-        ratio = ratios[best] if best else curve["tokens"][-1] / (curve["tokens"][0] or 1)
-        yield Extended(stage.name, base.name, added, ratio, best, kept)
+        forms = (s for name, s in summary.stages.items() if unconfigured(summary, name) is stage)
+        gains = [_extended(form, base, stage.profile["curve"]["tokens"], found) for form in forms]
+        yield next((gain for gain in gains if gain.corpus), gains[0])
+
+
+def _extended(
+    stage: StageSummary, base: StageSummary, curve: Sequence[int], found: Sequence[Comparison]
+) -> Extended:
+    added = (stage.metrics["vocab_size"] or 0) - (base.metrics["vocab_size"] or 0)
+    ratios, kept = {}, []
+    for comparison in found:
+        for (name, corpus), score in comparison.scores.items():
+            before = comparison.scores.get((base.name, corpus))
+            if name == stage.name and before and before.rank.tokens:
+                ratios[corpus] = score.rank.tokens / before.rank.tokens
+                if comparison.baseline == base.name and not score.number("changed_documents"):
+                    kept.append(corpus)
+    best = min(ratios, key=ratios.__getitem__, default=None)
+    ratio = ratios[best] if best else curve[-1] / (curve[0] or 1)
+    return Extended(stage.name, base.name, added, ratio, best, kept)
 
 
 class Inferred(Result):
