@@ -67,10 +67,15 @@ def test_a_tie_goes_to_the_smaller_vocabulary():
 
 def test_counts_of_different_corpora_are_not_ranked():
     run = summary(
+        stage("a", "load_tokenizer"),
+        stage("b", "load_tokenizer"),
         stage("one", "count", {"tokens": 5, "bytes_per_token": 2}, tokenizer="a", input="x"),
         stage("two", "count", {"tokens": 9, "bytes_per_token": 2}, tokenizer="b", input="y"),
     )
-    assert recommendations(run, comparisons(run)) == []
+    [said] = opening(run, comparisons(run))
+    assert said.sentences[0].startswith(
+        "None is recommended, because no corpus was counted with every one of `a` and `b`."
+    )
 
 
 def test_training_text_is_traced_through_splits_and_samples():

@@ -35,7 +35,7 @@ def opening(summary: Summary, found: Sequence[Comparison]) -> list[Answer | Reco
     curation = _answer(sorted(results.curated(summary), key=lambda chain: -chain.documents_in))
     if any(pick.is_choice for pick in picks):
         return [*first, *picks, *curation]
-    return [*first, *curation, *picks]
+    return [*first, *curation, *picks, *_answer(results.unranked(summary, found))]
 
 
 def _answer(found: Iterable[results.Result]) -> list[Answer]:

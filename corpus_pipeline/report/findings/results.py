@@ -1,4 +1,7 @@
-"""The one sentence that gives the result of a balancing, extension, inference or curation."""
+"""The one sentence that gives the result of a balancing, extension, inference or curation.
+
+Counts that cannot rank their tokenizers get one too.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -195,3 +198,27 @@ def curated(summary: Summary) -> Iterator[Curated]:
 def _curates(stage: StageSummary) -> bool:
     """Whether it judges each document of one corpus, where others divide it or fill a budget."""
     return bool(stage.input("input")) and not stage.parts and "left_out" not in stage.metrics
+
+
+@dataclass(frozen=True)
+class Unranked(Result):
+    question = "Which tokenizer should I use?"
+
+    tokenizers: Sequence[str]
+
+    def sentence(self) -> str:
+        return (
+            "None is recommended, because no corpus was counted with every one of "
+            f"{named(self.tokenizers)}. Give each a `count` stage with the same corpus as its "
+            "`input`, or compare them in an `evaluate` stage."
+        )
+
+
+def unranked(summary: Summary, found: Sequence[Comparison]) -> Iterator[Unranked]:
+    """Explain why there is no recommendation, if several tokenizers were only counted."""
+    if any(comparison.stage or comparison.standings for comparison in found):
+        return
+    counted_with = {name for comparison in found for name in comparison.ranking}
+    names = [name for name in summary.returning("tokenizer") if name in counted_with]
+    if len(names) > 1:
+        yield Unranked(names)
