@@ -1,3 +1,4 @@
+import pytest
 from markupsafe import escape
 
 from corpus_pipeline.report.figures.differences import side_by_side
@@ -64,3 +65,26 @@ def test_a_tokenizer_has_not_seen_the_text_that_its_corpus_was_checked_against()
         training("bpe", {300: 100}, input="safe"),
     )
     assert (trained_on(found, "bpe", "web"), trained_on(found, "bpe", "exam")) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("size", "claims"),
+    [
+        ("1MB", ["`web` to `calm`, curation keeps 1 of 3"]),
+        (12, ["`web` to `long`, curation keeps 2 of 3", "`some` to `calm`, curation keeps"]),
+    ],
+)
+def test_only_a_sample_that_leaves_text_out_divides_a_curation(
+    run_stages, load_documents, size, claims
+):
+    run = run_stages(
+        {
+            "web": load_documents(["a", "loud words", "soft words"]),
+            "long": {"kind": "clean", "input": "web", "min_document_bytes": 5},
+            "some": {"kind": "sample", "input": "long", "bytes": size, "when_short": "keep"},
+            "calm": {"kind": "filter", "input": "some", "drop_regex": "loud"},
+            "report": {"kind": "report"},
+        }
+    )
+    said = [line for line in read(run, "report.md").splitlines() if "curation keeps" in line]
+    assert all(claim in line for claim, line in zip(claims, said, strict=True))

@@ -182,10 +182,10 @@ class Curated(Result):
 
 def curated(summary: Summary) -> Iterator[Curated]:
     steps = {name: s for name, s in summary.returning("corpus").items() if _curates(s)}
-    read = {stage.input("input") for stage in steps.values()}
+    read = {_source(summary, stage) for stage in steps.values()}
     for last in (stage for name, stage in steps.items() if name not in read):
         chain = [last]
-        while (source := chain[0].input("input") or "") in steps:
+        while (source := _source(summary, chain[0])) in steps:
             chain.insert(0, steps[source])
         documents, size = (chain[0].metrics.get(f"input_{key}") for key in ("documents", "bytes"))
         # A stage that only adds fields has no list of dropped documents.
@@ -193,6 +193,17 @@ def curated(summary: Summary) -> Iterator[Curated]:
             kept, ratio = last.metrics["documents"] or 0, (last.metrics["bytes"] or 0) / size
             dropped = {stage.name: stage.metrics.get("dropped") or 0 for stage in chain}
             yield Curated(source, last.name, documents, kept, ratio, dropped)
+
+
+def _source(summary: Summary, stage: StageSummary) -> str:
+    """Return the corpus that it reads, looking past budgets that passed all their input on."""
+    name = stage.input("input") or ""
+    budget = summary.stages.get(name)
+    if budget and budget.metrics.get("left_out") == 0 and not budget.metrics.get("repeated"):
+        before = summary.stages.get(budget.input("input") or "")
+        if before and before.metrics.get("bytes") == budget.metrics.get("bytes"):
+            return _source(summary, budget)
+    return name
 
 
 def _curates(stage: StageSummary) -> bool:
