@@ -2,8 +2,10 @@
 
 A check names one tokenizer's metric, such as `large.vocab_size`. If it fails, its limit also holds
 for the same metric of the others, unless they have a check of their own. Otherwise the tokenizer
-that is recommended in its place could be further beyond that limit. This holds across the run, whichever
-tokenizers are compared. A limit that is a multiple of another tokenizer's metric spares that one.
+that is recommended in its place could be further beyond that limit.
+
+This holds across the run, whichever tokenizers are compared. The exception is the tokenizer whose
+metric the limit is a multiple of.
 """
 
 from collections.abc import Collection, Iterator, Mapping

@@ -30,9 +30,10 @@ def describe(summary: Summary, name: str) -> str:
 def unconfigured(summary: Summary, name: str) -> StageSummary | None:
     """Return the stage that made a tokenizer's merges, before any that only configured it."""
     stage = summary.stages.get(name)
-    if stage and stage.kind == "configure_tokenizer":
-        return unconfigured(summary, stage.input("input") or "")
-    return stage
+    if not stage or stage.returns != "tokenizer" or stage.metrics.get("removed_tokens"):
+        return stage
+    parent = summary.returning("tokenizer").get(stage.input("input") or "")
+    return unconfigured(summary, parent.name) if parent else stage
 
 
 def training_corpus(summary: Summary, stage: StageSummary) -> str:
