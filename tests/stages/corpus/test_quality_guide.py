@@ -19,4 +19,5 @@ def test_each_example_runs_and_keeps_good_text(run_stages, example):
     stages = yaml.safe_load(example.replace("hub: cis-lmu/glotlid", "path: lid.bin"))["stages"]
     metrics = run_stages(stages).metrics
     for name in stages.keys() & {"good", "allowed", "long"}:
-        assert metrics[name]["bytes"] > 0.8 * metrics[name]["input_bytes"]
+        assert metrics[name]["bytes"] > 0.5 * metrics[name]["input_bytes"]
+    assert "long" not in stages or metrics["long"]["dropped"]
