@@ -125,7 +125,7 @@ def test_progress_is_reported_and_can_interrupt():
 
 
 def test_words_that_cannot_fit_the_memory_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr(trainer, "available_memory", lambda: None)
+    monkeypatch.setattr(trainer, "available_memory", lambda: 10**6)
     assert learn([("ab" * 100, 1)], 257).merges == [(97, 98)]
     monkeypatch.setattr(trainer, "available_memory", lambda: 1000)
     with pytest.raises(MemoryError):
