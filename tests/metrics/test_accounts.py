@@ -3,6 +3,7 @@ import pytest
 from corpus_pipeline import PipelineError
 from corpus_pipeline.corpus.shards import Shard
 from corpus_pipeline.metrics.accounts import account
+from corpus_pipeline.stages.corpus.pools import Pool
 
 BALANCED = {"input_documents": 9, "documents": 5, "dropped": 4, "dropped.duplicate": 4}
 
@@ -34,3 +35,21 @@ def test_a_source_of_a_mix_may_be_called_dropped(run_stages, load_documents):
         {"dropped": load_documents(["a"]), "m": {"kind": "mix", "inputs": ["dropped"]}}
     )
     assert account(run.metrics["m"]) == (1, 0, 1, {})
+
+
+@pytest.mark.parametrize("when_short", ["keep", "repeat"])
+def test_a_sample_that_loses_part_of_a_whole_pass_stops_the_run(
+    run_stages, load_documents, monkeypatch, when_short
+):
+    draw = Pool.draw
+    monkeypatch.setattr(Pool, "draw", lambda pool, budget, folder: draw(pool, 1, folder))
+    sample = {"kind": "sample", "input": "text", "bytes": 9, "when_short": when_short}
+    with pytest.raises(PipelineError, match="the documents do not add up"):
+        run_stages({"text": load_documents(["a", "b", "c"]), "drawn": sample})
+
+
+@pytest.mark.parametrize("texts", [["", ""], ["", "a", "", "", "b", ""]])
+def test_a_whole_pass_has_the_empty_documents_too(run_stages, load_documents, texts):
+    sample = {"kind": "sample", "input": "text", "bytes": 9, "when_short": "keep"}
+    run = run_stages({"text": load_documents(texts), "drawn": sample})
+    assert account(run.metrics["drawn"]) == (len(texts), 0, len(texts), {})

@@ -54,6 +54,7 @@ WhenShort = Annotated[
 class Drawn(NamedTuple):
     corpus: Corpus
     amount: int  # in the budget's unit
+    accounts: dict[str, int]  # the documents that were not drawn, and the extra copies
 
 
 class BudgetStage(TextDraw):
@@ -130,14 +131,16 @@ class BudgetStage(TextDraw):
         shards, amount = pool.draw(rest, folder / "rest") if rest else ([], 0)
         if passes:
             copies = [replace(shard, repeated=True) for shard in whole * (passes - 1) + shards]
-            shards = whole + copies
+            shards, left_out, repeated = whole + copies, 0, sum(c.documents for c in copies)
+        else:
+            left_out, repeated = pool.corpus.documents - sum(s.documents for s in shards), 0
         corpus, amount = replace(pool.corpus, shards=shards), passes * size + amount
         if self.tokenizer and rest and amount < 0.9 * budget:
             job.warn(
                 f"whole documents of {label} fill only {amount:,} of the {budget:,} tokens wanted. "
                 "Raise tokens, or load smaller documents (document_per: paragraph or line)."
             )
-        return Drawn(corpus, amount)
+        return Drawn(corpus, amount, {"left_out": left_out, "repeated": repeated})
 
     def _report_shortage(self, job: Job, label: str, size: int, budget: int) -> None:
         def exactly(amount: int) -> str:
@@ -152,9 +155,3 @@ class BudgetStage(TextDraw):
             raise InputError(f"{facts}, and the limit is {MAX_REPEATS:,} repeats. {lower}.")
         if self.when_short == "warn":
             job.warn(f"{facts}, so all of it is kept. Set when_short: keep to accept that.")
-
-
-def accounts(before: Corpus, after: Corpus) -> dict[str, int]:
-    """The documents that were not drawn, and the extra copies of those that were."""
-    surplus = after.documents - before.documents
-    return {"left_out": max(-surplus, 0), "repeated": max(surplus, 0)}

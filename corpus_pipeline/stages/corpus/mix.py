@@ -14,7 +14,7 @@ from pydantic import Field, PrivateAttr
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.stages.base import Job, SettingError, Stage, Upstream
-from corpus_pipeline.stages.corpus.budgets import BudgetStage, WhenShort, accounts
+from corpus_pipeline.stages.corpus.budgets import BudgetStage, WhenShort
 from corpus_pipeline.stages.corpus.draws import salted
 from corpus_pipeline.stages.fields import ByteCount, Ref
 from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
@@ -144,13 +144,13 @@ class Mix(BudgetStage):
         }
         amount = sum(own.amount for own in drawn.values())
         shards, metrics, totals = [], Metrics(), Counter[str]()
-        for name, (kept, size) in drawn.items():
+        for name, (kept, size, accounts) in drawn.items():
             source = pools[name].corpus
             shards += [
                 replace(shard, mixed_from=f"{name}/{shard.mixed_from or ''}".rstrip("/"))
                 for shard in kept.shards
             ]
-            counts = {"input_documents": source.documents, **accounts(source, kept)}
+            counts = {"input_documents": source.documents, **accounts}
             totals.update(counts, input_bytes=source.bytes)
             own = {
                 f"wanted_{self.unit}": wanted[name],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from corpus_pipeline.stages.base import Job
 from corpus_pipeline.stages.corpus.base import CorpusStage
-from corpus_pipeline.stages.corpus.budgets import BudgetStage, accounts
+from corpus_pipeline.stages.corpus.budgets import BudgetStage
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
@@ -33,6 +33,6 @@ class Sample(BudgetStage, CorpusStage):
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         pool, budget = self.pool(job, self.input, self.draw_seed(self.input)), self.budget or 0
-        kept, amount = self.fill(job, "the input", pool, budget, job.data)
-        metrics = {self.unit: amount, f"wanted_{self.unit}": budget, **accounts(corpus, kept)}
+        kept, amount, accounts = self.fill(job, "the input", pool, budget, job.data)
+        metrics = {self.unit: amount, f"wanted_{self.unit}": budget, **accounts}
         return CorpusOutput.of(kept, metrics | {"left_out.not_drawn": metrics["left_out"]})
