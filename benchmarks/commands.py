@@ -57,4 +57,4 @@ def run(bench):
     if len(ratios) > 1:
         rows.append(["geometric mean", "", "", f"{geometric_mean(ratios):.2f}", ""])
     title = f"Load and tokenize {show_bytes(bench.large_bytes)} of each, with default settings"
-    print_table(title, ["", OURS, GIGATOKEN, "ratio", "by user CPU time"], rows)
+    print_table(title, ["", OURS, GIGATOKEN.replace("==", " "), "ratio", "by user CPU time"], rows)
