@@ -86,8 +86,7 @@ class Truncate(ShardStage):
                 cut_bytes += int(lost.sum())
             documents, room = documents - shard.documents, room - shard.bytes
         metrics: Metrics = {"cut_documents": cut_documents, "cut_bytes": cut_bytes}
-        is_full = documents <= 0 or room <= 0
-        has_limit = self.max_documents or self.max_bytes
-        left_out = corpus.documents - sum(s.documents for s in kept) if has_limit and is_full else 0
+        reached_limit = not self.goes_shard_by_shard() and (documents <= 0 or room <= 0)
+        left_out = corpus.documents - sum(s.documents for s in kept) if reached_limit else 0
         metrics |= {"left_out": left_out, "left_out.past_limit": left_out}
         return CorpusOutput.of(replace(corpus, shards=kept), metrics)

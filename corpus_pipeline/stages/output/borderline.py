@@ -125,7 +125,9 @@ def _read(regex: str | None, task: tuple[Shard, list[int]]) -> dict[int, dict[st
         {"text": text + ("…" if size > _QUOTED_BYTES else ""), "line": line, "bytes": size}
         for text, line, size in zip(heads, lines, whole.sizes.tolist(), strict=True)
     ]
-    for quote, text in zip(quotes, whole.strings(), strict=True):
-        if regex and search(compile_regex(regex), text):
-            quote["other_reason"] = "drop_regex"
+    if regex:
+        pattern = compile_regex(regex)
+        for quote, text in zip(quotes, whole.strings(), strict=True):
+            if search(pattern, text):
+                quote["other_reason"] = "drop_regex"
     return dict(zip(documents, quotes, strict=True))
