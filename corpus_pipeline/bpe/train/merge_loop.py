@@ -33,8 +33,8 @@ from corpus_pipeline.compiled.jit import inline, lean_kernel
 # Why `merge_until` returned.
 REACHED, OUT_OF_PAIRS, TABLE_FULL, NEEDS_APPROVAL = range(4)
 # The columns of the history, which has a row for each token.
-LEFT, RIGHT, PAIR_COUNT, TOKENS_SAVED = range(4)
-_ROW = 4
+LEFT, RIGHT, PAIR_COUNT, TOKENS_SAVED, SITES = range(5)
+_ROW = 5
 
 
 class Buffers(NamedTuple):
@@ -172,6 +172,7 @@ def _replace(
             neighbours = _tally(work, neighbours, 2 * before, weight)
             neighbours = _tally(work, neighbours, 2 * after + 1, weight)
     put(work.history, _ROW * new + TOKENS_SAVED, saved)
+    put(work.history, _ROW * new + SITES, sites)
     return sites, neighbours
 
 

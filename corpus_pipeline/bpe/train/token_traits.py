@@ -18,7 +18,7 @@ _NO_LIMIT = 2**63 - 1
 
 
 class MergeRules(NamedTuple):
-    """Which pairs may be merged, and which of two equally frequent ones comes first."""
+    """Which pairs may be merged, and which of two comes first."""
 
     min_pair_count: int = 1
     max_token_bytes: int | None = None
@@ -26,6 +26,8 @@ class MergeRules(NamedTuple):
     first_seen: bool = False  # the earliest in the words' order, and not the lowest ids
     taken: Collection[bytes] = ()  # bytes that no new token may have
     allows: Callable[[bytes, bytes], bool] | None = None  # is asked about every merge
+    # A pair's count gains this for each place after the first that it has in the distinct words.
+    spread_bonus: int = 0
 
 
 class Traits(NamedTuple):

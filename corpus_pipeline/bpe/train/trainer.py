@@ -46,11 +46,16 @@ def learn_merges(
     words: TokenSequences, tokens: Sequence[bytes], vocab_size: int, rules: MergeRules
 ) -> Learned:
     """Add to `tokens` until there are `vocab_size`, or no pair is left that the rules allow."""
-    trainer = _Trainer(words, tokens, vocab_size, rules)
+    # Raising every word's count gives the bonus to a pair's first place too, which changes no rank.
+    bonus = rules.spread_bonus
+    raised = words._replace(counts=words.counts + bonus)
+    rules = rules._replace(min_pair_count=rules.min_pair_count + bonus)
+    trainer = _Trainer(raised, tokens, vocab_size, rules)
     trainer.run()
-    _, _, pair_counts, saved = trainer.history[len(tokens) : trainer.size].T
-    text_tokens = np.dot(words.ends - words.starts, words.counts) - np.cumsum(np.r_[0, saved])
-    return Learned(trainer.token_bytes(), trainer.merges(len(tokens)), pair_counts, text_tokens)
+    _, _, counts, saved, sites = trainer.history[len(tokens) : trainer.size].T
+    all_saved = np.cumsum(np.r_[0, saved - bonus * sites])
+    text_tokens = np.dot(words.ends - words.starts, words.counts) - all_saved
+    return Learned(trainer.token_bytes(), trainer.merges(len(tokens)), counts - bonus, text_tokens)
 
 
 def _guess_min_count(symbols: Symbols, merges: int) -> int:

@@ -43,7 +43,7 @@ class TrainBpe(Stage):
 
     output_type = TokenizerOutput
     random = False
-    output_revision = 4
+    output_revision = 5
     metric_globs = (
         "vocab_size special_tokens learned_tokens longest_token_bytes last_pair_count bytes tokens "
         "bytes_per_token superwords"

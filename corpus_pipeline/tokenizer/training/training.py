@@ -12,6 +12,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.word_counts import WordCounts, merge_counts
+from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
 from corpus_pipeline.tokenizer.training.balance import WEIGHT_UNIT, Language, balance
 from corpus_pipeline.tokenizer.training.counting import count_texts
 from corpus_pipeline.tokenizer.training.memory import FROM_BYTES, FROM_TOKENS, MemoryBudget
@@ -23,6 +24,9 @@ from corpus_pipeline.units import listed, show_bytes
 
 _LONG_TOKEN_BYTES = 10_000
 _RELIABLE_PAIR_COUNT = 10
+# Of two pairs that are about as frequent, the one in more words is likelier in other text. On
+# held-out Hindi, Tamil and Bengali, 4 gains no more than this, and costs more on the corpus itself.
+_SPREAD_BONUS = 2
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,14 @@ class Trainer:
     def _phases(self, counts: Sequence[WordCounts], unit: int = 1) -> list[Phase]:
         """`unit` is what one occurrence adds to a count."""
         settings, scripts = self.plan.settings, self.plan.scripts
+        # Byte-level training promises the rule of `BpeTrainer`, and balancing sets its own weights.
+        rewards_spread = scripts and isinstance(self.plan.start, CharacterBpe) and unit == 1
         rules = MergeRules(
             min_pair_count=settings.min_pair_count * unit if settings.min_pair_count > 1 else 1,
             max_token_bytes=settings.max_token_bytes,
             first_seen=settings.tie_break == "first_seen",
             allows=scripts.allows if scripts else None,
+            spread_bonus=_SPREAD_BONUS if rewards_spread else 0,
         )
         sizes = filter(None, [settings.superwords_from, settings.vocab_size])
         bpe, alphabet = self.plan.start, (settings.character_coverage, scripts)

@@ -35,7 +35,7 @@ def learn_naively(words, tokens, vocab_size, rules=None):
         counts = Counter()
         for word, count in words:
             for pair in pairwise(word):
-                counts[pair] += count
+                counts[pair] += count + (rules.spread_bonus if pair in counts else 0)
         pairs = [pair for pair, count in counts.items() if allowed(pair, count)]
         if not pairs:
             break

@@ -46,6 +46,13 @@ def test_the_worked_example():
     assert learned.text_tokens.tolist() == [10, 8, 5, 3]
 
 
+def test_a_bonus_for_spread_ranks_a_pair_in_many_words_first():
+    learned = learn([("xy", 5), ("ab", 1), ("abc", 1), ("abd", 1)], 258, MergeRules(spread_bonus=2))
+    assert learned.tokens[256:] == [b"ab", b"xy"]
+    assert learned.pair_counts.tolist() == [7, 5]
+    assert learned.text_tokens.tolist() == [18, 15, 10]
+
+
 @settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.text("aab क", max_size=30), st.integers(1, 5)), max_size=12),
@@ -58,6 +65,7 @@ def test_the_worked_example():
         first_seen=st.booleans(),
         taken=st.sets(st.text("ab ", min_size=2, max_size=4).map(str.encode)),
         allows=st.sampled_from([None, lambda left, right: b"b" in left + right]),
+        spread_bonus=st.sampled_from([0, 2]),
     ),
 )
 def test_trainer_matches_the_naive_one(counted, vocab_size, rules):

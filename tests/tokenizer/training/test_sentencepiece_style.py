@@ -156,6 +156,12 @@ def test_extension_keeps_other_text_and_pruning_keeps_what_is_used(name, run_sta
         )
 
 
+def test_a_new_script_gets_the_pairs_of_many_words_first(tmp_path):
+    base, texts = Tokenizer.load(model_of(tmp_path)), ["(कक"] * 6 + ["(नल", "(नलम", "(मनल"]
+    size = base.vocab_size + 1
+    assert train_bpe(texts, size, base=base, scripts="Devanagari").decode([size - 1]) == "नल"
+
+
 @pytest.mark.parametrize("options", [LLAMA_2, {"byte_fallback": True}], ids=["BPE", "Unigram"])
 def test_tokens_added_to_a_model_put_no_space_into_the_text(options, run_stages, tmp_path):
     added = {"special_tokens": ["<|x|>"], "added_tokens": ["भारत", " (a|b)"], "reserved_tokens": 1}
