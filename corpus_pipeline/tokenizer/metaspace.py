@@ -18,6 +18,8 @@ Prefix = Literal["prepend", "always", "first", "never"]
 
 SPACE, UNKNOWN = "▁", "<unk>"
 BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
+# The regexes of `plain_names`, for BPE and for Unigram.
+_FOR_NAMES = re.compile(r"(?s)\\A\(\?:\(\?=.*\}\)|.*\(\?=\(\?:.*\)\)")
 
 
 def replace_step(kind: str, pattern: str, content: str) -> Step:
@@ -56,26 +58,37 @@ def any_of(strings: Iterable[str]) -> str:
     return "|".join(reversed(list(escaped)))
 
 
-def isolating(pieces: Sequence[str], starts_of_names: str = "") -> Step | None:
+def isolating(pieces: Sequence[str], for_names: Step | None = None) -> Step | None:
     """Return the pre-tokenizer that makes each of these pieces a pre-token of its own.
 
-    `starts_of_names` is the regex of `plain_names`, for what it then splits off a pre-token.
+    `for_names` is the step of `plain_names`, which follows.
     """
     first = split_step({"Regex": any_of(pieces)}, "Isolated") if pieces else None
-    if not starts_of_names:
-        return first
-    second = split_step({"Regex": rf"\A(?:{starts_of_names})"}, "Isolated")
-    return {"type": "Sequence", "pretokenizers": [first, second]}
+    if first and for_names:
+        return {"type": "Sequence", "pretokenizers": [first, for_names]}
+    return first or for_names
 
 
 def whole_pieces(spec: Spec) -> list[str]:
     """Return the pieces that `isolating` was given: what SentencePiece calls user-defined."""
-    found = spec.get("pre_tokenizer")
-    first, second, *_ = [*(s.get("pattern", {}).get("Regex", "") for s in steps(found)), "", ""]
-    alternatives = re.findall(r"(?s)(?:\\.|[^|])+", first)
+    found = _without_step_for_names(spec)
+    alternatives = re.findall(r"(?s)(?:\\.|[^|])+", _regex_of(found[0])) if found else []
     pieces = [re.sub(r"\\(.)", r"\1", text) for text in reversed(alternatives)]
-    names = re.fullmatch(r"(?s)\\A\(\?:(\(\?=.*\})\)", second)
-    return pieces if isolating(pieces, names[1] if names else "") == found else []
+    return pieces if [isolating(pieces)] == found else []
+
+
+def other_steps(spec: Spec) -> list[Step]:
+    """Return the steps of a pre-tokenizer that `isolating` did not make."""
+    return [] if whole_pieces(spec) else _without_step_for_names(spec)
+
+
+def _without_step_for_names(spec: Spec) -> list[Step]:
+    found = steps(spec.get("pre_tokenizer"))
+    return found[:-1] if found and _FOR_NAMES.fullmatch(_regex_of(found[-1])) else found
+
+
+def _regex_of(step: Step) -> str:
+    return str(step.get("pattern", {}).get("Regex", ""))
 
 
 def with_whole_pieces(spec: Spec, names: Sequence[str]) -> Spec:

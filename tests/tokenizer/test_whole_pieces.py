@@ -61,6 +61,19 @@ def test_a_models_own_user_defined_pieces_are_converted_likewise(tmp_path):
     assert library_ids(locate_tokenizer(str(model)), texts) == expected
 
 
+@pytest.mark.parametrize("added", [[], ["<think>", "a</s>b"]])
+@pytest.mark.parametrize("byte_fallback", [True, False])
+def test_a_name_is_plain_text_in_a_converted_unigram_model(
+    byte_fallback, added, run_stages, tmp_path
+):
+    base = model_of(tmp_path, {"byte_fallback": byte_fallback})
+    folder, model = configured(run_stages, base, special_tokens=["<|x|>"], added_tokens=added)
+    names = [*BYTE_NAMES, "<s>", "</s>", "<unk>", "<s></s><0x41>", "a</s>b"]
+    texts = [text for name in names for text in (name, f"the{name}<think>{name} river")]
+    assert library_ids(folder / "tokenizer.json", texts) == model.encode(texts)
+    assert library_ids(folder / "tokenizer.json", ["</s>"], match=True) == [[model.eos_id()]]
+
+
 def test_the_name_of_a_byte_cannot_be_added(run_stages, tmp_path):
     with pytest.raises(PipelineError, match="'<0x41>' names a byte"):
         configured(run_stages, model_of(tmp_path), added_tokens=["<0x41>"])

@@ -20,8 +20,8 @@ from corpus_pipeline.tokenizer.common import Warn, read_text
 from corpus_pipeline.tokenizer.config import TokenizerConfig
 from corpus_pipeline.tokenizer.metaspace import (
     BYTE_NAMES,
+    other_steps,
     prefix_of,
-    whole_pieces,
     with_whole_pieces,
 )
 from corpus_pipeline.tokenizer.post_processor import with_bos_and_eos
@@ -130,9 +130,8 @@ class ConfigureTokenizer(Stage):
 
         A SentencePiece model has nothing else, and `Prepend` would put a space after each.
         """
-        splits_otherwise = spec["pre_tokenizer"] and not whole_pieces(spec)
         needs_pieces = has_model or prefix_of(spec) == "prepend"
-        if self.added_tokens and needs_pieces and not splits_otherwise:
+        if self.added_tokens and needs_pieces and not other_steps(spec):
             return with_whole_pieces(spec, self.added_tokens)
         # As in transformers' `add_tokens`, an uncased tokenizer finds them in any case.
         flags = {"special": False, "normalized": bool(spec["normalizer"])}

@@ -9,7 +9,7 @@ from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe, editable
 from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
-from corpus_pipeline.tokenizer.metaspace import SPACE, prefix_of, whole_pieces
+from corpus_pipeline.tokenizer.metaspace import SPACE, other_steps, prefix_of
 from corpus_pipeline.tokenizer.model_proto import (
     ModelProto,
     TrainerSpec,
@@ -73,7 +73,7 @@ def _check_steps(spec: Spec) -> None:
     for step in steps(spec["normalizer"]):
         if SPACE not in (step.get("prepend"), step.get("content")):
             raise NotByteBpe(f"it rewrites text with {step['type']}")
-    for step in [] if whole_pieces(spec) else steps(spec["pre_tokenizer"]):
+    for step in other_steps(spec):
         # Gemma splits at spaces after the last one has become `▁`.
         idle = step.get("pattern") == {"String": " "} and spec["normalizer"]
         if not idle and (step["type"] != "Metaspace" or step.get("split", True)):

@@ -22,6 +22,7 @@ from corpus_pipeline.tokenizer.model_proto import (
     damaged,
     open_processor,
 )
+from corpus_pipeline.tokenizer.plain_names import unigram_with_names_plain
 from corpus_pipeline.tokenizer.spec import Spec, added_token, new_spec
 
 
@@ -53,7 +54,7 @@ def _unsupported(model: Any) -> str | None:
 def _to_spec(model: Any, unknown_id: int) -> Spec:
     special = (Piece.CONTROL, Piece.UNKNOWN)
     whole = [piece.piece for piece in model.pieces if piece.type == Piece.USER_DEFINED]
-    return new_spec(
+    spec = new_spec(
         added_tokens=[
             added_token(p.piece, i) for i, p in enumerate(model.pieces) if p.type in special
         ],
@@ -62,6 +63,7 @@ def _to_spec(model: Any, unknown_id: int) -> Spec:
         decoder=decoder(model.normalizer_spec.add_dummy_prefix),
         model=_model(model, unknown_id, ignore_merges=bool(whole)),
     )
+    return unigram_with_names_plain(spec) if spec["model"]["type"] == "Unigram" else spec
 
 
 def _normalizer(rules: Any) -> dict[str, Any]:

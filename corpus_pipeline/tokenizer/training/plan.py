@@ -12,7 +12,7 @@ from corpus_pipeline.tokenizer.byte_bpe import NORMAL_FORMS, ByteBpe, NotByteBpe
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe, editable
 from corpus_pipeline.tokenizer.config import SIZE_UNKNOWN
 from corpus_pipeline.tokenizer.editable_bpe import Bpe
-from corpus_pipeline.tokenizer.metaspace import SPACE, whole_pieces
+from corpus_pipeline.tokenizer.metaspace import SPACE, other_steps
 from corpus_pipeline.tokenizer.spec import Spec, steps
 from corpus_pipeline.tokenizer.special_tokens import KNOWN_SIZES, with_special_tokens
 from corpus_pipeline.tokenizer.training.counting import count_texts, splitter
@@ -108,7 +108,7 @@ def _check_steps(spec: Spec) -> None:
     for step in steps(spec["normalizer"]):
         if step["type"] not in (*NORMAL_FORMS, "Precompiled", "Prepend", "Replace", "Strip"):
             raise NotByteBpe(f"it rewrites text with {step['type']}")
-    for step in [] if whole_pieces(spec) else steps(spec["pre_tokenizer"]):
+    for step in other_steps(spec):
         at_spaces = step.get("pattern") in ({"String": " "}, {"String": SPACE})
         if not at_spaces and step["type"] not in ("Metaspace", "Digits"):
             raise NotByteBpe(f"its pre-tokenizer splits text with {step['type']}")
