@@ -2,10 +2,14 @@
 
 A word here is a run of white space and the text after it. If the first pre-tokenizer discards white
 space, and nothing before it looks across any, a text's ids are those of its words in turn.
+
+That is slower than whole documents where few words recur, as in Japanese or source code. So the
+encoder keeps an account of the time that it has saved, and leaves text to the reference while that
+is overdrawn. Text left so pays a little in, which pays for trying again.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import product
 
@@ -42,10 +46,12 @@ from corpus_pipeline.tokenizer.encoders.huggingface import Encoded, Place
 from corpus_pipeline.tokenizer.encoders.preprocessing import reference_normalizer
 from corpus_pipeline.tokenizer.spec import Spec, steps
 
-WINDOW_BYTES = 1 << 20
-# Where new words take more than this and half of a window, as in Japanese, few will come again. The
-# reference is then quicker on the whole documents.
-MAX_NEW_BYTES = 100_000
+WINDOW_BYTES = 1 << 19
+# Time is counted in the bytes of running text that the reference encodes in it.
+_WORD_COST = 50  # of asking about a new word, beyond its bytes
+_SEARCH_COST = 0.1  # of looking for a byte's word among the known ones
+FIRST_CREDIT, _MAX_CREDIT = 1_500_000, 4_000_000  # at the start, any text's words are new
+_RETRY_SHARE = 0.02
 
 _SEPARATORS = " \t\n\r"
 _SPACE, _TAB, _LINE_FEED, _RETURN = _SEPARATORS.encode()
@@ -67,16 +73,26 @@ class WordByWordEncoder(CachingEncoder):
         super().__init__(spec, reference, add_special_tokens)
         nothing = Words.of(Texts.of([])), np.empty(0, np.uint32)
         self._known = KnownWords(*nothing, len(spec["model"]["vocab"]))
+        # Threads may race on this. That can change which way a window goes, but not its ids.
+        self._credit: float = FIRST_CREDIT
 
     def _encode(self, texts: Texts, place: Place, with_ids: bool) -> Encoded:
         nothing = np.empty(0, np.uint32), np.empty(0, np.int64)
-        windows = map(texts.take, texts.batches(WINDOW_BYTES))
         try:
-            ids, lengths = zip(nothing, *map(self._encode_window, windows), strict=True)
+            ids, lengths = zip(nothing, *self._encode_parts(texts), strict=True)
         except InputError:
             self._reference().encode(texts, place)  # names the document, and not just the word
             raise
         return np.concatenate(ids), np.concatenate(lengths)
+
+    def _encode_parts(self, texts: Texts) -> Iterator[Encoded]:
+        for window in texts.batches(WINDOW_BYTES):
+            if self._credit < 0:
+                rest = texts.take(slice(window.start, None))
+                self._credit += _RETRY_SHARE * int(rest.sizes.sum())
+                yield from self._reference().batches(rest)
+                return
+            yield self._encode_window(texts.take(window))
 
     def _encode_window(self, texts: Texts) -> Encoded:
         advance(0)  # lets an interrupt stop the work
@@ -85,8 +101,9 @@ class WordByWordEncoder(CachingEncoder):
         new = places.new[: look_up(table, text, offsets, places)]
         spans = offsets[new].astype(np.int64), offsets[new + 1].astype(np.int64)
         asked, which = distinct(Texts(text, *spans))
-        if asked.sizes.sum() > MAX_NEW_BYTES and 2 * asked.sizes.sum() > texts.sizes.sum():
-            return self._reference().encode(texts)
+        size = int(texts.sizes.sum())
+        cost = _SEARCH_COST * size + _WORD_COST * len(asked) + int(asked.sizes.sum())
+        self._credit = min(self._credit + size - cost, _MAX_CREDIT)
         new_ids, links = linked(*self._reference().encode(asked))
         places.links[new] = links[which]
         firsts = new[np.unique(which, return_index=True)[1]]

@@ -165,12 +165,18 @@ def test_the_reference_sees_each_word_once(asked):
     assert asked == ["a", " 1b", " \n1a"]
 
 
-def test_text_whose_words_do_not_recur_goes_to_the_reference_whole(asked):
-    backend = Encoder(make(*KINDS["BERT"]), "BERT")._backend()
-    asked.clear()
-    documents = [f"{'日本語' * 100}{number} 1a" for number in range(300)]
-    backend.encode(Texts.of(documents))
-    assert asked == documents
+def test_text_whose_words_do_not_recur_goes_to_the_reference_until_they_do(asked, monkeypatch):
+    monkeypatch.setattr(word_by_word, "WINDOW_BYTES", 1000)
+    monkeypatch.setattr(word_by_word, "FIRST_CREDIT", 0)
+    encoder = Encoder(make(*KINDS["BERT"]), "BERT")
+    unique = [f"{'日本語' * 100}{number} 1a" for number in range(300)]
+    recurring = ["1a " * 300] * 20
+    for documents, whole in ((unique, unique[2:]), (recurring, [])):
+        expected = encoder.reference.encode(Texts.of(documents))
+        backend = encoder._backend()
+        asked.clear()
+        assert as_lists(*backend.encode(Texts.of(documents))) == as_lists(*expected)
+        assert [text for text in asked if text in documents] == whole
 
 
 def test_a_full_table_starts_again_and_ids_may_outnumber_bytes(monkeypatch):
