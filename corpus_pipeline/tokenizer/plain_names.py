@@ -38,8 +38,8 @@ def with_names_plain(spec: Spec) -> Spec:
         cuts = accumulate(len(token.decode()) for token in tokens[:-1])
         if cut := next((at for at in cuts if names.isdisjoint((name[:at], name[at:]))), None):
             by_cut[cut].append(name)
-    starts = "|".join(rf"(?=(?:{any_of(by_cut[n])})\z)[\s\S]{{{n}}}" for n in sorted(by_cut))
-    step = split_step({"Regex": rf"\A(?:{starts})"}, "Isolated") if starts else None
+    heads = "|".join(rf"(?=(?:{any_of(by_cut[n])})\z)[\s\S]{{{n}}}" for n in sorted(by_cut))
+    step = split_step({"Regex": rf"\A(?:{heads})"}, "Isolated") if heads else None
     return spec | {"pre_tokenizer": isolating(pieces, step)}
 
 
