@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=schema.json
 # Which tokenizer should I use? Trains two patterns at three sizes, and measures all six on text
 # that none of them saw. The answer is at the top of report/report.html.
+# The gpt2 pattern is a poor one for Hindi, and the run warns of it.
 vars:
   corpus: builtin:hindi
-  vocab_sizes: [600, 1200, 1800]
+  vocab_sizes: [300, 400, 500]  # these fit the sample; for a real corpus, try [16000, 32000, 64000]
 
 stages:
   corpus:
@@ -14,13 +15,18 @@ stages:
     kind: split
     input: corpus
     holdout: 0.1
+  words:
+    kind: count_words
+    for_each:
+      pattern: [o200k, gpt2]
+    input: parts.train
+    pattern: ${pattern}
   bpe:
     kind: train_bpe
     for_each:
       pattern: [o200k, gpt2]
       size: ${vocab_sizes}
-    input: parts.train
-    pattern: ${pattern}
+    input: words-${pattern}
     vocab_size: ${size}
   scores:
     kind: evaluate

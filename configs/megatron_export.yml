@@ -34,6 +34,6 @@ stages:
   tokenizer:
     kind: train_bpe
     input: training_text
-    vocab_size: 2000
+    vocab_size: 1300
     special_tokens:
       - ${eod}

@@ -20,8 +20,6 @@ stages:
   tidy:
     kind: clean
     input: chosen
-    replace:
-      '[ \t]{2,}': ' '
     dedup: true
   library:
     kind: load

@@ -4,9 +4,9 @@
 #   --set vars.corpus=data/hi --set vars.vocab_size=32000 --set vars.superwords_from=25600
 vars:
   corpus: builtin:hindi
-  vocab_size: 2000
-  superwords_from: 1600
-  sample: 500MB  # superwords take 6 to 12 times their text in memory
+  vocab_size: 800
+  superwords_from: 640
+  sample: 500MB  # superwords take several times their text in memory
 
 stages:
   corpus:

@@ -5,7 +5,7 @@
 vars:
   corpus: builtin:hindi
   patterns: [o200k, cl100k]
-  vocab_sizes: [500, 1000, 2000]
+  vocab_sizes: [400, 500, 600]
   min_bytes_per_token: 3
 
 stages:
