@@ -1,5 +1,6 @@
 """The report as one HTML file that needs no network and runs no script."""
 
+import re
 from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +18,7 @@ from corpus_pipeline.units import counted, listed, show_bytes, show_number
 # These bound the page's size. Every metric is in report.json regardless.
 PICTURED_CORPORA = 24
 LISTED_VOCABULARIES = 12
+_NAME_BREAK = re.compile(r"(?<=[a-z][._])(?=\w)")
 
 
 def render_page(summary: Summary, *, quote_text: bool = True) -> str:
@@ -57,6 +59,7 @@ def _environment() -> Environment:
         "number": show_number,
         "of": _percent_of,
         "split_code": split_code,
+        "split_name": _NAME_BREAK.split,
         "visible": visible,
     }
     return environment

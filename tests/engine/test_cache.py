@@ -26,7 +26,9 @@ def run(tmp_path, monkeypatch):
     """Runs the Hindi config on a copy of its text, in a project that has been run once."""
     shutil.copytree(HINDI, tmp_path / "project" / "data")
     config = (ROOT / "configs" / "hindi_bpe.yml").read_text().replace("builtin:hindi", "data")
-    (tmp_path / "project" / "c.yml").write_text(config.replace("vocab_size: 800", "vocab_size: 400"))
+    (tmp_path / "project" / "c.yml").write_text(
+        config.replace("vocab_size: 800", "vocab_size: 400")
+    )
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(probe, "_SETTLED_NS", 0)  # so that digests are remembered at once
     monkeypatch.setattr(run_directory, "LINK_ABOVE_BYTES", 20_000)

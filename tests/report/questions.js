@@ -59,9 +59,10 @@ page => {
   }
 
   // As inline blocks, spans are shaped alone: the worst that a browser does to them.
-  const width = parts => {
+  const width = (parts, font = "") => {
     const line = page.body.appendChild(page.createElement("div"));
     line.style = "position: fixed; white-space: pre";
+    line.style.fontFamily = font;
     for (const part of parts)  // the width of a space or danda depends on its neighbours
       Object.assign(line.appendChild(page.createElement("span")),
         {textContent: part.replace(/[ ।]/g, ""), style: "display: inline-block"});
@@ -98,6 +99,7 @@ page => {
   return {
     faults, scrollers, missing,
     widths: {plain: width([text]), coloured: width(spans), cut: width([...text])},
+    urdu: ["", "Noto Sans Arabic"].map(font => width(["کہتے"], font)),
     samples: all(".sample").map(p => [p.textContent, style(p).direction]),
     strokes: Object.fromEntries(Object.entries(strokes).map(([name, set]) => [name, [...set]])),
     dashes: all(".chart").map(chart => all("polyline", chart).map(line => style(line).strokeDasharray)),
@@ -107,6 +109,7 @@ page => {
     answers: texts(".answer").join(" "),
     sections: Object.fromEntries(all("section[id]").map(s => [s.querySelector("h2").textContent, s.textContent])),
     text: page.querySelector("main").textContent,
+    passages: all(".half").filter(cell => cell.checkVisibility()).map(cell => box(cell).width),
     highlights: texts(".tabs mark"),
     terms: texts(".terms b"),
     code: texts(".verdicts code"),

@@ -42,7 +42,7 @@ def test_only_the_page_quotes_what_was_found(run_stages, load_documents):
     assert markdown.split("\n\n")[1:3] == [
         "## What did curation keep?",
         "From the corpus `web` to `clean`, curation keeps 2 of 4 documents (50.0%), with 43.4% of "
-        "the bytes, and no stage drops more than `unique`, with 1.",
+        "the bytes, and no stage drops more than the 1 that `unique` drops.",
     ]
     assert round(run.metrics["clean"]["bytes"] / run.metrics["web"]["bytes"], 3) == 0.434
     for text in (markdown, read(run, "report.json")):

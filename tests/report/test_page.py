@@ -188,6 +188,15 @@ def test_coloured_devanagari_keeps_its_shapes(desktop):
     assert widths["cut"] > 1.2 * widths["plain"]
 
 
+def test_urdu_letters_join_because_one_font_draws_them_all(desktop):
+    on_the_page, in_one_font = desktop["urdu"]
+    assert on_the_page == pytest.approx(in_one_font, rel=0.01)
+
+
+def test_near_duplicates_are_wide_enough_to_read_on_a_phone(views):
+    assert min(views[-1]["passages"]) > 250
+
+
 def test_urdu_that_begins_with_a_latin_word_runs_right_to_left(desktop):
     directions = {(text.upper().startswith(URDU), runs) for text, runs in desktop["samples"]}
     assert directions == {(True, "rtl"), (False, "ltr")}

@@ -110,24 +110,28 @@ class Inferred(Result):
 
 @dataclass(frozen=True)
 class MissingSource(Inferred):
+    stage: str
     tokenizer: str
     unexplained: float  # a share of the fitted merges
 
     def sentence(self) -> str:
         return (
-            "A large source seems to be missing: no candidate explains "
-            f"{show_share(self.unexplained)} of the fitted merges of `{self.tokenizer}`, so the "
-            "shares are not those of its whole training text."
+            f"A large source seems to be missing from the candidates of `{self.stage}`: "
+            f"{show_share(self.unexplained)} of the fitted merges of `{self.tokenizer}` are too "
+            "rare in all of them, so their shares are not those of its whole training text."
         )
 
 
 def missing_source(stage: StageSummary) -> MissingSource | None:
     explained, tokenizer = stage.metrics["explained_merges"] or 0, stage.input("tokenizer") or ""
-    return MissingSource(tokenizer, 1 - explained) if explained < MIN_EXPLAINED else None
+    return (
+        MissingSource(stage.name, tokenizer, 1 - explained) if explained < MIN_EXPLAINED else None
+    )
 
 
 @dataclass(frozen=True)
 class Mixture(Inferred):
+    stage: str
     tokenizer: str
     shares: Mapping[str, float]  # the largest first
     margin: float  # the furthest that an interval reaches from its share; 0 if there are none
@@ -136,7 +140,7 @@ class Mixture(Inferred):
         shares = listed((f"{show_share(n)} `{name}`" for name, n in self.shares.items()), 4)
         margin = f", give or take {100 * self.margin:.1f} percentage points" if self.margin else ""
         text = f"the training text of the tokenizer `{self.tokenizer}`"
-        return f"Among the candidates given, {text} is about {shares}{margin}."
+        return f"Among the candidates of `{self.stage}`, {text} is about {shares}{margin}."
 
 
 def mixtures(summary: Summary) -> Iterator[Inferred]:
@@ -151,7 +155,8 @@ def _mixture(stage: StageSummary) -> Mixture:
     names = [first, *(name for name in rest if shares[name] >= _NAMED_SHARE)]
     ends = ((name, groups[name][key]) for name in names for key in ("share_low", "share_high"))
     margin = max((abs(end - shares[name]) for name, end in ends if end is not None), default=0)
-    return Mixture(stage.input("tokenizer") or "", {name: shares[name] for name in names}, margin)
+    shown = {name: shares[name] for name in names}
+    return Mixture(stage.name, stage.input("tokenizer") or "", shown, margin)
 
 
 @dataclass(frozen=True)
@@ -177,7 +182,8 @@ class Curated(Result):
         if sum(map(bool, self.dropped.values())) < 2:
             return f"{claim}."
         most = max(self.dropped, key=self.dropped.__getitem__)
-        return f"{claim}, and no stage drops more than `{most}`, with {self.dropped[most]:,.0f}."
+        count = f"{self.dropped[most]:,.0f}"
+        return f"{claim}, and no stage drops more than the {count} that `{most}` drops."
 
 
 def curated(summary: Summary) -> Iterator[Curated]:

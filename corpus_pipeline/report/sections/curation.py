@@ -38,13 +38,13 @@ def _groups(stage: StageSummary) -> Table:
             Cell(text, _place(document), "half", changes)
             for document, (text, changes) in zip(pair, excerpts, strict=True)
         ]
-        size = Cell(show_number(group["duplicates"]), f"similarity {group['similarity']:.2f}")
-        rows.append([size, *quotes])
+        similarity = f"similarity about {group['similarity']:.2f}"
+        rows.append([Cell(counted(group["duplicates"], "duplicate"), similarity), *quotes])
     note = (
         f"{_dropped(stage)}, in {counted(stage.metrics['groups'] or 0, 'group')}. "
         "Its `duplicate_groups.json` has the largest, and its `dropped.jsonl` every match."
     )
-    header = ["Duplicates", "First in the group", "First duplicate, with the differences marked"]
+    header = ["Group", "First in the group", "First duplicate, with the differences marked"]
     title = f"Largest groups in `{stage.name}`"
     return Table(title, header, rows, note, text_columns=3, quotes_text=True)
 
@@ -103,7 +103,7 @@ def _count_of(count: float, total: float) -> Cell:
 
 
 def _place(document: Mapping[str, Any]) -> str:
-    return f"{document['corpus']}, line {document['line']:,}"
+    return f"{document['corpus']}, from line {document['line']:,} of its file"
 
 
 def _quote(text: str, detail: str = "") -> Cell:

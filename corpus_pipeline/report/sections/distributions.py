@@ -34,7 +34,7 @@ def _mixture(stage: StageSummary) -> Table:
         ["Candidate", "Share of bytes", "95% interval", ""],
         rows,
         "These are shares of the tokenizer's training text, not of a model's, and only among the "
-        "candidates given: a source that is missing is credited to the most similar one.",
+        "candidates given: a source that is missing is credited to the others.",
         caution=missing.sentence() if missing else "",
     )
 
@@ -43,7 +43,7 @@ def _unexplained(stage: StageSummary) -> Table:
     merges, fitted = stage.profile["unexplained_merges"], stage.metrics["fitted_merges"]
     # Whole words say more about a source than its first merges, which are often stray bytes.
     telling = sorted(merges, key=lambda merge: "\\" in merge["token"] or len(merge["token"]) < 4)
-    rows = [
+    rows: list[list[Cell | str]] = [
         [_quoted(merge["token"]), show_number(merge["merge"]), f"{merge['frequency_ratio']:.0%}"]
         for merge in telling[:_MERGES]
     ]
@@ -58,8 +58,9 @@ def _unexplained(stage: StageSummary) -> Table:
     )
 
 
-def _quoted(token: str) -> str:
-    return f"“{token[:_TOKEN_CHARACTERS]}”"
+def _quoted(token: str) -> Cell:
+    """HTML would hide a leading space, and put it on the wrong side of a right-to-left token."""
+    return Cell(token[:_TOKEN_CHARACTERS].replace(" ", "␣"), changes=())
 
 
 def differences(summary: Summary) -> Section:
@@ -85,7 +86,6 @@ def _differences(stage: StageSummary) -> list[Table]:
     ]
 
 
-def _token(token: Mapping[str, Any]) -> list[str]:
-    # HTML would hide a leading space, and shorten a run of them.
-    name = (token["token"] or "")[:_TOKEN_CHARACTERS].replace(" ", "␣") or f"id {token['id']}"
+def _token(token: Mapping[str, Any]) -> list[Cell | str]:
+    name = _quoted(token["token"]) if token["token"] else f"id {token['id']}"
     return [name, *map(show_share, token["shares"])]

@@ -53,7 +53,7 @@ def _tests(stage: StageSummary) -> Table:
         failed, only = (metrics[f"{key}.where.{field}"] for key in ("failed", "failed_only"))
         removed += metrics[f"dropped.where.{field}"]
         bar = Cell(bar=Bar(failed, documents))
-        rows.append([field, _rule(test), bar, count(failed), count(only), count(removed)])
+        rows.append([field, _rule(test), count(failed), bar, count(only), count(removed)])
     note = (
         f"In all, it dropped {metrics['dropped']:,} of {counted(documents, 'document')}, and "
         f"{show_bytes(metrics['input_bytes'] - metrics['bytes'])} of "
@@ -62,7 +62,7 @@ def _tests(stage: StageSummary) -> Table:
     if by_regex := metrics.get("dropped.drop_regex"):
         note += f" Of those, {by_regex:,} passed these tests and matched `drop_regex`."
     note += f" They are the corpus `{stage.name}.dropped`."
-    header = ["Field", "Keeps", "", *(term.label for term in _TERMS)]
+    header = ["Field", "Keeps", _TERMS[0].label, "", *(term.label for term in _TERMS[1:])]
     title = f"What each test of `{stage.name}` removes"
     return Table(title, header, rows, note, text_columns=2, terms=_TERMS)
 

@@ -46,10 +46,9 @@ def vocabulary_size(summary: Summary, found: Sequence[Comparison]) -> Section:
         "On the training text",
         _STEP_COLUMNS,
         [_step(name, step) for name, curve in curves.items() for step in curve_steps(curve)],
-        "Each step doubles the number of learned tokens. Other text usually gains less. "
+        "Other text usually gains less. "
         "A training that is the start of a longer one shares its curve."
-        + " With balancing, the text is reweighted."
-        * bool(summary.offering("balance")),
+        + (" With balancing, the text is reweighted." if summary.offering("balance") else ""),
     )
     return Section("Vocabulary size", [*measured, *compression_charts(curves), trained])
 

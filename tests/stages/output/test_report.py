@@ -78,7 +78,10 @@ def test_a_mix_shows_its_shares_as_asked_for_as_got_and_in_tokens(run):
 
 
 def test_a_tokens_spaces_can_be_seen(run):
-    assert "<div>␣" in read(run, "report.html").partition("Tokens that differ most")[2]
+    assert (
+        '<bdi class="quote" dir="ltr">␣'
+        in read(run, "report.html").partition("Tokens that differ most")[2]
+    )
 
 
 def test_skipped_files_are_counted_by_reason(run):
