@@ -55,7 +55,8 @@ def _section(kind: str) -> str:
 def _default(value: object) -> str:
     if value is None or value == []:
         return ""
-    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    is_plain = isinstance(value, str) and value.isprintable()  # a line feed would end the row
+    return f"`{value if is_plain else json.dumps(value)}`"
 
 
 def _stages(ref: Ref, field: dict) -> str:
