@@ -98,7 +98,7 @@ def test_a_bad_record_names_its_line_and_the_flags(tmp_path):
     done = invoke("count", "b.jsonl", "tokenizer.json")
     assert (done.returncode, done.stdout) == (3, "")
     assert "b.jsonl:201: the record has no 'text' field" in done.stderr
-    assert "Set text_field: body, or pass --skip-bad-records." in done.stderr
+    assert "(it has 'body'). Set text_field, or pass --skip-bad-records." in done.stderr
     assert count("b.jsonl", "--skip-bad-records")["dropped.missing_text"] == 1
     assert count("b.jsonl", "--skip-bad-records", "--text-field", "body")["tokens"] == 2
     done = invoke("count", "b.jsonl", "tokenizer.json", "--skip-bad-records", "--text-field", "x")

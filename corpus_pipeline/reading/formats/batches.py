@@ -1,7 +1,8 @@
 """What a parser returns: documents, their lines and fields, and the problems that it met."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import accumulate
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.kept_values import Column, Value, concatenate
 from corpus_pipeline.reading.formats.options import DROP_REASONS, ReadOptions
 from corpus_pipeline.reading.sources.files import Unreadable
+from corpus_pipeline.units import abridged
 
-# Text this large repays the half second that loading compiled code takes.
+# Text this large repays the time that loading compiled code takes.
 KERNEL_BYTES = 2 << 20
 MAX_BATCH_PROBLEMS = 10_000  # so that a reader soon sees that every record fails
 WARNING, CUT, ERROR = "warning", "cut", "error"
@@ -32,8 +34,7 @@ class Problem(NamedTuple):
 
     reason: str  # one of those three, or of DROP_REASONS
     message: str
-    # A function is called only for a batch's first drop, since no other's remedy is ever shown.
-    remedy: str | Callable[[], str] = "Fix the record"
+    remedy: str = "Fix the record"
     line: int = 0  # 0 if it concerns the whole file
     position: int = 0  # how many of the batch's documents come before it
     file: int = 0
@@ -41,10 +42,6 @@ class Problem(NamedTuple):
     @property
     def is_drop(self) -> bool:
         return self.reason in DROP_REASONS
-
-    def at(self, line: int, position: int, with_remedy: bool = True) -> "Problem":
-        remedy = self.remedy if with_remedy else ""
-        return Problem(*self[:2], remedy() if callable(remedy) else remedy, line, position)
 
 
 class Batch(NamedTuple):
@@ -56,21 +53,32 @@ class Batch(NamedTuple):
     used_fields: int = 0  # the union of its records'
     items: int = 0
     items_with_text: int = 0
-    # The driver fills these in when it joins a unit's batches.
+    # `loading.reading` fills these in.
     files: NDArray[np.int64] = np.empty(0, np.int64)  # each document's, among those of the unit
     fields: Any = None  # the columns as an Arrow table
 
+    @property
+    def bytes(self) -> int:
+        """About how much memory it takes."""
+        kept = sum(len(column.values.data) for column in self.columns)
+        return len(self.texts.data) + kept + 32 * len(self.texts) + 256 * len(self.problems)
+
     @classmethod
     def concatenate(cls, parts: Sequence["Batch"]) -> "Batch":
-        """Join the documents of all the parts, and leave out their problems."""
+        starts = accumulate((len(part.texts) for part in parts), initial=0)
+        placed = (
+            (p, start) for part, start in zip(parts, starts, strict=False) for p in part.problems
+        )
         return cls(
             concatenate([part.texts for part in parts]),
             np.concatenate([part.lines for part in parts]),
             list(map(Column.concatenate, zip(*(part.columns for part in parts), strict=True))),
-            line_ends=sum(part.line_ends for part in parts),
-            used_fields=reduce(or_, (part.used_fields for part in parts)),
-            items=sum(part.items for part in parts),
-            items_with_text=sum(part.items_with_text for part in parts),
+            [problem._replace(position=start + problem.position) for problem, start in placed],
+            sum(part.line_ends for part in parts),
+            reduce(or_, (part.used_fields for part in parts)),
+            sum(part.items for part in parts),
+            sum(part.items_with_text for part in parts),
+            np.concatenate([part.files for part in parts]),
         )
 
     def take(self, which: slice | NDArray[np.int64]) -> "Batch":
@@ -82,8 +90,15 @@ class Batch(NamedTuple):
         """Drop the documents at these indices."""
         if not bad:
             return self
-        drops = [bad[i].at(int(self.lines[i]), i - gone) for gone, i in enumerate(sorted(bad))]
+        drops = [
+            bad[index]._replace(line=int(self.lines[index]), position=index - gone)
+            for gone, index in enumerate(sorted(bad))
+        ]
         return self.take(np.delete(np.arange(len(self.texts)), list(bad)))._replace(problems=drops)
+
+
+def quoted_names(names: Iterable[str]) -> str:
+    return ", ".join(abridged((repr(name[:60]) for name in names), 12)) or "none"
 
 
 def invalid_encoding(encoding: str) -> Problem:
@@ -106,11 +121,11 @@ def record_of(
 def collect(
     parsed: Iterable[tuple[int, Record | Problem]], options: ReadOptions
 ) -> Iterator[Batch]:
-    """Gather (line, record) pairs into blocks. Unless skipping, stop at the first bad record."""
+    """Gather (line, record) pairs into batches of about a block."""
     records: list[Record] = []
     lines: list[int] = []
     problems: list[Problem] = []
-    size, has_drop = 0, False
+    size = 0
     try:
         for line, item in parsed:
             size += 128  # the objects' own size, which bounds a run of empty documents
@@ -121,13 +136,10 @@ def collect(
                 for _, value in item.values:
                     size += len(value) + 128
             else:
-                problems.append(item.at(line, len(records), not has_drop))
-                has_drop |= item.is_drop
-                if has_drop and not options.skip_bad_records:
-                    break
+                problems.append(item._replace(line=line, position=len(records)))
             if size >= blocks.BLOCK_BYTES or len(problems) == MAX_BATCH_PROBLEMS:
                 yield _batch_of(records, lines, problems, options)
-                records, lines, problems, size, has_drop = [], [], [], 0, False
+                records, lines, problems, size = [], [], [], 0
     except Unreadable:  # what came before it may hold an earlier error, or fill the budget
         yield _batch_of(records, lines, problems, options)
         raise
@@ -138,26 +150,13 @@ def _batch_of(
     records: list[Record], lines: list[int], problems: list[Problem], options: ReadOptions
 ) -> Batch:
     items = [has_text for record in records if record.items for has_text in record.items]
+    kept = range(len(options.keep_fields))
     return Batch(
         Texts.of_bytes([record.text for record in records]),
         np.array(lines, np.int64),
-        [
-            Column.of([r.values[index] for r in records])
-            for index in range(len(options.keep_fields))
-        ],
+        [Column.of([record.values[index] for record in records]) for index in kept],
         problems,
         used_fields=reduce(or_, {record.used_fields for record in records}, 0),
         items=len(items),
         items_with_text=sum(items),
     )
-
-
-def invalid_documents(texts: Texts, skip: bool) -> Iterator[tuple[int, int]]:
-    """Yield each invalid document's index and the offset of its error; unless `skip`, only one."""
-    for index, view in enumerate(texts.views()):
-        try:
-            str(view, "utf-8")
-        except UnicodeDecodeError as error:
-            yield index, int(texts.starts[index]) + error.start
-            if not skip:
-                return

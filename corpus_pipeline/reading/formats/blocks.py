@@ -7,9 +7,8 @@ on its window alone, so a reader that seeks to one window finds the same block a
 
 import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from corpus_pipeline.reading.sources.files import Unreadable
 
@@ -18,16 +17,14 @@ MAX_RECORD_BYTES = 128 << 20
 _PEEK_BYTES = 1 << 16
 
 # Returns the offset just after the first boundary in some bytes, or 0. More bytes never move it.
-Boundary = Callable[[bytes], int]
+# None stands for a file that is one document.
+Boundary = Callable[[bytes], int] | None
+Read = Callable[[int, int], bytes]  # takes an offset and a number of bytes
 
 
 class Block(NamedTuple):
     data: bytes
     mid_document: bool  # it begins at a line end inside a document
-
-
-class LongLine(Unreadable):
-    """Raised after the blocks that precede the line; the caller knows its number."""
 
 
 def too_large(what: str) -> str:
@@ -39,10 +36,6 @@ def too_large(what: str) -> str:
 
 def line_end(window: bytes) -> int:
     return window.find(b"\n") + 1
-
-
-def no_boundary(window: bytes) -> int:
-    return 0
 
 
 def blank_line(window: bytes) -> int:
@@ -69,78 +62,46 @@ def after_separator(separator: bytes, any_newline: bool) -> Boundary:
     return boundary
 
 
-def _split(window: bytes, boundary: Boundary) -> tuple[int, bool]:
-    """Return where to split a window (0 for nowhere), and whether that is inside a document."""
-    offset = boundary(window)
-    return (offset, False) if offset else (line_end(window), True)
+def stream_blocks(chunks: Iterator[bytes], boundary: Boundary, size: int = 0) -> Iterator[Block]:
+    """Yield all the blocks of a stream. It is held from the current window on."""
+    held, size = bytearray(), size or BLOCK_BYTES
+
+    def read(start: int, count: int) -> bytes:
+        start -= window * size
+        while len(held) < start + count and (chunk := next(chunks, None)) is not None:
+            held.extend(chunk)
+        return bytes(memoryview(held)[start : start + count])
+
+    window = 0
+    while held or not window:
+        yield from window_block(read, window, boundary, size)
+        del held[:size]
+        window += 1
 
 
-def stream_blocks(chunks: Iterable[bytes], boundary: Boundary) -> Iterator[Block]:
-    """Yield all the blocks of a file; an empty file has one."""
-    windows = _windows(chunks)
-    held, mid_document = [next(windows).removeprefix(codecs.BOM_UTF8)], False
-    for window in windows:
-        offset, forced = _split(window, boundary)
-        if offset:
-            yield from _checked(Block(b"".join([*held, window[:offset]]), mid_document))
-            held, mid_document = [window[offset:]], forced
-        else:
-            held.append(window)
-            if len(held) * BLOCK_BYTES > MAX_RECORD_BYTES + 2 * BLOCK_BYTES:
-                break
-    data = b"".join(held)
-    held.clear()
-    if data or not mid_document:
-        yield from _checked(Block(data, mid_document))
-
-
-def window_block(stream: BinaryIO, window: int, boundary: Boundary) -> Iterator[Block]:
-    """Yield the block that begins in one window of a plain file, if any does."""
+def window_block(read: Read, window: int, boundary: Boundary, size: int) -> Iterator[Block]:
+    """Yield the block that begins in one window, if any does. An empty file has one block."""
 
     def split_in(index: int) -> tuple[int | None, bool]:
-        for size in (min(_PEEK_BYTES, BLOCK_BYTES), BLOCK_BYTES):
-            stream.seek(index * BLOCK_BYTES)
-            head = stream.read(size)
-            offset, forced = _split(head, boundary)
-            if offset and (not forced or boundary is no_boundary):
-                break
-        if not offset and len(head) < BLOCK_BYTES:
-            return index * BLOCK_BYTES + len(head), True  # the end of the file
-        return (index * BLOCK_BYTES + offset if offset else None), forced
+        """Return where a window is split, and whether that is inside a document."""
+        for count in (min(_PEEK_BYTES, size), size):
+            head = read(index * size, count)
+            if offset := (boundary or line_end)(head):
+                return index * size + offset, not boundary
+        if offset := line_end(head):
+            return index * size + offset, True
+        return index * size + len(head) if len(head) < size else None, True
 
     start, mid_document = split_in(window) if window else (0, False)
     if start is None:
         return
-    for index in count(window + 1):
-        stop, _ = split_in(index)
-        if stop is not None or (index - window) * BLOCK_BYTES > MAX_RECORD_BYTES + BLOCK_BYTES:
-            break
-    stream.seek(start)
-    if data := stream.read((stop or (index + 1) * BLOCK_BYTES) - start):
-        data = data if window else data.removeprefix(codecs.BOM_UTF8)
-        yield from _checked(Block(data, mid_document))
-
-
-def _windows(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    held: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        while size + len(chunk) >= BLOCK_BYTES:
-            yield b"".join([*held, chunk[: BLOCK_BYTES - size]])
-            chunk, held, size = chunk[BLOCK_BYTES - size :], [], 0
-        held.append(chunk)
-        size += len(chunk)
-    yield b"".join(held)
-
-
-def _checked(block: Block) -> Iterator[Block]:
-    """Yield a block, or raise at a line past the limit. Such a line covers the block's middle."""
-    data = block.data
-    if len(data) > MAX_RECORD_BYTES:
-        start = data.rfind(b"\n", 0, len(data) // 2) + 1
-        end = data.find(b"\n", start)
-        if (end if end >= 0 else len(data)) - start > MAX_RECORD_BYTES:
-            if start:
-                yield block._replace(data=data[:start])
-            raise LongLine(too_large("line"))
-    yield block
+    last = window + 3 + MAX_RECORD_BYTES // size  # a line that reaches this one is past the limit
+    stops = (split_in(index)[0] for index in range(window + 1, last))
+    data = read(start, next(filter(None, stops), last * size) - start)
+    if len(data) > MAX_RECORD_BYTES:  # a line past the limit would cover the block's middle
+        line = data.rfind(b"\n", 0, len(data) // 2) + 1
+        if (data.find(b"\n", line) + 1 or len(data)) - line > MAX_RECORD_BYTES + 1:
+            yield from [Block(data[:line], mid_document)] if line else ()
+            raise Unreadable(too_large("line"), 1)  # the caller adds the lines that it has got
+    if data or not window:
+        yield Block(data if window else data.removeprefix(codecs.BOM_UTF8), mid_document)

@@ -1,8 +1,7 @@
 """Giving a batch's kept values their Arrow types."""
 
 import json
-from collections.abc import Sequence
-from itertools import repeat
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,56 +9,73 @@ import pyarrow as pa
 from corpus_pipeline.corpus.fields import can_cast, cell_metadata
 from corpus_pipeline.corpus.shards import Origins
 from corpus_pipeline.reading.formats import kept_values as kinds
-from corpus_pipeline.reading.formats.batches import invalid_documents
 from corpus_pipeline.reading.formats.kept_values import Column
+from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents
 
 _WORDS = np.array(["", "", "true or false", "a number", "a number", "text", "", ""])
+# The first of these kinds that a column has decides its type.
+_TYPES = {
+    kinds.STRING: pa.large_string(),
+    kinds.FLOAT: pa.float64(),
+    kinds.INTEGER: pa.int64(),
+    kinds.BOOLEAN: pa.bool_(),
+    kinds.CELL: pa.large_string(),
+}
 
 
 class WrongType(Exception):
-    def __init__(self, message: str, document: int) -> None:
-        super().__init__(f"{message}, or remove it from keep_fields.")
+    def __init__(self, name: str, problem: str, document: int) -> None:
+        super().__init__(f"the field {name!r} {problem}, or remove it from keep_fields.")
         self.document = document
 
 
 def field_table(names: Sequence[str], columns: Sequence[Column], origins: Origins) -> pa.Table:
-    fields, arrays = zip(*map(_typed, names, columns), strict=True)
-    schema = pa.schema(map(_with_lacking, fields, columns, repeat(origins)))
-    return pa.Table.from_arrays(list(arrays), schema=schema)
+    """Make a table with the metadata that `corpus.fields` describes."""
+    arrays, fields = list(map(_typed, names, columns)), []
+    for name, column, array in zip(names, columns, arrays, strict=True):
+        is_cells = array.type == pa.large_string() and kinds.STRING not in column.kinds
+        metadata = cell_metadata(array) if is_cells else {}
+        if (missing := column.kinds == kinds.MISSING).any():
+            lacking = np.setdiff1d(origins.files, origins.files[~missing])
+            metadata["lacking"] = json.dumps([origins.names[index] for index in lacking])
+        fields.append(pa.field(name, array.type, metadata=metadata or None))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _with_lacking(field: pa.Field, column: Column, origins: Origins) -> pa.Field:
-    """Add the names of the files that have no record with this field to its metadata."""
-    missing = column.kinds == kinds.MISSING
-    if not missing.any():
-        return field
-    lacking = [origins.names[i] for i in np.setdiff1d(origins.files, origins.files[~missing])]
-    return field.with_metadata({**(field.metadata or {}), "lacking": json.dumps(lacking)})
-
-
-def _typed(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
-    counts = np.bincount(column.kinds, minlength=kinds.NESTED + 1)
-    if counts[kinds.NESTED]:
-        problem = f"the field {name!r} is a list or an object, not a string, number or boolean"
-        first = int(np.argmax(column.kinds == kinds.NESTED))
-        raise WrongType(f"{problem}. Name one value, as in meta.score", first)
-    if len(set(_WORDS[counts > 0]) - {""}) > 1:
-        raise _clash(name, column)
+def _typed(name: str, column: Column) -> pa.Array:
+    found = np.flatnonzero(np.bincount(column.kinds)).tolist()
+    if kinds.NESTED in found:
+        problem = "is a list or an object. Name one value, as in meta.score"
+        raise WrongType(name, problem, int(np.argmax(column.kinds == kinds.NESTED)))
+    if len(set(_WORDS[found]) - {""}) > 1:
+        words = _WORDS[column.kinds]
+        first = words[np.argmax(words != "")]
+        other = int(np.argmax((words != "") & (words != first)))
+        problem = f"is {words[other]} here, but {first} in an earlier record. Give it one type"
+        raise WrongType(name, problem, other)
+    if invalid := invalid_documents(column.values):
+        raise WrongType(name, "holds bytes that are not text. Store it as text", min(invalid))
+    target = next((_TYPES[kind] for kind in _TYPES if kind in found), None)
+    if target is None:
+        return pa.nulls(len(column.kinds))
     strings = _strings(column)
-    if not can_cast(strings.view(pa.large_binary()), strings.type):
-        index, _ = next(invalid_documents(column.values, False))
-        raise WrongType(
-            f"the field {name!r} holds bytes that are not text. Store it as text", index
-        )
-    if counts[kinds.STRING]:
-        return pa.field(name, strings.type), strings
-    if counts[kinds.CELL] and not counts[kinds.BOOLEAN : kinds.STRING].any():
-        return pa.field(name, strings.type, metadata=cell_metadata(strings)), strings
-    types = {kinds.FLOAT: pa.float64(), kinds.INTEGER: pa.int64(), kinds.BOOLEAN: pa.bool_()}
-    for kind, target in types.items():
-        if counts[kind]:
-            return pa.field(name, target), _parsed(name, strings, target, column)
-    return pa.field(name, pa.null()), pa.nulls(len(strings))
+    try:
+        typed = strings.cast(target)
+        misfits = _rounded(column) if target == pa.float64() else iter(())
+    except pa.ArrowInvalid:
+        misfits = (i for i in range(len(strings)) if not can_cast(strings[i : i + 1], target))
+    for index in misfits:
+        problem = f"is {strings[index].as_py()[:40]!r}, which does not fit {target}"
+        raise WrongType(name, f"{problem}. Store it as a string", index)
+    return typed
+
+
+def _rounded(column: Column) -> Iterator[int]:
+    """Yield the index of each integer that a float would round, such as a long id."""
+    long = np.flatnonzero((column.kinds == kinds.INTEGER) & (column.values.sizes > 15))
+    for index, text in zip(long.tolist(), column.values.take(long).strings(), strict=True):
+        if len(text) > 300 or float(text) != int(text):
+            yield index
 
 
 def _strings(column: Column) -> pa.Array:
@@ -70,30 +86,3 @@ def _strings(column: Column) -> pa.Array:
     buffers = valid, np.append(0, column.values.sizes.cumsum()), text
     count = len(column.kinds)
     return pa.Array.from_buffers(pa.large_string(), count, list(map(pa.py_buffer, buffers)))
-
-
-def _clash(name: str, column: Column) -> WrongType:
-    words = _WORDS[column.kinds]
-    first = words[np.argmax(words != "")]
-    other = int(np.argmax((words != "") & (words != first)))
-    problem = f"the field {name!r} is {words[other]} here, but {first} in an earlier record"
-    return WrongType(f"{problem}. Give it one type", other)
-
-
-def _parsed(name: str, strings: pa.Array, target: pa.DataType, column: Column) -> pa.Array:
-    """Cast strings to a type. Raises at a value that does not fit, such as a long id."""
-    long_integers = (column.kinds == kinds.INTEGER) & (column.values.sizes > 15)
-    if target == pa.float64():
-        for index in np.flatnonzero(long_integers).tolist():
-            if len(text := strings[index].as_py()) > 300 or float(text) != int(text):
-                raise _misfit(name, text, "a float, as its other values are", index)
-    try:
-        return strings.cast(target)
-    except pa.ArrowInvalid:
-        index = next(i for i in range(len(strings)) if not can_cast(strings[i : i + 1], target))
-        raise _misfit(name, strings[index].as_py(), str(target), index) from None
-
-
-def _misfit(name: str, text: str, target: str, index: int) -> WrongType:
-    problem = f"the field {name!r} is {text[:40]!r}, which does not fit {target}"
-    return WrongType(f"{problem}. Store it as a string", index)

@@ -30,10 +30,9 @@ class Column(NamedTuple):
         return cls(kinds, Texts.of_bytes([text for _, text in values]))
 
     @classmethod
-    def filled(cls, kind: int, count: int) -> "Column":
-        """Return a column of one of the kinds that have no text."""
+    def missing(cls, count: int) -> "Column":
         nothing = Texts.from_sizes(np.empty(0, np.uint8), np.zeros(count, np.int64))
-        return cls(np.full(count, kind, np.uint8), nothing)
+        return cls(np.full(count, MISSING, np.uint8), nothing)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Column"]) -> "Column":

@@ -1,4 +1,4 @@
-"""Compiled steps for large blocks: checking UTF-8, counting lines, and closing gaps."""
+"""Compiled steps: checking UTF-8, counting lines, and closing gaps."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,37 @@ Bytes = NDArray[np.uint8]
 
 # A step loads 64 bytes and checks the last 61, since each depends on the three before it.
 _STEP = 61
+_MIN_BYTES = 1 << 17  # a run that has only less need not load compiled code
 _CHECKED = -8  # a mask without the lowest three bits
 
 
 def scan_text(data: bytes | memoryview) -> tuple[bool, int]:
     """Return whether the bytes are valid UTF-8, and how many line feeds they hold."""
+    if len(data) < _MIN_BYTES:
+        return _first_error(data) is None, bytes(data).count(b"\n")
     done = max(len(data) - 3, 0) // _STEP * _STEP
     # Padded copies cover what the steps leave out: the first three bytes, and the last few.
     head, tail = (b" " * _STEP + data[:3]).ljust(64), bytes(data[done:]).ljust(64 + _STEP)
     scans = [_scan(np.frombuffer(part, np.uint8)) for part in (head, data, tail)]
     return not any(errors for errors, _ in scans), sum(line_ends for _, line_ends in scans)
+
+
+def invalid_documents(texts: Texts) -> dict[int, int]:
+    """Map the index of each document that is not UTF-8 to the offset of its first error."""
+    edges = np.concatenate([texts.starts, texts.ends])
+    splits_a_character = texts.data[edges[edges < len(texts.data)]] & 0xC0 == 0x80
+    if scan_text(texts.data.data)[0] and not splits_a_character.any():
+        return {}
+    errors = enumerate(map(_first_error, texts.views()))
+    return {index: offset for index, offset in errors if offset is not None}
+
+
+def _first_error(data: bytes | memoryview) -> int | None:
+    try:
+        str(data, "utf-8")
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
 
 
 def packed(texts: Texts) -> Texts:

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.reading.formats.batches import CUT, ERROR, Problem
+from corpus_pipeline.reading.formats.batches import CUT, ERROR, WARNING, Problem
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.loading.reading import ReadTask
 from corpus_pipeline.reading.loading.summary import DROPPED, MAX_LEADING_DROPS, Summary
@@ -64,11 +64,11 @@ class Driver:
 
     def check(self) -> None:
         """Raise if the whole corpus shows that a setting is wrong."""
-        documents = self.summary.metrics["documents"]
-        if self.summary.dropped and not documents:
+        counts = self.summary.counts
+        if self.summary.dropped and not counts["documents"]:
             self._fail("Every record was dropped")
-        absent = [name for name in self.options.keep_fields if not self.summary.kept_fields[name]]
-        if absent and documents:
+        absent = [name for name in self.options.keep_fields if not counts[f"kept {name}"]]
+        if absent and counts["documents"]:
             raise InputError(
                 f"{self.files[0].shown}: no record has the field {listed(map(repr, absent))}. "
                 "Correct it in keep_fields, or remove it. A folder such as lang=hi gives a field "
@@ -78,26 +78,16 @@ class Driver:
     def warnings(self) -> Iterator[str]:
         """Yield the parsers' warnings, and those of settings that found nothing."""
         options, summary, metrics = self.options, self.summary, self.metrics()
-        for message, count in summary.warnings.items():
-            first, others = summary.first[message], f" and {count - 1:,} more" if count > 1 else ""
-            yield f"{self.files[first.file].name}:{first.line}{others}: {message}"
-        if empty := [name for name, size in summary.text_bytes.items() if not size]:
-            problem = f"the {options.text_names} field is empty in every record"
-            yield f"{listed(empty)}: {problem}. Check text_field."
-        unused = [name for name in options.text_fields if name not in summary.used_fields]
-        if unused and summary.used_fields:
-            yield f"No record has any text in {listed(map(repr, unused))}. Check text_field."
-        for number, name in enumerate(options.text_fields if summary.fields_by_file else ()):
-            files = (file for file, size in summary.text_bytes.items() if size)
-            lacking = [file for file in files if not summary.fields_by_file[f"{number} {file}"]]
-            if lacking and name not in unused:
-                yield (
-                    f"{listed(lacking)}: no record has any text in {name!r}, unlike in other "
-                    "files. If it has another name there, add that to text_field."
-                )
+        for first in (first for first in summary.first.values() if first.reason == WARNING):
+            count = summary.counts[first.message]
+            others = f" and {count - 1:,} more" if count > 1 else ""
+            yield f"{self.files[first.file].name}:{first.line}{others}: {first.message}"
+        for number, name in enumerate(options.text_fields):
+            if files := [f for f, used in summary.used_fields.items() if not used >> number & 1]:
+                yield f"{listed(files)}: no record has any text in {name!r}. Check text_field."
         if without_text := metrics.get("items_without_text"):
             yield (
-                f"{without_text:,} of {summary.metrics['items']:,} turns or other list items have "
+                f"{without_text:,} of {summary.counts['items']:,} turns or other list items have "
                 f"no text in {options.text_names}, and add nothing to their documents. If they are "
                 "tool calls that belong in the corpus, add their path to text_field."
             )
@@ -108,9 +98,9 @@ class Driver:
             )
 
     def metrics(self) -> dict[str, int]:
-        counts, dropped = self.summary.metrics, self.summary.dropped
+        counts, dropped = self.summary.counts, self.summary.dropped
         metrics = {CUT: counts[CUT], DROPPED: sum(dropped.values())}
-        metrics |= {f"{DROPPED}.{reason}": dropped[reason] for reason in sorted(dropped)}
+        metrics |= {f"{DROPPED}.{reason}": count for reason, count in dropped.items()}
         if counts["items"]:
             metrics["items_without_text"] = counts["items"] - counts["items_with_text"]
         return metrics

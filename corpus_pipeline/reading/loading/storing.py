@@ -33,7 +33,7 @@ def store_unit(
         if problems := [problem for problem in batch.problems if problem.reason != WARNING]:
             Path(f"{stem}-problems.json").write_text(json.dumps(problems))
         stored.append((shard.documents, shard.bytes, shard.stored_digest, bool(problems)))
-    return stored, summary.to_json()
+    return stored, vars(summary)
 
 
 def stored_shards(

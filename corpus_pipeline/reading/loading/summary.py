@@ -1,10 +1,11 @@
 """What reading found, apart from the documents. The summaries of units add up to a corpus's."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from corpus_pipeline.reading.formats.batches import WARNING, Problem
+from corpus_pipeline.reading.formats.options import DROP_REASONS
 
 DROPPED = "dropped"
 # A corpus that begins with this many records without the text's field has the wrong `text_field`.
@@ -13,58 +14,43 @@ MAX_LEADING_DROPS = 20_000
 
 @dataclass
 class Summary:
-    metrics: Counter[str] = field(default_factory=Counter)
-    used_fields: Counter[str] = field(default_factory=Counter)  # the text fields with any text
-    kept_fields: Counter[str] = field(default_factory=Counter)  # those that any record had
-    text_bytes: Counter[str] = field(default_factory=Counter)  # by the name of a file of records
-    # With several text fields, "1 a.csv" is there if the second has any text in that file.
-    fields_by_file: Counter[str] = field(default_factory=Counter)
-    warnings: Counter[str] = field(default_factory=Counter)  # by message
+    # Of documents, of list items, of problems by reason, of warnings by message, and under
+    # "kept NAME" of the records that have a field.
+    counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, Problem] = field(default_factory=dict)  # DROPPED, ERROR and each warning
+    used_fields: dict[str, int] = field(default_factory=dict)  # for each file of records, by name
     files_read: int = 0
     line_ends: int = 0  # in the last file
     extent: int | None = None  # how many bytes of the last file were read; None for all of them
 
     def note(self, problem: Problem, count: int = 1) -> None:
-        if problem.reason == WARNING:
-            self.warnings[problem.message] += count
-            self.first.setdefault(problem.message, problem)
-        elif problem.is_drop:
-            self.metrics[f"{DROPPED}.{problem.reason}"] += count
-            self.first.setdefault(DROPPED, problem)
-        else:
-            self.metrics[problem.reason] += count
+        key = problem.message if problem.reason == WARNING else problem.reason
+        self.counts[key] += count
+        self.first.setdefault(DROPPED if problem.is_drop else key, problem)
 
     def add(self, later: Self, files_before: int, lines_before: int) -> None:
         """Add the summary of a unit, whose files and lines count from its own start."""
-        for name, value in vars(self).items():
-            if isinstance(value, Counter):
-                value.update(getattr(later, name))
+        self.counts.update(later.counts)
+        for name, used in later.used_fields.items():
+            self.used_fields[name] = self.used_fields.get(name, 0) | used
         for key, problem in later.first.items():
-            line = problem.line and problem.line + lines_before
-            self.first.setdefault(
-                key, problem._replace(file=problem.file + files_before, line=line)
-            )
+            file, line = problem.file + files_before, problem.line and problem.line + lines_before
+            self.first.setdefault(key, problem._replace(file=file, line=line))
         self.files_read = files_before + later.files_read
         self.line_ends, self.extent = lines_before + later.line_ends, later.extent
 
     @property
     def dropped(self) -> dict[str, int]:
         """The number of bad records for each reason."""
-        counts = (item for item in self.metrics.items() if item[0].startswith(DROPPED))
-        return {name.partition(".")[2]: count for name, count in counts if count}
+        return {name: self.counts[name] for name in sorted(DROP_REASONS) if self.counts[name]}
 
     @property
     def lacks_text_field(self) -> bool:
-        missing = self.metrics["dropped.missing_text"] + self.metrics["dropped.not_a_string"]
-        return missing >= MAX_LEADING_DROPS and not self.metrics["documents"]
-
-    def to_json(self) -> Any:
-        return list(vars(self).values())
+        missing = self.counts["missing_text"] + self.counts["not_a_string"]
+        return missing >= MAX_LEADING_DROPS and not self.counts["documents"]
 
     @classmethod
-    def from_json(cls, value: Any) -> Self:
-        *counters, first, files_read, line_ends, extent = value
-        problems = {key: Problem(*row) for key, row in first.items()}
-        values: Any = *map(Counter, counters), problems, files_read, line_ends, extent
-        return cls(*values)
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        """Restore a summary from its `vars`."""
+        first = {key: Problem(*row) for key, row in value["first"].items()}
+        return replace(cls(**value), counts=Counter(value["counts"]), first=first)

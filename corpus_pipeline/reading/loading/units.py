@@ -1,7 +1,6 @@
 """Units of work of about one block each, whose boundaries depend on the data nearby."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from io import BufferedReader
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -10,12 +9,13 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from corpus_pipeline import hashes
+from corpus_pipeline.batching import batched
 from corpus_pipeline.corpus.shards import Origins
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import Batch
 from corpus_pipeline.reading.formats.json.values import holds_lines
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
+from corpus_pipeline.reading.sources.files import SourceFile
 from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, opened
 
 MAX_FILES = 2000  # in one unit
@@ -105,16 +105,15 @@ def _reach(file: SourceFile, window: int) -> int:
 def _parts(whole: ReadUnit, options: ReadOptions) -> list[ReadUnit]:
     """Divide the unit of one large file. Returns none if it can be read only from its start."""
     (file,) = whole.files
-    seekable = not (file.compression or file.remote) and options.encoding == "utf-8"
-    with suppress(Unreadable):  # reading will report it, after any error in an earlier file
-        if file.format == "parquet" and not file.compression:
-            return _row_groups(whole)
-    in_lines = file.format == "jsonl"
-    if seekable and file.format == "json":
-        with opened(file) as stream:
-            in_lines = holds_lines(stream.read(CHUNK_BYTES))
-    if not seekable or not (file.format == "text" or (in_lines and options.records_field is None)):
+    if file.format == "parquet" and not file.compression:
+        return _row_groups(whole)
+    if file.compression or file.remote or options.encoding != "utf-8":
         return []
+    with opened(file) as stream:
+        if file.format != "text" and not holds_lines(
+            stream.read(CHUNK_BYTES), file.format, options
+        ):
+            return []
     return [
         whole._replace(size=min(blocks.BLOCK_BYTES, file.size - start), window=index)
         for index, start in enumerate(range(0, file.size, blocks.BLOCK_BYTES))
@@ -122,17 +121,21 @@ def _parts(whole: ReadUnit, options: ReadOptions) -> list[ReadUnit]:
 
 
 def _row_groups(whole: ReadUnit) -> list[ReadUnit]:
-    from corpus_pipeline.reading.formats.columnar.files import row_group_bytes
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
     with opened(whole.files[0]) as stream:
-        sizes = row_group_bytes(stream)
+        try:
+            footer = pq.read_metadata(stream)
+        except (pa.ArrowException, OSError, UnicodeDecodeError):
+            return []  # reading will report it, after any error in an earlier file
+    sizes = [footer.row_group(index).total_byte_size for index in range(footer.num_row_groups)]
     # Each unit parses the footer anew, which takes long where there are thousands of groups.
-    enough = blocks.BLOCK_BYTES * (1 + len(sizes) // 500)
-    units, first, size, total = [], 0, 0, max(sum(sizes), 1)
-    for stop, group_size in enumerate(sizes, 1):
-        size += group_size
-        if size >= enough or stop == len(sizes):
-            share = whole.size * size // total
-            units.append(whole._replace(size=share, row_groups=range(first, stop)))
-            first, size = stop, 0
-    return units
+    enough, total = blocks.BLOCK_BYTES * (1 + len(sizes) // 500), max(sum(sizes), 1)
+    return [
+        whole._replace(
+            size=whole.size * sum(sizes[index] for index in run) // total,
+            row_groups=range(run[0], run[-1] + 1),
+        )
+        for run in batched(range(len(sizes)), sizes.__getitem__, enough)
+    ]

@@ -30,14 +30,6 @@ _FORMATS: dict[str, Format] = {
 COLUMNAR = ("parquet", "arrow")
 
 
-class HttpVersion(NamedTuple):
-    """How a web server identified a file. A header that it did not send is empty."""
-
-    address: str  # after redirects, and without credentials
-    etag: str
-    modified: str
-
-
 class SourceFile(NamedTuple):
     name: str  # relative, so that it may appear in artifacts and keys
     location: str  # a path, or a URL that may hold credentials: show `shown` instead
@@ -45,7 +37,7 @@ class SourceFile(NamedTuple):
     stamp: str  # a version marker, which changes whenever the file does
     format: Format | None
     pinned_url: str | None = None  # for a file on the Hub: where it is at the listed commit
-    http_version: HttpVersion | None = None
+    http_version: tuple[str, ...] = ("",)  # its address after redirects, and its ETag and date
 
     @property
     def basename(self) -> str:
@@ -78,11 +70,6 @@ class Unreadable(Exception):
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
         self.line = line
-
-
-def is_hidden(name: str) -> bool:
-    """Whether wildcards and folder walks skip a file or folder of this name."""
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
 
 
 def named(files: Sequence[SourceFile]) -> str:

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -51,7 +51,9 @@ def find_files(
     skipped: dict[str, tuple[SourceFile, str]] = {}
     in_source_trees: set[str] = set()  # where equal files and a folder of tests are no mistake
     warnings: list[str] = []
-    for path, found in zip(paths, _find(paths, exclude), strict=True):
+    shared: dict[str, Any] = {}
+    for path in paths:
+        found = _find(path, exclude, shared)
         reasons = dict.fromkeys(found.hidden, "hidden") | select(found, format, shown(path))
         chosen = [file for file in found.files if not reasons[file]]
         for file, reason in reasons.items():
@@ -97,35 +99,31 @@ def _may_be_data(file: SourceFile, reason: str) -> bool:
     return reason == UNKNOWN and file.size > 0
 
 
-def _find(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[Found]:
-    def excluded(name: str) -> bool:
-        return any(_matches(name, pattern) for pattern in exclude)
+def _find(path: str, exclude: Sequence[str], shared: dict[str, Any]) -> Found:
+    # A glob matches the file or one of its folders, starting at any depth.
+    globs = [glob.removeprefix("./").removeprefix("**/").removesuffix("/**") for glob in exclude]
+    forms = [
+        f"*/{form.strip('/')}/*" for glob in globs for form in (glob, glob.replace("/**/", "/"))
+    ]
 
-    if any(map(is_url, paths)):
+    def excluded(name: str) -> bool:
+        return any(fnmatchcase(f"/{name.rstrip('/')}/", form) for form in forms)
+
+    if is_url(path):
         from corpus_pipeline.reading.sources.download import web_file
         from corpus_pipeline.reading.sources.remote import find_remote
-    shared: dict[str, Any] = {}
-    for path in paths:
-        if is_url(path):
-            found = Found("file", [web_file(path)]) if is_http(path) else find_remote(path, shared)
-        else:
-            found = find_local(os.path.abspath(path), excluded)
-        if not found.files:
-            problem = (
-                "no file matches" if found.kind == "glob" else "the folder has no file to read"
-            )
-            causes = "Hidden and excluded files are" if exclude else "Hidden files are"
-            raise InputError(f"{shown(path)}: {problem}. {causes} skipped; check the path.")
-        files, hidden = ([f for f in group if not excluded(f.name)] for group in found[1:])
-        yield Found(found.kind, files, hidden)
 
-
-def _matches(name: str, pattern: str) -> bool:
-    """Whether a glob matches the file or one of its folders, starting at any depth."""
-    pattern = pattern.removeprefix("./").removeprefix("**/").removesuffix("/**").strip("/")
-    return any(
-        fnmatchcase(f"/{name}/", f"*/{form}/*") for form in {pattern, pattern.replace("/**/", "/")}
-    )
+        found = (
+            Found("file", [web_file(path)])
+            if is_http(path)
+            else find_remote(path, shared, excluded)
+        )
+    else:
+        found = find_local(os.path.abspath(path), excluded)
+    if not found.files:
+        problem = "no file matches" if found.kind == "glob" else "the folder has no file to read"
+        raise InputError(f"{shown(path)}: {problem}. Hidden and excluded files are skipped.")
+    return found._replace(files=[file for file in found.files if not excluded(file.name)])
 
 
 def _with_distinct_names(files: list[SourceFile]) -> list[SourceFile]:

@@ -2,12 +2,10 @@
 
 import logging
 import re
-import socket
-import ssl
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 from corpus_pipeline import progress
 from corpus_pipeline.errors import InputError, PipelineError
@@ -19,33 +17,21 @@ Value = TypeVar("Value")
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0)
 MAX_WAIT_SECONDS = 900  # the Hub's rate limits reset every 300
-_HUB_LOGIN = "run `hf auth login` or set HF_TOKEN"
-# By class name, since the packages that define these are optional or slow to import.
+_LOGIN = "run `hf auth login` or set HF_TOKEN"
+# By the name of the exception or of a cause, since their packages are optional or slow to import.
 _PERMANENT = {
-    "GatedRepoError": (
-        "the dataset is gated",
-        f"Accept its terms on its Hub page, then {_HUB_LOGIN}.",
-    ),
-    "RepositoryNotFoundError": (
-        "there is no such repository, or it is private",
-        f"Check the URL, which starts with hf://datasets/ for a dataset, or {_HUB_LOGIN}.",
-    ),
-    "RevisionNotFoundError": ("there is no such revision", "Check what follows the @."),
-    "EgressLimitError": ("the Hub's download quota is used up", "Check your account's limits."),
-    "OfflineModeIsEnabled": ("offline mode is on", "Unset HF_HUB_OFFLINE."),
-    "NoCredentialsError": (
-        "there are no AWS credentials",
-        "For a public bucket, set FSSPEC_S3_ANON=true.",
-    ),
-    "TooManyRedirects": ("the server redirects in a loop", "Check the URL."),
-    "InvalidURL": ("the URL is not valid", "Check it, and percent-encode any password."),
+    "GatedRepoError": f"the dataset is gated. Accept its terms on the Hub, {_LOGIN}, and use hf://",
+    "RepositoryNotFoundError": "there is no such repository, or it is private. Check the URL, "
+    f"which starts with hf://datasets/ for a dataset, or {_LOGIN}",
+    "RevisionNotFoundError": "there is no such revision. Check what follows the @",
+    "EgressLimitError": "the Hub's download quota is used up. Check your account's limits",
+    "OfflineModeIsEnabled": "offline mode is on. Unset HF_HUB_OFFLINE",
+    "NoCredentialsError": "AWS credentials are missing. If it is public, set FSSPEC_S3_ANON=true",
+    "SSLCertVerificationError": "the server's certificate is not trusted. If a proxy or your own "
+    "authority signed it, name that one in SSL_CERT_FILE, or in AWS_CA_BUNDLE for S3",
+    "TooManyRedirects": "the server redirects in a loop. Check the URL",
+    "InvalidURL": "the URL is not valid. Check it, and percent-encode any password",
 }
-
-
-class _Failure(NamedTuple):
-    problem: str
-    remedy: str | None = None  # None if a retry may succeed
-    wait_seconds: float = 0  # what the server asked for
 
 
 def retried(url: str, request: Callable[[], Value]) -> Value:
@@ -56,11 +42,12 @@ def retried(url: str, request: Callable[[], Value]) -> Value:
         except (PipelineError, MemoryError):
             raise
         except Exception as error:  # each backend has its own exceptions
-            problem, remedy, wait_seconds = _diagnose(url, error)
-        if remedy or (pause := next(pauses, None)) is None:
-            advice = "try again later" if wait_seconds else "check the connection"
-            remedy = remedy or f"It was tried {len(RETRY_SECONDS) + 1} times; {advice}."
-            raise InputError(f"{shown(url)}: {problem}. {remedy}")
+            problem, wait_seconds = _diagnose(error)
+        if wait_seconds is None:
+            raise InputError(f"{shown(url)}: {problem}.")
+        if (pause := next(pauses, None)) is None:
+            tries = f"It was tried {len(RETRY_SECONDS) + 1} times"
+            raise InputError(f"{shown(url)}: {problem}. {tries}; try again later.")
         pause = max(pause, wait_seconds)
         log.info("%s: %s. Trying again in %.3g s.", shown(url), problem, pause)
         _sleep(pause)
@@ -73,54 +60,32 @@ def _sleep(seconds: float) -> None:
         progress.advance(0)  # raises after an interrupt
 
 
-def _diagnose(url: str, error: BaseException) -> _Failure:
-    for cause in _causes(error):
+def _diagnose(error: Exception) -> tuple[str, float | None]:
+    """Return the problem, and how long the server asks to wait, or None if no retry can help."""
+    cause: BaseException | None = error
+    while cause:
         if known := _PERMANENT.get(type(cause).__name__):
-            return _Failure(*known)
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            # Each client brings its own root certificates, or uses the system's, on macOS too.
-            setting = "AWS_CA_BUNDLE" if url.startswith("s3://") else "SSL_CERT_FILE"
-            remedy = f"If a proxy or your own authority signed it, name that one in {setting}."
-            return _Failure("the server's certificate is not trusted", remedy)
-        if isinstance(cause, socket.gaierror):  # macOS has no other code for a network that is down
-            return _Failure("the host is not known, or the network is down")
-    response: Any = getattr(error, "response", None)
-    status = getattr(response, "status_code", None)
-    if isinstance(error, PermissionError | FileNotFoundError):
-        status = 403 if isinstance(error, PermissionError) else 404
-    if status:
-        return _from_status(status, getattr(response, "headers", None) or {})
-    if isinstance(error, ValueError | NotImplementedError) and not isinstance(error, OSError):
-        return _Failure(*_PERMANENT["InvalidURL"])
-    problem = scrubbed(str(error)).partition("\n")[0].rstrip(".")[:200]
-    return _Failure(f"the request failed ({problem or type(error).__name__})")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _from_status(status: int, headers: Mapping[str, str]) -> _Failure:
-    wait_seconds = requested_wait(headers)
-    if status == 429 or (status == 403 and wait_seconds):  # GitHub's limit answers with 403
-        problem = f"the server's rate limit is reached (status {status})"
-    elif headers.get("X-Error-Code") == "GatedRepo":  # a Hub file named by its https URL
-        return _Failure("the dataset is gated", _PERMANENT["GatedRepoError"][1] + " Use hf://.")
-    elif status in (401, 403):
-        return _Failure("access is denied", "Check your credentials.")
-    elif status == 404:
-        return _Failure("there is no such file or folder", "Check the URL, and your access to it.")
-    else:
-        problem = f"the server answers with status {status}"
-        if status != 408 and (status < 500 or status in (501, 505)):
-            return _Failure(problem, "Check the URL.")
+            return known, None
+        cause = cause.__cause__ or cause.__context__
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", 0)
+    wait_seconds = requested_wait(getattr(response, "headers", {}))
     if wait_seconds > MAX_WAIT_SECONDS:
-        return _Failure(
-            problem, f"It asks to wait {wait_seconds / 60:,.0f} minutes; run again then."
-        )
-    return _Failure(problem, None, wait_seconds)
+        return f"the server asks to wait {wait_seconds / 60:,.0f} minutes. Run again then", None
+    if status == 429 or (status == 403 and wait_seconds):  # GitHub's limit answers with 403
+        return f"the server's rate limit is reached (status {status})", wait_seconds
+    if status in (401, 403) or isinstance(error, PermissionError):
+        return "access is denied. Check your credentials", None
+    if status == 404 or isinstance(error, FileNotFoundError):
+        return "there is no such file or folder. Check the URL, and your access to it", None
+    if status:
+        may_pass = status == 408 or (status >= 500 and status not in (501, 505))
+        return f"the server answers with status {status}", wait_seconds if may_pass else None
+    if isinstance(error, ValueError | NotImplementedError) and not isinstance(error, OSError):
+        return _PERMANENT["InvalidURL"], None
+    # That includes an unknown host, since macOS has no other code for a network that is down.
+    problem = scrubbed(str(error)).partition("\n")[0].rstrip(".")[:200]
+    return f"the connection failed ({problem or type(error).__name__})", 0
 
 
 def requested_wait(headers: Mapping[str, str]) -> float:

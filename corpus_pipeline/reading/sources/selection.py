@@ -71,17 +71,15 @@ def select(found: Found, format: Format | None, place: str) -> dict[SourceFile, 
             )
         reasons |= dict.fromkeys(doubtful)
     rest = [file for file in found.files if not reasons[file]]
+    if not rest and found.files:
+        rest = _side_files_alone(reasons, place) if found.kind == "folder" else found.files
     if format:
-        read = rest if found.kind != "folder" else _in_format(rest, format)
+        read = _in_format(rest, format) if found.kind == "folder" else list(rest)
     else:
         read = _only_reading(rest, found.files, place)
-    if not read and found.files:
-        read = _side_files_as_corpus(reasons, found, format, place)
-    elif all((format or file.format) == "text" for file in read) and not _are_plain_text(read):
+    if all((format or file.format) == "text" for file in read) and not _are_plain_text(read):
         # A README belongs among Markdown pages or code, but hardly among .txt files.
-        kinds = (
-            ["documentation", "metadata"] if found.kind == "glob" and format else ["documentation"]
-        )
+        kinds = ("documentation", "metadata" if found.kind == "glob" and format else "")
         read += [file for file in reasons if reasons[file] in kinds and file.format]
     for file in set(rest).difference(read):
         is_script = is_code(file.name) and not format
@@ -114,11 +112,8 @@ def _only_reading(
 ) -> list[SourceFile]:
     """Return the data files, or the text and code. Raises InputError if either could be meant."""
     data = [file for file in files if file.format not in ("text", None)]
-    code: list[SourceFile] = []
-    prose: list[SourceFile] = []
-    for file in files:
-        if file.format == "text":
-            (code if is_code(file.name) else prose).append(file)
+    code = [file for file in files if file.format == "text" and is_code(file.name)]
+    prose = [file for file in files if file.format == "text" and not is_code(file.name)]
     project_files = (file for file in everything if _PROJECT_FILE.fullmatch(file.basename))
     is_project = len(code) > _MAX_SCRIPTS or (code and any(project_files))
     if not is_project and any(file.format in ("jsonl", *COLUMNAR) for file in data):
@@ -136,36 +131,23 @@ def _only_reading(
         )
     read, unknown = data + prose + code, [file for file in files if not file.format]
     if unknown and (not read or _bytes(unknown) > _bytes(read)):
-        raise _unknown_format(unknown, place)
+        raise InputError(
+            f"{place}: the name {max(unknown, key=lambda file: file.size).name!r} does not tell "
+            "the format. Set format to text, jsonl, json, parquet, arrow, csv or tsv, or name the "
+            "file under exclude."
+        )
     return read
 
 
-def _side_files_as_corpus(
-    reasons: dict[SourceFile, str | None], found: Found, format: Format | None, place: str
-) -> list[SourceFile]:
-    """Choose among side files when there are no others: a glob's, or a README or metadata."""
-    metadata = [file for file in reasons if reasons[file] == "metadata"]
-    binary = [file for file in reasons if reasons[file] == "binary file"]
-    readable = [file for file in reasons if format or file.format]
-    if metadata and found.kind == "folder":  # such as the captions beside images
-        return metadata
-    if readable and (found.kind == "glob" or set(reasons.values()) == {"documentation"}):
-        return readable
-    if binary and format:
-        return binary
-    if binary or found.kind == "glob":
-        raise _unknown_format(binary or found.files, place)
+def _side_files_alone(reasons: dict[SourceFile, str | None], place: str) -> list[SourceFile]:
+    """Return the side files that may be the data, such as the captions beside images."""
+    for kind in ("metadata", "binary file", "documentation"):
+        files = [file for file in reasons if reasons[file] == kind]
+        if files and (kind != "documentation" or len(files) == len(reasons)):
+            return files
     raise InputError(
-        f"{place}: there are only side files ({named(found.files)}). Check that the data is "
+        f"{place}: there are only side files ({named(list(reasons))}). Check that the data is "
         "complete. To read them, name them in path and set format."
-    )
-
-
-def _unknown_format(files: Sequence[SourceFile], place: str) -> InputError:
-    return InputError(
-        f"{place}: the name {max(files, key=lambda file: file.size).name!r} does not tell the "
-        "format. Set format to text, jsonl, json, parquet, arrow, csv or tsv, or name the file "
-        "under exclude."
     )
 
 

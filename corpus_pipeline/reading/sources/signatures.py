@@ -33,44 +33,24 @@ _SIGNATURES = [
 ]
 _ANY = re.compile(b"|".join(b"(%b)" % row[0] for row in _SIGNATURES), re.DOTALL)
 _BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+    ((codecs.BOM_UTF8,), "utf-8"),
 ]
 
 
-def signature(head: bytes) -> str | None:
-    """Return the format or compression that these first bytes belong to, if they tell."""
-    match = _ANY.match(head)
-    return _SIGNATURES[match.lastindex - 1][1] if match and match.lastindex else None
-
-
-def mismatch(head: bytes, expected: str | None, encoding: str | None = None) -> str | None:
-    """Return a message if the first bytes contradict the format, compression or encoding."""
+def check_head(head: bytes, expected: str | None, encoding: str | None = None) -> None:
+    """Raise if the first bytes contradict the format, the compression or the encoding."""
     if (match := _ANY.match(head)) and match.lastindex:
         _, right_for, what, remedy = _SIGNATURES[match.lastindex - 1]
         if right_for != expected:
-            return f"the file is {what}, not {expected}. {remedy}."
-    return _other_encoding(head[:HEAD_BYTES], encoding) if encoding else None
-
-
-def check_head(head: bytes, expected: str | None, encoding: str | None = None) -> None:
-    if message := mismatch(head, expected, encoding):
-        raise Unreadable(message)
-
-
-def _other_encoding(head: bytes, encoding: str) -> str | None:
-    for mark, name in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            problem = f"the file begins with the byte order mark of {name}. Set encoding: {name}."
-            return None if encoding.startswith(name) else problem
+            raise Unreadable(f"the file is {what}, not {expected}. {remedy}.")
+    if not encoding:
+        return
+    found = next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), None)
     # Without its mark, UTF-16 is often valid UTF-8, but each space and digit has a zero byte.
-    zeros = head.count(0)
-    if zeros < max(4, len(head) / 25) or encoding.startswith(("utf-16", "utf-32")):
-        return None
-    for name, others in (("utf-16-le", head[::2]), ("utf-16-be", head[1::2])):
-        if others.count(0) < zeros / 10:
-            return f"the file's zero bytes look like {name}. If it is, set encoding: {name}."
-    return None
+    even, odd = (head[start:HEAD_BYTES:2].count(0) for start in (0, 1))
+    if not found and max(even, odd) >= max(4, len(head[:HEAD_BYTES]) / 25, 9 * min(even, odd)):
+        found = "utf-16-be" if even > odd else "utf-16-le"
+    if found and not encoding.startswith(found.removesuffix("-be").removesuffix("-le")):
+        raise Unreadable(f"the file's first bytes are those of {found}. Set encoding: {found}.")

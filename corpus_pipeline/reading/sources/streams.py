@@ -9,12 +9,13 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.sources.files import SourceFile, Unreadable, changed, stamp_of
-from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head
+from corpus_pipeline.reading.sources.signatures import check_head
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -33,8 +34,8 @@ def opened(file: SourceFile) -> Iterator[BinaryIO]:
     if file.remote:
         from corpus_pipeline.reading.sources.download import Download
 
-        with Download(file) as download:
-            yield io.BufferedReader(download, 1 << 16)
+        with io.BufferedReader(Download(file), 1 << 16) as download:
+            yield download
         return
     try:
         with open(file.location, "rb", buffering=0) as stream:
@@ -55,36 +56,34 @@ def is_unchanged(file: SourceFile) -> bool:
         return False
 
 
+def read_at(stream: BinaryIO, offset: int, size: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(size)
+
+
 def raw_chunks(stream: BinaryIO, file: SourceFile) -> Iterator[bytes]:
     # Asking for a megabyte would cost a tiny file more than reading it does.
     size = min(max(file.size, 4096), CHUNK_BYTES) if file.size else CHUNK_BYTES
     size *= 8 if file.remote else 1  # each read may be a request
-    chunks = iter(lambda: stream.read(size), b"")
-    if file.compression:
-        return _decompressed(_checked(chunks, file.compression), file.compression)
-    return chunks
+    chunks = iter(partial(stream.read, size), b"")
+    return _decompressed(chunks, file.compression) if file.compression else chunks
 
 
-def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> Iterator[bytes]:
-    """Yield the content in UTF-8, which is invalid wherever the file breaks its own encoding."""
-    chunks = _checked(raw_chunks(stream, file), file.format, encoding)
-    return chunks if encoding == "utf-8" else _transcoded(chunks, encoding)
+def utf8_chunks(stream: BinaryIO, file: SourceFile, encoding: str) -> tuple[bytes, Iterator[bytes]]:
+    """Return the first megabyte of the content, and all of it.
+
+    It is UTF-8, which is invalid wherever the file breaks its own encoding.
+    """
+    head, chunks = _peek(raw_chunks(stream, file))
+    check_head(head, file.format, encoding)
+    return (head, chunks) if encoding == "utf-8" else _peek(_transcoded(chunks, encoding))
 
 
-def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """Return the first `size` bytes, and all the chunks again."""
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     head = b""
-    while len(head) < size and (chunk := next(chunks, None)) is not None:
+    while len(head) < CHUNK_BYTES and (chunk := next(chunks, None)) is not None:
         head += chunk
-    return head[:size], chain([head], chunks)
-
-
-def _checked(
-    chunks: Iterator[bytes], expected: str | None, encoding: str | None = None
-) -> Iterator[bytes]:
-    head, chunks = peek(chunks, HEAD_BYTES)
-    check_head(head, expected, encoding)
-    return chunks
+    return head[:CHUNK_BYTES], chain([head], chunks)
 
 
 def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
@@ -108,6 +107,8 @@ def _decompressor(compression: str) -> Any:
 
 def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
     """Decompress every member. (`bz2.open` and `lzma.open` stop quietly at a damaged one.)"""
+    head, chunks = _peek(chunks)
+    check_head(head, compression)
     small = (chunk[i : i + 2**17] for chunk in chunks for i in range(0, len(chunk), 2**17))
     member = _decompressor(compression)
     for data in chain(small, [b""]):

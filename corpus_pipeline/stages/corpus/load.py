@@ -79,7 +79,7 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
-    output_revision = 4
+    output_revision = 5
     metric_globs = "documents bytes files skipped_files cut items_without_text dropped " + " ".join(
         f"dropped.{reason}" for reason in DROP_REASONS
     )
@@ -307,7 +307,7 @@ def _check(job: Job, driver: Driver) -> None:
     for warning in driver.warnings():
         job.warn(warning)
     driver.check()
-    if not driver.summary.metrics["documents"]:
+    if not driver.summary.counts["documents"]:
         raise InputError(f"{driver.files[0].shown}: there are no documents. Check the path.")
     if dropped := driver.summary.dropped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())

@@ -211,5 +211,5 @@ def test_a_value_that_cannot_be_kept_names_the_cause(save, values, words):
 
 def test_a_sparse_union_is_refused(save):
     union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array(["a"])])
-    with pytest.raises(InputError, match="the 'text' column is a sparse union"):
+    with pytest.raises(InputError, match=r"text: sparse_union.* has a sparse union"):
         batches_of(stream_of(save("a.arrow", arrow({"text": union}))))

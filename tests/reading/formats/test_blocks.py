@@ -2,12 +2,14 @@
 
 import io
 import random
+from functools import partial
 
 import pytest
 
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.plain_text import read_text, text_boundary
+from corpus_pipeline.reading.sources.streams import read_at
 
 SPLITS = [
     {"document_per": "file"},
@@ -31,9 +33,10 @@ def test_jumping_to_windows_equals_streaming_and_loses_nothing(monkeypatch, spli
         data = "".join(
             rng.choices(parts, [3, 3, 1, 5, 6, 3, 1, 0.2], k=rng.randrange(1, 90))
         ).encode()
-        streamed = list(blocks.stream_blocks([data[:7], data[7:]], boundary))
+        streamed = list(blocks.stream_blocks(iter([data[:7], data[7:]]), boundary))
         windows = range(-(-len(data) // 40))
-        jumped = [b for w in windows for b in blocks.window_block(io.BytesIO(data), w, boundary)]
+        read = partial(read_at, io.BytesIO(data))
+        jumped = [b for w in windows for b in blocks.window_block(read, w, boundary, 40)]
         assert jumped == [block for block in streamed if block.data]
         assert b"".join(block.data for block in streamed) == data
         if not any(block.mid_document for block in streamed):

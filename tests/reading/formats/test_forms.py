@@ -7,8 +7,7 @@ import pyarrow as pa
 import pytest
 
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.reading.formats import blocks, plain_text
-from corpus_pipeline.reading.formats.columnar import columns
+from corpus_pipeline.reading.formats import blocks, utf8_kernel
 from tests.reading.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of, texts_of
 
 DOCUMENTS = ["नमस्ते, दुनिया", "one\u2028two\x85three; four"]
@@ -35,8 +34,7 @@ SAVED = {
 def parser(request, monkeypatch):
     if request.param == "compiled":
         request.getfixturevalue("compiled")
-        monkeypatch.setattr(plain_text, "KERNEL_BYTES", 0)
-        monkeypatch.setattr(columns, "KERNEL_FILE_BYTES", 0)
+        monkeypatch.setattr(utf8_kernel, "_MIN_BYTES", 0)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -180,8 +178,8 @@ def in_array(record):
 BAD_JSON = [
     (b'{"id": 1, "content": "x"}', "missing_text", "no 'text' field (it has 'id', 'content')"),
     (b'{"text": null}', "null_text", "is null"),
-    (b'{"text": 5}', "not_a_string", "is a number"),
-    (b'{"text": [{"x": "y"}]}', "not_a_string", "is a list that holds an object with 'x'"),
+    (b'{"text": 5}', "not_a_string", "holds a number"),
+    (b'{"text": [{"x": "y"}]}', "not_a_string", "holds an object, not a string (it has 'text.x')"),
     (b"7", "not_an_object", "is a number"),
     (b'{"text": "caf\xe9"}', "invalid_encoding", "Set encoding"),
     (b'{"text": "\\udc80"}', "lone_surrogate", "'\\udc80'"),
@@ -194,7 +192,7 @@ BAD = [
     ("a.txt", b"a\n\ncaf\xe9\nb", "invalid_encoding", "Set encoding"),
     ("a.csv", b"n,text\n1,a\n2,caf\xe9\n3,b", "invalid_encoding", "Set encoding"),
     ("a.csv", b"n,text\n1,a\n2\n3,b", "missing_text", "ends before"),
-    ("a.csv", b"n,text\n1,a\n2,x,y\n3,b", "broken_row", "3 cells and the header has 2"),
+    ("a.csv", b"n,text\n1,a\n2,x,y\n3,b", "broken_row", "3 cells and the table has 2"),
     ("a.csv", b'n,text\n1,a\n2,"x\n3,b', "broken_row", "quoted cell"),
 ]
 
@@ -226,7 +224,7 @@ def test_a_character_that_is_split_between_two_rows_is_not_valid(save):
 AMBIGUOUS = [
     ("a.jsonl", '[{"text": "a"}]', "set format: json"),
     ("a.jsonl", '{\n "text": "a"\n}', "set format: json"),
-    ("a.jsonl", '{"text": "a"}\r{"text": "b"}\r', "end in CR alone: set format: json"),
+    ("a.jsonl", '{"text": "a"}\r{"text": "b"}\r', "not one to a line, set format: json"),
     ("a.jsonl", '```json\n{"text": "a"}', "Expecting value at '```json'"),
     ("a.csv", "id;body\n1;a", "(the first row has 'id', 'body'). Set text_field"),
     ("a.csv", "text,text\na,b", "2 columns are called 'text'"),

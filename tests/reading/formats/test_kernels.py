@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from corpus_pipeline.reading.formats import utf8_kernel
 from corpus_pipeline.reading.formats.batches import Batch
 from corpus_pipeline.reading.formats.json import lines as json_lines
 from corpus_pipeline.reading.formats.options import ReadOptions
@@ -120,7 +121,8 @@ def test_every_code_point_is_decoded(ascii):
     assert next(json_lines.read_lines_compiled(data, ReadOptions())).texts.strings() == [every]
 
 
-def test_utf8_check_agrees_with_decode_at_every_boundary_of_a_step():
+def test_utf8_check_agrees_with_decode_at_every_boundary_of_a_step(monkeypatch):
+    monkeypatch.setattr(utf8_kernel, "_MIN_BYTES", 0)
     edges = b"\n\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5\xff"
     rng = random.Random(0)
     for first, second, rest in product(edges, edges, [b"", b"\x80", b"\xbf\x80", b"\x80\n"]):

@@ -12,7 +12,7 @@ import pytest
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks
-from corpus_pipeline.reading.formats.columnar.columns import Columns
+from corpus_pipeline.reading.formats.columnar import files
 from tests.reading.saving import arrow, batches_of, parquet, read, stream_of, texts_of
 
 
@@ -83,35 +83,31 @@ def test_a_record_with_no_string_is_dropped_by_its_line(saved):
 
 
 @pytest.mark.parametrize(
-    ("record", "field", "remedy"),
+    ("record", "field", "paths"),
     [
-        (turns("Is it far?"), "text", "messages.content"),
-        (turns("Is it far?"), "messages", "messages.content"),
-        (turns("Is it far?"), "messages.text", "messages.content"),
-        (
-            {"id": "x", "conversations": [{"from": "gpt", "value": "a"}]},
-            "text",
-            "conversations.value",
-        ),
-        (ALPACA[0], "text", "[instruction, input, output]"),
+        (turns("Is it far?"), "text", "'messages.role', 'messages.content'"),
+        (turns("Is it far?"), "messages", "role.*content"),
+        (turns("Is it far?"), "messages.text", "'messages.role', 'messages.content'"),
+        (ALPACA[0], "text", "'output', 'input', 'instruction'"),
     ],
 )
-def test_a_wrong_field_gets_the_setting_that_reads_the_record(saved, record, field, remedy):
-    with pytest.raises(InputError, match=re.escape(f"Set text_field: {remedy}")):
+def test_a_wrong_field_gets_the_paths_that_the_record_has(saved, record, field, paths):
+    with pytest.raises(InputError, match=f"{paths}.* Set text_field"):
         read(saved([record]), text_field=field)
 
 
 def test_a_listed_field_that_no_record_has_gets_a_warning(saved):
     stream = stream_of(saved(ALPACA), text_field=["instruction", "outptu", "input"])
     texts_of(stream)
-    assert list(stream.warnings()) == ["No record has any text in 'outptu'. Check text_field."]
+    [warning] = stream.warnings()
+    assert warning.endswith("no record has any text in 'outptu'. Check text_field.")
 
 
 def test_a_text_field_that_is_always_empty_gets_a_warning(saved):
     stream = stream_of(saved([{"text": "", "body": "a"}] * 2))
     assert texts_of(stream) == ["", ""]
     [warning] = stream.warnings()
-    assert "the 'text' field is empty in every record" in warning
+    assert "no record has any text in 'text'" in warning
 
 
 def test_turns_without_text_are_counted(saved):
@@ -175,15 +171,15 @@ SQUAD = {"data": [{"p": [{"text": "a"}, {"text": "ब"}], "x": [1]}, {"p": [{"te
         (json.dumps(SQUAD), "data.p"),
     ],
 )
-def test_records_under_a_key_are_read_with_the_suggested_setting(save, content, field, indent):
+def test_records_under_a_key_are_read_with_records_field(save, content, field, indent):
     path = save("a.json", json.dumps(json.loads(content), indent=indent))
-    with pytest.raises(InputError, match=f'et records_field: "?{re.escape(field)}"?[.,]'):
+    with pytest.raises(InputError, match="or records_field"):
         read(path)
     assert read(path, records_field=field) == ["a", "ब", "c"]
 
 
-def test_a_mapping_of_splits_gets_the_advice_to_name_one(save):
-    with pytest.raises(InputError, match="Set records_field: train,"):
+def test_a_mapping_of_splits_is_no_list_of_documents(save):
+    with pytest.raises(InputError, match=r"is a list, not an object.* records_field"):
         read(save("a.json", '{"train": ["a"], "test": ["b"]}'), records_field=".")
 
 
@@ -197,7 +193,7 @@ def test_records_under_a_key_are_streamed_past_the_limit_for_one_record(save, mo
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ('{"rows": []}', "no 'data' field (the object has 'rows')"),
+        ('{"rows": []}', "no 'data' field (the value has 'rows')"),
         ('{"data": ["a"', "cut off"),
         ('{"data": {"a" "b"}}', "colon is missing"),
     ],
@@ -246,8 +242,8 @@ def test_string_views_as_polars_writes_them_are_read_in_large_steps(save, monkey
     table = pa.table({"text": pa.array(texts, pa.string_view())})
     with pa.ipc.new_file(out, table.schema) as writer:
         writer.write_table(table)
-    steps, real = [], Columns.expanded
-    monkeypatch.setattr(Columns, "expanded", lambda *args: steps.append(1) or real(*args))
+    steps, real = [], files.read_table
+    monkeypatch.setattr(files, "read_table", lambda *args: steps.append(1) or real(*args))
     assert read(save("a.arrow", out.getvalue())) == texts
     assert len(steps) < 20
 
@@ -257,8 +253,8 @@ def test_a_kept_timestamp_is_iso_8601(save):
     assert kept(path, "at").to_pylist() == [{"at": "2020-01-02T03:04:05.000000"}]
 
 
-def test_a_number_among_several_text_fields_gets_no_advice_to_drop_a_field(save):
-    with pytest.raises(InputError, match=r"is a number, not a string\. Put the value in quotes"):
+def test_a_number_among_several_text_fields_is_named(save):
+    with pytest.raises(InputError, match="'a' field holds a number, not a string"):
         read(save("a.jsonl", '{"q": "Sum?", "a": 5}'), text_field=["q", "a"])
 
 
@@ -274,7 +270,7 @@ def test_a_kept_list_or_object_is_an_error(saved, field):
         (1, "1", "is text here, but a number in an earlier record"),
         (True, 0, "is a number here, but true or false"),
         (1, 2**63, "does not fit int64"),
-        (0.5, 2**53 + 1, "does not fit a float"),
+        (0.5, 2**53 + 1, "does not fit double"),
     ],
 )
 def test_a_kept_value_of_another_type_is_named_by_its_line(save, compiled, first, second, words):
@@ -293,10 +289,10 @@ def test_parquet_is_decoded_in_tables_sized_by_bytes(save, monkeypatch, store_sc
     )
     table = pa.table({"text": pa.array(texts).dictionary_encode()})
     pq.write_table(table, out, store_schema=store_schema)
-    real = Columns.batches
+    real = files.read_table
     monkeypatch.setattr(
-        Columns, "batches", lambda *args: sizes.append(args[1].nbytes) or real(*args)
+        files, "read_table", lambda *args: sizes.append(args[0]["text"].to_pylist()) or real(*args)
     )
     assert read(save("a.parquet", out.getvalue())) == texts
-    assert max(sizes) < 250_000
-    assert min(sizes[:-1]) > 500
+    assert max(len("".join(rows)) for rows in sizes) < 250_000
+    assert max(map(len, sizes)) > 256

@@ -74,7 +74,7 @@ def test_a_redirect_loop_is_not_retried(server, url):
 @pytest.mark.parametrize(
     ("cause", "words", "retries"),
     [
-        (socket.gaierror(socket.EAI_NONAME, "unknown"), "host is not known, or the network", 3),
+        (socket.gaierror(socket.EAI_NONAME, "unknown"), "connection failed .*unknown", 3),
         (ssl.SSLCertVerificationError(1, "self-signed"), "not trusted.* SSL_CERT_FILE", 0),
     ],
 )

@@ -60,8 +60,8 @@ def test_another_kind_of_file_is_named_even_when_skipping(save, name, words):
         ("a.parquet", WRITERS["arrow"](["a"]), "Set format: arrow"),
         ("a.txt", WRITERS["feather"](["a"]), "Set format: arrow"),
         ("a.jsonl", b"<!DOCTYPE html>\n<title>Sign in</title>", "a web page"),
-        ("a.txt", "A line of text\n".encode("utf-16-le"), "set encoding: utf-16-le"),
-        ("a.txt", ("यह एक छोटी पंक्ति है\n" * 9).encode("utf-16-be"), "set encoding: utf-16-be"),
+        ("a.txt", "A line of text\n".encode("utf-16-le"), "Set encoding: utf-16-le"),
+        ("a.txt", ("यह एक छोटी पंक्ति है\n" * 9).encode("utf-16-be"), "Set encoding: utf-16-be"),
     ],
     ids=range(10),
 )

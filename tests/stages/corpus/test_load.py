@@ -217,7 +217,9 @@ def test_a_wrong_text_field_fails_early_even_when_skipping(load, monkeypatch, na
     parsed, real = [], json_lines.parse_line
     monkeypatch.setattr(json_lines, "parse_line", lambda *a: parsed.append(a) or real(*a))
     data = b'{"body": "a"}\n' * 5000
-    with pytest.raises(InputError, match=f"{name}:1: .*None of the first .*text_field: body"):
+    with pytest.raises(
+        InputError, match=f"{name}:1: .*it has 'body'.*None of the first .*text_field"
+    ):
         load({name: gzip.compress(data) if name.endswith("gz") else data}, on_bad_record="skip")
     assert len(parsed) == 50
 

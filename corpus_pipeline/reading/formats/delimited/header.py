@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from corpus_pipeline.reading.formats.advice import quoted_names
+from corpus_pipeline.reading.formats.batches import quoted_names
 from corpus_pipeline.reading.formats.options import Quoting, ReadOptions
 from corpus_pipeline.reading.sources.files import Unreadable
 
@@ -25,7 +25,7 @@ class Dialect(NamedTuple):
     def of(cls, line: str, delimiter: str, quoting: Quoting | None) -> "Dialect":
         return cls(delimiter, quoting, 0 < line.count(delimiter) == line.count(f"{delimiter} "))
 
-    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+    def rows(self, lines: Iterable[str], strict: bool = False) -> Any:
         if self.quoting == "backslash":
             # `csv` would remove every backslash, also that of C:\temp or \n.
             others = re.compile(rf'(\\[\\"\r\n{re.escape(self.delimiter)}])|\\')
@@ -47,12 +47,21 @@ class Dialect(NamedTuple):
 class Header(NamedTuple):
     line: int  # the rows start after this line
     dialect: Dialect
-    width: int
-    named_width: int  # without the empty cells that spreadsheets add at the end
-    text: list[int | None]  # the column of each text field, if the table has it
-    kept: list[int | None]
-    quoted: bool  # whether the header has quotes, as it does if its writer quotes all text
-    warning: str  # if the choice of this line may be wrong
+    names: list[str]
+    warning: str = ""  # if the choice of this line may be wrong
+
+    def columns(self, fields: Sequence[str]) -> list[int | None]:
+        """Return the column with each name, or else with it in another letter case, if any."""
+        found: list[int | None] = []
+        for field in fields:
+            same = [i for i, name in enumerate(self.names) if name == field]
+            same = same or [i for i, name in enumerate(self.names) if name.lower() == field.lower()]
+            if len(same) > 1:
+                raise Unreadable(
+                    f"{len(same)} columns are called {field!r}. Rename one.", self.line
+                )
+            found.append(same[0] if same else None)
+        return found
 
 
 def find_header(head: list[str], usual_delimiter: str, options: ReadOptions) -> Header:
@@ -68,10 +77,11 @@ def find_header(head: list[str], usual_delimiter: str, options: ReadOptions) -> 
     if options.columns:
         return _without_header(first_number, first, dialects, options)
     widest = max(dialects, key=lambda dialect: len(dialect.cells(first)))
+    wanted = {field.lower() for field in options.text_fields}
     for number, line in filled:
         for dialect in (Dialect.of(line, delimiter, options.quoting) for delimiter in delimiters):
             names = dialect.cells(line)
-            if all(_column(names, field) is None for field in options.text_fields):
+            if wanted.isdisjoint(map(str.lower, names)):
                 continue
             if _follows_a_row(head[first_number - 1 : number - 1], names, dialect, widest):
                 continue
@@ -81,7 +91,7 @@ def find_header(head: list[str], usual_delimiter: str, options: ReadOptions) -> 
                 warning = f"{guess} as a title. {_SET_COLUMNS}."
             elif any(map(_NUMBER.fullmatch, names)):
                 warning = f"the header has a number for a name. {_SET_COLUMNS}."
-            return _header(number, dialect, names, '"' in line, warning, options)
+            return Header(number, dialect, names, warning)
     raise Unreadable(
         f"no column is called {options.text_names} (the first row has "
         f"{quoted_names(widest.cells(first))}). Set text_field. {_SET_COLUMNS}.",
@@ -116,27 +126,5 @@ def _without_header(
     dialect = dialect._replace(spaced=dialect.spaced and len(names) > 2)
     if [cell.lower() for cell in dialect.cells(first)] == [name.lower() for name in names]:
         warning = "the first row repeats columns, and was skipped as a header. Remove columns."
-        return _header(number, dialect, names, '"' in first, warning, options)
-    return _header(number - 1, dialect, names, False, "", options)
-
-
-def _header(
-    line: int, dialect: Dialect, names: list[str], quoted: bool, warning: str, options: ReadOptions
-) -> Header:
-    for field in (*options.text_fields, *options.keep_fields):
-        if len(same := _columns(names, field)) > 1:
-            raise Unreadable(f"{len(same)} columns are called {field!r}. Rename one.", line)
-    text = [_column(names, field) for field in options.text_fields]
-    kept = [_column(names, field) for field in options.keep_fields]
-    named_width = max(index for index, name in enumerate(names, 1) if name)
-    return Header(line, dialect, len(names), named_width, text, kept, quoted, warning)
-
-
-def _columns(names: Sequence[str], field: str) -> list[int]:
-    """Return the columns with exactly this name, or else with it in another letter case."""
-    exact = [index for index, name in enumerate(names) if name == field]
-    return exact or [index for index, name in enumerate(names) if name.lower() == field.lower()]
-
-
-def _column(names: Sequence[str], field: str) -> int | None:
-    return next(iter(_columns(names, field)), None)
+        return Header(number, dialect, names, warning)
+    return Header(number - 1, dialect, names)

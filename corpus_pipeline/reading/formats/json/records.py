@@ -1,17 +1,25 @@
 """What makes a JSON value a document. The compiled reader of JSON Lines defers to this."""
 
 import json
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from corpus_pipeline.reading.formats import kept_values as kinds
-from corpus_pipeline.reading.formats.advice import no_text, not_text, type_name
-from corpus_pipeline.reading.formats.batches import Problem, Record, invalid_encoding, record_of
+from corpus_pipeline.reading.formats.batches import (
+    Problem,
+    Record,
+    invalid_encoding,
+    quoted_names,
+    record_of,
+)
 from corpus_pipeline.reading.formats.kept_values import Value
 from corpus_pipeline.reading.formats.options import ReadOptions
 
 MAX_DEPTH = 200
 TOO_DEEP = Problem("too_deep", f"the record nests deeper than {MAX_DEPTH} levels, the limit")
+_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false"}
 
 # A number stays as its text, in bytes. Only kept ones are ever converted, and then in bulk.
 DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode)
@@ -34,11 +42,7 @@ def invalid_json(error: json.JSONDecodeError) -> Problem:
     near = error.doc[error.pos : error.pos + 24]
     where = f"at {near!r}" if near.strip() else "at its end"
     problem = f"the record is not valid JSON ({error.msg.removesuffix(' at')} {where})"
-    if error.pos < 4 and error.doc.strip() in ("[", "{"):
-        return Problem("broken_json", problem, "For JSON that spans lines, set format: json")
-    if error.doc[error.pos - 1 : error.pos + 1] == "\r{":
-        return Problem("broken_json", problem, "Its lines end in CR alone: set format: json")
-    return Problem("broken_json", problem)
+    return Problem("broken_json", problem, "If the records are not one to a line, set format: json")
 
 
 def document_of(record: Any, source: str, options: ReadOptions) -> Record | Problem:
@@ -49,10 +53,10 @@ def document_of(record: Any, source: str, options: ReadOptions) -> Record | Prob
     if len(source) > 2 * MAX_DEPTH and _too_deep(record):
         return TOO_DEEP
     if not isinstance(record, dict):
-        problem = f"the record is {type_name(record)}, not an object"
-        if isinstance(record, list):
-            return Problem("not_an_object", problem, "For one JSON array, set format: json")
-        return Problem("not_an_object", problem)
+        problem = f"the record is {_type_name(record)}, not an object"
+        return Problem(
+            "not_an_object", problem, "If it holds the records, set format: json and records_field"
+        )
     try:
         if options.one_field and type(text := record.get(options.text_fields[0])) is str:
             return Record(text.encode(), bool(text))
@@ -68,25 +72,49 @@ def _joined(record: dict[str, Any], options: ReadOptions) -> Record | Problem:
     items: list[bool] = []
     for field in options.text_fields:
         found: list[Any] = []
-        _gather(record, _path(record, field), found, items)
+        _gather(record, keys_of(field, record), found, items)
         for value in found:
             if value is None:
                 has_null = True
             elif type(value) is not str:
-                return not_text(field, value, record, options)
+                problem = f"the record's {field!r} field holds {_type_name(value)}, not a string"
+                return _no_text("not_a_string", problem, record)
         strings.append([value for value in found if value is not None])
     if not any(strings):
-        return null_text(options) if has_null else no_text(record, options)
-    values = [kept_value(record, _path(record, field)) for field in options.keep_fields]
+        problem = f"the record has no {options.text_names} field"
+        return null_text(options) if has_null else _no_text("missing_text", problem, record)
+    values = [kept_value(record, keys_of(field, record)) for field in options.keep_fields]
     return record_of(strings, values, options, items)
+
+
+def _no_text(reason: str, problem: str, record: dict[str, Any]) -> Problem:
+    is_nested = any(type(value) in (dict, list) for value in record.values())
+    remedy = "Set text_field" + (", or records_field if it holds the records" if is_nested else "")
+    return Problem(reason, f"{problem} (it has {quoted_names(_paths(record, ''))})", remedy)
+
+
+def _paths(value: Any, path: str) -> Iterator[str]:
+    """Yield the paths to some of a record's values, as `text_field` would name them."""
+    if type(value) is list and value:
+        yield from _paths(value[0], path)
+    elif type(value) is dict and value:
+        for key in islice(value, 4 if path else 30):
+            yield from _paths(value[key], f"{path}.{key}" if path else key)
+    elif path:
+        yield path
+
+
+def _type_name(value: Any) -> str:
+    return "null" if value is None else _TYPE_NAMES.get(type(value), "a number")
 
 
 def null_text(options: ReadOptions) -> Problem:
     return Problem("null_text", f"the {options.text_names} field is null")
 
 
-def _path(record: dict[str, Any], field: str) -> list[str]:
-    return [field] if field in record else field.split(".")
+def keys_of(field: str, names: Container[str]) -> list[str]:
+    """Return a field's path in a record that has these names."""
+    return [field] if field in names else field.split(".")
 
 
 def _gather(value: Any, path: list[str], found: list[Any], items: list[bool] | None) -> None:
