@@ -42,6 +42,7 @@ from corpus_pipeline.pretokenize.character_classes import Bytes
 from corpus_pipeline.pretokenize.scanner import PADDING, word_span
 
 _BATCH = 256  # words whose cache misses overlap
+_PROBES = 4  # entries to prefetch for a missed word; few searches go further
 _RECENT = 1024  # slots in which a window's new words find their repeats
 _IN_POOL, _REPEATS = 1 << 31, 1 << 30
 
@@ -116,7 +117,8 @@ def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, m
             if size > KEY_BYTES:
                 put(links, word, home(table.entries, key, text, start, start + size))
                 prefetch(table.entries, get(links, word))
-            prefetch(table.entries, get(links, word) + ENTRY_CELLS)
+            for ahead in range(1, _PROBES):
+                prefetch(table.entries, get(links, word) + ahead * ENTRY_CELLS)
         for i in range(first, min(first + _BATCH, misses)):
             word = get(missed, i)
             start, size = word_span(offsets, word)

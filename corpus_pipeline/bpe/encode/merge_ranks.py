@@ -27,6 +27,7 @@ class MergeRanks(NamedTuple):
     made: NDArray[np.uint32]  # by rank, the id that the merge produces, or NO_ID if that varies
     tied_slots: NDArray[np.int64]  # like `slots`, with the id in place of such a rank
     byte_ids: NDArray[np.uint32]  # NO_ID for a byte that the vocabulary lacks
+    ascii_ranks: NDArray[np.uint32]  # of two ASCII characters, by `right << 8 | left`
 
 
 def merge_ranks(
@@ -44,7 +45,20 @@ def merge_ranks(
     made[ranks[made[ranks] != merged]] = NO_ID
     tied = made[ranks] == NO_ID
     tied_slots = _table(pairs[tied], merged[tied])
-    return MergeRanks(_table(pairs, ranks), made, tied_slots, byte_ids.astype(np.uint32))
+    by_bytes = byte_ids.astype(np.uint32), _ascii_ranks(merges, byte_ids, ranks)
+    return MergeRanks(_table(pairs, ranks), made, tied_slots, *by_bytes)
+
+
+def _ascii_ranks(
+    merges: NDArray[np.int64], byte_ids: NDArray[np.int64], ranks: NDArray[np.int64]
+) -> NDArray[np.uint32]:
+    byte_of = np.full(NO_ID + 1, 0x80, np.uint8)
+    byte_of[byte_ids[:0x80]] = range(0x80)
+    left, right = byte_of[merges[:, :2].T].astype(np.int64)
+    both = (left | right) < 0x80
+    found = np.full(0x80 << 8, NO_RANK, np.uint32)
+    found[(right << 8 | left)[both]] = ranks[both]
+    return found
 
 
 def _table(pairs: NDArray[np.int64], values: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -24,14 +24,18 @@ from corpus_pipeline.bpe.encode.merge_ranks import (
     rank_of,
 )
 from corpus_pipeline.compiled.intrinsics import (
+    bytes_at_least,
     get,
     keep_rolled,
     leading_zeros,
     least_of_32,
+    load_8_bytes,
     prefetch,
     put,
+    trailing_zeros,
 )
 from corpus_pipeline.compiled.jit import inline, lean_kernel
+from corpus_pipeline.pretokenize.character_classes import Bytes
 
 Cells = NDArray[np.int64]
 
@@ -85,7 +89,10 @@ def merge_words(
         if done < len(which):
             this, done = get(which, done), done + 1
             at, end = get(words.starts, this), get(words.ends, this)
-            count = initial_symbols(words.text, at, end, ranks.byte_ids, characters, work.initial)
+            count, text = end - at, words.text
+            is_ascii = trailing_zeros(bytes_at_least(text, at, 0x80)) >= count  # and so short
+            if not is_ascii:
+                count = initial_symbols(text, at, end, ranks.byte_ids, characters, work.initial)
             kind = 64 - leading_zeros(count + 1 >> 5)
             if kind >= _WIDTHS:
                 start = _first_leaf(count + 2)
@@ -94,7 +101,11 @@ def merge_words(
                 used = _collect(work.tree.symbols, start, words.links, this, found, used)
                 continue
             lane = get(work.waiting, kind)
-            _lay_out(work.initial, count, ranks, work.lanes, _lane_start(kind, lane), 32 << kind)
+            start = _lane_start(kind, lane)
+            if is_ascii:
+                _lay_out_ascii(text, at, count, ranks, work.lanes, start, 32 << kind)
+            else:
+                _lay_out(work.initial, count, ranks, work.lanes, start, 32 << kind)
             put(work.numbers, kind * _LANES + lane, this)
             put(work.waiting, kind, lane + 1)
             if lane + 1 < _LANES:
@@ -128,6 +139,22 @@ def _lay_out(
         left, right = get(ids, at - start - 1), get(ids, at - start)
         put(work.symbols, at + 1, _ONE_POSITION | right)
         put(work.keys, at, rank_of(ranks.slots, left, right) << 8 | at & 0xFF)
+    put(work.symbols, start + 1 + count, _EDGE)
+
+
+@inline
+def _lay_out_ascii(
+    text: Bytes, first: int, count: int, ranks: MergeRanks, work: Positions, start: int, width: int
+) -> None:
+    """Do as `initial_symbols` and `_lay_out` would, for an ASCII word, with no hashing."""
+    _clear(work.keys, start, start + width)
+    put(work.symbols, start, _EDGE)
+    for at in range(start + 1, start + 1 + count):
+        keep_rolled()
+        pair = load_8_bytes(text, first + at - start - 1)
+        put(work.symbols, at, _ONE_POSITION | get(ranks.byte_ids, pair & 0xFF))
+        put(work.keys, at, get(ranks.ascii_ranks, pair & 0x7FFF) << 8 | at & 0xFF)
+    put(work.keys, start + count, _NO_KEY)
     put(work.symbols, start + 1 + count, _EDGE)
 
 
