@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _ROOT = Path("/")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
 def usable_cores() -> int:
@@ -49,6 +49,8 @@ def reuse_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        # Other threads have heaps of 64 MiB, and only a pad of that size keeps an empty one.
+        mallopt(_M_TOP_PAD, 64 << 20)
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

@@ -70,14 +70,19 @@ def test_a_container_sees_its_own_limits_at_the_root(system):
 
 
 FAULTS = """
-import resource, sys
+import resource, sys, threading
 from corpus_pipeline.machine import reuse_freed_memory
 if sys.argv[1:]:
     reuse_freed_memory()
-for _ in range(3):
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    buffers = [b"a" * (16 << 20) for _ in range(3)]
-    del buffers
+def work():
+    global before
+    for _ in range(3):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        buffers = [b"a" * (16 << 20) for _ in range(6)]
+        del buffers
+worker = threading.Thread(target=work)
+worker.start()
+worker.join()
 print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
 
