@@ -21,7 +21,7 @@ def contenders(task, tokenizer, corpus, peers=PEERS):
 
 
 def by_detail(races, name):
-    """The same races, with another of the times that each contender's last run reported."""
+    """The same races, with another of the times that the contenders reported."""
     return {
         label: [replace(result, seconds=result.details.get(name)) for result in results]
         for label, results in races.items()

@@ -98,7 +98,10 @@ def _medians(runs):
     if last.failure:
         return last
     figures = ("seconds", "peak_bytes", "heap_bytes", "user_seconds")
-    return replace(last, **{name: median(getattr(run, name) for run in runs) for name in figures})
+    medians = {name: median(getattr(run, name) for run in runs) for name in figures}
+    times = [name for name, value in last.details.items() if isinstance(value, float)]
+    details = {name: median(run.details[name] for run in runs) for name in times}
+    return replace(last, **medians, details=last.details | details)
 
 
 def _run(contender, timeout_seconds):
