@@ -7,6 +7,7 @@ or through another one.
 
 import ast
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -31,8 +32,13 @@ def sources_digest(module: str) -> str:
             waiting += _imported_names(path)
     digest = hashlib.sha256()
     for name, path in sorted(files.items()):
-        digest.update(name.encode() + hashlib.sha256(path.read_bytes()).digest())
+        digest.update(name.encode() + _file_digest(path))
     return digest.hexdigest()
+
+
+@cache
+def _file_digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
 
 
 @cache
@@ -41,8 +47,8 @@ def _file_of(module: str) -> Path | None:
     top, *rest = module.split(".")
     if top != _PACKAGE.name or not rest:
         return None
-    stem = _PACKAGE.joinpath(*rest)
-    return next(filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))), None)
+    stem = os.path.join(_PACKAGE, *rest)  # most names are no module, and `Path` is slow to make
+    return next(map(Path, filter(os.path.isfile, (f"{stem}/__init__.py", f"{stem}.py"))), None)
 
 
 @cache
