@@ -17,7 +17,7 @@ from corpus_pipeline.engine.failures import explained
 from corpus_pipeline.engine.runner import Outcome, Runner
 from corpus_pipeline.engine.runs.directory import create_run_directory, point_latest_at, publish
 from corpus_pipeline.engine.runs.manifest import ManifestWriter
-from corpus_pipeline.errors import PipelineError
+from corpus_pipeline.errors import ConfigError, PipelineError
 from corpus_pipeline.files import write_text
 from corpus_pipeline.reading.sources.urls import scrubbed
 
@@ -41,6 +41,15 @@ class Run:
         return f"Run({str(self.path)!r}, passed={self.passed})"
 
 
+def _check_room(out: Path, cache: Path, stages: Collection[str]) -> None:
+    """Raise if the cache is in the way of a run directory, which must start empty."""
+    in_the_way = [out] if cache.exists() else [out / name for name in stages]
+    if any(cache.resolve().is_relative_to(folder.resolve()) for folder in in_the_way):
+        raise ConfigError(
+            f"--cache-dir: {cache} is inside the run directory {out}. Name a folder outside it."
+        )
+
+
 def execute(
     config: Config,
     cache: Cache,
@@ -52,6 +61,8 @@ def execute(
 ) -> Run:
     runner = Runner(config, cache, executor, force)
     with explained(out or RUNS):
+        if out:
+            _check_room(out, cache.root, config.stages)
         folder = create_run_directory(config.name, out)
         write_text(folder / "config.yml", recorded_text(config))
         writer = ManifestWriter(folder, config, digest_named(folder, ["config.yml"])["config.yml"])

@@ -18,7 +18,6 @@ from corpus_pipeline.units import abridged
 
 # Text this large repays the time that loading compiled code takes.
 KERNEL_BYTES = 2 << 20
-MAX_BATCH_PROBLEMS = 10_000  # so that a reader soon sees that every record fails
 WARNING, CUT, ERROR = "warning", "cut", "error"
 
 
@@ -121,7 +120,7 @@ def record_of(
 def collect(
     parsed: Iterable[tuple[int, Record | Problem]], options: ReadOptions
 ) -> Iterator[Batch]:
-    """Gather (line, record) pairs into batches of about a block."""
+    """Gather (line, record) pairs into batches that are small enough to stay in the CPU's cache."""
     records: list[Record] = []
     lines: list[int] = []
     problems: list[Problem] = []
@@ -137,7 +136,7 @@ def collect(
                     size += len(value) + 128
             else:
                 problems.append(item._replace(line=line, position=len(records)))
-            if size >= blocks.BLOCK_BYTES or len(problems) == MAX_BATCH_PROBLEMS:
+            if size >= blocks.BLOCK_BYTES // 16:
                 yield _batch_of(records, lines, problems, options)
                 records, lines, problems, size = [], [], [], 0
     except Unreadable:  # what came before it may hold an earlier error, or fill the budget

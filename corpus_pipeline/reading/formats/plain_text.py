@@ -1,6 +1,9 @@
 """Plain text: a document for each file, line or paragraph, or between separators."""
 
+import codecs
+import os
 import re
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -11,6 +14,8 @@ from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import CUT, WARNING, Batch, Problem, invalid_encoding
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, packed, scan_text
+from corpus_pipeline.reading.sources.files import SourceFile, Unreadable, stamp_of
+from corpus_pipeline.reading.sources.signatures import check_head
 
 _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 _STRAY_CR = (
@@ -29,10 +34,10 @@ def text_boundary(options: ReadOptions) -> blocks.Boundary:
 def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
     data, problems = block.data, []
     if options.newlines == "lf" and b"\r" in data:
-        data = data.replace(b"\r\n", b"\n")
-        if options.document_per == "line" and (at := data.find(b"\r")) >= 0 and b"\n" in data:
-            problems.append(Problem(WARNING, _STRAY_CR, line=data.count(b"\n", 0, at) + 1))
-        data = data.replace(b"\r", b"\n")
+        stray = options.document_per == "line" and b"\n" in data and re.search(rb"\r(?!\n)", data)
+        if stray:
+            problems.append(Problem(WARNING, _STRAY_CR, line=data.count(b"\n", 0, stray.end()) + 1))
+        data = _with_lf(data)
     is_valid, line_count = scan_text(data)
     texts, lines = _documents(data, options)
     bad = {} if is_valid else invalid_documents(texts)
@@ -45,9 +50,43 @@ def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
     return batch._replace(problems=[*problems, *batch.problems])
 
 
+def read_small_files(files: Sequence[SourceFile], options: ReadOptions) -> Batch | None:
+    """Read several plain files that are a document each. Returns None if any is unusual.
+
+    In a folder of 100,000 files this takes a fifth of the time of reading them one by one.
+    """
+    if (
+        len(files) == 1
+        or not options.whole_files
+        or options.encoding != "utf-8"
+        or options.keep_fields
+    ):
+        return None
+    documents = []
+    for file in files:
+        if file.format != "text" or file.compression or file.remote:
+            return None
+        try:
+            with open(file.location, "rb", buffering=0) as stream:
+                data, status = stream.read(file.size + 1), os.fstat(stream.fileno())
+            check_head(data, "text", "utf-8")
+        except (OSError, Unreadable):
+            return None
+        if len(data) != file.size or stamp_of(status) != file.stamp:
+            return None
+        data = data.removeprefix(codecs.BOM_UTF8)
+        documents.append(_with_lf(data) if options.newlines == "lf" else data)
+    texts, indices = Texts.of_bytes(documents), np.arange(len(files))
+    return None if invalid_documents(texts) else Batch(texts, np.ones_like(indices), files=indices)
+
+
+def _with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
 def _separator(options: ReadOptions) -> bytes:
     separator = (options.separator or "").encode()
-    return re.sub(rb"\r\n?", b"\n", separator) if options.newlines == "lf" else separator
+    return _with_lf(separator) if options.newlines == "lf" else separator
 
 
 def _documents(data: bytes, options: ReadOptions) -> tuple[Texts, NDArray[np.int64]]:

@@ -17,7 +17,7 @@ from corpus_pipeline.reading.formats.delimited.rows import parse_table
 from corpus_pipeline.reading.formats.json.values import holds_lines, parse_values
 from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.formats.plain_text import read_text, text_boundary
+from corpus_pipeline.reading.formats.plain_text import read_small_files, read_text, text_boundary
 from corpus_pipeline.reading.loading.summary import Summary
 from corpus_pipeline.reading.loading.units import ReadUnit
 from corpus_pipeline.reading.sources import streams
@@ -73,6 +73,11 @@ def holds_no_text(file: SourceFile, options: ReadOptions) -> bool:
 def _batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
     """Yield each file's batches, up to the first error or the end of the budget."""
     (unit, options, wanted, is_first), reported, is_done = task, 0, False
+    if wanted is None and (batch := read_small_files(unit.files, options)):
+        summary.files_read = summary.counts["documents"] = len(unit.files)
+        progress.advance(unit.size)
+        yield batch
+        return
     try:
         for file in unit.files:
             summary.files_read, summary.line_ends = summary.files_read + 1, 0

@@ -12,7 +12,7 @@ import pytest
 
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError
-from corpus_pipeline.reading.formats import batches, blocks
+from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.json import lines as json_lines
 from corpus_pipeline.reading.loading import reading, storing, summary
 from tests.reading.saving import COMPRESSORS, WRITERS, jsonl
@@ -213,15 +213,14 @@ def test_settings_are_checked_before_any_data(load, settings, words):
 def test_a_wrong_text_field_fails_early_even_when_skipping(load, monkeypatch, name):
     monkeypatch.setattr(summary, "MAX_LEADING_DROPS", 50)
     monkeypatch.setattr(reading, "KERNEL_BYTES", 0)
-    monkeypatch.setattr(batches, "MAX_BATCH_PROBLEMS", 10)
     parsed, real = [], json_lines.parse_line
     monkeypatch.setattr(json_lines, "parse_line", lambda *a: parsed.append(a) or real(*a))
-    data = b'{"body": "a"}\n' * 5000
+    data = b'{"body": "a"}\n' * 30_000
     with pytest.raises(
         InputError, match=f"{name}:1: .*it has 'body'.*None of the first .*text_field"
     ):
         load({name: gzip.compress(data) if name.endswith("gz") else data}, on_bad_record="skip")
-    assert len(parsed) == 50
+    assert len(parsed) < 10_000
 
 
 def test_skipped_files_and_warnings_are_reported_by_cached_runs_too(load):

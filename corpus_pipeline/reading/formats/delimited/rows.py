@@ -1,7 +1,6 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, tee
@@ -78,14 +77,13 @@ def parse_table(
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[list[str]]:
-    """Yield the lines a few at a time, which is faster than one by one."""
+    """Yield the lines of each block. `bytes.splitlines` splits only at LF, CRLF and CR."""
     count = 0
     try:
-        for block in blocks.stream_blocks(chunks, blocks.line_end, CHUNK_BYTES):
-            text = io.TextIOWrapper(io.BytesIO(block.data), "utf-8", "surrogateescape", newline="")
-            while lines := text.readlines(1 << 16):
-                count += len(lines)
-                yield lines
+        for data, _ in blocks.stream_blocks(chunks, blocks.line_end, CHUNK_BYTES):
+            lines = [line.decode("utf-8", "surrogateescape") for line in data.splitlines(True)]
+            count += len(lines)
+            yield lines
     except Unreadable as error:
         raise Unreadable(str(error), error.line and error.line + count) from None
 

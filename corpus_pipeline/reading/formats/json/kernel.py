@@ -11,7 +11,6 @@ decoded at `to`, but only text advances it, so the next string overwrites any ot
 line writes no more than it reads, separators aside, and 64 spare bytes make wide copies safe.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,61 +39,24 @@ SPARE_BYTES = 64
 DOCUMENT, BLANK, UNDECIDED = 0, 1, 2
 MAX_DEPTH = 62  # one bit for each level
 
-_OBJECT, _OBJECT_END, _LIST, _LIST_END, _COMMA, _COLON = b"{}[],:"
+_OBJECT, _OBJECT_END, _LIST, _LIST_END, _COMMA, _COLON, _DOT = b"{}[],:."
 _LETTER_F, _LETTER_N, _LETTER_T = b"fnt"
-OFF_PATH, ROOT = 0, 1  # the node of every value that no path reaches, and the record's
-_MAX_NODES = 63  # one bit for each
 
 
 class Paths(NamedTuple):
-    """The fields' paths as a trie, in which `a.b` makes the nodes a and b. Arrays are by node."""
-
-    separator: NDArray[np.uint8]
-    keys: NDArray[np.uint8]  # the nodes' keys, end to end
-    key_ends: NDArray[np.int64]
-    children: NDArray[np.int64]  # a mask of nodes
-    ends: NDArray[np.int64]  # a mask of the text fields that end here
-    leads: NDArray[np.int64]  # a mask of the text fields that pass through or end here
-    columns: NDArray[np.int64]  # 1 + the index of the kept field that ends here, or 0
-    keeps: NDArray[np.int64]  # whether a kept field passes through or ends here
-    dotted: NDArray[np.int64]  # whether this is a key such as "a.b", which overrides that path
+    names: Bytes  # a row for each text field, then each kept field: its path, a dot, and zeros
     text_fields: int
+    separator: Bytes
 
 
-@lru_cache(maxsize=16)
 def paths_of(options: ReadOptions) -> Paths | None:
-    """Return None if there are too many fields for the kernel's masks."""
-    nodes = {(OFF_PATH, "off path"): OFF_PATH, (OFF_PATH, "root"): ROOT}  # by parent and key
-    children, ends, leads, columns, keeps, dotted = np.zeros((6, _MAX_NODES), np.int64)
+    """Return None if the fields are too many for the kernel's masks, or too odd for its rows."""
     fields = (*options.text_fields, *options.keep_fields)
-    if sum(field.count(".") + 1 + ("." in field) for field in fields) + len(nodes) > _MAX_NODES:
+    if len(fields) > 62 or "\0" in "".join(fields):
         return None
-
-    def child(parent: int, key: str) -> int:
-        node = nodes.setdefault((parent, key), len(nodes))
-        children[parent] |= 1 << node
-        return node
-
-    for index, field in enumerate(fields):
-        column, node = index - len(options.text_fields), ROOT
-        bit = 1 << index if column < 0 else 0
-        for key in field.split("."):
-            node = child(node, key)
-            leads[node] |= bit
-            keeps[node] |= column >= 0
-        ends[node] |= bit
-        if column >= 0:
-            columns[node] = column + 1
-        if "." in field:
-            dotted[child(ROOT, field)] = True
-    keys = [key.encode(errors="surrogatepass") for _, key in nodes]
-    return Paths(
-        np.frombuffer(options.text_separator.encode(), np.uint8),
-        np.frombuffer(b"".join(keys), np.uint8),
-        np.cumsum([len(key) for key in keys], dtype=np.int64),
-        *(children, ends, leads, columns, keeps, dotted),
-        len(options.text_fields),
-    )
+    names = np.array([field.encode(errors="surrogatepass") + b".\0" for field in fields])
+    separator = np.frombuffer(options.text_separator.encode(), np.uint8)
+    return Paths(names.view(np.uint8).reshape(len(fields), -1), len(options.text_fields), separator)
 
 
 @lean_kernel
@@ -110,8 +72,7 @@ def extract_texts(
     """Fill a row for each line: its verdict, where it starts, and where its text ends in `out`.
 
     A line is parsed once for each text field, which puts their strings in the fields' order.
-    `kept[column, line]` gets the offset of a kept value in `data`, from column 1 on, and
-    `kept[0, line]` a bound on their total size. `stack` is scratch space for MAX_DEPTH + 1 nodes.
+    `kept[column, line]` gets the offset of a kept value in `data`. `stack` is scratch space.
     `items[line]` counts the items of lists on the text's paths, and those with text.
     Returns a mask of the text fields that held any text.
     """
@@ -160,32 +121,28 @@ def _record(
 
     Returns the offset of the line's end (or FAILED), the new `to`, and the numbers of strings, of
     items in the first list that the path goes through, and of those with text.
-    Each iteration reads one key or one value. `node` is the next value's place among `paths`,
-    and `stack[depth]` is the place of the innermost open object or list.
+    Each iteration reads one key or one value. The next value lies on the paths of the fields in
+    the mask `fields`, at `offset` in their names, and those in `ends` end there. `stack[depth]`
+    holds these for the innermost open object or list, and the fields that its keys have led to.
     """
     if byte_at(data, at) != _OBJECT:
         return FAILED, to, 0, 0, 0
     depth = strings = items = filled = last_filled = 0
     lists = 0  # bit `d` is set if level `d` is open and is a list
-    seen = 0  # bit `n` is set if the key of node `n` has occurred in its object
-    node, wants_key = ROOT, False
+    fields, ends, offset, wants_key = (1 << len(paths.names)) - 1, 0, 0, False
     while True:
         byte = byte_at(data, at)
-        is_text, column = False, 0
-        if node != OFF_PATH and not wants_key:
-            ends_here = get(paths.ends, node) >> field & 1 == 1
-            leads_on = get(paths.leads, node) >> field & 1 == 1
+        is_text = False
+        if fields and not wants_key:
+            ends_here, leads_on = ends >> field & 1 == 1, fields >> field & 1 == 1
             is_text = byte == QUOTE and (ends_here or (leads_on and lists != 0))
             items += leads_on and not ends_here and lists == 1 << depth
             if ends_here and not (is_text or byte == _LIST or byte == _LETTER_N):  # noqa: SIM109
                 break
-            column = get(paths.columns, node)
-            if column:
-                if byte == _OBJECT:
-                    break
-                kept[column, line] = at
-            if byte == _LIST and get(paths.keeps, node):
+            if byte == _LIST and fields >> paths.text_fields:
                 break
+            if ends >> paths.text_fields:
+                kept[trailing_zeros(ends >> paths.text_fields), line] = at
         if byte == QUOTE:
             start = to
             if is_text and to > text_start:
@@ -196,14 +153,15 @@ def _record(
             if at == FAILED:
                 break
             if wants_key:
-                node = _child(paths, get(stack, depth), out, start, end)
-                at = skip_spaces(data, at)
-                if byte_at(data, at) != _COLON or seen >> node & 1 or get(paths.dotted, node):
+                offset = stack[depth, 2]
+                fields, ends = _matching(paths.names, stack[depth, 0], offset, out, start, end)
+                at, offset = skip_spaces(data, at), offset + end - start + 1
+                if byte_at(data, at) != _COLON or fields == FAILED or fields & stack[depth, 3]:
                     break
-                seen |= (node != OFF_PATH) << node
+                stack[depth, 3] |= fields
                 at, wants_key = skip_spaces(data, at + 1), False
                 continue
-            if end > start and get(paths.children, node) and get(out, start) | 0x20 == _OBJECT:
+            if end > start and fields != ends and get(out, start) | 0x20 == _OBJECT:
                 break  # the string begins with a brace or a bracket, so a path may go on into it
             strings += is_text
             if is_text and end > start:
@@ -214,9 +172,9 @@ def _record(
             if depth == MAX_DEPTH:
                 break
             depth, wants_key = depth + 1, byte == _OBJECT
-            put(stack, depth, node)
+            stack[depth, 0], stack[depth, 1] = fields, ends
+            stack[depth, 2], stack[depth, 3] = offset, 0
             lists |= (byte == _LIST) << depth
-            seen &= ~get(paths.children, node)
             at = skip_spaces(data, at + 1)
             if byte_at(data, at) != (_OBJECT_END if wants_key else _LIST_END):
                 continue
@@ -224,8 +182,6 @@ def _record(
             at = skip_scalar(data, at)
             if at == FAILED:
                 break
-        if column:
-            kept[0, line] += at - kept[column, line]
         at = skip_spaces(data, at)
         while depth and byte_at(data, at) == (_LIST_END if lists >> depth & 1 else _OBJECT_END):
             lists &= ~(1 << depth)
@@ -235,22 +191,30 @@ def _record(
             return at, to, strings, items, filled
         if not depth or byte_at(data, at) != _COMMA:
             break
-        node, wants_key = get(stack, depth), lists >> depth & 1 == 0
-        at = skip_spaces(data, at + 1)
+        fields, ends, offset = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        at, wants_key = skip_spaces(data, at + 1), lists >> depth & 1 == 0
     return FAILED, to, 0, 0, 0
 
 
 @inline
-def _child(paths: Paths, parent: int, out: Bytes, start: int, end: int) -> int:
-    """The node under `parent` whose key is `out[start:end]`, or OFF_PATH."""
-    children = get(paths.children, parent)
-    while children:
-        node = trailing_zeros(children)
-        key_start, key_end = get(paths.key_ends, node - 1), get(paths.key_ends, node)
-        if _equal(out, start, end, paths.keys, key_start, key_end):
-            return node
-        children &= children - 1
-    return OFF_PATH
+def _matching(
+    names: Bytes, candidates: int, offset: int, out: Bytes, start: int, end: int
+) -> tuple[int, int]:
+    """Return the fields whose key at `offset` is `out[start:end]`, and those that end with it.
+
+    Fails at a key such as "a.b", which overrides that path.
+    """
+    fields, ends, dot = 0, 0, offset + end - start
+    while candidates and dot + 1 < names.shape[1]:
+        field, at = trailing_zeros(candidates), offset
+        while at < dot and names[field, at] == get(out, start + at - offset):
+            if names[field, at] == _DOT:
+                return FAILED, 0
+            at += 1
+        if at == dot and names[field, dot] == _DOT:
+            fields, ends = fields | 1 << field, ends | (names[field, dot + 1] == 0) << field
+        candidates &= candidates - 1
+    return fields, ends
 
 
 @lean_kernel
@@ -271,8 +235,8 @@ def extract_values(
         byte = byte_at(data, at)
         if at and byte == QUOTE:
             kind, to = kinds.STRING, read_string(data, at + 1, out, to)[1]
-        elif at and byte == _LETTER_N:
-            kind = kinds.NULL
+        elif at and (byte == _LETTER_N) | (byte == _OBJECT):
+            kind = kinds.NULL if byte == _LETTER_N else kinds.NESTED
         elif at:
             end = skip_scalar(data, at)
             kind = kinds.INTEGER if skip_digits(data, at + (byte == MINUS)) == end else kinds.FLOAT
@@ -280,14 +244,3 @@ def extract_values(
             copy(out, to, data, at, end - at)
             to += end - at
         ends[i], found_kinds[i] = to, kind
-
-
-@inline
-def _equal(
-    one: Bytes, start: int, end: int, other: Bytes, other_start: int, other_end: int
-) -> bool:
-    if end - start != other_end - other_start:
-        return False
-    while start < end and get(one, start) == get(other, other_start):
-        start, other_start = start + 1, other_start + 1
-    return start == end

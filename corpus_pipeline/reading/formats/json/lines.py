@@ -15,8 +15,6 @@ from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, scan_text
 
-Integers = NDArray[np.int64]
-
 
 def read_lines(data: bytes, options: ReadOptions) -> Iterator[Batch]:
     """Parse with `json`. This is the kernel's reference, and is quicker on a small file."""
@@ -56,8 +54,8 @@ def _run_kernel(
     room = len(data) + (excess and excess * (data.count(b'"') // 2 + 1))
     out = np.empty(paths.text_fields * room + kernel.SPARE_BYTES, np.uint8)
     rows = np.empty((line_ends + 1, 3), np.int64)
-    kept = np.zeros((1 + len(options.keep_fields), len(rows)), np.int64)
-    stack = np.empty(kernel.MAX_DEPTH + 1, np.int64)
+    kept = np.zeros((len(options.keep_fields), len(rows)), np.int64)
+    stack = np.empty((kernel.MAX_DEPTH + 1, 4), np.int64)
     items = np.zeros((len(rows), 2), np.int64)
     used_fields = kernel.extract_texts(array, paths, stack, out, rows, kept, items)
     verdicts, starts, ends = rows.T
@@ -67,19 +65,15 @@ def _run_kernel(
 
     lines = np.flatnonzero(verdicts == kernel.DOCUMENT)
     texts = Texts(read_only(out[: ends[-1]]), np.r_[0, ends[:-1]][lines], ends[lines])
-    columns = _columns(array, kept[1:], lines, int(kept[0].sum()))
+    columns = [_column(array, offsets[lines]) for offsets in kept]
     counts = items[lines].sum(axis=0).tolist() if items.any() else ()
     batch = Batch(texts, lines + 1, columns, (), line_ends, used_fields, *counts)
     undecided = np.flatnonzero(verdicts == kernel.UNDECIDED).tolist()
     return batch, ((line + 1, data[starts[line] : stops[line]]) for line in undecided)
 
 
-def _columns(data: NDArray[np.uint8], kept: Integers, lines: Integers, size: int) -> list[Column]:
-    """Copy out the kept values of these lines. Together they take at most `size` bytes."""
-    out, columns = np.empty(size + kernel.SPARE_BYTES, np.uint8), []
-    for starts in kept:
-        offsets, kinds = np.zeros(len(lines) + 1, np.int64), np.empty(len(lines), np.uint8)
-        kernel.extract_values(data, starts[lines], out, offsets[1:], kinds)
-        columns.append(Column(kinds, Texts(out[: offsets[-1]], offsets[:-1], offsets[1:])))
-        out = out[offsets[-1] :]
-    return columns
+def _column(data: NDArray[np.uint8], starts: NDArray[np.int64]) -> Column:
+    out = np.empty(len(data) + kernel.SPARE_BYTES, np.uint8)
+    offsets, kinds = np.zeros(len(starts) + 1, np.int64), np.empty(len(starts), np.uint8)
+    kernel.extract_values(data, starts, out, offsets[1:], kinds)
+    return Column(kinds, Texts(out[: offsets[-1]].copy(), offsets[:-1], offsets[1:]))
