@@ -1,11 +1,12 @@
 """The cores and memory that this process may use, which a container or Slurm may limit."""
 
 import ctypes
+import gc
 import math
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _ROOT = Path("/")
@@ -51,6 +52,24 @@ def reuse_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
         # Other threads have heaps of 64 MiB, and only a pad of that size keeps an empty one.
         mallopt(_M_TOP_PAD, 64 << 20)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Make many long-lived objects, such as a list for each merge, with no garbage collection.
+
+    Collections would find nothing, and take as long as the work.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            if not gc.get_freeze_count():  # the program's own frozen objects must stay so
+                gc.freeze()
+                gc.unfreeze()  # into the oldest generation, without the two searches on the way
+            gc.enable()
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

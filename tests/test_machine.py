@@ -1,7 +1,9 @@
+import gc
 import os
 import platform
 import subprocess
 import sys
+import weakref
 from types import SimpleNamespace
 
 import psutil
@@ -93,3 +95,28 @@ def test_freed_buffers_are_reused_without_page_faults():
         return int(subprocess.check_output([sys.executable, "-c", FAULTS, *arguments]))
 
     assert 10 * faults("reuse") < faults()
+
+
+def test_objects_made_while_the_collector_is_paused_can_still_be_collected():
+    class Node:
+        pass
+
+    with machine.collector_paused():
+        node = Node()
+        node.itself = node
+        assert not gc.isenabled()
+    gone = weakref.ref(node)
+    del node
+    assert gc.isenabled()
+    gc.collect()
+    assert gone() is None
+
+
+def test_pausing_the_collector_leaves_a_programs_frozen_objects_frozen():
+    gc.freeze()
+    try:
+        with machine.collector_paused():
+            pass
+        assert gc.get_freeze_count()
+    finally:
+        gc.unfreeze()

@@ -1,15 +1,14 @@
 """A spec is the content of a tokenizer.json, in the layout that tokenizers 0.23 and 1.0 read."""
 
-import gc
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.files import write_text
+from corpus_pipeline.machine import collector_paused
 from corpus_pipeline.tokenizer.json_v2 import to_old_layout
 
 Spec = dict[str, Any]
@@ -24,22 +23,10 @@ _FIELDS = (
 _SEQUENCE_KEYS = ("pretokenizers", "normalizers", "decoders", "processors")
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Searching a list for each merge again and again doubles the time to parse a large file."""
-    was_enabled = gc.isenabled()
-    try:
-        gc.disable()
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def read_object(file: Path) -> dict[str, Any]:
     """Read a file that holds one JSON object. `json` itself handles a BOM and UTF-16."""
     try:
-        with _without_garbage_collection():
+        with collector_paused():
             value = json.loads(file.read_bytes())
     except json.JSONDecodeError as error:
         raise InputError(

@@ -6,7 +6,7 @@ from functools import partial
 
 from corpus_pipeline.errors import ConfigError
 from corpus_pipeline.files import write_json
-from corpus_pipeline.machine import usable_cores
+from corpus_pipeline.machine import collector_paused, usable_cores
 from corpus_pipeline.pretokenize.word_counts import WordCounts
 from corpus_pipeline.stages.base import Job
 from corpus_pipeline.stages.outputs import Metrics, TokenizerOutput, WordCountsOutput
@@ -20,7 +20,7 @@ from corpus_pipeline.tokenizer.training.files import write_files
 from corpus_pipeline.tokenizer.training.parallel_text import check_parallel
 from corpus_pipeline.tokenizer.training.plan import Plan, base_of, make_plan
 from corpus_pipeline.tokenizer.training.settings import Settings
-from corpus_pipeline.tokenizer.training.training import Trainer, collector_paused, metrics_of
+from corpus_pipeline.tokenizer.training.training import Trainer, metrics_of
 
 
 def run_training(

@@ -1,8 +1,7 @@
 """A whole training: an ordinary phase, and then one for superwords if they are wanted."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from corpus_pipeline.bpe.train.token_traits import MergeRules
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
+from corpus_pipeline.machine import collector_paused
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.word_counts import WordCounts, merge_counts
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe
@@ -167,15 +167,3 @@ def metrics_of(phases: Sequence[Phase]) -> dict[str, float | None]:
     if len(phases) > 1:
         metrics["superwords"] = sum(len(token.split()) > 1 for token in learned)
     return metrics
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Lists of merges set off full collections, which find nothing and take as long as merging."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
