@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from corpus_pipeline.compiled.intrinsics import differing_bytes, get, trailing_zeros
 from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.metrics.token_table import TokenTable
@@ -71,17 +72,20 @@ def _find_equal(
     """Set `equal[d]` if the bytes of document d's tokens, end to end, are its text.
 
     `offsets` divides `ids` into documents, and `token_offsets` divides `token_data` into tokens.
-    While `differs` is 0, the tokens seen so far equal the document's bytes before `at`.
+    Until `differs` is set, the tokens seen so far equal the document's bytes before `at`.
     """
     for document in range(len(starts)):
-        at, end, differs = starts[document], ends[document], 0
-        for token in ids[offsets[document] : offsets[document + 1]]:
-            first = token_offsets[token]
-            size = token_offsets[token + 1] - first
+        at, end, differs = starts[document], ends[document], False
+        for i in range(offsets[document], offsets[document + 1]):
+            first = get(token_offsets, get(ids, i))
+            size = get(token_offsets, get(ids, i) + 1) - first
             if at + size > end:
-                differs = 1
+                differs = True
                 break
-            for i in range(size):
-                differs |= data[at + i] ^ token_data[first + i]
+            if size <= 32 and at + 32 <= len(data) and first + 32 <= len(token_data):
+                differs |= trailing_zeros(differing_bytes(data, at, token_data, first)) < size
+            else:
+                for byte in range(size):
+                    differs |= data[at + byte] != token_data[first + byte]
             at += size
         equal[document] = at == end and not differs

@@ -67,7 +67,6 @@ def tally_shard(task: Task, folder: Path) -> tuple[list[int], list[dict[str, Any
         tally.counts += TokenCounts.of(encoder, batch, ids=ids)
         for row, values in enumerate((lengths, text_stats(batch)[1], batch.sizes)):
             tally.sums[row] += group_sums(values, first, task.documents, task.seed)
-        tally.single_token_words += count_single_token_words(encoder, batch)
         if task.baseline and task.baseline != task.tokenizer:
             before = encoder_of(task.baseline).encode(batch, place)
             tally.changed_documents += count_changed((ids, lengths), before)
@@ -79,6 +78,7 @@ def tally_shard(task: Task, folder: Path) -> tuple[list[int], list[dict[str, Any
                 where = {"document": first + index + 1, "place": place(index)}
                 tally.examples.append(where | example(text, decoded))
         advance(0)  # lets an interrupt stop the task
+    tally.single_token_words = count_single_token_words(encoder, texts)
     tally.counts.save(folder)
     np.save(folder / "sums.npy", tally.sums)
     figures = [tally.single_token_words, tally.changed_documents, tally.normalized, tally.corrupted]

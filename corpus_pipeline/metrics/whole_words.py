@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.jit import lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.pretokenize.patterns import Pattern
+from corpus_pipeline.pretokenize.blanks import split_before_blanks
+from corpus_pipeline.pretokenize.scanner import WINDOW_BYTES, joined
 from corpus_pipeline.pretokenize.text_stats import text_stats
-from corpus_pipeline.pretokenize.word_counts import count_words
+from corpus_pipeline.pretokenize.word_counts import count_pre_tokens
 from corpus_pipeline.tokenizer.encoders.encoder import Encoder
 
 # By code point. U+3000 is the last space, so the final entry stands for all later characters.
@@ -16,12 +17,15 @@ _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 
 def count_single_token_words(encoder: Encoder, texts: Texts) -> int:
     """Count the words, as `str.split` finds them, that are one known token after a space."""
-    distinct = count_words(_split_at_spaces(texts), Pattern.named("none"))
-    words = distinct.words if _supplies_spaces(encoder) else _with_spaces(distinct.words)
-    ids, lengths = encoder.encode(words)
+    windows = (split_before_blanks(texts.take(part)) for part in texts.batches(WINDOW_BYTES))
+    distinct = count_pre_tokens(windows)
+    # Only the distinct parts need the slower search for every kind of space.
+    words_in_each = text_stats(distinct.words)[1]
+    words = _split_at_spaces(distinct.words, int(words_in_each.sum()))
+    ids, lengths = encoder.encode(words if _supplies_spaces(encoder) else _with_spaces(words))
     single = np.flatnonzero(lengths == 1)
     known = ids[np.cumsum(lengths)[single] - 1] != encoder.vocabulary.unknown_id
-    return int(distinct.counts[single[known]].sum())
+    return int(np.repeat(distinct.counts, words_in_each)[single[known]].sum())
 
 
 def _supplies_spaces(encoder: Encoder) -> bool:
@@ -31,14 +35,14 @@ def _supplies_spaces(encoder: Encoder) -> bool:
 
 
 def _with_spaces(words: Texts) -> Texts:
-    data, sizes = np.frombuffer(b"".join(words.runs()), np.uint8), words.sizes
+    data, sizes = joined(words), words.sizes
     spaced, ends = np.insert(data, np.cumsum(sizes) - sizes, ord(" ")), np.cumsum(sizes + 1)
     return Texts(read_only(spaced), ends - sizes - 1, ends)
 
 
-def _split_at_spaces(texts: Texts) -> Texts:
+def _split_at_spaces(texts: Texts, words: int) -> Texts:
     # One entry to spare, for the write that follows the last word.
-    starts, ends = np.empty((2, int(text_stats(texts)[1].sum()) + 1), np.int64)
+    starts, ends = np.empty((2, words + 1), np.int64)
     _find_words(texts.data, texts.starts, texts.ends, _IS_SPACE, starts, ends)
     return Texts(texts.data, starts[:-1], ends[:-1])
 

@@ -4,5 +4,6 @@
 known ones as compiled code: `character_classes` labels each byte, and `boundaries` turns the labels
 into offsets. `word_counts` counts the distinct pre-tokens in a `word_table`, behind the
 `recent_words` cache. Encoding uses the same scanner, and splits further at `junctions`.
-`normalize` and `stripping` change text beforehand, by replacing `spans`.
+`blanks` splits only at white space. `normalize` and `stripping` change text beforehand, by
+replacing `spans`.
 """

@@ -12,7 +12,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import load_array
 from corpus_pipeline.pretokenize.patterns import Pattern
 from corpus_pipeline.pretokenize.recent_words import RecentWords
-from corpus_pipeline.pretokenize.scanner import joined, scan
+from corpus_pipeline.pretokenize.scanner import PreTokens, joined, scan
 from corpus_pipeline.pretokenize.word_table import COUNT, WordTable
 
 
@@ -50,8 +50,12 @@ class WordCounts:
 
 
 def count_words(texts: Texts, pattern: Pattern) -> WordCounts:
+    return count_pre_tokens(scan(texts, pattern))
+
+
+def count_pre_tokens(windows: Iterable[PreTokens]) -> WordCounts:
     table, recent = WordTable(), RecentWords()
-    for words in scan(texts, pattern):
+    for words in windows:
         recent.count(words, table.rows, table)
     recent.flush(table)
     return WordCounts(*table.contents())

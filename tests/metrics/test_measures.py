@@ -77,6 +77,15 @@ def test_round_trip_failures_match_decoding_each_document(encoders, name, docume
     assert list(RoundTrip(encoder).failures(texts, *encoder.encode(texts))) == expected
 
 
+def test_a_round_trip_finds_one_changed_byte_at_any_place(encoders):
+    encoder, text = encoders["bytes"], "ab a " * 14
+    ids, lengths = encoder.encode(Texts.of([text]))
+    for at in range(len(text)):
+        changed = text[:at] + "x" + text[at + 1 :]
+        found = RoundTrip(encoder).failures(Texts.of([changed]), ids, lengths)
+        assert list(found) == [(0, changed, text)]
+
+
 def test_a_difference_far_into_a_document_is_shown_in_place():
     found = first_difference("x" * 500 + "\u0958 end", "x" * 500 + "\u0915\u093c end")
     assert found["text"] == "x" * 24 + "\u0958 end"

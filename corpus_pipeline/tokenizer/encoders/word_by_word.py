@@ -14,10 +14,8 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corpus_pipeline.bpe.encode.known_words import (
-    Cells,
     KnownWords,
     Words,
     add_words,
@@ -25,19 +23,10 @@ from corpus_pipeline.bpe.encode.known_words import (
 )
 from corpus_pipeline.bpe.encode.look_up import Output, Places, look_up, write_ids
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
-from corpus_pipeline.compiled.intrinsics import (
-    bytes_equal,
-    copy,
-    count_ones,
-    get,
-    put,
-    write_bit_positions,
-)
-from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
-from corpus_pipeline.pretokenize.character_classes import Bytes
-from corpus_pipeline.pretokenize.scanner import PADDING, PreTokens, arrays_of
+from corpus_pipeline.pretokenize.blanks import BLANKS, split_before_blanks
+from corpus_pipeline.pretokenize.scanner import PADDING
 from corpus_pipeline.pretokenize.spans import distinct
 from corpus_pipeline.progress import advance
 from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
@@ -53,8 +42,6 @@ _SEARCH_COST = 0.1  # of looking for a byte's word among the known ones
 FIRST_CREDIT, _MAX_CREDIT = 1_500_000, 4_000_000  # at the start, any text's words are new
 _RETRY_SHARE = 0.02
 
-_SEPARATORS = " \t\n\r"
-_SPACE, _TAB, _LINE_FEED, _RETURN = _SEPARATORS.encode()
 _SPLITTERS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 # These rewrite the text on each side of white space separately.
 _LOCAL = {"BertNormalizer", "Lowercase", "Nmt", "Precompiled", "StripAccents"}
@@ -96,7 +83,7 @@ class WordByWordEncoder(CachingEncoder):
 
     def _encode_window(self, texts: Texts) -> Encoded:
         advance(0)  # lets an interrupt stop the work
-        (text, offsets, document_ends), table = _split(texts), self._known.table()
+        (text, offsets, document_ends), table = split_before_blanks(texts), self._known.table()
         places = Places.for_words(len(offsets))
         new = places.new[: look_up(table, text, offsets, places)]
         spans = offsets[new].astype(np.int64), offsets[new + 1].astype(np.int64)
@@ -130,7 +117,7 @@ def _check_independence(spec: Spec, match_special_tokens: bool) -> None:
     def normalize(strings: Iterable[str]) -> list[str]:
         return reference_normalizer(spec["normalizer"])(Texts.of(strings)).strings()
 
-    pairs = [*product(["a", *_PREFIX_SIGNS], map("".join, product(_SEPARATORS, ["a", "\u0301a"])))]
+    pairs = [*product(["a", *_PREFIX_SIGNS], map("".join, product(BLANKS, ["a", "\u0301a"])))]
     lefts, rights = map(normalize, zip(*pairs, strict=True))
     for whole, left, right in zip(normalize(map("".join, pairs)), lefts, rights, strict=True):
         if whole != left + right or not right[:1].isspace():
@@ -154,40 +141,3 @@ def _is_local(step: Spec) -> bool:
         case {"type": "Strip", "strip_left": False}:
             return True
     return step["type"] in _LOCAL
-
-
-def _split(texts: Texts) -> PreTokens:
-    size = int(texts.sizes.sum()) + PADDING
-    text, offsets = np.empty(size, np.uint8), np.empty(size // 2 + len(texts) + 1, np.uint32)
-    ends = np.empty(len(texts), np.uint32)
-    words = _find_words(*arrays_of(texts), text, offsets, ends)
-    return PreTokens(text, offsets[: words + 1], ends)
-
-
-@lean_kernel
-def _find_words(
-    data: Bytes,
-    starts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    text: Bytes,
-    offsets: Cells,
-    document_ends: Cells,
-) -> int:
-    """Fill the arrays of `PreTokens`, splitting before each run of separators. Count the words."""
-    words = end = 0
-    put(offsets, 0, 0)
-    for document in range(len(starts)):
-        start, size = end, get(ends, document) - get(starts, document)
-        copy(text, start, data, get(starts, document), size)
-        end, after_blank = start + size, 1
-        for block in range(start, end, 64):
-            blanks = bytes_equal(text, block, _SPACE) | bytes_equal(text, block, _LINE_FEED)
-            blanks |= bytes_equal(text, block, _TAB) | bytes_equal(text, block, _RETURN)
-            boundaries = blanks & ~(blanks << 1 | after_blank)
-            boundaries &= -1 if end - block >= 64 else (1 << end - block) - 1
-            write_bit_positions(offsets, words + 1, boundaries, block)
-            words, after_blank = words + count_ones(boundaries), blanks >> 63 & 1
-        put(offsets, words + 1, end)
-        words += size > 0
-        put(document_ends, document, words)
-    return words
