@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import get, hidden, put, trailing_zeros
+from corpus_pipeline.compiled.intrinsics import (
+    bytes_at_least,
+    bytes_between,
+    folded_product,
+    get,
+    hidden,
+    leading_zeros,
+    load_8_bytes,
+    put,
+    trailing_zeros,
+)
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.curation.characters import (
@@ -35,7 +45,10 @@ UNITS_PER_BYTE = 2  # at most: the three bytes of the ligature `ﷺ` are four wo
 _MULTIPLIER = 0x5851F42D4C957F2D
 _SCRAMBLER = 0x2545F4914F6CDD1D
 
-_State = tuple[int, int, int, int]  # finished units, and the open one's hash, length and quarters
+_BLOCK = 64
+_CHUNK = 8  # ASCII characters that are hashed in one step
+_ASCII_BITS = 0x7F7F7F7F7F7F7F7F
+_LOWER_CASE = 0x2020202020202020  # digits have this bit already
 
 
 class Words(NamedTuple):
@@ -77,25 +90,28 @@ def _split(
 
     Marks that canonical order may move wait in `marks`, with one hash for each combining class and
     a bit for it in `waiting`. They join the unit's hash by ascending class, so nothing is sorted.
+    ASCII waits as class 0, a chunk at a time, so that its hash is that of `_hash_ascii`. Other
+    codes are inverted, or `ab` would be U+6261.
     """
-    units = 0
+    units, last_block = 0, len(data) - _BLOCK - 2 * _CHUNK
     for document in range(len(starts)):
         at, end = starts[document], ends[document]
         hashed = length = quarters = waiting = following = uncounted = 0
         while at < end or following:
             if not following:
-                if get(data, at) < 0x80 and not waiting and quarters & ~WHOLE == 0:
-                    at, units, hashed, length, quarters = _pass_ascii(
-                        data, at, end, table, words, (units, hashed, length, quarters)
-                    )
-                    continue
+                if not quarters and at < last_block and not load_8_bytes(data, at) & ~_ASCII_BITS:
+                    at, units = _pass_ascii(data, at, min(end, last_block), words, units)
                 following, at = read_character(data, at)
                 uncounted = 1
             entry = get(table, following)
             kind, rank, following = entry & KIND, mark_class(entry), next_entry(entry)
+            code = folded_code(entry)
             if kind == IGNORED:
                 continue
             if waiting and not rank:
+                if waiting == 1 and kind == WHOLE and code < 0x80 and _extend_chunk(marks, code):
+                    length, uncounted = length + uncounted, 0
+                    continue
                 hashed, waiting = _absorb_marks(hashed, marks, waiting), 0
             if quarters and kind != MARK and not kind == quarters == WHOLE:
                 units = _append(words, units, hashed, length, quarters)
@@ -105,37 +121,70 @@ def _split(
             quarters = quarters or (WHOLE if kind == MARK else kind)
             length, uncounted = length + uncounted, 0
             if rank:
-                put(marks, rank, get(marks, rank) * _MULTIPLIER ^ folded_code(entry))
+                put(marks, rank, get(marks, rank) * _MULTIPLIER ^ ~code)
                 waiting |= 1 << rank
+            elif code < 0x80:
+                put(marks, 0, code)
+                waiting = 1
             else:
-                hashed = _absorb(hashed, folded_code(entry))
+                hashed = _absorb(hashed, ~code)
         if quarters:
             units = _append(words, units, _absorb_marks(hashed, marks, waiting), length, quarters)
         put(words.offsets, document + 1, units)
 
 
 @inline
-def _pass_ascii(
-    data: NDArray[np.uint8], at: int, end: int, table: Table, words: Words, state: _State
-) -> tuple[int, int, int, int, int]:
-    """Do the same for a run of ASCII, without the branch that would be mispredicted at each word.
+def _extend_chunk(marks: NDArray[np.int64], code: int) -> bool:
+    """Add a character to the waiting ASCII, and return whether there was room."""
+    free = leading_zeros(get(marks, 0)) & -8
+    if free:
+        put(marks, 0, get(marks, 0) | code << 64 - free)
+    return free > 0
 
-    Every byte writes the open word, and only a separator after a word moves on to the next place.
+
+@inline
+def _pass_ascii(
+    data: NDArray[np.uint8], at: int, end: int, words: Words, units: int
+) -> tuple[int, int]:
+    """Take the words that an ASCII separator ends, from masks with a bit for each of 64 bytes.
+
+    No unit is open at `at`, or at the position returned, and both lie before `end`.
     """
-    units, hashed, length, quarters = state
-    while at < end and get(data, at) < 0x80:
-        entry = get(table, get(data, at))
-        _append(words, units, hashed, length, WHOLE)
-        is_letter = hidden((entry & KIND) // WHOLE)
-        units += quarters // WHOLE & ~is_letter
-        hashed = _absorb(hashed, folded_code(entry)) & -is_letter
-        length, quarters, at = length + 1 & -is_letter, entry & KIND, at + 1
-    return at, units, hashed, length, quarters
+    while True:
+        letters = bytes_between(data, at, 0x30, 0x39) | bytes_between(data, at, 0x41, 0x5A)
+        letters |= bytes_between(data, at, 0x61, 0x7A)
+        size = trailing_zeros(bytes_at_least(data, at, 0x80) | 1 << min(end - 1 - at, 63))
+        separators = ~letters & ((1 << size) - 1)
+        if not separators:
+            return at, units
+        firsts, stops = letters & ~(letters << 1), separators & letters << 1
+        while stops:
+            first = trailing_zeros(firsts)
+            length = trailing_zeros(stops) - first
+            units = _append(words, units, _hash_ascii(data, at + first, length), length, WHOLE)
+            firsts, stops = firsts & firsts - 1, stops & stops - 1
+        at += _BLOCK - leading_zeros(separators)
+        if size < 63:
+            return at, units
+
+
+@inline
+def _hash_ascii(data: NDArray[np.uint8], at: int, length: int) -> int:
+    """A word of up to two chunks takes no branch that depends on its length."""
+    hashed = 0
+    while length > 2 * _CHUNK:
+        hashed = _absorb(hashed, load_8_bytes(data, at) | _LOWER_CASE)
+        at, length = at + _CHUNK, length - _CHUNK
+    one, two = load_8_bytes(data, at) | _LOWER_CASE, load_8_bytes(data, at + _CHUNK) | _LOWER_CASE
+    is_long = hidden(_CHUNK - length >> 63)
+    hashed ^= (hashed ^ _absorb(hashed, one)) & is_long
+    return _absorb(hashed, (one ^ (one ^ two) & is_long) & _ASCII_BITS >> (-8 * length & 63))
 
 
 @inline
 def _absorb(hashed: int, value: int) -> int:
-    return (hashed ^ value) * _MULTIPLIER
+    """A plain product would keep a chunk's last byte in the top bits, for the next to cancel."""
+    return folded_product(hashed ^ value, _MULTIPLIER)
 
 
 @inline

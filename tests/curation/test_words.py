@@ -1,3 +1,4 @@
+import random
 import unicodedata
 
 import numpy as np
@@ -35,6 +36,17 @@ def assert_words_match_the_reference(documents):
 @given(st.lists(reference.hard_texts | st.text()))
 def test_words_match_the_reference(documents):
     assert_words_match_the_reference(documents)
+
+
+def test_ascii_words_are_the_same_in_blocks_as_beside_other_characters():
+    chance = random.Random(0)
+    words = ["".join(chance.choices("azAZ09", k=k)) for k in [*range(1, 26), 62, 63, 64, 65, 130]]
+    gaps = [*" " * 20, *"/:@[`{\0\x7f", " " * 70, "’", "\u00ad", "\u0301", "東", "Ａ", "é"]
+    documents = [
+        "".join(chance.choice(words) + chance.choice(gaps) for _ in range(n % 20))[: n % 301]
+        for n in range(600)
+    ]
+    assert_words_match_the_reference([*documents, "\u00ad".join(" ".join(words))])
 
 
 def test_every_character_that_folds_or_decomposes_matches_the_reference():

@@ -57,7 +57,7 @@ class Hashes(Stage):
     """Hash each shard's documents, their n-grams or their lines."""
 
     output_type = HashesOutput
-    output_revision = 3
+    output_revision = 4
     random = False
 
     kind: Literal["hashes"] = "hashes"

@@ -29,6 +29,7 @@ class NearDedup(AgainstStage):
     groups. Signatures are cached for each shard, so another `similarity` hashes no text again.
     """
 
+    output_revision = 2
     metric_globs = f"{SIZE_METRICS} dropped.near_duplicate groups"
     reported_files = (_GROUPS_FILE,)
 
