@@ -56,10 +56,11 @@ def count_by_corpus(leaked: LeakedItems, corpora: Mapping[str, Corpus]) -> dict[
 
 
 def write_all(leaked: LeakedItems, items: Catalog, documents: Catalog, path: Path) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for start in range(0, len(leaked.items), _ROWS_PER_WRITE):
             rows = _rows(leaked.take(slice(start, start + _ROWS_PER_WRITE)), items, documents)
-            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+            file.writelines(encode(row) + "\n" for row in rows)
 
 
 def quote(items: Catalog, documents: Catalog, worst: LeakedItems) -> list[dict[str, Any]]:

@@ -17,10 +17,7 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.curation.characters import WHOLE
 from corpus_pipeline.curation.words import Words, scramble
 
-# A run of units: the sum of `hashes[i] * BASE**i` modulo 2**64, the next power, and its quarters.
-Window = tuple[int, int, int]
-EMPTY_WINDOW = 0, 1, 0
-
+# A run of units is hashed from the sum of `hashes[i] * BASE**i` modulo 2**64.
 _BASE = 0x369DEA0F31A53F85
 _INVERSE = (pow(_BASE, -1, 2**64) + 2**63) % 2**64 - 2**63
 
@@ -37,9 +34,15 @@ def hash_ngrams(texts: Texts, words: Words, n: int) -> NGrams:
     hashes = np.empty(len(words.hashes) + len(texts), np.int64)
     offsets = np.zeros(len(texts) + 1, np.int64)
     _slide(words, n * WHOLE, hashes, offsets)
-    if len(wordless := np.flatnonzero(np.diff(words.offsets) == 0)):
-        hashes[offsets[wordless]] = fingerprints(texts.take(wordless))[0]
+    wordless, their_hashes = hash_wordless(texts, words)
+    hashes[offsets[wordless]] = their_hashes
     return NGrams(hashes[: offsets[-1]], offsets)
+
+
+def hash_wordless(texts: Texts, words: Words) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the documents that have no words, and the one n-gram of each."""
+    which = np.flatnonzero(np.diff(words.offsets) == 0)
+    return which, fingerprints(texts.take(which))[0] if len(which) else which
 
 
 @lean_kernel
@@ -49,40 +52,28 @@ def _slide(
     """The window holds the units from `first` to `last`. Once it is full, `first` moves on."""
     count = 0
     for document in range(len(offsets) - 1):
-        window, first = EMPTY_WINDOW, words.offsets[document]
+        total, power, held, first = 0, 1, 0, words.offsets[document]
         for last in range(first, words.offsets[document + 1]):
-            window = extended(window, words, last)
-            while window_quarters(window) >= quarters:
-                put(hashes, count, window_hash(window))
-                window = _shortened(window, words, first)
+            total, power = _add(total, get(words.hashes, last) * power), power * _BASE
+            held += get(words.quarters, last)
+            while held >= quarters:
+                put(hashes, count, scramble(total))
+                total = _add(total * _INVERSE, get(words.hashes, first) * -_INVERSE)
+                power, held = power * _INVERSE, held - get(words.quarters, first)
                 count, first = count + 1, first + 1
         if count == offsets[document]:
-            put(hashes, count, window_hash(window))
+            put(hashes, count, scramble(total))
             count += 1
         put(offsets, document + 1, count)
 
 
 @inline
-def extended(window: Window, words: Words, unit: int) -> Window:
-    """Add a unit at the window's end."""
-    total, power, quarters = window
-    total = np.int64(np.uint64(total) + np.uint64(get(words.hashes, unit) * power))  # type: ignore[assignment]
-    return total, power * _BASE, quarters + get(words.quarters, unit)
+def prepended(total: int, words: Words, unit: int) -> int:
+    """Put a unit before a run. An empty run's total is 0, and `scramble` makes it a hash."""
+    return _add(total * _BASE, get(words.hashes, unit))
 
 
 @inline
-def _shortened(window: Window, words: Words, unit: int) -> Window:
-    """Remove the window's first unit. Sums are unsigned, so that they may wrap around."""
-    total, power, quarters = window
-    total = np.int64(np.uint64(total) - np.uint64(get(words.hashes, unit)))  # type: ignore[assignment]
-    return total * _INVERSE, power * _INVERSE, quarters - get(words.quarters, unit)
-
-
-@inline
-def window_hash(window: Window) -> int:
-    return scramble(window[0])
-
-
-@inline
-def window_quarters(window: Window) -> int:
-    return window[2]
+def _add(left: int, right: int) -> int:
+    """Unsigned, because the compiler may assume that a signed sum does not overflow."""
+    return np.int64(np.uint64(left) + np.uint64(right))  # type: ignore[return-value]

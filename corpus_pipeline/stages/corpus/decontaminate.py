@@ -36,7 +36,7 @@ class Decontaminate(AgainstStage):
     corpus and quotes the worst.
     """
 
-    output_revision = 3
+    output_revision = 4
     headline = ("documents", "bytes", "dropped", "leaked_items")
     metric_globs = f"{SIZE_METRICS} dropped.leak items short_items leaked_items"
     reported_files = (_SUMMARY_FILE,)

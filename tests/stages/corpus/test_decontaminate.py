@@ -39,12 +39,12 @@ def quotes(document, item, n):
     return bool(set(reference.ngrams(item, n)) & set(reference.ngrams(document, n)))
 
 
-@pytest.mark.parametrize("n", [5, 8, 13])
+@pytest.mark.parametrize("n", [2, 7, 8, 13])
 def test_it_equals_the_reference(check, n):
     rng = random.Random(n)
     parts = [*(f" {letter} " for letter in "abcdefg"), *"東京都กขค"]
-    items = [rng.choices(parts, k=rng.randint(1, 30)) for _ in range(25)]
-    documents = ["".join(item) for item in items[:8]]
+    items = [["!"], *(rng.choices(parts, k=rng.randint(1, 30)) for _ in range(25))]
+    documents = ["?", *("".join(item) for item in items[:8])]
     for item in items * 2:
         passage = item[rng.choice([0, 0, 1, 4]) : rng.choice([None, None, -1])]
         documents.append("".join(rng.choices(parts, k=2) + passage + rng.choices(parts, k=2)))
