@@ -2,7 +2,7 @@
 
 characters                     what each code point is to a word
 words, ngrams                  the hashes of a batch's words, and of their n-grams
-lines                          finding and removing lines
+lines, distinct_lines          finding, removing and counting lines
 minhash                        signatures and their bands
 join                           bringing equal keys together across shards, in bounded memory
 exact_duplicates, near_duplicates, repeated_lines

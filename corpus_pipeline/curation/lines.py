@@ -14,7 +14,8 @@ from corpus_pipeline.curation.characters import CODE_POINTS, having, read_charac
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
 
-_LINE_FEED, _CARRIAGE_RETURN = 10, 13
+_LINE_FEED, _CARRIAGE_RETURN, _BLANK = b"\n\r "
+_LIKELY_LINE_BYTES = 16  # at least; shorter lines take a second pass
 _LETTER, _SPACE = 1, 2
 
 
@@ -35,11 +36,11 @@ class Lines(NamedTuple):
 
 
 def find_lines(texts: Texts) -> Lines:
-    room = int(texts.sizes.sum()) // 2 + len(texts)  # untouched pages cost nothing
-    starts, ends = np.empty((2, room), np.uint32)
     offsets = np.zeros(len(texts) + 1, np.int64)
-    _find(*_arrays(texts), _flags(), Lines(starts, ends, offsets))
-    return Lines(starts[: offsets[-1]], ends[: offsets[-1]], offsets)
+    starts, ends = np.empty((2, int(texts.sizes.sum()) // _LIKELY_LINE_BYTES), np.uint32)
+    while (count := _find(*_arrays(texts), _flags(), Lines(starts, ends, offsets))) > len(starts):
+        starts, ends = np.empty((2, count), np.uint32)
+    return Lines(starts[:count], ends[:count], offsets)
 
 
 def remove_lines(texts: Texts, lines: Lines, removed: NDArray[np.bool_]) -> Texts:
@@ -61,19 +62,24 @@ def _arrays(texts: Texts) -> tuple[Bytes, Offsets, Offsets]:
 
 
 @lean_kernel
-def _find(data: Bytes, starts: Offsets, ends: Offsets, table: Bytes, lines: Lines) -> None:
+def _find(data: Bytes, starts: Offsets, ends: Offsets, table: Bytes, lines: Lines) -> int:
+    """Return the number of lines, and write as many as there is room for."""
     count = 0
     for document in range(len(starts)):
         at, end = starts[document], ends[document]
         while at < end:
             line_end = _line_end(data, at, end)
+            if at + 64 <= len(data):  # indentation, without a branch for each space
+                at += trailing_zeros(~bytes_equal(data, at, _BLANK))
             first = _skip(data, at, line_end, table, _SPACE, _SPACE)
             if _skip(data, first, line_end, table, _LETTER, 0) < line_end:
-                put(lines.starts, count, first - starts[document])
-                put(lines.ends, count, _before_spaces(data, line_end, table) - starts[document])
+                if count < len(lines.starts):
+                    put(lines.starts, count, first - starts[document])
+                    put(lines.ends, count, _before_spaces(data, line_end, table) - starts[document])
                 count += 1
             at = line_end + 1
         put(lines.offsets, document + 1, count)
+    return count
 
 
 @inline

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.corpus.edits import Edit
-from corpus_pipeline.corpus.fingerprints import fingerprints
 from corpus_pipeline.corpus.shards import Shard
+from corpus_pipeline.curation.distinct_lines import distinct_lines
 from corpus_pipeline.curation.join import (
     HASHES_FILE,
     Answers,
@@ -21,7 +21,6 @@ from corpus_pipeline.curation.join import (
     Links,
     Numbers,
     Rows,
-    link,
     read_answers,
 )
 from corpus_pipeline.curation.lines import Lines, find_lines, remove_lines
@@ -33,19 +32,14 @@ _QUOTED_BYTES = 1000
 
 
 def save_lines(shard: Shard, folder: Path) -> int:
-    """Save each distinct line's fingerprint, and how many of the shard's documents have it."""
+    """Save each distinct line's hash, and how many of the shard's documents have it."""
     texts = shard.texts()
     lines = find_lines(texts)
-    hashes = fingerprints(lines.within(texts)).T.copy()
-    links = link(hashes, key_columns=2)
-    is_first = links.first == np.arange(len(hashes))
-    items = (np.cumsum(is_first) - 1)[links.first]
-    document_starts = np.repeat(lines.offsets[:-1], np.diff(lines.offsets))
-    documents = np.bincount(items[is_first | (links.previous < document_starts)])
-    np.save(folder / HASHES_FILE, np.column_stack([hashes.compress(is_first, axis=0), documents]))
-    np.save(folder / _LINES_FILE, np.stack([lines.starts, lines.ends, items.astype(np.uint32)]))
+    rows, items = distinct_lines(texts, lines)
+    np.save(folder / HASHES_FILE, rows)
+    np.save(folder / _LINES_FILE, np.stack([lines.starts, lines.ends, items]))
     np.save(folder / _OFFSETS_FILE, lines.offsets)
-    return len(documents)
+    return len(rows)
 
 
 def _open_lines(hashed: Hashed) -> tuple[Lines, NDArray[np.uint32]]:
@@ -74,11 +68,12 @@ def remove_repeated(hashed: Hashed, found: Sequence[Answers], shard: Shard) -> E
     if repeated.any():
         lines, items = _open_lines(hashed)
         removed = repeated.take(items)
-        had, lost = np.diff(lines.offsets), np.diff(np.r_[0, removed.cumsum()][lines.offsets])
+        had = np.diff(lines.offsets)
+        lost = np.diff(np.flatnonzero(removed).searchsorted(lines.offsets))
         emptied = (lost == had) & (lost > 0)
         if (removed := removed & ~np.repeat(emptied, had)).any():
             rewritten = remove_lines(shard.texts(), lines, removed)
-            counts["removed_lines"] = int(removed.sum())
+            counts["removed_lines"] = int(lost[~emptied].sum())
             counts["removed_bytes"] = shard.bytes - int(rewritten.sizes.sum())
             counts["changed_documents"] = int(np.count_nonzero(lost[~emptied]))
     return Edit({"only_repeated_lines": emptied}, rewritten, counts=counts)

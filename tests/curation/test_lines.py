@@ -7,7 +7,8 @@ from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.curation.lines import find_lines, remove_lines
 from tests.curation.reference import stripped, without_lines
 
-PARTS = ["\n", "\n", "\r\n", " ", "\u3000", "\u2028", "a", "b", "कि", "𐐀", "1", "ि", "-" * 70]
+PARTS = ["\n", "\n", "\r\n", " ", "\u3000", "\u2028", "a", "b", "कि", "𐐀", "1", "ि"]
+PARTS += ["-" * 70, " " * 70]  # longer than the block that a kernel reads at once
 documents = st.lists(st.lists(st.sampled_from(PARTS), max_size=12).map("".join))
 
 

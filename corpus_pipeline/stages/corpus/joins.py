@@ -3,18 +3,16 @@
 A shard's hashes are kept for later runs. The join's own files go when the stage ends.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, islice
+from pathlib import Path
 from typing import Literal, Self
 
-from corpus_pipeline.corpus.shards import Corpus
+from corpus_pipeline.corpus.shards import Corpus, Shard
 from corpus_pipeline.curation import join
-from corpus_pipeline.curation.exact_duplicates import save_fingerprints
 from corpus_pipeline.curation.join import Answers, Hashed, Join
-from corpus_pipeline.curation.near_duplicates import save_signatures
-from corpus_pipeline.curation.repeated_lines import save_lines
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.stages.base import Job, Stage
 from corpus_pipeline.stages.corpus.base import WORD_LIBRARIES
@@ -28,10 +26,24 @@ _INDEX = "hashes.json"
 
 def hash_shards(job: Job, corpus: Corpus, of: Items, ngram: int = 0) -> list[Hashed]:
     """Hash each shard whose text no run of this stage, with these settings, has hashed."""
-    work = partial(save_signatures, ngram) if of == "ngrams" else save_fingerprints
     keys = [[of, shard.text_digest] for shard in corpus.shards]
-    parts = job.map(save_lines if of == "lines" else work, corpus.shards, corpus.shard_bytes, keys)
+    parts = job.map(_hasher(of, ngram), corpus.shards, corpus.shard_bytes, keys)
     return [Hashed(folder, items) for items, folder in parts]
+
+
+def _hasher(of: Items, ngram: int) -> Callable[[Shard, Path], int]:
+    """Import only the kernels that are needed, since each module of them takes milliseconds."""
+    if of == "ngrams":
+        from corpus_pipeline.curation.near_duplicates import save_signatures
+
+        return partial(save_signatures, ngram)
+    if of == "lines":
+        from corpus_pipeline.curation.repeated_lines import save_lines
+
+        return save_lines
+    from corpus_pipeline.curation.exact_duplicates import save_fingerprints
+
+    return save_fingerprints
 
 
 def shared_hashes(job: Job, reference: str, of: Items, ngram: int = 0) -> list[Hashed]:
@@ -57,7 +69,7 @@ class Hashes(Stage):
     """Hash each shard's documents, their n-grams or their lines."""
 
     output_type = HashesOutput
-    output_revision = 4
+    output_revision = 5
     random = False
 
     kind: Literal["hashes"] = "hashes"
