@@ -128,14 +128,14 @@ class Standing:
 
 
 class Comparison:
-    """The scores of one evaluation, or of all token counts, for which `stage` is None."""
+    """The scores of one evaluation, or of the token counts that were made in the same `way`."""
 
     def __init__(
-        self, summary: Summary, stage: StageSummary | None, scores: Iterable[Score]
+        self, summary: Summary, stage: StageSummary | None, scores: Iterable[Score], way: str = ""
     ) -> None:
-        self.stage = stage
-        self.name = stage.name if stage else "counts"
-        self.title = f"Comparison: {stage.name}" if stage else "Counts"
+        self.stage = stage  # None for counts
+        self.name = stage.name if stage else f"counts{way}"
+        self.title = f"Comparison: {stage.name}" if stage else f"Counts{way}"
         self.scores = {(score.tokenizer, score.corpus): score for score in scores}
         tokenizers = list(dict.fromkeys(tokenizer for tokenizer, _ in self.scores))
         by_corpus: dict[str, list[Score]] = {corpus: [] for _, corpus in self.scores}
@@ -185,8 +185,20 @@ class Comparison:
 
 def comparisons(summary: Summary) -> list[Comparison]:
     found = [Comparison(summary, stage, _evaluated(stage)) for stage in summary.offering("pairs")]
-    counts = [_counted(summary, stage) for stage in summary.returning("counts").values()]
-    return [*found, Comparison(summary, None, counts)] if counts else found
+    counts: dict[str, list[Score]] = {}
+    for stage in summary.returning("counts").values():
+        counts.setdefault(_way_of_counting(stage), []).append(_counted(summary, stage))
+    return [*found, *(Comparison(summary, None, counts[way], way) for way in sorted(counts))]
+
+
+def _way_of_counting(stage: StageSummary) -> str:
+    """Name the settings that change a count, so that no tokenizer is charged with their effect."""
+    options = {
+        "added": stage.settings.get("add_special_tokens"),
+        "matched": stage.settings.get("special_tokens_in_text") == "match",
+    }
+    used = [option for option, is_set in options.items() if is_set]
+    return f" with special tokens {' and '.join(used)}" if used else ""
 
 
 def _counted(summary: Summary, stage: StageSummary) -> Score:

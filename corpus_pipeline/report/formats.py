@@ -83,7 +83,11 @@ def show_excess(excess: float | None) -> str:
     """Format extra tokens as `+4.2%`, or as `5.2×` from twice as many on."""
     if not excess:
         return ""
-    return f"{excess + 1:.1f}×" if excess >= 1 else f"{excess:+.1%}".replace("-", "−")
+    if excess >= 1:
+        return f"{excess + 1:.1f}×"
+    if abs(excess) < 0.001:
+        return "<0.1% more" if excess > 0 else "<0.1% fewer"
+    return f"{excess:+.1%}".replace("-", "−")
 
 
 def show_share(share: float | None) -> str:

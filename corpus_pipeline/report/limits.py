@@ -5,7 +5,8 @@ for the same metric of the others, unless they have a check of their own. Otherw
 that is recommended in its place could be further beyond that limit.
 
 This holds across the run, whichever tokenizers are compared. The exception is the tokenizer whose
-metric the limit is a multiple of.
+metric the limit is a multiple of. A check that fails for want of a figure, as a misspelt one does,
+says nothing about any tokenizer.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -44,7 +45,7 @@ def breaches(summary: Summary, tokenizers: Collection[str]) -> dict[str, list[Br
     checks = [
         (check, *subject)
         for check in summary.checks
-        if (subject := _subject(summary, known, check["metric"]))
+        if _is_answered(check) and (subject := _subject(summary, known, check["metric"]))
     ]
     for check, name, _ in checks:
         if name in found and not check["passed"]:
@@ -83,6 +84,13 @@ def _encoding_stage(summary: Summary, name: str) -> StageSummary | None:
     return (
         stage if stage.input("tokenizer") else _encoding_stage(summary, stage.input("input") or "")
     )
+
+
+def _is_answered(check: Mapping[str, Any]) -> bool:
+    """Whether it passed, or failed because its value is beyond a limit."""
+    value, sides = check["value"], [side for side in _SIDES if check[side] is not None]
+    is_beyond = value is not None and any(_is_beyond(value, side, check[side]) for side in sides)
+    return check["passed"] or is_beyond
 
 
 def _is_beyond(value: float, side: str, limit: float) -> bool:

@@ -11,6 +11,12 @@ from corpus_pipeline.units import listed, show_bytes
 # A stage, and the parts (such as `split.train`) that its text then passed through.
 _Route = tuple[str, frozenset[str]]
 
+_RECIPES = {
+    "none": "no pattern",
+    "regex": "a custom pattern",
+    "sentencepiece": "the SentencePiece style",
+}
+
 
 def describe(summary: Summary, name: str) -> str:
     """Say how a tokenizer was made, to follow "The tokenizer was"."""
@@ -61,7 +67,7 @@ def _training_size(summary: Summary, stage: StageSummary) -> str:
 
 def _recipe(stage: StageSummary) -> str:
     name = stage.profile["curve"]["pattern"]
-    pattern = {"none": "no pattern", "regex": "a custom pattern"}.get(name, f"the {name} pattern")
+    pattern = _RECIPES.get(name, f"the {name} pattern")
     if scripts := stage.settings.get("scripts"):
         pattern = f"the base's pattern, adapted to {listed(scripts)}"
     extras = ["superwords"] * ("superwords" in stage.metrics)

@@ -48,8 +48,8 @@ def evaluation(tokens, sizes=None, profiles=None, baseline=(), **extra):
 
 
 def failed(metric):
-    unknown = dict.fromkeys(["value", "min", "max"])
-    return {"metric": metric, "passed": False, "message": f"{metric} is too high", **unknown}
+    figures = {"value": 2e6, "min": None, "max": 1e6, "relative_to": {}}
+    return {"metric": metric, "passed": False, "message": f"{metric} is too high", **figures}
 
 
 def checked(checks, stages):

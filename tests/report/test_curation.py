@@ -49,6 +49,13 @@ def test_only_the_page_quotes_what_was_found(run_stages, load_documents):
         assert not [word for word in ("story5", "banner", "question") if word in text]
 
 
+def test_a_document_without_letters_may_have_had_other_lines(run_stages, load_documents):
+    trimmed = {"kind": "remove_repeated_lines", "input": "web", "min_documents": 2}
+    web = load_documents(["menu\n123", "menu\nsome words"])
+    run = run_stages({"web": web, "trimmed": trimmed, "report": {"kind": "report"}})
+    assert "from 1 document, and dropped 1 that had no letter left." in read(run, "report.md")
+
+
 def test_excerpts_begin_near_what_both_texts_have():
     one, other = side_by_side(
         "preamble " * 99 + "यह एक बहुत छोटी कहानी है कुल", "यह एक बहुत छोटी कहानी है कल"

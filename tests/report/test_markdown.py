@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from corpus_pipeline.report.formats import show_share
+from corpus_pipeline.report.formats import show_excess, show_share
 from corpus_pipeline.report.markdown import escape, prose, render_markdown
 from corpus_pipeline.terminal import visible
 from tests.report.made_up import evaluation, failed, stage, summary
@@ -48,3 +48,4 @@ def test_the_answer_and_failed_checks_come_first():
 def test_a_share_reads_as_none_or_all_only_when_it_is():
     shown = [show_share(share) for share in (0, 1e-9, 0.5, 1 - 1e-9, 1, None)]
     assert shown == ["0%", "<0.1%", "50.0%", ">99.9%", "100%", "n/a"]
+    assert list(map(show_excess, (1e-5, -1e-5, -0.25))) == ["<0.1% more", "<0.1% fewer", "−25.0%"]

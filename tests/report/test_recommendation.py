@@ -74,8 +74,26 @@ def test_counts_of_different_corpora_are_not_ranked():
     )
     [said] = opening(run, comparisons(run))
     assert said.sentences[0].startswith(
-        "None is recommended, because no corpus was counted with every one of `a` and `b`."
+        "None is recommended, because no corpus was counted alike with every one of `a` and `b`."
     )
+
+
+@pytest.mark.parametrize(
+    "setting", [{"add_special_tokens": True}, {"special_tokens_in_text": "match"}]
+)
+def test_only_counts_that_were_made_alike_are_ranked(setting):
+    def count(name, tokenizer, tokens, settings=None):
+        metrics = {"tokens": tokens, "bytes_per_token": 2}
+        return stage(name, "count", metrics, settings=settings, tokenizer=tokenizer, input="x")
+
+    stages = [stage("a", "load_tokenizer"), stage("b", "load_tokenizer")]
+    stages += [count("plain-b", "b", 6), count("special-a", "a", 9, setting)]
+    run = summary(*stages)
+    assert opening(run, comparisons(run))[-1].sentences[0].startswith("None is recommended")
+    run = summary(count("plain-a", "a", 5), *stages)
+    plain, special = opening(run, comparisons(run))
+    assert (plain.heading, special.heading) == ("Use a", "a")
+    assert special.comparison.title.startswith("Counts with special tokens ")
 
 
 def test_training_text_is_traced_through_splits_and_samples():
@@ -89,7 +107,17 @@ def test_training_text_is_traced_through_splits_and_samples():
     corpora = ["text", "other", "parts.train", "parts.holdout", "some"]
     seen = [name for name in corpora if trained_on(summary(*stages), "bpe", name)]
     assert seen == ["text", "parts.train", "some"]
-    assert "`bpe` overlaps `text`" in answer(*stages, evaluation({"bpe": {"text": 9}})).cautions[0]
+    [caution] = answer(*stages, evaluation({"bpe": {"text": 9}})).cautions
+    assert "`bpe` comes from the same files as `text`" in caution
+
+
+def test_two_filters_of_one_corpus_are_not_said_to_overlap():
+    filters = [stage(name, "filter", input="raw") for name in ("seen", "unseen")]
+    stages = [stage("raw", "load"), *filters, training("bpe", {256: 9}, input="seen")]
+    assert answer(*stages, evaluation({"bpe": {"unseen": 9}})).cautions == [
+        "The training text of `bpe` comes from the same files as `unseen`, with no `split` between "
+        "them. Any overlap flatters the figures, so measure on held-out text."
+    ]
 
 
 def test_a_sweep_features_its_leaders_and_its_last():
@@ -107,6 +135,13 @@ def test_a_trained_pick_is_set_against_the_best_existing_tokenizer():
     tokens = {"new": {"x": 100}, "next": {"x": 150}, "old": {"x": 200}, "older": {"x": 400}}
     found = answer(*stages, evaluation(tokens))
     assert "50.0% fewer tokens than `old`, the best existing" in found.reasons[1]
+
+
+def test_a_configured_tokenizer_is_still_an_existing_one():
+    stages = [stage(name, "load_tokenizer") for name in ("old", "older")]
+    stages.append(stage("ready", "configure_tokenizer", input="old"))
+    tokens = {"new": {"x": 100}, "next": {"x": 150}, "ready": {"x": 200}, "older": {"x": 400}}
+    assert "than `ready`, the best existing" in answer(*stages, evaluation(tokens)).reasons[1]
 
 
 def test_dropped_text_counts_like_unknown_tokens():
@@ -150,6 +185,22 @@ def test_a_limit_that_is_a_multiple_of_a_tokenizers_own_metric_is_each_ones_own(
     stages = [evaluation(tokens), stage("x", "load", {"bytes": 100})]
     check = Check("scores.a.hin.tokens", {"max": Bound(1.05, multiple_of)})
     assert answer(*stages, checks=checked([check], stages)).heading == heading
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        Check("scores.large.x.tokenz", {"max": Bound(5)}),
+        Check("scores.large.x.premium", {"max": Bound(5)}),
+        Check("scores.large.x.tokens", {"max": Bound(1, "scores.small.x.premium")}),
+    ],
+)
+def test_a_check_that_fails_for_want_of_a_figure_rules_out_no_tokenizer(check):
+    scores = evaluation({"small": {"x": 200}, "large": {"x": 100}})
+    scores.metrics.update({"small.x.premium": None, "large.x.premium": None})
+    [result] = checked([check], [scores])
+    assert not result["passed"]
+    assert answer(scores, checks=[result]).heading == "Use large"
 
 
 def test_a_limit_on_one_count_holds_for_the_other_counts_of_that_corpus():
@@ -223,7 +274,7 @@ def test_measuring_on_the_text_that_was_balanced_on_gets_a_caution():
     seen = [name for name in corpora if balanced_on(summary(*stages), "bpe", name)]
     assert seen == ["news", "halves.train"]
     [caution] = answer(*stages, evaluation({"bpe": {"news": 9}})).cautions
-    assert caution.startswith("The `balance_on` text of `bpe` overlaps `news`")
+    assert caution.startswith("The `balance_on` text of `bpe` comes from the same files as `news`")
 
 
 def test_one_file_loaded_twice_is_the_same_text():

@@ -124,3 +124,10 @@ def test_an_inferred_mixture_shows_its_intervals_largest_first():
     assert "80.0% `eng` and 20.0% `parts.train`, give or take 5.0 percentage points." in lines[4]
     at = lines.index("| eng | 80.0% | 75.0% to 85.0% |")
     assert lines[at + 1] == "| parts.train | 20.0% | 15.0% to 25.0% |"
+    assert not any("extended" in line for line in lines)
+
+    metrics["extended_after_merge"] = 1744
+    lines = rows(stage("guess", "infer_mixture", metrics, profile=profile, tokenizer="gpt2"))
+    assert "the first training text of the tokenizer `gpt2` is about 80.0%" in lines[4]
+    assert "extended after merge 1,744" in lines[4]
+    assert lines[at - 2].startswith("**Caution:** The vocabulary seems to have been extended")

@@ -84,10 +84,14 @@ class SeenText(Caution):
     in_balancing: bool
 
     def sentence(self) -> str:
-        overlap = f"text of {named(self.tokenizers)} overlaps {named(self.corpora)}, which flatters"
+        """The graph shows a common source. Filters may still have kept the two apart."""
+        shared = (
+            f"text of {named(self.tokenizers)} comes from the same files as {named(self.corpora)}, "
+            "with no `split` between them. Any overlap flatters"
+        )
         if self.in_balancing:
-            return f"The `balance_on` {overlap} the evenness. Measure on other lines."
-        return f"The training {overlap} the figures. Measure on the holdout of a split."
+            return f"The `balance_on` {shared} the evenness, so measure on other lines."
+        return f"The training {shared} the figures, so measure on held-out text."
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,8 @@ def _against_loaded(
     summary: Summary, pick: Standing, rivals: Sequence[Standing]
 ) -> Iterator[Finding]:
     """Say what a new tokenizer gains over existing ones, unless the runner-up is one."""
-    loaded = [name for name, stage in summary.returning("tokenizer").items() if not stage.inputs]
+    made_by = {name: unconfigured(summary, name) for name in summary.returning("tokenizer")}
+    loaded = [name for name, stage in made_by.items() if stage and not stage.inputs]
     best = next((rival for rival in rivals if rival.tokenizer in loaded), None)
     if best and best is not rivals[0] and pick.tokenizer not in loaded:
         ratio = pick.cost / best.cost

@@ -130,17 +130,36 @@ def missing_source(stage: StageSummary) -> MissingSource | None:
 
 
 @dataclass(frozen=True)
+class Extension(Finding):
+    merge: float
+
+    def sentence(self) -> str:
+        return (
+            f"The vocabulary seems to have been extended after merge {self.merge:,.0f}, and the "
+            "shares leave the extension's text out."
+        )
+
+
+def extension(stage: StageSummary) -> Extension | None:
+    merge = stage.metrics.get("extended_after_merge")
+    return Extension(merge) if merge else None
+
+
+@dataclass(frozen=True)
 class Mixture(Inferred):
     stage: str
     tokenizer: str
     shares: Mapping[str, float]  # the largest first
     margin: float  # the furthest that an interval reaches from its share; 0 if there are none
+    extension: Extension | None
 
     def sentence(self) -> str:
         shares = listed((f"{show_share(n)} `{name}`" for name, n in self.shares.items()), 4)
         margin = f", give or take {100 * self.margin:.1f} percentage points" if self.margin else ""
-        text = f"the training text of the tokenizer `{self.tokenizer}`"
-        return f"Among the candidates of `{self.stage}`, {text} is about {shares}{margin}."
+        which = "first training" if self.extension else "training"
+        text = f"the {which} text of the tokenizer `{self.tokenizer}`"
+        claim = f"Among the candidates of `{self.stage}`, {text} is about {shares}{margin}."
+        return f"{claim} {self.extension.sentence()}" if self.extension else claim
 
 
 def mixtures(summary: Summary) -> Iterator[Inferred]:
@@ -156,7 +175,7 @@ def _mixture(stage: StageSummary) -> Mixture:
     ends = ((name, groups[name][key]) for name in names for key in ("share_low", "share_high"))
     margin = max((abs(end - shares[name]) for name, end in ends if end is not None), default=0)
     shown = {name: shares[name] for name in names}
-    return Mixture(stage.name, stage.input("tokenizer") or "", shown, margin)
+    return Mixture(stage.name, stage.input("tokenizer") or "", shown, margin, extension(stage))
 
 
 @dataclass(frozen=True)
@@ -225,15 +244,15 @@ class Unranked(Result):
 
     def sentence(self) -> str:
         return (
-            "None is recommended, because no corpus was counted with every one of "
-            f"{named(self.tokenizers)}. Give each a `count` stage with the same corpus as its "
-            "`input`, or compare them in an `evaluate` stage."
+            "None is recommended, because no corpus was counted alike with every one of "
+            f"{named(self.tokenizers)}. Give each a `count` stage with the same `input` and "
+            "settings, or compare them in an `evaluate` stage."
         )
 
 
 def unranked(summary: Summary, found: Sequence[Comparison]) -> Iterator[Unranked]:
     """Explain why there is no recommendation, if several tokenizers were only counted."""
-    if any(comparison.stage or comparison.standings for comparison in found):
+    if any(comparison.stage or comparison.standings[1:] for comparison in found):
         return
     counted_with = {name for comparison in found for name in comparison.ranking}
     names = [name for name in summary.returning("tokenizer") if name in counted_with]

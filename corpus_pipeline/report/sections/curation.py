@@ -59,7 +59,7 @@ def _lines(stage: StageSummary) -> Table:
         f"The stage `{stage.name}` found {counted(metrics['repeated_lines'], 'repeated line')}. "
         f"It removed {show_bytes(metrics['removed_bytes'])} from "
         f"{counted(metrics['changed_documents'], 'document')}, and dropped "
-        f"{metrics['dropped']:,} that had no other line. "
+        f"{metrics['dropped']:,} that had no letter left. "
         "Its `repeated_lines.json` has the commonest."
     )
     title = f"Commonest lines removed by `{stage.name}`"

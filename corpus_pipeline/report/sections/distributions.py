@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from corpus_pipeline.report.blocks import Bar, Cell, Section, Table
-from corpus_pipeline.report.findings.results import missing_source
+from corpus_pipeline.report.findings.results import extension, missing_source
 from corpus_pipeline.report.formats import show_share
 from corpus_pipeline.report.summary import StageSummary, Summary
 from corpus_pipeline.units import show_number
@@ -28,14 +28,14 @@ def _mixture(stage: StageSummary) -> Table:
         ends = None if low is None or high is None else (low, high)
         interval = " to ".join(map(show_share, ends)) if ends else "n/a"
         rows.append([name, show_share(share), interval, Cell(bar=Bar(share or 0, 1, ends))])
-    missing = missing_source(stage)
+    cautions = filter(None, [missing_source(stage), extension(stage)])
     return Table(
         f"The training text of `{stage.input('tokenizer')}`, as inferred by `{stage.name}`",
         ["Candidate", "Share of bytes", "95% interval", ""],
         rows,
         "These are shares of the tokenizer's training text, not of a model's, and only among the "
         "candidates given: a source that is missing is credited to the others.",
-        caution=missing.sentence() if missing else "",
+        caution=" ".join(caution.sentence() for caution in cautions),
     )
 
 

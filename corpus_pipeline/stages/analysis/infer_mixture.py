@@ -33,9 +33,10 @@ class InferMixture(Stage):
     """
 
     output_type = Output
-    output_revision = 2
+    output_revision = 3
     prints_names = True
-    metric_globs = "*.share *.share_low *.share_high explained_merges fitted_merges"
+    metric_globs = """*.share *.share_low *.share_high explained_merges fitted_merges
+        extended_after_merge"""
     headline = ("*.share", "explained_merges")
     reported_files = ("unexplained_merges.json",)
 
@@ -94,9 +95,8 @@ class InferMixture(Stage):
                 f"{name}.share_low": low,
                 f"{name}.share_high": high,
             }
-        return Output(
-            metrics | {"explained_merges": found.explained, "fitted_merges": found.fitted_merges}
-        )
+        metrics |= {"explained_merges": found.explained, "fitted_merges": found.fitted_merges}
+        return Output(metrics | {"extended_after_merge": found.extended_at})
 
 
 def _warnings(found: Inference) -> Iterator[str]:

@@ -33,7 +33,7 @@ class Report(Stage):
 
     output_type = FilesOutput
     random = False
-    output_revision = 13
+    output_revision = 14
     prints_names = True
     after_checks = True
     metric_globs = "stages"

@@ -95,7 +95,7 @@ def test_merges_that_were_added_by_hand_change_little(infer, bpe, tmp_path, posi
     replace(bpe, tokens=[*bpe.tokens, *map(b"".join, new)], merges=merges).write(tmp_path)
     metrics, warnings, _ = infer({"bpe": {"kind": "load_tokenizer", "path": str(tmp_path)}})
     assert metrics["hindi.share"] == pytest.approx(0.7, abs=0.005)
-    assert "extended" not in warnings
+    assert "extended" not in warnings and metrics["extended_after_merge"] is None
 
 
 def test_an_extension_is_found_and_left_out(infer):
@@ -103,6 +103,7 @@ def test_an_extension_is_found_and_left_out(infer):
     metrics, warnings, _ = infer(trained_on(english=3, code=1) | {"more": more}, tokenizer="more")
     assert metrics["english.share"] == pytest.approx(0.75, abs=0.01)
     assert "extended after merge 644." in warnings and "missing" not in warnings
+    assert metrics["extended_after_merge"] == 644
 
 
 def test_few_documents_give_shares_without_intervals(infer):
