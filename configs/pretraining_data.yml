@@ -3,8 +3,11 @@
 # clean, remove boilerplate, deduplicate, decontaminate, split, and only then mix to a budget and
 # write Megatron and Parquet files. See docs/pretraining-data.md.
 vars:
-  records: builtin:records
+  records: builtin:records  # with the fields id and language
+  library: [builtin:hindi, builtin:english]  # a second source, whose copy of a text is preferred
+  exams: builtin:english/science-a-pond-in-winter.txt  # part of the library, so it has leaked
   tokens: 20k
+  vocab_size: 900  # fits the sample; a real corpus supports 32000 or more
 
 stages:
   records:
@@ -23,11 +26,11 @@ stages:
     dedup: true
   library:
     kind: load
-    path: [builtin:hindi, builtin:english]
+    path: ${library}
     document_per: paragraph
   exams:
     kind: load
-    path: builtin:english/science-a-pond-in-winter.txt  # part of the library, so it has leaked
+    path: ${exams}
     document_per: paragraph
 
   trimmed:
@@ -60,7 +63,7 @@ stages:
   bpe:
     kind: train_bpe
     input: everything
-    vocab_size: 900  # all that this sample can support
+    vocab_size: ${vocab_size}
     special_tokens: ["<|endoftext|>"]
 
   train:

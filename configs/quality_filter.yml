@@ -4,6 +4,7 @@
 vars:
   text: [builtin:hindi, builtin:english, builtin:code]
   min_words: 15
+  vocab_size: 1000  # fits the sample; a real corpus supports 32000 or more
 
 stages:
   raw:
@@ -43,7 +44,7 @@ stages:
   bpe:
     kind: train_bpe
     input: parts.train
-    vocab_size: 1000
+    vocab_size: ${vocab_size}
     special_tokens: ["<|endoftext|>"]
   dataset:
     for_each:
