@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -22,7 +23,7 @@ from corpus_pipeline.stages.corpus.where import (
     passes,
 )
 from corpus_pipeline.stages.fields import NestedLocation, Text
-from corpus_pipeline.stages.outputs import CorpusOutput
+from corpus_pipeline.stages.outputs import CorpusOutput, Metrics
 from corpus_pipeline.units import listed
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from corpus_pipeline.corpus.shards import Corpus, Shard
     from corpus_pipeline.corpus.value_files import ValueFile
 
+_SEEN = "seen."  # starts the counts that serve only for warnings, and are not metrics
+
 
 class Filter(ShardStage):
     """Keep the documents whose fields pass every test and whose text does not match a regex.
@@ -44,7 +47,7 @@ class Filter(ShardStage):
     """
 
     random = False
-    output_revision = 4
+    output_revision = 5
     metric_globs = f"""{SIZE_METRICS} dropped.where.* dropped.drop_regex failed.where.*
         failed_only.where.*"""
 
@@ -91,23 +94,24 @@ class Filter(ShardStage):
         for name in (self.where or ()) if corpus.documents else ():  # else it has no fields
             require_field("where", name, corpus)
             _check_every_file_has(name, corpus)
-        return super().process(job, corpus)
+        output = super().process(job, corpus)
+        if corpus.documents:
+            self._warn_of_idle_tests(job, output.metrics)
+        metrics = {key: value for key, value in output.metrics.items() if not key.startswith(_SEEN)}
+        return replace(output, metrics=metrics)
 
-    def review(self, job: Job, corpus: Corpus, output: CorpusOutput) -> None:
-        def nulls(name: str) -> int:
-            schema = corpus.field_schema([name])
-            return sum(shard.fields(schema)[0].null_count for shard in corpus.shards)
-
-        super().review(job, corpus, output)
+    def _warn_of_idle_tests(self, job: Job, counts: Metrics) -> None:
+        """A misspelt value would filter in silence."""
         for name, test in (self.where or {}).items():
-            if absent := _absent_labels(corpus, name, listed_values(test)):
+            values = enumerate(listed_values(test))
+            if absent := [v for n, v in values if counts.get(f"{_SEEN}{n}.{name}") == 0]:
                 job.warn(
                     f"no document has {listed(list(map(repr, absent)))} in the field {name!r}. "
                     "Values are compared whole and with their case, so check the spelling."
                 )
         for name, one in self._conditions():
             is_blocklist = isinstance(one.opposite, Conditions) and one.opposite.in_file
-            if is_blocklist and output.metrics.get(f"failed.where.{name}") == nulls(name):
+            if is_blocklist and counts[f"failed.where.{name}"] == counts[f"{_SEEN}null.{name}"]:
                 job.warn(
                     f"no value of the field {name!r} is in its in_file. Values are compared whole "
                     "and with their case, so a list of domains matches no URL."
@@ -128,6 +132,10 @@ class Filter(ShardStage):
             for reason, fails in drop.items():
                 counts[f"failed.{reason}"] = int(np.count_nonzero(fails))
                 counts[f"failed_only.{reason}"] = int(np.count_nonzero(fails & fails_one))
+            for name, test in self.where.items():
+                counts[f"{_SEEN}null.{name}"] = fields[name].null_count
+                for number, is_found in enumerate(_find_labels(fields[name], listed_values(test))):
+                    counts[f"{_SEEN}{number}.{name}"] = int(is_found)
         if self.drop_regex:
             left = np.flatnonzero(
                 ~np.any([np.zeros(shard.documents, bool), *drop.values()], axis=0)
@@ -163,23 +171,17 @@ class Filter(ShardStage):
         return shared_file(path, self._run_id)
 
 
-def _absent_labels(corpus: Corpus, name: str, values: list[str]) -> list[str]:
-    """Return the values that a text field never has. A misspelt one would filter in silence."""
+def _find_labels(column: pa.ChunkedArray, values: list[str]) -> list[bool]:
+    """Return whether the column has each value, or nothing unless they are compared as text."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
     from corpus_pipeline.corpus.conditions import are_days
 
-    if not values or not corpus.documents or are_days(values):
+    if not values or column.type != pa.string() or are_days(values):
         return []
-    if (schema := corpus.field_schema([name])).types != [pa.string()]:
-        return []
-    for shard in corpus.shards:
-        column = shard.fields(schema)[0]
-        found = set(column.filter(pc.is_in(column, pa.array(values))).unique().to_pylist())
-        if not (values := [value for value in values if value not in found]):
-            break
-    return values
+    found = set(column.filter(pc.is_in(column, pa.array(values))).unique().to_pylist())
+    return [value in found for value in values]
 
 
 def _check_every_file_has(name: str, corpus: Corpus) -> None:

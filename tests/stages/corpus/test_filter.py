@@ -253,6 +253,19 @@ def test_a_listed_value_that_no_document_has_is_warned_of(run_filter, test, abse
     assert [warning.split("'")[1] for warning in warnings] == absent
 
 
+def test_a_value_in_any_one_shard_is_not_warned_of(run_stages, tmp_path):
+    stages = {}
+    for lang in ("hi", "mr"):
+        (tmp_path / f"{lang}.jsonl").write_text(json.dumps({"text": lang, "lang": lang}))
+        stages[lang] = {"kind": "load", "path": f"{lang}.jsonl", "keep_fields": ["lang"]}
+    stages["all"] = {"kind": "mix", "weights": {"hi": 1, "mr": 1}}
+    stages["out"] = {"kind": "filter", "input": "all", "where": {"lang": ["hi", "mr", "ta"]}}
+    run = run_stages(stages)
+    (warning,) = run.manifest["stages"]["out"]["warnings"]
+    assert warning.startswith("no document has 'ta' in")
+    assert not any(metric.startswith("seen") for metric in run.metrics["out"])
+
+
 def test_each_test_counts_what_fails_it_and_what_fails_only_it(run_filter):
     metrics = run_filter(where={"nsfw": False, "score": {"min": 1}}).metrics["out"]
     counts = [metrics[f"{key}.where.score"] for key in ("failed", "failed_only", "dropped")]
