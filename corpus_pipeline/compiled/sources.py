@@ -5,19 +5,15 @@ from other files. Those can come from any module of this package that the file i
 or through another one.
 """
 
-import ast
 import hashlib
 import os
 import re
-from collections.abc import Iterator
 from functools import cache
-from importlib.util import resolve_name
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-# A source up to the first definition after its last import. Parsing all of it would add 30 ms to
-# every start.
-_HEAD = re.compile(rb"(?:.*\bimport\b)?.*?(?=\n(?:def |class |@)|\Z)", re.DOTALL)
+# Parsing the sources would add 15 ms to every start. A test holds this against the parser.
+_IMPORT = re.compile(r"\nfrom (corpus_pipeline[\w.]*) import (\([^)]*\)|.*)")
 
 
 @cache
@@ -53,25 +49,12 @@ def _file_of(module: str) -> Path | None:
 
 @cache
 def _imported_names(path: Path) -> list[str]:
-    """Every name that might be a module: `from a import b` lists both `a` and `a.b`."""
-    package = ".".join(path.parent.relative_to(_PACKAGE.parent).parts)
-    names, source = [], path.read_bytes()
-    try:
-        tree = ast.parse(next(_HEAD.finditer(source))[0])
-    except SyntaxError:  # the head ends inside a string, or after a decorator
-        tree = ast.parse(source)
-    for node in _global_statements(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            parent = resolve_name("." * node.level + (node.module or ""), package)
-            names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-    return names
+    """Every name that might be a module: `from a import b` lists both `a` and `a.b`.
 
-
-def _global_statements(parent: ast.AST) -> Iterator[ast.AST]:
-    """Functions are skipped: a kernel cannot import, and sees only its module's globals."""
-    for node in ast.iter_child_nodes(parent):
-        if not isinstance(node, ast.FunctionDef | ast.expr):
-            yield node
-            yield from _global_statements(node)
+    Indented imports are skipped: a kernel cannot import, and sees only its module's globals.
+    """
+    return [
+        name
+        for parent, members in _IMPORT.findall(path.read_text("utf-8"))
+        for name in (parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members)))
+    ]

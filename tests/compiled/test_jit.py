@@ -1,3 +1,4 @@
+import ast
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from corpus_pipeline.compiled import sources
 from corpus_pipeline.compiled.jit import kernel
 from tests.support import ROOT
 
@@ -21,10 +23,7 @@ def advance(number):
 """
 IMPORTS = [
     "from corpus_pipeline.compiled.helper import step",
-    "from .helper import step",
     "from corpus_pipeline.compiled import (\n    helper,\n)\nstep = helper.step",
-    "if True:\n    import corpus_pipeline.compiled.helper as helper\nstep = helper.step",
-    "TEXT = '''\ndef f'''\ndef g():\n    pass\nfrom .helper import step",
 ]
 HELPER = """
 from corpus_pipeline.compiled.jit import inline
@@ -117,6 +116,25 @@ def test_the_digest_follows_every_form_of_import(package, tmp_path, line):
     before = output(package, tmp_path, program)
     (package / "helper.py").write_text(HELPER.format(2))
     assert output(package, tmp_path, program) != before
+
+
+def modules_imported_at_the_top(parent):
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "the digest of a kernel's sources follows no relative import"
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            yield from modules_imported_at_the_top(ast.Module(node.orelse, []))
+        elif not isinstance(node, ast.FunctionDef | ast.expr):
+            yield from modules_imported_at_the_top(node)
+
+
+def test_the_digest_follows_every_import_that_the_parser_finds():
+    for path in (ROOT / "corpus_pipeline").rglob("*.py"):
+        parsed = modules_imported_at_the_top(ast.parse(path.read_bytes()))
+        assert set(filter(sources._file_of, parsed)) <= set(sources._imported_names(path)), path
 
 
 def test_kernels_run_where_nothing_can_be_written(package):

@@ -44,7 +44,7 @@ IDS, HEADER, ENTRY_CELLS = 8, 15, 16  # within an entry
 INLINE_IDS = 7  # it is also the mask of their number in the header
 KEY_BYTES = 32
 
-MIN_ENTRIES, MAX_ENTRIES = 1 << 14, 1 << 20  # a table is full when half of them are in use
+MIN_ENTRIES, MAX_ENTRIES = 1 << 16, 1 << 20  # a table is full when half of them are in use
 # A full table already has the common words, unless the text changes. So at the largest size it is
 # kept until it has been offered so many times the words that it holds.
 _PATIENCE = 6
@@ -102,12 +102,16 @@ class KnownWords:
     """Holds the current table. The words that it starts with are never forgotten."""
 
     def __init__(self, words: Words, found: Cells, vocabulary: int) -> None:
-        """Text has several times as many distinct words as a `vocabulary` for it has tokens."""
+        """The first table is small, since clearing a large one is a tenth of a short run.
+
+        The second is for a long text, which has several times as many distinct words as a
+        `vocabulary` for it has tokens.
+        """
         most = MAX_ENTRIES if vocabulary > MAX_ENTRIES // 8 else MAX_ENTRIES // 2
-        likely = min(16 << vocabulary.bit_length(), most)
+        self._second_size = min(16 << vocabulary.bit_length(), most)
         self._first_words = len(words.starts)
         self._first_cells = 3 * self._first_words + len(found) + len(words.text) // 4
-        self._start(max(MIN_ENTRIES, likely, 4 << self._first_words.bit_length()), words, found)
+        self._start(max(MIN_ENTRIES, 4 << self._first_words.bit_length()), words, found)
 
     def table(self) -> Table:
         """Return the table to use. An earlier one stays valid while it is in use."""
@@ -134,7 +138,7 @@ class KnownWords:
             rows = rows[: max(self._first_words, early)]
         starts = 4 * (rows + 2 + old.pool[rows + 1])
         words = Words(old.pool.view(np.uint8), starts, starts + old.pool[rows], rows + 1)
-        self._start(max(min(4 * entries, MAX_ENTRIES), entries), words, old.pool)
+        self._start(max(min(4 * entries, MAX_ENTRIES), entries, self._second_size), words, old.pool)
 
 
 @inline
