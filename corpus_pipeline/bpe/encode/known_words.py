@@ -4,8 +4,9 @@ An entry is one cache line, so the usual word takes a single memory access:
 
     the first 32 bytes, padded with 0xFF | up to 7 ids | header
 
-The header holds the word's row in the pool, above the number of ids in the entry. That number is 0
-if the word or its ids do not fit. The pool has a record for every word, oldest first:
+The header holds the word's row in the pool, above four bits for its length: the number of ids in
+the entry, TOO_MANY_IDS if they do not fit, or 0 if the word does not. The pool has a record for
+every word, oldest first:
 
     size in bytes | number of ids | the ids ... | the bytes ...
 
@@ -41,7 +42,8 @@ from corpus_pipeline.threads import Once
 Cells = NDArray[np.uint32]
 
 IDS, HEADER, ENTRY_CELLS = 8, 15, 16  # within an entry
-INLINE_IDS = 7  # it is also the mask of their number in the header
+_INLINE_IDS, TOO_MANY_IDS = 7, 8
+LENGTH_BITS, LENGTH_MASK = 4, 15  # of a header
 KEY_BYTES = 32
 
 MIN_ENTRIES, MAX_ENTRIES = 1 << 16, 1 << 20  # a table is full when half of them are in use
@@ -50,7 +52,10 @@ MIN_ENTRIES, MAX_ENTRIES = 1 << 16, 1 << 20  # a table is full when half of them
 _PATIENCE = 6
 _LONGEST_LEARNED = 256  # bytes; a longer word seldom comes again
 _POOL_CELLS_PER_ENTRY = 8
-_CLAIMED, _FIRST_ROW = 1 << 3, 2  # a claimed entry's header names row 1, which no word has
+_CLAIMED, _FIRST_ROW = (
+    1 << LENGTH_BITS,
+    2,
+)  # a claimed entry's header names row 1, which no word has
 _WORDS, _END = 0, 1  # of `Table.used`
 _HUGE_PAGE_BYTES = 2 << 20
 _MIX = 0x2545F4914F6CDD1D
@@ -131,7 +136,7 @@ class KnownWords:
         They are added first again, so most are found at the first probe.
         """
         old = self._current[0]
-        rows = old.entries[HEADER::ENTRY_CELLS] >> 3
+        rows = old.entries[HEADER::ENTRY_CELLS] >> LENGTH_BITS
         rows, entries = np.sort(rows[rows >= _FIRST_ROW]), len(old.entries) // ENTRY_CELLS
         if entries >= MAX_ENTRIES:
             early = min(np.searchsorted(rows, len(old.pool) // 4), entries // 8)
@@ -182,7 +187,10 @@ def search(table: Table, entry: int, key: Cells, text: Bytes, start: int, end: i
         if (
             header != _CLAIMED
             and not differing_bytes(table.entries, entry, key, 0)
-            and (end - start < KEY_BYTES or _holds(table.pool, header >> 3, text, start, end))
+            and (
+                end - start < KEY_BYTES
+                or _holds(table.pool, header >> LENGTH_BITS, text, start, end)
+            )
         ):
             return entry
         entry = entry + ENTRY_CELLS & len(table.entries) - 1
@@ -251,7 +259,7 @@ def _add(
         keep_rolled()
         copy_32_bytes(pool, row + 2 + count + (done >> 2), text, start + done)
     copy_32_bytes(entries, entry, key, 0)
-    copy(entries, entry + IDS, found, link + 1, INLINE_IDS)
-    fits = count <= INLINE_IDS and end - start < KEY_BYTES
-    publish(entries, entry + HEADER, row << 3 | (count if fits else 0))
+    copy(entries, entry + IDS, found, link + 1, _INLINE_IDS)
+    length = min(count, TOO_MANY_IDS) if end - start < KEY_BYTES else 0
+    publish(entries, entry + HEADER, row << LENGTH_BITS | length)
     return row + 2 + count + (end - start + 3 >> 2)

@@ -14,8 +14,10 @@ from corpus_pipeline.bpe.encode.known_words import (
     ENTRY_CELLS,
     HEADER,
     IDS,
-    INLINE_IDS,
     KEY_BYTES,
+    LENGTH_BITS,
+    LENGTH_MASK,
+    TOO_MANY_IDS,
     Cells,
     Table,
     first_entry,
@@ -53,10 +55,10 @@ class Output(NamedTuple):
 
 
 class Places(NamedTuple):
-    """Where each word's ids are. With a length, its link is its entry, which holds so many ids.
+    """Where each word's ids are. Its length is that in its entry's header, or 0 if it is new.
 
-    Otherwise it is a link to new ids or, with the flag _IN_POOL, into the table's pool. With
-    _REPEATS it is the number of an equal new word.
+    With a length, its link is its entry. Otherwise it is a link to new ids or, with the flag
+    _IN_POOL, into the table's pool. With _REPEATS it is the number of an equal new word.
     """
 
     lengths: Bytes
@@ -96,7 +98,7 @@ def look_up(table: Table, text: Bytes, offsets: Cells, places: Places) -> int:
                 put(headers, eight + i, get_published(entries, entry + HEADER))
                 put(differences, eight + i, differing_bytes(entries, entry, keys, 8 * (eight + i)))
         for i in range(count):
-            put(lengths, first + i, get(headers, i) & INLINE_IDS * (get(differences, i) == 0))
+            put(lengths, first + i, get(headers, i) & LENGTH_MASK * (get(differences, i) == 0))
     for first in range(0, words, 64):
         found = bytes_equal(lengths, first, 0)
         found &= -1 if words - first >= 64 else (1 << words - first) - 1
@@ -134,10 +136,10 @@ def _search_further(table: Table, text: Bytes, offsets: Cells, places: Places, m
                     new += 1
                 continue
             header = get(table.entries, entry + HEADER)
-            put(lengths, word, header & INLINE_IDS)
-            if header & INLINE_IDS == 0:
-                prefetch(table.pool, header >> 3)
-                entry = (header >> 3) + 1 | _IN_POOL
+            put(lengths, word, header & LENGTH_MASK)
+            if header & LENGTH_MASK == 0:
+                prefetch(table.pool, header >> LENGTH_BITS)
+                entry = (header >> LENGTH_BITS) + 1 | _IN_POOL
             put(links, word, entry)
     return new
 
@@ -171,8 +173,10 @@ def write_ids(
         last = get(document_ends, document) if document < len(document_ends) else words
         for word in range(first, last):
             length, link = get(places.lengths, word), get(places.links, word)
-            if length == 0:
-                if link & _REPEATS:
+            if not 0 < length < TOO_MANY_IDS:
+                if length:
+                    link = (get(table.entries, link + HEADER) >> LENGTH_BITS) + 1 | _IN_POOL
+                elif link & _REPEATS:
                     link = get(places.links, link & ~_REPEATS)
                 source, link = table.pool if link & _IN_POOL else new_ids, link & ~_IN_POOL
                 length = get(source, link)
