@@ -41,12 +41,14 @@ class Run:
         return f"Run({str(self.path)!r}, passed={self.passed})"
 
 
-def _check_room(out: Path, cache: Path, stages: Collection[str]) -> None:
+def _check_room(out: Path, cache: Cache, stages: Collection[str]) -> None:
     """Raise if the cache is in the way of a run directory, which must start empty."""
-    in_the_way = [out] if cache.exists() else [out / name for name in stages]
-    if any(cache.resolve().is_relative_to(folder.resolve()) for folder in in_the_way):
+    needed = [out] if any(map(Path.exists, cache.folders)) else [out / name for name in stages]
+    if any(
+        used.resolve().is_relative_to(own.resolve()) for used in cache.folders for own in needed
+    ):
         raise ConfigError(
-            f"--cache-dir: {cache} is inside the run directory {out}. Name a folder outside it."
+            f"--cache-dir: {cache.root} is inside the run directory {out}. Name one outside it."
         )
 
 
@@ -62,7 +64,7 @@ def execute(
     runner = Runner(config, cache, executor, force)
     with explained(out or RUNS):
         if out:
-            _check_room(out, cache.root, config.stages)
+            _check_room(out, cache, config.stages)
         folder = create_run_directory(config.name, out)
         write_text(folder / "config.yml", recorded_text(config))
         writer = ManifestWriter(folder, config, digest_named(folder, ["config.yml"])["config.yml"])

@@ -18,11 +18,20 @@ def test_numpy_s_short_write_is_told_as_a_full_disk(tmp_path):
     assert b"PipelineError: the disk is full at" in result.stderr
 
 
-@pytest.mark.parametrize(("cache", "exists"), [("out/corpus", False), ("out/cache", True)])
-def test_a_cache_in_the_way_of_the_run_directory_is_named(tmp_path, cache, exists):
+@pytest.fixture
+def run_with_cache(tmp_path):
     (tmp_path / "a.txt").write_text("a")
-    if exists:
-        (tmp_path / cache).mkdir(parents=True)
-    config = {"stages": {"corpus": {"kind": "load", "path": str(tmp_path / "a.txt")}}}
+    config = {"stages": {"shards": {"kind": "load", "path": str(tmp_path / "a.txt")}}}
+    return lambda name: corpus_pipeline.run(config, out=tmp_path / "out", cache_dir=tmp_path / name)
+
+
+@pytest.mark.parametrize("cache", ["out/shards", "out"])
+def test_a_cache_in_the_way_of_a_stage_s_folder_is_named(run_with_cache, cache):
     with pytest.raises(corpus_pipeline.ConfigError, match="is inside the run directory"):
-        corpus_pipeline.run(config, out=tmp_path / "out", cache_dir=tmp_path / cache)
+        run_with_cache(cache)
+
+
+def test_a_cache_inside_the_run_directory_serves_one_run(run_with_cache):
+    assert run_with_cache("out/cache").metrics["shards"]["documents"] == 1
+    with pytest.raises(corpus_pipeline.ConfigError, match="is inside the run directory"):
+        run_with_cache("out/cache")

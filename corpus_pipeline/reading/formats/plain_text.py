@@ -1,7 +1,6 @@
 """Plain text: a document for each file, line or paragraph, or between separators."""
 
 import codecs
-import os
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -14,8 +13,9 @@ from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import CUT, WARNING, Batch, Problem, invalid_encoding
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, packed, scan_text
-from corpus_pipeline.reading.sources.files import SourceFile, Unreadable, stamp_of
+from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
 from corpus_pipeline.reading.sources.signatures import check_head
+from corpus_pipeline.reading.sources.streams import opened
 
 _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 _STRAY_CR = (
@@ -53,26 +53,21 @@ def read_text(block: blocks.Block, options: ReadOptions) -> Batch:
 def read_small_files(files: Sequence[SourceFile], options: ReadOptions) -> Batch | None:
     """Read several plain files that are a document each. Returns None if any is unusual.
 
-    In a folder of 100,000 files this takes a fifth of the time of reading them one by one.
+    Making a batch for each would take longer than reading it.
     """
-    if (
-        len(files) == 1
-        or not options.whole_files
-        or options.encoding != "utf-8"
-        or options.keep_fields
-    ):
+    if not options.whole_files or options.encoding != "utf-8" or options.keep_fields:
         return None
     documents = []
     for file in files:
         if file.format != "text" or file.compression or file.remote:
             return None
+        with opened(file) as stream:
+            data = stream.read(file.size + 1)
         try:
-            with open(file.location, "rb", buffering=0) as stream:
-                data, status = stream.read(file.size + 1), os.fstat(stream.fileno())
             check_head(data, "text", "utf-8")
-        except (OSError, Unreadable):
+        except Unreadable:
             return None
-        if len(data) != file.size or stamp_of(status) != file.stamp:
+        if len(data) != file.size:  # some file systems return less, or report no size
             return None
         data = data.removeprefix(codecs.BOM_UTF8)
         documents.append(_with_lf(data) if options.newlines == "lf" else data)

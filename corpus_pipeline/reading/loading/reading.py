@@ -17,7 +17,6 @@ from corpus_pipeline.reading.formats.delimited.rows import parse_table
 from corpus_pipeline.reading.formats.json.values import holds_lines, parse_values
 from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.formats.plain_text import read_small_files, read_text, text_boundary
 from corpus_pipeline.reading.loading.summary import Summary
 from corpus_pipeline.reading.loading.units import ReadUnit
 from corpus_pipeline.reading.sources import streams
@@ -45,6 +44,7 @@ def read_batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
     """
     for group in batched(_batches(task, summary), attrgetter("bytes"), blocks.BLOCK_BYTES // 2):
         batch = Batch.concatenate(group)
+        group.clear()  # free the parts while the batch is in use
         summary.counts.update(items=batch.items, items_with_text=batch.items_with_text)
         if names := task.options.keep_fields:
             from corpus_pipeline.reading.formats.field_table import WrongType, field_table
@@ -73,11 +73,14 @@ def holds_no_text(file: SourceFile, options: ReadOptions) -> bool:
 def _batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
     """Yield each file's batches, up to the first error or the end of the budget."""
     (unit, options, wanted, is_first), reported, is_done = task, 0, False
-    if wanted is None and (batch := read_small_files(unit.files, options)):
-        summary.files_read = summary.counts["documents"] = len(unit.files)
-        progress.advance(unit.size)
-        yield batch
-        return
+    if wanted is None and len(unit.files) > 1 and unit.files[0].format == "text":
+        from corpus_pipeline.reading.formats.plain_text import read_small_files
+
+        if batch := read_small_files(unit.files, options):
+            summary.files_read = summary.counts["documents"] = len(unit.files)
+            progress.advance(unit.size)
+            yield batch
+            return
     try:
         for file in unit.files:
             summary.files_read, summary.line_ends = summary.files_read + 1, 0
@@ -107,14 +110,21 @@ def _batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
 
 
 def _parse(stream: BinaryIO, file: SourceFile, task: ReadTask) -> Generator[Batch]:
-    """Choose the parser for a file, and yield the batches of the unit's share of it."""
+    """Choose the parser for a file, and yield the batches of the unit's share of it.
+
+    Parsers that need pyarrow or compiled code are slow to import, so only their formats do.
+    """
     unit, options = task.unit, task.options
     if file.format in COLUMNAR:
         from corpus_pipeline.reading.formats.columnar.files import read_columnar
 
         yield from read_columnar(stream, file, unit.row_groups, options)
         return
-    boundary = text_boundary(options) if file.format == "text" else blocks.line_end
+    boundary: blocks.Boundary = blocks.line_end
+    if file.format == "text":
+        from corpus_pipeline.reading.formats.plain_text import read_text, text_boundary
+
+        boundary = text_boundary(options)
     if unit.window is not None:
         if not unit.window:
             check_head(stream.read(HEAD_BYTES), file.format, options.encoding)

@@ -44,6 +44,11 @@ class SourceFile(NamedTuple):
         return self.name.rpartition("/")[2]
 
     @property
+    def stem(self) -> str:
+        """The name without its suffix and that of any compression: `hi/a` for `hi/a.csv.gz`."""
+        return os.path.splitext(self.name.rpartition(".")[0] if self.compression else self.name)[0]
+
+    @property
     def compression(self) -> str | None:
         return _COMPRESSIONS.get(self.name.rpartition(".")[2].lower())
 

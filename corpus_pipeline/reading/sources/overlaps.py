@@ -79,8 +79,7 @@ def _copies(files: Sequence[SourceFile]) -> Iterator[tuple[list[SourceFile], str
 
 
 def _stem(file: SourceFile) -> str:
-    name = file.basename.rpartition(".")[0] if file.compression else file.basename
-    return _SHARD.sub("", name.rpartition(".")[0] or name)
+    return _SHARD.sub("", file.stem.rpartition("/")[2])
 
 
 def _topic(file: SourceFile) -> Hashable:

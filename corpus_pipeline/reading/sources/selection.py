@@ -19,6 +19,7 @@ from corpus_pipeline.reading.sources.files import (
 )
 
 UNKNOWN = "unknown suffix"
+_TABLES = ("csv", "tsv")
 _MAX_SCRIPTS = 2  # more are a source tree
 # Each pattern is matched against the end of a file's path, and has the reason that is recorded.
 _SIDE_FILES = {
@@ -71,10 +72,12 @@ def select(found: Found, format: Format | None, place: str) -> dict[SourceFile, 
             )
         reasons |= dict.fromkeys(doubtful)
     rest = [file for file in found.files if not reasons[file]]
-    if not rest and found.files:
-        rest = _side_files_alone(reasons, place) if found.kind == "folder" else found.files
+    if not rest and found.kind == "glob":
+        rest = [file for file in found.files if format or file.format] or found.files
+    elif not rest and found.files:
+        rest = _side_files_alone(reasons, place)
     if format:
-        read = _in_format(rest, format) if found.kind == "folder" else list(rest)
+        read = _in_format(rest, format, place) if found.kind == "folder" else list(rest)
     else:
         read = _only_reading(rest, found.files, place)
     if all((format or file.format) == "text" for file in read) and not _are_plain_text(read):
@@ -100,10 +103,17 @@ def _side_files(files: Sequence[SourceFile]) -> dict[SourceFile, str | None]:
     return reasons
 
 
-def _in_format(files: Sequence[SourceFile], format: Format) -> list[SourceFile]:
+def _in_format(files: Sequence[SourceFile], format: Format, place: str) -> list[SourceFile]:
     """Return the files with the format's suffix, or else those whose suffix may be misleading."""
     formats = ("json", "jsonl") if format in ("json", "jsonl") else (format,)
     with_suffix = [file for file in files if file.format in formats]
+    if with_suffix and format in _TABLES:  # "CSV" often means either, so a copy aside, ask
+        stems = {file.stem for file in with_suffix}
+        if others := [file for file in files if file.format in _TABLES and file.stem not in stems]:
+            raise InputError(
+                f"{place}: format: {format} would leave out {named(others)}. "
+                "Remove format to read every table, or name some under exclude."
+            )
     return with_suffix or [file for file in files if not is_code(file.name)] or list(files)
 
 
@@ -119,9 +129,10 @@ def _only_reading(
     if not is_project and any(file.format in ("jsonl", *COLUMNAR) for file in data):
         code = []  # the scripts that made a dataset
     if data and (text := prose + code):
+        formats = " or ".join(sorted({str(file.format) for file in data}))
         raise InputError(
             f"{place}: there are both data files ({named(data)}) and text or code ({named(text)}). "
-            f"Set format to text or to {data[0].format}, or name one kind under exclude. "
+            f"Set format to text or to {formats}, or name one kind under exclude. "
             "To read both, list a glob for each in path."
         )
     if code and not is_project and _are_plain_text(prose):

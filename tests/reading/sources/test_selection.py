@@ -124,6 +124,8 @@ def test_a_large_file_with_the_name_of_metadata_gets_a_warning(warnings_of):
         ("config.json -README.md", "json"),
         ("scrape.py README.md -reviews.csv", "text"),
         ("reviews.csv -a.py -b.py -c.py", "csv"),
+        ("a.csv -a.tsv.gz", "csv"),
+        ("a.tsv", "csv"),
     ],
 )
 def test_format_settles_what_a_folder_holds(warnings_of, layout, format):
@@ -137,6 +139,7 @@ def test_format_settles_what_a_folder_holds(warnings_of, layout, format):
         ("0.parquet -_temporary/1.parquet", "**/*.parquet", None),
         ("a.jsonl -README.md -metadata.json", "*", None),
         ("wiki_00 -README.md", "*", "jsonl"),
+        ("config.json -_SUCCESS", "*", None),
         ("a.json package.json", "*.json", "text"),
         ("a/metadata.json b/metadata.json", "*/*.json", None),
     ],
@@ -157,6 +160,13 @@ def test_a_glob_skips_side_files_that_it_catches(warnings_of, layout, glob, form
 def test_side_files_never_take_the_place_of_the_data(warnings_of, layout, path, words):
     with pytest.raises(InputError, match=words):
         warnings_of(layout, path)
+
+
+@pytest.mark.parametrize(("format", "other"), [("csv", "b.tsv"), ("tsv", "a.csv")])
+def test_the_format_of_one_table_does_not_hide_another(warnings_of, format, other):
+    with pytest.raises(InputError, match=f"would leave out '{other}'. Remove format"):
+        warnings_of("a.csv b.tsv", format=format)
+    assert warnings_of("a.csv b.tsv") == []
 
 
 def test_identical_files_are_an_error_unless_they_are_in_a_source_tree(save):

@@ -15,7 +15,7 @@ from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
 from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head
 from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, raw_chunks, read_at
 
-_MIN_ROWS, _MAX_ROWS = 32, 8192  # decoded in one step
+_MIN_ROWS, _MAX_ROWS = 32, 16384  # decoded in one step
 
 
 def read_columnar(
@@ -31,7 +31,7 @@ def read_columnar(
         return
     try:
         if file.format == "parquet":
-            yield from _read_parquet(stream, groups, options)
+            yield from _read_parquet(stream, file.remote, groups, options)
         else:
             yield from _read_arrow(stream, options)
     except MemoryError:
@@ -44,11 +44,14 @@ def read_columnar(
         raise Unreadable(f"{problem}. Fetch it again, or set format.") from None
 
 
-def _read_parquet(stream: BinaryIO, groups: range | None, options: ReadOptions) -> Iterator[Batch]:
+def _read_parquet(
+    stream: BinaryIO, is_remote: bool, groups: range | None, options: ReadOptions
+) -> Iterator[Batch]:
     import pyarrow.parquet as pq
 
-    # With a buffer, a huge row group is read a page at a time.
-    file = pq.ParquetFile(stream, buffer_size=8 * CHUNK_BYTES, pre_buffer=False)
+    # With a buffer, a huge row group is read a page at a time. A large one only saves requests.
+    buffer_size = 8 * CHUNK_BYTES if is_remote else 1 << 16
+    file = pq.ParquetFile(stream, buffer_size=buffer_size, pre_buffer=False)
     leaves = {column.path for column in file.schema}  # these can be decoded without their siblings
     used = _used_columns(file.schema_arrow, options)
     columns = list({field if field in leaves else used[field]: None for field in used})
@@ -77,8 +80,9 @@ def _read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
 
 
 def _read_step(table: pa.RecordBatch, row: int, options: ReadOptions) -> Generator[Batch, Any, int]:
-    """Yield a table's batches, and return how many rows to decode next for a quarter of a block.
+    """Yield a table's batches, and return how many rows to decode next for half a block.
 
+    A table of that size becomes a shard without being copied.
     Only decoding shows a row's size, since a dictionary hides it from the file's metadata.
     """
     size = 1
@@ -87,7 +91,7 @@ def _read_step(table: pa.RecordBatch, row: int, options: ReadOptions) -> Generat
             raise Unreadable(blocks.too_large("text"), int(batch.lines[long][0]))
         size += batch.bytes
         yield batch
-    fitting = blocks.BLOCK_BYTES // 4 * table.num_rows // size
+    fitting = blocks.BLOCK_BYTES // 2 * table.num_rows // size
     return int(max(min(fitting, 8 * table.num_rows, _MAX_ROWS), _MIN_ROWS))
 
 

@@ -62,7 +62,7 @@ def parse_table(
                     raise Unreadable(f"{problem}. {_CHOOSE}.", line)
                 needs_quotes = needs_quotes or ('"' in source[0] and not _fit(source, header))
             if len(row) > width and any(map(str.strip, row[width:])):
-                problem = f"the row has {len(row)} cells and the table has {width} columns"
+                problem = f"the row has {len(row)} cells and the table has {width}"
                 remedy = f"Quote text with {header.dialect.delimiter!r}"
                 yield line, _broken(problem, remedy, source, header)
                 continue

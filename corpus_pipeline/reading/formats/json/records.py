@@ -42,7 +42,8 @@ def invalid_json(error: json.JSONDecodeError) -> Problem:
     near = error.doc[error.pos : error.pos + 24]
     where = f"at {near!r}" if near.strip() else "at its end"
     problem = f"the record is not valid JSON ({error.msg.removesuffix(' at')} {where})"
-    return Problem("broken_json", problem, "If the records are not one to a line, set format: json")
+    remedy = "Fix the record (if the records are not one to a line, set format: json)"
+    return Problem("broken_json", problem, remedy)
 
 
 def document_of(record: Any, source: str, options: ReadOptions) -> Record | Problem:
