@@ -5,7 +5,7 @@ vars:
   base: mistralai/Mistral-7B-v0.1
   corpus: builtin:hindi
   english: builtin:english
-  vocab_size: 34000  # the base's tokens and 2,000 more
+  vocab_size: 32700  # the base's tokens and 700 more, which is all that the sample supports
   scripts: [Devanagari]
 
 stages:
