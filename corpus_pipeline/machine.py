@@ -66,9 +66,6 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_on:
-            if not gc.get_freeze_count():  # the program's own frozen objects must stay so
-                gc.freeze()
-                gc.unfreeze()  # into the oldest generation, without the two searches on the way
             gc.enable()
 
 

@@ -97,26 +97,15 @@ def test_freed_buffers_are_reused_without_page_faults():
     assert 10 * faults("reuse") < faults()
 
 
-def test_objects_made_while_the_collector_is_paused_can_still_be_collected():
+def test_a_program_that_pauses_the_collector_again_and_again_still_loses_its_garbage():
     class Node:
         pass
 
-    with machine.collector_paused():
+    made = weakref.WeakSet()
+    for _ in range(5000):
         node = Node()
         node.itself = node
-        assert not gc.isenabled()
-    gone = weakref.ref(node)
-    del node
-    assert gc.isenabled()
-    gc.collect()
-    assert gone() is None
-
-
-def test_pausing_the_collector_leaves_a_programs_frozen_objects_frozen():
-    gc.freeze()
-    try:
+        made.add(node)
         with machine.collector_paused():
-            pass
-        assert gc.get_freeze_count()
-    finally:
-        gc.unfreeze()
+            assert not gc.isenabled()
+    assert len(made) < 2500

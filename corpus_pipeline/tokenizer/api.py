@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpus_pipeline.errors import ConfigError
+from corpus_pipeline.machine import collector_paused
 from corpus_pipeline.threads import Once
 from corpus_pipeline.tokenizer.bundle import Bundle
 from corpus_pipeline.tokenizer.byte_alphabet import from_byte_level
@@ -66,8 +67,9 @@ class Tokenizer:
         special = _checked_special_tokens(special_tokens or ())
         files = find_files(os.fspath(name))
         warnings: list[str] = []
-        bundle = read_files(files, pattern, warnings.append, special, vocab_size)
-        tokenizer = cls(bundle, str(files.main))
+        with collector_paused():
+            bundle = read_files(files, pattern, warnings.append, special, vocab_size)
+            tokenizer = cls(bundle, str(files.main))
         # Encoding does not measure what it loses here, as stages do, so say it once in advance.
         if tokenizer._encoder.vocabulary.byte_level:
             names = (token for token in vocab_ids(bundle.spec["model"]) if len(token) == 1)
