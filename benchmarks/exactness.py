@@ -73,7 +73,7 @@ def verdict(compiled, reference, batched):
 
 
 # Otherwise text with many new words would go to the reference whole, and agree with it trivially.
-@patch.object(word_by_word, "MAX_NEW_BYTES", math.inf)
+@patch.multiple(word_by_word, FIRST_CREDIT=math.inf, MAX_CREDIT=math.inf)
 def run(bench):
     sources = {corpus.name: read_documents(corpus.path) for corpus in bench.corpora}
     sources["every code point"] = every_code_point()

@@ -39,7 +39,7 @@ WINDOW_BYTES = 1 << 19
 # Time is counted in the bytes of running text that the reference encodes in it.
 _WORD_COST = 50  # of asking about a new word, beyond its bytes
 _SEARCH_COST = 0.1  # of looking for a byte's word among the known ones
-FIRST_CREDIT, _MAX_CREDIT = 1_500_000, 4_000_000  # at the start, any text's words are new
+FIRST_CREDIT, MAX_CREDIT = 1_500_000, 4_000_000  # at the start, any text's words are new
 _RETRY_SHARE = 0.02
 
 _SPLITTERS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
@@ -90,7 +90,7 @@ class WordByWordEncoder(CachingEncoder):
         asked, which = distinct(Texts(text, *spans))
         size = int(texts.sizes.sum())
         cost = _SEARCH_COST * size + _WORD_COST * len(asked) + int(asked.sizes.sum())
-        self._credit = min(self._credit + size - cost, _MAX_CREDIT)
+        self._credit = min(self._credit + size - cost, MAX_CREDIT)
         new_ids, links = linked(*self._reference().encode(asked))
         places.links[new] = links[which]
         firsts = new[np.unique(which, return_index=True)[1]]
