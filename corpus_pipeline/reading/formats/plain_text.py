@@ -1,6 +1,7 @@
 """Plain text: a document for each file, line or paragraph, or between separators."""
 
 import codecs
+import os
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -13,9 +14,8 @@ from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import CUT, WARNING, Batch, Problem, invalid_encoding
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, packed, scan_text
-from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
+from corpus_pipeline.reading.sources.files import SourceFile, Unreadable, stamp_of
 from corpus_pipeline.reading.sources.signatures import check_head
-from corpus_pipeline.reading.sources.streams import opened
 
 _IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 _STRAY_CR = (
@@ -61,18 +61,26 @@ def read_small_files(files: Sequence[SourceFile], options: ReadOptions) -> Batch
     for file in files:
         if file.format != "text" or file.compression or file.remote:
             return None
-        with opened(file) as stream:
-            data = stream.read(file.size + 1)
         try:
+            data, stamp = _read_at_once(file)
             check_head(data, "text", "utf-8")
-        except Unreadable:
+        except (OSError, Unreadable):
             return None
-        if len(data) != file.size:  # some file systems return less, or report no size
+        if len(data) != file.size or stamp != file.stamp:
             return None
         data = data.removeprefix(codecs.BOM_UTF8)
         documents.append(_with_lf(data) if options.newlines == "lf" else data)
     texts, indices = Texts.of_bytes(documents), np.arange(len(files))
     return None if invalid_documents(texts) else Batch(texts, np.ones_like(indices), files=indices)
+
+
+def _read_at_once(file: SourceFile) -> tuple[bytes, str]:
+    """Return a file's bytes and stamp, in fewer system calls than `open` makes."""
+    descriptor = os.open(file.location, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return os.read(descriptor, file.size + 1), stamp_of(os.fstat(descriptor))
+    finally:
+        os.close(descriptor)
 
 
 def _with_lf(data: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Files as people save them, and files that are wrong."""
 
 import gzip
+import os
 import re
 
 import pyarrow as pa
@@ -150,7 +151,7 @@ def test_small_files_read_together_as_they_do_alone(save, newlines):
     paths = [save(f"data/{i}.txt", content) for i, content in enumerate(contents)]
     assert read("data", newlines=newlines) == [read(p, newlines=newlines)[0] for p in paths]
     stream = stream_of("data")
-    save("data/2.txt", "a\rbc")
+    os.utime("data/2.txt", (1, 1))  # as after an edit that keeps the size
     with pytest.raises(InputError, match=r"2\.txt: the file changed"):
         texts_of(stream)
     save("data/2.txt", b"a\n\xff")
@@ -214,6 +215,19 @@ def test_a_bad_row_is_named_by_its_number(save, name, write, value, words):
     with pytest.raises(InputError, match=f"{name}:5: .*{words}"):
         read(path)
     assert read(path, skip_bad_records=True) == ["a"] * 4 + ["b"]
+
+
+@pytest.mark.parametrize(
+    "first", ["a", "क" * 50_000], ids=len
+)  # pyarrow checks text that is mostly ASCII
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+def test_rows_are_utf8_just_when_python_can_decode_them(save, first, kind):
+    bad = [b"\xc0\x80", b"\xe0\x9f\xbf", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xe0\xa4"]
+    for row in bad:
+        raw = pa.binary() if kind == pa.string() else pa.large_binary()
+        rows = pa.array([first.encode(), row, "\U0010ffff".encode()], raw).view(kind)
+        path = save("a.arrow", arrow({"text": rows}))
+        assert read(path, skip_bad_records=True) == [first, "\U0010ffff"]
 
 
 def test_a_character_that_is_split_between_two_rows_is_not_valid(save):

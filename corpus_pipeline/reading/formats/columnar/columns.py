@@ -7,7 +7,7 @@ Arrays are built from buffers, since `pa.array` and `to_numpy` import pandas, an
 strings does without `pyarrow.compute`. Either import takes longer than reading a small file.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -23,7 +23,6 @@ from corpus_pipeline.reading.formats.batches import Batch, Problem, collect
 from corpus_pipeline.reading.formats.json import records
 from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents
 from corpus_pipeline.reading.sources.files import Unreadable
 
 Indices = NDArray[np.int64]
@@ -71,9 +70,26 @@ def _in_bulk(rows: pa.Array, names: list[str], first_row: int, options: ReadOpti
         items=sum(int(_valid(text)[owners].sum()) for owners, _ in lists),
         items_with_text=sum(int(_has_text(items).sum()) for _, items in lists),
     )
-    bad = dict.fromkeys(invalid_documents(texts), _NOT_UTF8)
+    bad = dict.fromkeys(_not_utf8(text, texts), _NOT_UTF8)
     nulls = np.flatnonzero(~_valid(text)).tolist()
     return batch.without(bad | dict.fromkeys(nulls, records.null_text(options)))
+
+
+def _not_utf8(strings: pa.Array, texts: Texts) -> Iterable[int]:
+    """Return the indices of the strings that are not UTF-8. `texts` is a view of them.
+
+    pyarrow checks a gigabyte of ASCII in the time that our kernel takes to load. On other text it
+    is 30 times as slow as the kernel.
+    """
+    sample = texts.data[::997]
+    if np.count_nonzero(sample > 127) <= 64 + len(sample) // 20:
+        with suppress(pa.ArrowInvalid):
+            is_large = strings.type == pa.large_binary()
+            strings.view(pa.large_string() if is_large else pa.string()).validate(full=True)
+            return ()
+    from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents
+
+    return invalid_documents(texts)
 
 
 def _text(
