@@ -90,11 +90,16 @@ class CharacterBpe(Bpe):
         return [*super().unmerged_ids(), *self._ids_of(whole_pieces(self.frame))]
 
     def essential_ids(self) -> set[int]:
-        """A character can go if it can fall back to bytes. `▁` would then decode as itself."""
-        kept = {*self.fallback_ids(), *self._ids_of([SPACE, *whole_pieces(self.frame)])}
-        if len(self.fallback_ids()) >= len(BYTE_NAMES):
-            return kept
-        return kept | {i for token, i in self.ordinary_ids().items() if len(token.decode()) == 1}
+        """A character can go if each of its bytes has a token, which Gemma 2's tab has not.
+
+        `▁` would then decode as itself.
+        """
+        fallback = self.fallback_ids()
+        names = {self.name_of(self.tokens[i]) for i in fallback}
+        covered = {byte for byte, name in enumerate(BYTE_NAMES) if name in names}
+        characters = (item for item in self.ordinary_ids().items() if len(item[0].decode()) == 1)
+        needed = (i for token, i in characters if not covered.issuperset(token))
+        return {*fallback, *needed, *self._ids_of([SPACE, *whole_pieces(self.frame)])}
 
     def bundle(self) -> Bundle:
         return super().bundle().with_model(self.sentencepiece)

@@ -67,10 +67,10 @@ class Vocabulary:
         `tokenizers` would decode its whole run of bytes as U+FFFD, the valid characters too.
         """
         kept = [i for i in ids if not (skip_special_tokens and i in self.special_ids)]
-        if not self._byte_fallback or not self._ids.keys() >= set(BYTE_NAMES):
+        byte_ids = {b: self._ids[name] for b, name in enumerate(BYTE_NAMES) if name in self._ids}
+        if not self._byte_fallback or not byte_ids.keys() >= set("\ufffd".encode()):
             return kept
-        byte_ids = [self._ids[name] for name in BYTE_NAMES]
-        byte_of = {i: byte for byte, i in enumerate(byte_ids)}
+        byte_of = {i: byte for byte, i in byte_ids.items()}
         replaced: list[int] = []
         for are_bytes, run in groupby(kept, byte_of.__contains__):
             if are_bytes:

@@ -83,14 +83,19 @@ def llama_json(folder, scheme=None):
 
 
 def gemma_shaped(folder):
-    """No prefix space, ordinary added tokens inside the vocabulary, and a piece with `▁` inside."""
+    """No prefix space, ordinary added tokens inside the vocabulary, and a piece with `▁` inside.
+
+    A tab has the id of its byte, which has no token, as transformers converts Gemma 1 and 2.
+    """
     from corpus_pipeline.tokenizer.post_processor import template
     from corpus_pipeline.tokenizer.spec import with_added_tokens
 
     def change(spec):
         model, split = spec["model"], {"pattern": {"String": " "}, "behavior": "MergedWithPrevious"}
-        model["vocab"][".▁The"] = len(model["vocab"])
-        model["merges"].append([".", "▁The"])
+        model["vocab"]["\t"] = model["vocab"].pop("<0x09>")
+        for left, right in ((".", "▁The"), ("\t", "\t")):
+            model["vocab"][left + right] = len(model["vocab"])
+            model["merges"].append([left, right])
         added = [{"content": name, "special": False} for name in GEMMA["user_defined_symbols"]]
         return with_added_tokens(spec, added) | {
             "normalizer": spec["normalizer"]["normalizers"][0],

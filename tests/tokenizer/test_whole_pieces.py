@@ -12,7 +12,7 @@ from corpus_pipeline.tokenizer.encoders.encoder import open_encoder
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
 from corpus_pipeline.tokenizer.formats.locate import locate_tokenizer
 from corpus_pipeline.tokenizer.metaspace import BYTE_NAMES
-from tests.tokenizer.published import GEMMA, llama_json, model_of
+from tests.tokenizer.published import GEMMA, gemma_shaped, llama_json, model_of
 from tests.tokenizer.samples import library_ids
 
 pytestmark = pytest.mark.library
@@ -96,3 +96,8 @@ def test_only_the_bytes_of_a_partial_character_decode_to_u_fffd(write, tmp_path)
         assert tokenizer.decode(some) == model.decode(some)
     around_eos = [*ids[:4], tokenizer.token_id("</s>"), *ids[4:8]]
     assert tokenizer.decode(around_eos, skip_special_tokens=True) == "a\n\nऌ\ufffd\ufffd"
+
+
+def test_a_partial_character_spoils_no_other_where_a_byte_has_no_token(tmp_path):
+    tokenizer = Tokenizer.load(gemma_shaped(tmp_path))
+    assert tokenizer.decode(tokenizer.encode("\tऌ界")[:-2]) == "\tऌ\ufffd"

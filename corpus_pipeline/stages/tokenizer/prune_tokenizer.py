@@ -24,6 +24,7 @@ class PruneTokenizer(Stage):
 
     output_type = TokenizerOutput
     random = False
+    output_revision = 2
     metric_globs = "vocab_size special_tokens removed_tokens"
     headline = ("vocab_size", "removed_tokens")
     main_files = ("tokenizer.json", "id_map.json")

@@ -9,7 +9,13 @@ from corpus_pipeline.tokenizer.byte_bpe import NotByteBpe
 from corpus_pipeline.tokenizer.character_bpe import CharacterBpe, editable
 from corpus_pipeline.tokenizer.common import Warn
 from corpus_pipeline.tokenizer.merge_paths import merge_paths
-from corpus_pipeline.tokenizer.metaspace import SPACE, other_steps, prefix_of
+from corpus_pipeline.tokenizer.metaspace import (
+    BYTE_NAMES,
+    SPACE,
+    other_steps,
+    prefix_of,
+    whole_pieces,
+)
 from corpus_pipeline.tokenizer.model_proto import (
     ModelProto,
     TrainerSpec,
@@ -66,7 +72,20 @@ def _new_model(bundle: Bundle, warn: Warn) -> bytes:
     empty.normalizer_spec.name = "identity"
     empty.normalizer_spec.add_dummy_prefix = prefix != "never"
     empty.normalizer_spec.remove_extra_whitespaces = False
-    return updated_model(empty.SerializeToString(), ranked, bundle.config.roles)
+    return updated_model(empty.SerializeToString(), _with_every_byte(ranked), bundle.config.roles)
+
+
+def _with_every_byte(spec: Spec) -> Spec:
+    """A model needs all 256 bytes. Where Gemma 2's tab stands in for its byte, it becomes that.
+
+    The ids stay, since sentencepiece also merges a character that has no piece.
+    """
+    model, vocab = spec["model"], dict(spec["model"]["vocab"])
+    matched = {*whole_pieces(spec), *(entry["content"] for entry in spec["added_tokens"])}
+    for byte, name in enumerate(BYTE_NAMES[:128] if model.get("byte_fallback") else []):
+        if name not in vocab and chr(byte) in vocab and chr(byte) not in matched:
+            vocab[name] = vocab.pop(chr(byte))
+    return spec | {"model": model | {"vocab": vocab}}
 
 
 def _check_steps(spec: Spec) -> None:

@@ -28,7 +28,8 @@ pytestmark = pytest.mark.library
 
 STYLE = {"style": "sentencepiece"}
 IN_HINDI, IN_ENGLISH = built_in("hindi"), built_in("english")
-ODD = [*DOCUMENTS, "<0x41> <unk>", " a", *random_documents(150, extra=["है", " के", "\n\n"])]
+ODD = [*DOCUMENTS, "<0x41> <unk>", " a", "a\t\t\tb"]
+ODD += random_documents(150, extra=["है", " के", "\n\n"])
 TEXTS = [*ODD, *IN_HINDI[:40], *IN_ENGLISH[:40]]
 OTHERS = [text for text in TEXTS if not regex.search(r"\p{scx=Devanagari}", text)]
 
