@@ -3,7 +3,7 @@
 # template in transformers with no edit; docs/models.md takes it from there.
 vars:
   corpus: builtin:hindi
-  vocab_size: 800  # fits the sample; a real corpus supports 32000 or more
+  vocab_size: 2000  # the sample is too small for this, so the run warns
 
 stages:
   corpus:

@@ -4,7 +4,7 @@
 # The gpt2 pattern is a poor one for Hindi, and the run warns of it.
 vars:
   corpus: builtin:hindi
-  vocab_sizes: [300, 400, 500]  # these fit the sample; for a real corpus, try [16000, 32000, 64000]
+  vocab_sizes: [600, 1200, 1800]  # the sample is too small for this, so the run warns
 
 stages:
   corpus:
@@ -15,18 +15,13 @@ stages:
     kind: split
     input: corpus
     holdout: 0.1
-  words:
-    kind: count_words
-    for_each:
-      pattern: [o200k, gpt2]
-    input: parts.train
-    pattern: ${pattern}
   bpe:
     kind: train_bpe
     for_each:
       pattern: [o200k, gpt2]
       size: ${vocab_sizes}
-    input: words-${pattern}
+    input: parts.train
+    pattern: ${pattern}
     vocab_size: ${size}
   scores:
     kind: evaluate

@@ -29,4 +29,4 @@ stages:
   tokenizer:
     kind: train_bpe
     input: training_text
-    vocab_size: 1300
+    vocab_size: 2000  # the sample is too small for this, so the run warns

@@ -5,7 +5,7 @@ vars:
   base: openai-community/gpt2
   corpus: builtin:hindi
   english: builtin:english
-  vocab_size: 50757  # the base's tokens and 500 more, which is all that the sample supports
+  vocab_size: 52257  # the base's tokens and 2,000 more, too many for the sample, so the run warns
   scripts: [Devanagari]
 
 stages:

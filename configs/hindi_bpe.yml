@@ -3,7 +3,7 @@
 #   corpus-pipeline run configs/hindi_bpe.yml --set vars.corpus=data/hi --set vars.vocab_size=32000
 vars:
   corpus: builtin:hindi  # a small model-written sample that ships in the package
-  vocab_size: 800  # fits the sample; a real corpus supports 32000 or more
+  vocab_size: 2000  # the sample is too small for this, so the run warns
 
 stages:
   corpus:

@@ -5,7 +5,7 @@ vars:
   hindi: builtin:hindi
   english: builtin:english
   code: builtin:code
-  vocab_size: 900  # fits the sample; a real corpus supports 32000 or more
+  vocab_size: 2000  # the sample is too small for this, so the run warns
 
 stages:
   corpus:
@@ -30,7 +30,7 @@ stages:
       text: [hindi, english, code]
     kind: split
     input: unique-${text}
-    holdout: 0.2
+    holdout: 0.1
   mixture:
     kind: mix  # with no `bytes`, as large as it can be without repeating a source
     weights:

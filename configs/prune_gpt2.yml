@@ -17,7 +17,7 @@ stages:
   parts:
     kind: split
     input: corpus
-    holdout: 0.2
+    holdout: 0.1
   pruned:
     kind: prune_tokenizer
     input: base

@@ -4,8 +4,8 @@
 #   --set vars.corpus=data/hi --set vars.vocab_size=32000 --set vars.superwords_from=25600
 vars:
   corpus: builtin:hindi
-  vocab_size: 800
-  superwords_from: 640
+  vocab_size: 2000  # the sample is too small for this, so the run warns
+  superwords_from: 1600
   sample: 500MB  # superwords take several times their text in memory
 
 stages:

@@ -5,7 +5,7 @@
 vars:
   corpus: builtin:hindi
   patterns: [o200k, cl100k]
-  vocab_sizes: [400, 500, 600]
+  vocab_sizes: [500, 1000, 2000]  # the sample is too small for this, so the run warns
   min_bytes_per_token: 3
 
 stages:

@@ -27,7 +27,7 @@ def run(tmp_path, monkeypatch):
     shutil.copytree(HINDI, tmp_path / "project" / "data")
     config = (ROOT / "configs" / "hindi_bpe.yml").read_text().replace("builtin:hindi", "data")
     (tmp_path / "project" / "c.yml").write_text(
-        config.replace("vocab_size: 800", "vocab_size: 400")
+        config.replace("vocab_size: 2000", "vocab_size: 400")
     )
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(probe, "_SETTLED_NS", 0)  # so that digests are remembered at once
