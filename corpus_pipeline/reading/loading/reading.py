@@ -14,6 +14,7 @@ from corpus_pipeline.batching import batched
 from corpus_pipeline.reading.formats import blocks, kept_values
 from corpus_pipeline.reading.formats.batches import ERROR, KERNEL_BYTES, Batch, Problem, collect
 from corpus_pipeline.reading.formats.delimited.rows import parse_table
+from corpus_pipeline.reading.formats.json.records import read_lines
 from corpus_pipeline.reading.formats.json.values import holds_lines, parse_values
 from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
@@ -143,11 +144,13 @@ def _parse(stream: BinaryIO, file: SourceFile, task: ReadTask) -> Generator[Batc
     if file.format == "text":
         yield from (read_text(block, options) for block in parts)
         return
-    from corpus_pipeline.reading.formats.json.lines import read_lines, read_lines_compiled
-
     for data, _ in parts:
-        is_large = task.is_large or len(data) >= KERNEL_BYTES
-        yield from (read_lines_compiled if is_large else read_lines)(data, options)
+        if task.is_large or len(data) >= KERNEL_BYTES:
+            from corpus_pipeline.reading.formats.json.lines import read_lines_compiled
+
+            yield from read_lines_compiled(data, options)
+        else:
+            yield from read_lines(data, options)
 
 
 def _noted(batch: Batch, file: SourceFile, options: ReadOptions, summary: Summary) -> Batch:

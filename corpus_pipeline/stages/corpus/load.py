@@ -79,7 +79,7 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
-    output_revision = 5
+    output_revision = 6
     metric_globs = "documents bytes files skipped_files cut items_without_text dropped " + " ".join(
         f"dropped.{reason}" for reason in DROP_REASONS
     )

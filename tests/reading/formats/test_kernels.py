@@ -9,6 +9,7 @@ import pytest
 from corpus_pipeline.reading.formats import utf8_kernel
 from corpus_pipeline.reading.formats.batches import Batch
 from corpus_pipeline.reading.formats.json import lines as json_lines
+from corpus_pipeline.reading.formats.json import records
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.utf8_kernel import scan_text
 
@@ -93,7 +94,7 @@ def test_compiled_json_lines_agree_with_json_on_valid_and_damaged_lines(settings
     for count in [2] * 100 + [2000]:
         lines = [line(rng, field) for _ in range(count)]
         data = b"\n".join(damaged(rng, x) if rng.random() < 0.6 else x for x in lines)
-        expected = outcome(json_lines.read_lines(data, options))
+        expected = outcome(records.read_lines(data, options))
         assert outcome(json_lines.read_lines_compiled(data, options)) == expected
     assert len(expected[0]) > 300 < len(expected[2])
 
@@ -102,7 +103,7 @@ def test_compiled_json_lines_agree_with_json_on_valid_and_damaged_lines(settings
 def test_valid_lines_never_leave_compiled_code(field, monkeypatch):
     rng = random.Random(0)
     data = b"\r\n".join(line(rng, field, False) for _ in range(500)) + b"\n" * 8
-    monkeypatch.setattr(json_lines, "parse_line", None)
+    monkeypatch.setattr(records, "parse_line", None)
     options = ReadOptions((field, "absent"), keep_fields=("id",))
     [batch] = json_lines.read_lines_compiled(data, options)
     assert len(batch.texts) == 500

@@ -13,7 +13,7 @@ import pytest
 from corpus_pipeline.engine.cache import digests
 from corpus_pipeline.errors import ConfigError, InputError
 from corpus_pipeline.reading.formats import blocks
-from corpus_pipeline.reading.formats.json import lines as json_lines
+from corpus_pipeline.reading.formats.json import records as json_records
 from corpus_pipeline.reading.loading import reading, storing, summary
 from tests.reading.saving import COMPRESSORS, WRITERS, jsonl
 from tests.stages.selecting import corpus_of, documents_of, dropped_rows
@@ -213,8 +213,8 @@ def test_settings_are_checked_before_any_data(load, settings, words):
 def test_a_wrong_text_field_fails_early_even_when_skipping(load, monkeypatch, name):
     monkeypatch.setattr(summary, "MAX_LEADING_DROPS", 50)
     monkeypatch.setattr(reading, "KERNEL_BYTES", 0)
-    parsed, real = [], json_lines.parse_line
-    monkeypatch.setattr(json_lines, "parse_line", lambda *a: parsed.append(a) or real(*a))
+    parsed, real = [], json_records.parse_line
+    monkeypatch.setattr(json_records, "parse_line", lambda *a: parsed.append(a) or real(*a))
     data = b'{"body": "a"}\n' * 30_000
     with pytest.raises(
         InputError, match=f"{name}:1: .*it has 'body'.*None of the first .*text_field"

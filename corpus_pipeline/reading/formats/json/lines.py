@@ -1,6 +1,5 @@
-"""JSON Lines, parsed by `json` or by the compiled kernel, with the same result."""
+"""JSON Lines, parsed by the compiled kernel, with the same result as `records.read_lines`."""
 
-import io
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,23 +7,12 @@ from numpy.typing import NDArray
 
 from corpus_pipeline.compiled.jit import read_only
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.reading.formats.batches import Batch, collect
+from corpus_pipeline.reading.formats.batches import Batch
 from corpus_pipeline.reading.formats.json import kernel
-from corpus_pipeline.reading.formats.json.records import parse_line
+from corpus_pipeline.reading.formats.json.records import parse_lines, read_lines
 from corpus_pipeline.reading.formats.kept_values import Column
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, scan_text
-
-
-def read_lines(data: bytes, options: ReadOptions) -> Iterator[Batch]:
-    """Parse with `json`. This is the kernel's reference, and is quicker on a small file."""
-    yield from _parse(enumerate(io.BytesIO(data), 1), options)
-    yield next(_parse([], options))._replace(line_ends=data.count(b"\n"))
-
-
-def _parse(lines: Iterable[tuple[int, bytes]], options: ReadOptions) -> Iterator[Batch]:
-    parsed = ((number, parse_line(line.removesuffix(b"\n"), options)) for number, line in lines)
-    return collect(((number, record) for number, record in parsed if record), options)
 
 
 def read_lines_compiled(data: bytes, options: ReadOptions) -> Iterator[Batch]:
@@ -34,7 +22,7 @@ def read_lines_compiled(data: bytes, options: ReadOptions) -> Iterator[Batch]:
     if not batch or not len(batch.texts):
         yield from read_lines(data, options)
         return
-    rest = Batch.concatenate(list(_parse(undecided, options)))
+    rest = Batch.concatenate(list(parse_lines(undecided, options)))
     if len(rest.texts):
         merged = Batch.concatenate([batch, rest])
         batch = merged.take(np.argsort(merged.lines))

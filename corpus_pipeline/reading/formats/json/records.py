@@ -1,15 +1,18 @@
 """What makes a JSON value a document. The compiled reader of JSON Lines defers to this."""
 
+import io
 import json
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from corpus_pipeline.reading.formats import kept_values as kinds
 from corpus_pipeline.reading.formats.batches import (
+    Batch,
     Problem,
     Record,
+    collect,
     invalid_encoding,
     quoted_names,
     record_of,
@@ -23,6 +26,17 @@ _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true o
 
 # A number stays as its text, in bytes. Only kept ones are ever converted, and then in bulk.
 DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode)
+
+
+def read_lines(data: bytes, options: ReadOptions) -> Iterator[Batch]:
+    """Parse with `json`. This is the kernel's reference, and is quicker on a small file."""
+    yield from parse_lines(enumerate(io.BytesIO(data), 1), options)
+    yield next(parse_lines([], options))._replace(line_ends=data.count(b"\n"))
+
+
+def parse_lines(lines: Iterable[tuple[int, bytes]], options: ReadOptions) -> Iterator[Batch]:
+    parsed = ((number, parse_line(line.removesuffix(b"\n"), options)) for number, line in lines)
+    return collect(((number, record) for number, record in parsed if record), options)
 
 
 def parse_line(line: bytes, options: ReadOptions) -> Record | Problem | None:
