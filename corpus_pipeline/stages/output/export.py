@@ -41,6 +41,7 @@ class Export(Stage):
 
     output_type = FilesOutput
     random = False
+    output_revision = 2
     metric_globs = "documents bytes vocab_size renumbered"
     headline = ("documents", "bytes", "vocab_size", "renumbered")
     main_files = ("corpus*", "*.tiktoken", "vocab.json", "pairs.json", "tokenizer.model")

@@ -64,7 +64,10 @@ def _new_model(bundle: Bundle, warn: Warn) -> bytes:
             "ids. All other text gets the same."
         )
     used = sorted(path.last_merge for path in paths.values() if len(path.parts) == 1)
-    ranked = replace(bpe, merges=[bpe.merges[position] for position in used]).to_spec()
+    bpe = replace(bpe, merges=[bpe.merges[position] for position in used])
+    # Plain text can give a special token such as CodeLlama's `▁<PRE>`, but never a control piece.
+    ranked, plain = bpe.to_spec(), {*bpe.ordinary_ids().values()} & {*bpe.special_tokens.values()}
+    ranked["added_tokens"] = [entry for entry in ranked["added_tokens"] if entry["id"] not in plain]
     empty = ModelProto()
     empty.trainer_spec.model_type = TrainerSpec.BPE
     empty.trainer_spec.byte_fallback = bool(spec["model"].get("byte_fallback"))

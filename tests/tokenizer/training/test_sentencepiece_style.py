@@ -17,6 +17,7 @@ from corpus_pipeline.tokenizer.api import bundle_of, tokenizer_of
 from corpus_pipeline.tokenizer.character_bpe import editable
 from corpus_pipeline.tokenizer.formats.exporting import export_tokenizer
 from corpus_pipeline.tokenizer.metaspace import isolating, whole_pieces
+from corpus_pipeline.tokenizer.spec import with_added_tokens
 from tests.bpe.train.naive_training import learn_naively
 from tests.pretokenize.test_scanner import assert_tokenizers_splits_alike
 from tests.pretokenize.tricky_text import random_documents
@@ -84,6 +85,16 @@ def test_the_exported_model_gives_the_ids_of_the_json(tmp_path):
     assert model.encode(TEXTS) == library_ids(tmp_path / "tokenizer.json", TEXTS)
     assert model.decode(model.encode(TEXTS)) == TEXTS
     assert (model.unk_id(), model.bos_id(), model.eos_id(), model.pad_id()) == (0, 1, 2, -1)
+
+
+def test_a_special_token_that_merging_makes_is_still_made_by_the_exported_model(tmp_path):
+    """CodeLlama's `▁<PRE>` is such a token."""
+    bundle = bundle_of(trained())
+    spec = with_added_tokens(bundle.spec, [{"content": "▁के"}, {"content": "."}])
+    Tokenizer(bundle._replace(spec=spec)).save(tmp_path)
+    model = exported(tmp_path)
+    assert model.encode(TEXTS) == library_ids(tmp_path / "tokenizer.json", TEXTS)
+    assert model.is_control(model.eos_id())
 
 
 def test_checkpoints_figures_and_the_stages_that_follow(run_stages):
