@@ -43,13 +43,14 @@ class ValueFile:
         return values
 
     def holds(self, column: pa.ChunkedArray) -> NDArray[np.bool_]:
-        """Whether each value is in the file. The result for a null means nothing."""
+        """Whether each value is in the file. A null is not."""
+        valid: NDArray[np.bool_] = np.asarray(column.is_valid(), bool)
         if column.type == pa.string():
             firsts, seconds = self._hashes()
             own = _hashes(column.combine_chunks())
-            return _found(firsts, own[0]) & _found(seconds, own[1])
+            return valid & _found(firsts, own[0]) & _found(seconds, own[1])
         if column.type == pa.int64() and (integers := self._numbers()) is not None:
-            return _found(integers, column.fill_null(0).to_numpy())
+            return valid & _found(integers, column.fill_null(0).to_numpy())
         values = self.values().to_pylist()
         if wrong := column.type != pa.bool_() and next(
             (v for v in values if number(v) is None), ""

@@ -18,6 +18,7 @@ from corpus_pipeline.stages.corpus.where import (
     Test,
     WrittenTest,
     described,
+    listed_files,
     listed_values,
     nested,
     passes,
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
     from corpus_pipeline.corpus.edits import Edit, Editor
     from corpus_pipeline.corpus.shards import Corpus, Shard
-    from corpus_pipeline.corpus.value_files import ValueFile
 
 _SEEN = "seen."  # starts the counts that serve only for warnings, and are not metrics
 
@@ -47,7 +47,7 @@ class Filter(ShardStage):
     """
 
     random = False
-    output_revision = 5
+    output_revision = 6
     metric_globs = f"""{SIZE_METRICS} dropped.where.* dropped.drop_regex failed.where.*
         failed_only.where.*"""
 
@@ -109,9 +109,8 @@ class Filter(ShardStage):
                     f"no document has {listed(list(map(repr, absent)))} in the field {name!r}. "
                     "Values are compared whole and with their case, so check the spelling."
                 )
-        for name, one in self._conditions():
-            is_blocklist = isinstance(one.opposite, Conditions) and one.opposite.in_file
-            if is_blocklist and counts[f"failed.where.{name}"] == counts[f"{_SEEN}null.{name}"]:
+            files = range(len(listed_files(test)))
+            if not all(counts.get(f"{_SEEN}file{n}.{name}") for n in files):
                 job.warn(
                     f"no value of the field {name!r} is in its in_file. Values are compared whole "
                     "and with their case, so a list of domains matches no URL."
@@ -125,17 +124,17 @@ class Filter(ShardStage):
         drop, counts = {}, {}
         if self.where:
             fields = shard.fields(schema)
-            drop = {
-                f"where.{n}": ~self._passes(shard, n, fields[n], t) for n, t in self.where.items()
-            }
+            for name, test in self.where.items():
+                passed, files_found = self._apply_test(shard, name, fields[name], test)
+                drop[f"where.{name}"] = ~passed
+                for number, is_found in enumerate(files_found):
+                    counts[f"{_SEEN}file{number}.{name}"] = int(is_found)
+                for number, is_found in enumerate(_find_labels(fields[name], listed_values(test))):
+                    counts[f"{_SEEN}{number}.{name}"] = int(is_found)
             fails_one = np.sum(list(drop.values()), axis=0, dtype=np.int32) == 1
             for reason, fails in drop.items():
                 counts[f"failed.{reason}"] = int(np.count_nonzero(fails))
                 counts[f"failed_only.{reason}"] = int(np.count_nonzero(fails & fails_one))
-            for name, test in self.where.items():
-                counts[f"{_SEEN}null.{name}"] = fields[name].null_count
-                for number, is_found in enumerate(_find_labels(fields[name], listed_values(test))):
-                    counts[f"{_SEEN}{number}.{name}"] = int(is_found)
         if self.drop_regex:
             left = np.flatnonzero(
                 ~np.any([np.zeros(shard.documents, bool), *drop.values()], axis=0)
@@ -149,26 +148,26 @@ class Filter(ShardStage):
             drop["drop_regex"] = matched
         return Edit(drop, counts=counts)
 
-    def _passes(
+    def _apply_test(
         self, shard: Shard, name: str, column: pa.ChunkedArray, test: Test
-    ) -> NDArray[np.bool_]:
+    ) -> tuple[NDArray[np.bool_], list[bool]]:
+        """Return which values pass, and whether each of the test's files has any of them."""
         import numpy as np
 
         from corpus_pipeline.corpus.conditions import Mismatch
+        from corpus_pipeline.corpus.value_files import shared_file
 
         if column.null_count == len(column):
-            return np.zeros(len(column), bool)
+            return np.zeros(len(column), bool), []
         try:
-            return passes(column, test, self._value_file)[0]
+            in_files = {
+                path: shared_file(path, self._run_id).holds(column) for path in listed_files(test)
+            }
+            return passes(column, test, in_files)[0], [bool(f.any()) for f in in_files.values()]
         except Mismatch as error:
             raise InputError(
                 f"{shard.origins().place(error.row)}: the field {name!r} {error}"
             ) from None
-
-    def _value_file(self, path: str) -> ValueFile:
-        from corpus_pipeline.corpus.value_files import shared_file
-
-        return shared_file(path, self._run_id)
 
 
 def _find_labels(column: pa.ChunkedArray, values: list[str]) -> list[bool]:

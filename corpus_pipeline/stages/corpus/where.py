@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
     from numpy.typing import NDArray
-
-    from corpus_pipeline.corpus.value_files import ValueFile
 
 _FORMS = (
     "a test is a value, a list of values, or bounds like {min: 3, max: 5}. "
@@ -72,6 +70,11 @@ def nested(test: Test | None) -> Iterator[Conditions]:
         test = test.opposite
 
 
+def listed_files(test: Test) -> list[str]:
+    """Return each distinct `in_file` of a test, under any number of `not`."""
+    return list(dict.fromkeys(one.in_file for one in nested(test) if one.in_file))
+
+
 def listed_values(test: Test | None) -> list[str]:
     """Return the values that a test lists, under any number of `not`."""
     while isinstance(test, Conditions):
@@ -92,9 +95,12 @@ def described(test: Test) -> Any:
 
 
 def passes(
-    column: pa.ChunkedArray, test: Test, open_file: Callable[[str], ValueFile]
+    column: pa.ChunkedArray, test: Test, in_files: Mapping[str, NDArray[np.bool_]]
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return which values pass, and which count as null, and so fail the opposite test too."""
+    """Return which values pass, and which count as null, and so fail the opposite test too.
+
+    `in_files` says for each of the test's files which values are in it.
+    """
     from corpus_pipeline.corpus import conditions
 
     if isinstance(test, list):
@@ -108,8 +114,8 @@ def passes(
     if test.regex:
         passed &= conditions.has_match(column, test.regex)
     if test.in_file:
-        passed &= open_file(test.in_file).holds(column)
+        passed &= in_files[test.in_file]
     if test.opposite:
-        inner, inner_null = passes(column, test.opposite, open_file)
+        inner, inner_null = passes(column, test.opposite, in_files)
         passed, null = passed & ~inner & ~inner_null, null | inner_null
     return passed, null

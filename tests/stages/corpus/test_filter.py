@@ -238,11 +238,22 @@ def test_in_file_is_relative_to_the_config_and_keyed_by_its_content(run_filter, 
     assert documents_of(run_filter(where=where), "out") == ["a", "c"]
 
 
-def test_a_blocklist_that_matches_nothing_is_warned_of(run_filter, tmp_path):
-    for value, warnings in (("HI", 1), ("hi", 0)):
-        (tmp_path / "v.txt").write_text(value)
-        run = run_filter(where={"lang": {"not": {"in_file": "v.txt"}}})
-        assert len(run.manifest["stages"]["out"]["warnings"]) == warnings
+@pytest.mark.parametrize(
+    ("where", "values", "warnings"),
+    [
+        ({"lang": {"not": {"in_file": "v.txt"}}}, "HI", 1),
+        ({"lang": {"not": {"in_file": "v.txt"}}}, "hi", 0),
+        ({"lang": {"regex": "^[a-z]", "not": {"in_file": "v.txt"}}}, "HI", 1),
+        ({"lang": {"not": {"in_file": "v.txt", "regex": "^n"}}}, "hi", 0),
+        ({"lang": {"not": {"not": {"in_file": "v.txt"}}}}, "hi\nno\n007", 0),
+        ({"id": {"not": {"in_file": "v.txt"}}}, "0", 1),  # which a null is not
+    ],
+)
+def test_a_blocklist_that_matches_nothing_is_warned_of(
+    run_filter, tmp_path, where, values, warnings
+):
+    (tmp_path / "v.txt").write_text(values)
+    assert len(run_filter(where=where).manifest["stages"]["out"]["warnings"]) == warnings
 
 
 @pytest.mark.parametrize(
