@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from benchmarks.contenders.timing import read_documents
@@ -14,6 +15,11 @@ from benchmarks.tables import print_table
 RENSA = "rensa==0.5.0"
 DATATROVE = "datatrove==0.10.1 spacy==3.8.21 tokenizers==0.23.3 xxhash==3.8.2 regex orjson"
 _DATATROVE_BYTES = 3_000_000  # it would take minutes on a whole corpus
+_STAGES = [
+    {"kind": "near_dedup"},
+    {"kind": "remove_repeated_lines", "min_documents": 10},
+    {"kind": "decontaminate", "against": ["items"]},
+]
 
 
 @contextmanager
@@ -40,6 +46,10 @@ def time_stage(bench, inputs, stage, *options):
     return result if result.failure else replace(result, seconds=median(seconds))
 
 
+def _time_peer(name, requirements, text, bench):
+    return bench.race([Contender(name, script("near_dedup", name, text.path), requirements)])[0]
+
+
 def speed(result, size):
     return f"fails: {result.failure}" if result.failure else f"{size / result.seconds / 1e6:.3g}"
 
@@ -54,20 +64,14 @@ def measure(bench, corpus):
         "corpus": {"kind": "load", "path": corpus.path},
         "items": {"kind": "load", "path": of_documents("items", items).path},
     }
-    near, lines, leaks = (
-        time_stage(bench, inputs, stage)
-        for stage in (
-            {"kind": "near_dedup"},
-            {"kind": "remove_repeated_lines", "min_documents": 10},
-            {"kind": "decontaminate", "against": ["items"]},
-        )
-    )
-    cells = [corpus.name, *(speed(result, corpus.bytes) for result in (near, lines, leaks))]
     peers = [("rensa", RENSA, corpus)] if corpus.name != "jpn" else []  # which has no spaces
     if corpus.name == "eng":
         peers.append(("datatrove", DATATROVE, tiled(corpus, _DATATROVE_BYTES)))
-    for name, peer, text in peers:
-        (result,) = bench.race([Contender(name, script("near_dedup", name, text.path), peer)])
+    timers = [partial(time_stage, inputs=inputs, stage=stage) for stage in _STAGES]
+    timers += [partial(_time_peer, *peer) for peer in peers]
+    near, lines, leaks, *others = bench.take_turns(timers)
+    cells = [corpus.name, *(speed(result, corpus.bytes) for result in (near, lines, leaks))]
+    for (_, _, text), result in zip(peers, others, strict=True):
         cells.append(speed(result, text.bytes))
         if not (result.failure or near.failure):
             cells[-1] += f" ({corpus.bytes / near.seconds / (text.bytes / result.seconds):.3g}×)"
@@ -77,6 +81,6 @@ def measure(bench, corpus):
 def run(bench):
     with one_core():
         rows = [measure(bench, corpus) for corpus in bench.corpora]
-    stages = ["`near_dedup`", "`remove_repeated_lines`", "`decontaminate`"]
+    stages = [f"`{stage['kind']}`" for stage in _STAGES]
     peers = [f"{peer.split()[0].replace('==', ' ')} (our lead)" for peer in (RENSA, DATATROVE)]
     print_table("Comparing documents on one core, in MB/s", ["", *stages, *peers], rows)

@@ -73,6 +73,12 @@ class Bench:
             self.problems.append(f"outputs differ: {answers}")
         return results
 
+    def take_turns(self, timers):
+        """A result for each `timer(bench)`, for jobs whose answers cannot be compared."""
+        once = replace(self, repeats=1)
+        rounds = [[timer(once) for timer in timers] for _ in range(self.repeats)]
+        return [_medians(runs) for runs in zip(*rounds, strict=True)]
+
 
 def script(module, *arguments):
     """The arguments that run benchmarks/contenders/MODULE.py."""
@@ -94,9 +100,9 @@ def environment():
 
 
 def _medians(runs):
+    if failed := [run for run in runs if run.failure]:
+        return failed[0]
     last = runs[-1]
-    if last.failure:
-        return last
     figures = ("seconds", "peak_bytes", "heap_bytes", "user_seconds")
     medians = {name: median(getattr(run, name) for run in runs) for name in figures}
     times = [name for name, value in last.details.items() if isinstance(value, float)]
