@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
+from corpus_pipeline.corpus.excerpts import Excerpts, Ranges, joined
 from corpus_pipeline.corpus.shards import Added, Origins, Shard, write_shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import load_array, read_json, write_json
@@ -40,6 +41,7 @@ class Edit:
 
     drop: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # the first reason counts
     texts: Texts | None = None  # the new text
+    ranges: Ranges | None = None  # or, if it is only cut, what remains of the old
     sizes: NDArray[np.int64] | None = None  # the bytes to keep of each document
     parts: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # named outputs
     counts: Mapping[str, int] = field(default_factory=dict)  # metrics, summed over the shards
@@ -69,12 +71,15 @@ def store_edit(editor: Editor, shard: Shard, folder: Path) -> dict[str, Any]:
 
         write_added(folder / _ADDED_FILE, edit.fields, shard.stored_places())
         added = xxh3_128_hexdigest((folder / _ADDED_FILE).read_bytes())
-    if edit.texts is not None:
+    texts = edit.texts
+    if edit.ranges is not None:
+        np.save(Excerpts(folder / "text", shard).file, edit.ranges)
+        texts = joined(shard.texts(), edit.ranges, np.arange(shard.documents))  # for its digest
+    if texts is not None:
         fields = shard.fields() if shard.has_fields else None
         cut = shard.cut_documents().tolist()
-        shard = write_shard(
-            folder / "text", edit.texts, replace(shard, lines_before=0).origins(), fields
-        )
+        origins, is_copy = replace(shard, lines_before=0).origins(), edit.ranges is None
+        shard = write_shard(folder / "text", texts, origins, fields, with_text=is_copy)
         text = shard.documents, shard.bytes, shard.stored_digest, cut
     sizes = shard.sizes() if edit.sizes is None else edit.sizes
     kept, reasons, counts = np.ones(len(sizes), bool), np.zeros(len(sizes), np.intp), {"dropped": 0}
@@ -156,6 +161,8 @@ def open_edited(shard: Shard, stored: Any, folder: Path) -> Iterator[tuple[str, 
     if stored["text"]:
         documents, size, digest, cut = stored["text"]
         new = Shard(folder / "text", documents, size, digest, lines_before=shard.lines_before)
+        if (excerpts := Excerpts(new.stem, shard)).file.exists():
+            new = replace(new, store=excerpts)
         shard = replace(new, mixed_from=shard.mixed_from, repeated=shard.repeated, cut=tuple(cut))
     for name, selected in stored["parts"].items():
         yield name, _open_selection(shard, folder / f"kept-{name}.npy", selected)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from corpus_pipeline.corpus.excerpts import Excerpts
 from corpus_pipeline.corpus.shards import Added, Corpus, Shard, TextStore
 from corpus_pipeline.files import read_json
 
@@ -74,21 +75,25 @@ def write_index(parts: Mapping[str, Corpus], places: Places) -> None:
 
 
 def read_index(places: Places, open_store: Callable[[Any], TextStore]) -> dict[str, Corpus]:
-    """`open_store` restores a shard's text store from its JSON."""
+    """`open_store` restores a loader's text store from its JSON."""
     given = [shard for corpus in places.inputs for shard in corpus.shards]
     stored = {shard.stored_digest: shard for shard in given}
+    sources = {shard.text_digest: shard for shard in given}
     selections = {shard.selection_digest: shard.selection for shard in given} | {None: None}
     added = {fields.digest: fields.file for shard in given for fields in shard.added}
 
     def located(path: str) -> Path:
         return (places.data if path.startswith("./") else places.shared) / path
 
+    def store(stem: Path, value: Any) -> TextStore:
+        return Excerpts(stem, sources[value]) if isinstance(value, str) else open_store(value)
+
     def shard(row: _Row) -> Shard:
         if row.stem is None:
             whole = stored[row.stored_digest]
         else:
-            store = row.store and open_store(row.store)
-            whole = Shard(located(row.stem), 0, 0, row.stored_digest, store=store)
+            stem = located(row.stem)
+            whole = Shard(stem, 0, 0, row.stored_digest, store=row.store and store(stem, row.store))
         return replace(
             whole,
             documents=row.documents,

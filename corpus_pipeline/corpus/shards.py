@@ -49,8 +49,8 @@ class Origins:
 class TextStore(Protocol):
     """Where a shard's text comes from if it is not stored. It must pickle."""
 
-    def read(self) -> Texts:
-        """All the documents that `write_shard` was given, in the same order."""
+    def read(self, which: NDArray[np.int64]) -> Texts:
+        """These documents, of those that `write_shard` was given."""
 
     def to_json(self) -> Any:
         """What the corpus index keeps in order to restore this store."""
@@ -133,8 +133,8 @@ class Shard:
     def texts(self) -> Texts:
         documents, kept = self._selected()
         if self.store:
-            whole = self.store.read()
-            return Texts(whole.data, whole.starts[documents], whole.starts[documents] + kept)
+            whole = self.store.read(documents)
+            return Texts(whole.data, whole.starts, whole.starts + kept)
         offsets = np.r_[0, self._rows()["end"]]
         with self.stem.with_suffix(".utf8").open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if offsets[-1] else b""

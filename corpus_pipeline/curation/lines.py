@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import bytes_equal, copy, get, put, trailing_zeros
+from corpus_pipeline.compiled.intrinsics import bytes_equal, get, put, trailing_zeros
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
+from corpus_pipeline.corpus.excerpts import Ranges
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.curation.characters import CODE_POINTS, having, read_character
 
@@ -43,11 +44,13 @@ def find_lines(texts: Texts) -> Lines:
     return Lines(starts[:count], ends[:count], offsets)
 
 
-def remove_lines(texts: Texts, lines: Lines, removed: NDArray[np.bool_]) -> Texts:
-    """Remove these lines, each with its line end. A last line takes the line end before it."""
-    data, sizes = np.empty(texts.sizes.sum(), np.uint8), np.empty(len(texts), np.int64)
-    _remove(*_arrays(texts), lines, removed, data, sizes)
-    return Texts.from_sizes(data, sizes)
+def ranges_without(texts: Texts, lines: Lines, removed: NDArray[np.bool_]) -> Ranges:
+    """Return what remains without these lines, each of which takes its line end with it.
+
+    A last line takes the line end before it.
+    """
+    ranges = np.empty((3, len(texts) + np.count_nonzero(removed)), np.uint32)
+    return ranges[:, : _remaining(*_arrays(texts), lines, removed, ranges)]
 
 
 @cache
@@ -118,30 +121,41 @@ def _before_spaces(data: Bytes, end: int, table: Bytes) -> int:
 
 
 @lean_kernel
-def _remove(
+def _remaining(
     data: Bytes,
     starts: Offsets,
     ends: Offsets,
     lines: Lines,
     removed: NDArray[np.bool_],
-    kept: Bytes,
-    sizes: Offsets,
-) -> None:
-    """All of the document before `at` is copied or removed. Past its end, a last line is gone."""
-    size = 0
+    ranges: Ranges,
+) -> int:
+    """Write the ranges, and return their number.
+
+    All of the document before `at` is in a range or removed. Past its end, a last line is gone.
+    """
+    count = 0
     for document in range(len(starts)):
-        at, end, before = starts[document], ends[document], size
+        start, end, before = starts[document], ends[document], count
+        at = start
         for line in range(lines.offsets[document], lines.offsets[document + 1]):
             if removed[line]:
-                line_start = starts[document] + get(lines.starts, line)
+                line_start = start + get(lines.starts, line)
                 while line_start > at and get(data, line_start - 1) != _LINE_FEED:
                     line_start -= 1
-                copy(kept, size, data, at, line_start - at)
-                size += line_start - at
-                at = _line_end(data, starts[document] + get(lines.ends, line), end) + 1
-        if at <= end:
-            copy(kept, size, data, at, end - at)
-            size += end - at
-        elif size > before:
-            size -= 2 if size - before > 1 and get(kept, size - 2) == _CARRIAGE_RETURN else 1
-        sizes[document] = size - before
+                count = _append(ranges, count, document, at - start, line_start - start)
+                at = _line_end(data, start + get(lines.ends, line), end) + 1
+        count = _append(ranges, count, document, at - start, end - start)
+        if at > end and count > before:
+            feed = start + ranges[2, count - 1] - 1
+            has_return = feed > start and get(data, feed - 1) == _CARRIAGE_RETURN
+            ranges[2, count - 1] -= 2 if has_return else 1
+    return count
+
+
+@inline
+def _append(ranges: Ranges, count: int, document: int, start: int, end: int) -> int:
+    """Add a range unless it is empty, and return the new count."""
+    if start >= end:
+        return count
+    ranges[0, count], ranges[1, count], ranges[2, count] = document, start, end
+    return count + 1

@@ -23,7 +23,7 @@ from corpus_pipeline.curation.join import (
     Rows,
     read_answers,
 )
-from corpus_pipeline.curation.lines import Lines, find_lines, remove_lines
+from corpus_pipeline.curation.lines import Lines, find_lines, ranges_without
 from corpus_pipeline.files import load_array
 
 _LINES_FILE = "lines.npy"  # rows: each line's start and end, and which of the distinct ones it is
@@ -63,7 +63,7 @@ def remove_repeated(hashed: Hashed, found: Sequence[Answers], shard: Shard) -> E
     """A document that would lose all its letters is dropped as it is."""
     repeated = np.zeros(hashed.items, bool)
     repeated[read_answers(found)[:, 0]] = True
-    emptied, rewritten = np.zeros(shard.documents, bool), None
+    emptied, ranges = np.zeros(shard.documents, bool), None
     counts = dict.fromkeys(["removed_lines", "removed_bytes", "changed_documents"], 0)
     if repeated.any():
         lines, items = _open_lines(hashed)
@@ -72,11 +72,11 @@ def remove_repeated(hashed: Hashed, found: Sequence[Answers], shard: Shard) -> E
         lost = np.diff(np.flatnonzero(removed).searchsorted(lines.offsets))
         emptied = (lost == had) & (lost > 0)
         if (removed := removed & ~np.repeat(emptied, had)).any():
-            rewritten = remove_lines(shard.texts(), lines, removed)
+            ranges = ranges_without(shard.texts(), lines, removed)
             counts["removed_lines"] = int(lost[~emptied].sum())
-            counts["removed_bytes"] = shard.bytes - int(rewritten.sizes.sum())
+            counts["removed_bytes"] = shard.bytes - int((ranges[2] - ranges[1]).sum())
             counts["changed_documents"] = int(np.count_nonzero(lost[~emptied]))
-    return Edit({"only_repeated_lines": emptied}, rewritten, counts=counts)
+    return Edit({"only_repeated_lines": emptied}, ranges=ranges, counts=counts)
 
 
 def commonest(found: Sequence[Sequence[Answers]], limit: int) -> tuple[Rows, int]:

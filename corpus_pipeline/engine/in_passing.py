@@ -22,6 +22,9 @@ from corpus_pipeline.progress import listening
 from corpus_pipeline.stages.base import Part, ShardWork
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from corpus_pipeline.corpus.shards import Shard
     from corpus_pipeline.corpus.texts import Texts
 
@@ -41,8 +44,8 @@ class FollowerWork:
 class _InMemory:
     texts: Texts
 
-    def read(self) -> Texts:
-        return self.texts
+    def read(self, which: NDArray[np.int64]) -> Texts:
+        return self.texts.take(which)
 
     def to_json(self) -> Any:
         raise TypeError("text in memory cannot be stored in an index")

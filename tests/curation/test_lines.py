@@ -3,8 +3,9 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corpus_pipeline.corpus.excerpts import joined
 from corpus_pipeline.corpus.texts import Texts
-from corpus_pipeline.curation.lines import find_lines, remove_lines
+from corpus_pipeline.curation.lines import find_lines, ranges_without
 from tests.curation.reference import stripped, without_lines
 
 PARTS = ["\n", "\n", "\r\n", " ", "\u3000", "\u2028", "a", "b", "कि", "𐐀", "1", "ि"]
@@ -26,5 +27,9 @@ def test_lines_are_found_and_removed_as_in_plain_python(documents, data):
     assert np.diff(lines.offsets).tolist() == list(map(len, expected))
 
     unwanted = {line for line in sorted(set(found)) if data.draw(st.booleans())}
-    left = remove_lines(texts, lines, np.array([line in unwanted for line in found], bool))
-    assert left.strings() == [without_lines(text, unwanted) for text in documents]
+    ranges = ranges_without(texts, lines, np.array([line in unwanted for line in found], bool))
+    numbers = list(range(len(documents)))
+    some = data.draw(st.lists(st.sampled_from(numbers))) if documents else []
+    for which in (numbers, some):
+        left = joined(texts, ranges, np.array(which, np.int64))
+        assert left.strings() == [without_lines(documents[i], unwanted) for i in which]

@@ -18,7 +18,9 @@ stages:
   mixed: {kind: mix, weights: {hindi: 3, english: 1}, bytes: 100kB, when_short: repeat}
   cleaned: {kind: clean, input: mixed, strip_lines: true, dedup: true}
   unique: {kind: near_dedup, input: mixed, against: chosen, similarity: 0.6}
-  trimmed: {kind: remove_repeated_lines, input: mixed, min_documents: 2}
+  with_menus: {kind: clean, input: mixed, replace: {"। ": "।\nmenu\n"}}
+  trimmed: {kind: remove_repeated_lines, input: with_menus, min_documents: 2}
+  trimmed_text: {kind: export, input: trimmed, format: jsonl}
   unseen: {kind: decontaminate, input: hindi, against: [parts.holdout]}
   by_field: {kind: split, input: records, by: id, holdout: 0.3}
   by_text: {kind: sample, input: hindi, bytes: 20kB, draw_by: text}

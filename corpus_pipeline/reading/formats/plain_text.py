@@ -9,11 +9,12 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from corpus_pipeline.corpus.packing import packed
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.reading.formats import blocks
 from corpus_pipeline.reading.formats.batches import CUT, WARNING, Batch, Problem, invalid_encoding
 from corpus_pipeline.reading.formats.options import ReadOptions
-from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, packed, scan_text
+from corpus_pipeline.reading.formats.utf8_kernel import invalid_documents, scan_text
 from corpus_pipeline.reading.sources.files import SourceFile, Unreadable, stamp_of
 from corpus_pipeline.reading.sources.signatures import check_head
 

@@ -1,9 +1,9 @@
-"""Compiled steps: checking UTF-8, counting lines, and closing gaps."""
+"""Compiled steps: checking UTF-8 and counting lines."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import bytes_at_least, bytes_equal, copy, count_ones
+from corpus_pipeline.compiled.intrinsics import bytes_at_least, bytes_equal, count_ones
 from corpus_pipeline.compiled.jit import lean_kernel
 from corpus_pipeline.corpus.texts import Texts
 
@@ -42,24 +42,6 @@ def _first_error(data: bytes | memoryview) -> int | None:
     except UnicodeDecodeError as error:
         return error.start
     return None
-
-
-def packed(texts: Texts) -> Texts:
-    """Return the same documents with no gaps, so that they can be written in one go."""
-    ends = texts.sizes.cumsum()
-    data = np.empty(texts.sizes.sum(), np.uint8)
-    _pack(texts.data, texts.starts, ends, data)
-    data.flags.writeable = False
-    return Texts(data, ends - texts.sizes, ends)
-
-
-@lean_kernel
-def _pack(data: Bytes, starts: NDArray[np.int64], ends: NDArray[np.int64], out: Bytes) -> None:
-    """Copy document `i` from `data[starts[i]:]` into `out`, so that it ends at `ends[i]`."""
-    to = 0
-    for i in range(len(starts)):
-        copy(out, to, data, starts[i], ends[i] - to)
-        to = ends[i]
 
 
 @lean_kernel

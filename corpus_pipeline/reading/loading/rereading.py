@@ -16,6 +16,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from corpus_pipeline import progress
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.errors import InputError
@@ -50,12 +53,12 @@ class SourceRange:
         unit = ReadUnit(own, first, size, window, groups and range(*groups))
         return cls(ReadTask(unit, ReadOptions.of(**options), max_bytes), batch, batches)
 
-    def read(self) -> Texts:
+    def read(self, which: NDArray[np.int64]) -> Texts:
         cursor = _Cursor(self.task) if self.batches == 1 else _shared_cursor(self.task)
         try:
             # The calling stage reports its own progress, in bytes of text.
             with progress.listening(lambda amount: None):
-                return cursor.read(self.batch, self.batches)
+                return cursor.read(self.batch, self.batches).take(which)
         finally:  # a change also explains any error
             if stale := [file for file in self.task.unit.files if not is_unchanged(file)]:
                 raise InputError(

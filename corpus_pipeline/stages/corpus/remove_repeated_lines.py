@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from corpus_pipeline.files import write_json
-from corpus_pipeline.stages.base import Estimate, Identity, Job
+from corpus_pipeline.stages.base import Job
 from corpus_pipeline.stages.corpus.base import SIZE_METRICS, WORD_LIBRARIES, CorpusStage
 from corpus_pipeline.stages.fields import Count
 from corpus_pipeline.stages.outputs import CorpusOutput
@@ -42,9 +42,6 @@ class RemoveRepeatedLines(CorpusStage):
 
     def libraries(self) -> tuple[str, ...]:
         return WORD_LIBRARIES
-
-    def estimate(self, text_bytes: float, found: Identity) -> Estimate:
-        return Estimate(disk=text_bytes, text={"": text_bytes})
 
     def process(self, job: Job, corpus: Corpus) -> CorpusOutput:
         from corpus_pipeline.curation.repeated_lines import LineJoin, commonest, remove_repeated

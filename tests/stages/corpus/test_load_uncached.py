@@ -90,12 +90,12 @@ def shards(data, monkeypatch):
 def test_a_compressed_file_is_read_once_even_if_threads_ask_out_of_turn(shards):
     stores, expected, opened = shards
     for index in [1, 0, 2, 2, 4, 3, 5, *range(6, len(stores))]:
-        assert stores[index].read().strings() == expected[index]
+        assert stores[index].read(slice(None)).strings() == expected[index]
     assert len(opened) == 1
 
 
 def test_shards_can_be_read_in_any_order_and_by_any_thread(shards):
     stores, expected, _ = shards
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda store: store.read().strings(), stores[::-1] * 2))
+        found = list(pool.map(lambda store: store.read(slice(None)).strings(), stores[::-1] * 2))
     assert found == expected[::-1] * 2

@@ -74,3 +74,26 @@ def test_losing_most_text_is_a_warning_and_losing_all_an_error(apply):
     assert warning.startswith("repeated lines are 92% of the text")
     with pytest.raises(PipelineError, match="all 3 documents were dropped"):
         apply(["a", "a", "a"], "remove_repeated_lines", min_documents=2)
+
+
+def test_no_text_is_copied_and_the_result_follows_its_input_to_other_files(
+    run_stages, load_documents, tmp_path
+):
+    texts = [f"menu\nstory {n}\nsection {n % 3}\nthe end of story {n}" for n in range(30)]
+    stages = {
+        "first": {"kind": "remove_repeated_lines", "input": "all", "min_documents": 30},
+        "parts": {"kind": "split", "input": "first", "holdout": 0.2},
+        "second": {"kind": "remove_repeated_lines", "input": "parts.train", "min_documents": 2},
+        "heads": {"kind": "truncate", "input": "second", "max_document_bytes": 14},
+    }
+    for cache_text, stored in [(True, 1), (False, 0)]:
+        load = load_documents(texts) | {"cache_text": cache_text}
+        run = run_stages({"all": load} | stages)
+        assert run.manifest["stages"]["second"]["cached"] == (not cache_text)
+        copies = list(tmp_path.rglob("*.utf8"))
+        assert len(copies) == stored
+        kept = [text.rpartition(" ")[2] for text in documents_of(run, "parts.train")]
+        assert 15 < len(kept) < 30
+        assert documents_of(run, "heads") == [f"story {n}\nthe end"[:14] for n in kept]
+        for copy in copies:
+            copy.unlink()
