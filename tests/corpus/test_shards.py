@@ -29,7 +29,7 @@ def test_text_can_come_from_a_store(tmp_path):
     documents = ["one", "two", "three"]
     with_gaps = Texts.of(["-", "one", "-", "two", "three"]).take(np.array([1, 3, 4]))
     shard = stored(tmp_path / "s", documents, with_text=False)
-    shard = replace(shard, store=SimpleNamespace(read=lambda: with_gaps))
+    shard = replace(shard, store=SimpleNamespace(read=with_gaps.take))
     assert not list(tmp_path.glob("*.utf8"))
     chosen = shard.select(tmp_path / "kept.npy", np.array([1, 2]), np.array([3, 2]))
     assert chosen.texts().strings() == ["two", "th"]

@@ -52,7 +52,7 @@ def rereads(monkeypatch):
     monkeypatch.setattr(
         SourceRange,
         "read",
-        lambda store: found.append(store) or read(store),
+        lambda store, which: found.append(store) or read(store, which),
     )
     return found
 
