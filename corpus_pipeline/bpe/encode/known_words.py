@@ -14,6 +14,7 @@ A writer claims an empty entry, fills it, and sets the header last. Nothing chan
 nobody waits for a claimed entry. So a thread may stop anywhere, as it does in a forked child.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,7 @@ MIN_ENTRIES, MAX_ENTRIES = 1 << 16, 1 << 20  # a table is full when half of them
 # A full table already has the common words, unless the text changes. So at the largest size it is
 # kept until it has been offered so many times the words that it holds.
 _PATIENCE = 6
+_REQUESTS_PER_WAIT = 4096
 _LONGEST_LEARNED = 256  # bytes; a longer word seldom comes again
 _POOL_CELLS_PER_ENTRY = 8
 _CLAIMED, _FIRST_ROW = (
@@ -119,16 +121,21 @@ class KnownWords:
         self._start(max(MIN_ENTRIES, 4 << self._first_words.bit_length()), words, found)
 
     def table(self) -> Table:
-        """Return the table to use. An earlier one stays valid while it is in use."""
-        table, renew = self._current
-        if is_spent(table):
+        """Return the table to use. An earlier one stays valid while it is in use.
+
+        One thread waits for a spent table to be replaced, and the others go on with it, since
+        fresh memory can take a tenth of a second to clear. Now and then another one waits too,
+        in case the first was interrupted.
+        """
+        table, renew, requests = self._current
+        if is_spent(table) and next(requests) % _REQUESTS_PER_WAIT == 0:
             renew()
         return self._current[0]
 
     def _start(self, entries: int, words: Words, found: Cells) -> None:
         table = Table.empty(entries, entries * _POOL_CELLS_PER_ENTRY + self._first_cells)
         add_words(table, words, np.arange(len(words.starts), dtype=np.uint32), found, False)
-        self._current = table, Once(self._renew)
+        self._current = table, Once(self._renew), itertools.count()
 
     def _renew(self) -> None:
         """Move to a larger table or, at the limit, keep the oldest words, which are the commonest.

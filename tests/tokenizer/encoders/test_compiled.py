@@ -2,6 +2,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -232,6 +233,28 @@ def test_threads_share_an_encoder_while_its_table_is_renewed(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         for texts, (ids, _) in zip(batches, pool.map(compiled.encode, batches), strict=True):
             assert np.array_equal(ids, reference.encode(texts)[0])
+
+
+def test_other_threads_encode_while_one_waits_for_a_new_table(monkeypatch):
+    monkeypatch.setattr(known_words, "MIN_ENTRIES", 1024)
+    began, may_end, renew = Event(), Event(), known_words.KnownWords._renew
+
+    def slowly(known):
+        began.set()
+        may_end.wait(30)
+        renew(known)
+
+    monkeypatch.setattr(known_words.KnownWords, "_renew", slowly)
+    compiled, texts = compiled_for(make()), Texts.of(random_documents(2000, 0))
+    expected = HuggingFaceEncoder(make()).encode(texts)[0]
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(compiled.encode, texts)
+        assert began.wait(30)
+        ids, _ = compiled.encode(texts)
+        assert not waiting.done()
+        may_end.set()
+    assert np.array_equal(ids, expected)
+    assert np.array_equal(waiting.result()[0], expected)
 
 
 def test_a_word_past_the_limit_is_refused(monkeypatch):
