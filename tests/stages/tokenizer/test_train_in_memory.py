@@ -57,7 +57,7 @@ def test_it_balances_as_the_stage_does(run_stages, load_documents, tmp_path):
 
 def test_memory_does_not_grow_with_the_text(monkeypatch):
     monkeypatch.setattr(strings, "BATCH_CHARACTERS", 20_000)  # batches grow to eight times this
-    monkeypatch.setattr(strings, "usable_cores", lambda: 1)
+    monkeypatch.setattr(strings, "_cores", lambda: 1)
 
     def peak(megabytes):
         tracemalloc.start()
