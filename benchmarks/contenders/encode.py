@@ -22,6 +22,7 @@ from benchmarks.contenders.timing import read_documents, report, timed_alone
 
 CORES = len(os.sched_getaffinity(0))
 BATCH_BYTES = 4_000_000  # for each core
+WARM_BYTES = 512 << 20  # more than any tool adds
 
 
 def batches(documents, size=CORES * BATCH_BYTES):
@@ -36,13 +37,13 @@ def on_threads(function, items):
 
 
 class Peer:
-    """`prepare` is off the clock. `encode` yields arrays that hold all the ids in order."""
+    """`prepare` is off the clock. `encode` yields lists of arrays, with all the ids in order."""
 
     def prepare(self, documents):
         return batches(documents)
 
     def count(self, prepared):
-        return sum(map(len, self.encode(prepared)))
+        return sum(map(len, chain.from_iterable(self.encode(prepared))))
 
 
 class Ours(Peer):
@@ -57,7 +58,7 @@ class Ours(Peer):
         return batches(documents, 2 * CORES * BATCH_BYTES)
 
     def encode(self, prepared):
-        return chain.from_iterable(map(self.tokenizer.encode_batch, prepared))
+        return map(self.tokenizer.encode_batch, prepared)
 
     def count(self, prepared):
         return self.tokenizer.count(chain.from_iterable(prepared))
@@ -72,14 +73,13 @@ class Tokenizers(Peer):
     def encodings(self, prepared):
         options = {"add_special_tokens": False, "padding": None, "truncation": None}
         options["encode_special_tokens"] = True  # as plain text, like ours: code contains <s>
-        for batch in prepared:
-            yield from self.tokenizer.encode_batch(batch, **options)
+        return (self.tokenizer.encode_batch(batch, **options) for batch in prepared)
 
     def encode(self, prepared):
-        return (np.from_dlpack(encoding.ids_dlpack) for encoding in self.encodings(prepared))
+        return ([np.from_dlpack(e.ids_dlpack) for e in batch] for batch in self.encodings(prepared))
 
     def count(self, prepared):
-        return sum(map(len, self.encodings(prepared)))
+        return sum(map(len, chain.from_iterable(self.encodings(prepared))))
 
 
 class SentencePiece(Peer):
@@ -89,7 +89,7 @@ class SentencePiece(Peer):
         self.processor = sentencepiece.SentencePieceProcessor(model_file=file)
 
     def encode(self, prepared):
-        return chain.from_iterable(self.processor.encode(b, num_threads=CORES) for b in prepared)
+        return (self.processor.encode(batch, num_threads=CORES) for batch in prepared)
 
 
 class Gigatoken(Peer):
@@ -105,7 +105,7 @@ class Gigatoken(Peer):
         return [[document.encode() for document in batch] for batch in larger]
 
     def encode(self, prepared):
-        return (self.flatten(self.tokenizer.encode_batch(batch)).to_numpy() for batch in prepared)
+        return ([self.flatten(self.tokenizer.encode_batch(batch)).to_numpy()] for batch in prepared)
 
 
 class Fastokens(Peer):
@@ -113,7 +113,7 @@ class Fastokens(Peer):
         self.tokenizer = import_module(type(self).__name__.lower()).Tokenizer.from_file(file)
 
     def encode(self, prepared):
-        return (np.frombuffer(self.tokenizer.encode_batch_flat(b)[0], "<u4") for b in prepared)
+        return ([np.frombuffer(self.tokenizer.encode_batch_flat(b)[0], "<u4")] for b in prepared)
 
 
 class Snaptokens(Fastokens):
@@ -143,17 +143,18 @@ class Tiktoken(Peer):
 
     def encode(self, prepared):
         def one(batch):
-            arrays = [self.encoding.encode_to_numpy(text, allowed_special="all") for text in batch]
-            return np.concatenate(arrays)
+            return [self.encoding.encode_to_numpy(text, allowed_special="all") for text in batch]
 
         return on_threads(one, prepared)
 
 
-def collect(arrays, room):
+def collect(batches_of_ids, room):
     filled = 0
-    for ids in arrays:
-        room[filled : filled + len(ids)] = ids
-        filled += len(ids)
+    for arrays in batches_of_ids:
+        end = filled + sum(map(len, arrays))
+        np.concatenate(arrays, out=room[filled:end], casting="unsafe")
+        filled = end
+        del arrays  # so that the next batch can have their memory
     return room[:filled]
 
 
@@ -173,6 +174,9 @@ def main(tool_name, task, tokenizer, corpus):
     work(tool.prepare(["A first call", "loads what is loaded late."]))
     report(until_first_ids=time.perf_counter() - start)
     prepared = tool.prepare(read_documents(corpus))
+    # A virtual machine may give free pages back to its host, and then takes ten times as long to
+    # fill one. Without this, a tool whose `prepare` happens to free memory would have a head start.
+    np.ones(WARM_BYTES, np.uint8)
     with timed_alone():
         result = work(prepared)
     first = answer(result)

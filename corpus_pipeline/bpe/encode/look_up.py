@@ -185,6 +185,8 @@ def write_ids(
                     copy_32_bytes(ids, at + done, source, link + 1 + done)
             elif len(ids):
                 copy_32_bytes(ids, at, table.entries, link + IDS)
+            else:
+                keep_rolled()  # or LLVM vectorizes the count, with the rare case for every word
             at += length
         if document < len(document_ends):
             if len(ids):
