@@ -28,6 +28,7 @@ from corpus_pipeline.bpe.encode.known_words import (
 from corpus_pipeline.bpe.encode.merge_ranks import NO_ID
 from corpus_pipeline.compiled.atomics import get_published
 from corpus_pipeline.compiled.intrinsics import (
+    bytes_between,
     bytes_equal,
     copy_32_bytes,
     count_ones,
@@ -171,23 +172,10 @@ def write_ids(
     ids, first = output.ids, 0
     for document in range(len(document_ends) + 1):
         last = get(document_ends, document) if document < len(document_ends) else words
-        for word in range(first, last):
-            length, link = get(places.lengths, word), get(places.links, word)
-            if not 0 < length < TOO_MANY_IDS:
-                if length:
-                    link = (get(table.entries, link + HEADER) >> LENGTH_BITS) + 1 | _IN_POOL
-                elif link & _REPEATS:
-                    link = get(places.links, link & ~_REPEATS)
-                source, link = table.pool if link & _IN_POOL else new_ids, link & ~_IN_POOL
-                length = get(source, link)
-                for done in range(0, length if len(ids) else 0, 8):
-                    keep_rolled()
-                    copy_32_bytes(ids, at + done, source, link + 1 + done)
-            elif len(ids):
-                copy_32_bytes(ids, at, table.entries, link + IDS)
-            else:
-                keep_rolled()  # or LLVM vectorizes the count, with the rare case for every word
-            at += length
+        if len(ids):
+            at = _write_words(table, places, new_ids, first, last, ids, at)
+        else:
+            at += _count_ids(table, places, new_ids, first, last)
         if document < len(document_ends):
             if len(ids):
                 put(ids, at, get(trailing_ids, document))
@@ -195,3 +183,48 @@ def write_ids(
             put(output.offsets, document, at)
         first = last
     return at
+
+
+@inline
+def _write_words(
+    table: Table, places: Places, new_ids: Cells, first: int, last: int, ids: Cells, at: int
+) -> int:
+    for word in range(first, last):
+        length = get(places.lengths, word)
+        if 0 < length < TOO_MANY_IDS:
+            copy_32_bytes(ids, at, table.entries, get(places.links, word) + IDS)
+        else:
+            link = _outside_link(table, places, word)
+            source, link = table.pool if link & _IN_POOL else new_ids, link & ~_IN_POOL
+            length = get(source, link)
+            for done in range(0, length, 8):
+                keep_rolled()
+                copy_32_bytes(ids, at + done, source, link + 1 + done)
+        at += length
+    return at
+
+
+@inline
+def _count_ids(table: Table, places: Places, new_ids: Cells, first: int, last: int) -> int:
+    """Add up the words' lengths, and then correct those of words with ids outside an entry."""
+    count = 0
+    for word in range(first, last):
+        count += get(places.lengths, word)
+    for block in range(first, last, 64):
+        outside = ~bytes_between(places.lengths, block, 1, TOO_MANY_IDS - 1)
+        while trailing_zeros(outside) < min(64, last - block):
+            word = block + trailing_zeros(outside)
+            link = _outside_link(table, places, word)
+            source = table.pool if link & _IN_POOL else new_ids
+            count += get(source, link & ~_IN_POOL) - get(places.lengths, word)
+            outside &= outside - 1
+    return count
+
+
+@inline
+def _outside_link(table: Table, places: Places, word: int) -> int:
+    """Return the link of a word whose ids are not in an entry: into the new ids, or _IN_POOL."""
+    link = get(places.links, word)
+    if get(places.lengths, word):
+        return (get(table.entries, link + HEADER) >> LENGTH_BITS) + 1 | _IN_POOL
+    return get(places.links, link & ~_REPEATS) if link & _REPEATS else link
