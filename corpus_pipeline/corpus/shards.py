@@ -131,6 +131,8 @@ class Shard:
         return replace(self, cut=(*self.cut, *self._selected()[0][which].tolist()))
 
     def texts(self) -> Texts:
+        if self.store and self.selection is None:
+            return self.store.read(np.arange(self.documents))
         documents, kept = self._selected()
         if self.store:
             whole = self.store.read(documents)

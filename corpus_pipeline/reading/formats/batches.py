@@ -18,6 +18,7 @@ from corpus_pipeline.units import abridged
 
 # Text this large repays the time that loading compiled code takes.
 KERNEL_BYTES = 2 << 20
+_MAX_PROBLEMS = 5000  # in a batch, so that a reader soon sees that every record fails
 WARNING, CUT, ERROR = "warning", "cut", "error"
 
 
@@ -120,7 +121,7 @@ def record_of(
 def collect(
     parsed: Iterable[tuple[int, Record | Problem]], options: ReadOptions
 ) -> Iterator[Batch]:
-    """Gather (line, record) pairs into batches that are small enough to stay in the CPU's cache."""
+    """Gather (line, record) pairs into batches of a block."""
     records: list[Record] = []
     lines: list[int] = []
     problems: list[Problem] = []
@@ -136,7 +137,7 @@ def collect(
                     size += len(value) + 128
             else:
                 problems.append(item._replace(line=line, position=len(records)))
-            if size >= blocks.BLOCK_BYTES // 16:
+            if size >= blocks.BLOCK_BYTES or len(problems) == _MAX_PROBLEMS:
                 yield _batch_of(records, lines, problems, options)
                 records, lines, problems, size = [], [], [], 0
     except Unreadable:  # what came before it may hold an earlier error, or fill the budget

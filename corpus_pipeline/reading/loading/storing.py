@@ -10,30 +10,40 @@ from corpus_pipeline.corpus.selections import select_head
 from corpus_pipeline.corpus.shards import Shard, write_shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import read_json
-from corpus_pipeline.reading.formats.batches import WARNING, Problem
+from corpus_pipeline.reading.formats.batches import WARNING, Batch, Problem
 from corpus_pipeline.reading.loading.driver import Driver, Run
 from corpus_pipeline.reading.loading.reading import ReadTask, read_batches
 from corpus_pipeline.reading.loading.rereading import SourceRange
 from corpus_pipeline.reading.loading.summary import Summary
+from corpus_pipeline.threads import map_on_threads
 
 
 def store_unit(
-    task: ReadTask, folder: Path, *, with_text: bool, then: Callable[[Shard, Texts], None] | None
+    with_text: bool,
+    cores_are_idle: bool,
+    then: Callable[[Shard, Texts], None] | None,
+    task: ReadTask,
+    folder: Path,
 ) -> Any:
     """Write a shard for each batch of a unit, and call `then` while its text is in memory.
 
-    Returns the shards' sizes and digests, and the unit's summary.
+    An idle core writes one batch while this one parses the next. Returns the shards' sizes and
+    digests, and the unit's summary.
     """
-    summary, stored = Summary(), []
-    for number, batch in enumerate(read_batches(task, summary)):
+
+    def store(numbered: tuple[int, Batch]) -> Any:
+        number, batch = numbered
         stem, origins = folder / f"{number:05}", task.unit.origins(batch)
         shard = write_shard(stem, batch.texts, origins, batch.fields, with_text=with_text)
         if then:
             then(shard, batch.texts)
         if problems := [problem for problem in batch.problems if problem.reason != WARNING]:
             Path(f"{stem}-problems.json").write_text(json.dumps(problems))
-        stored.append((shard.documents, shard.bytes, shard.stored_digest, bool(problems)))
-    return stored, vars(summary)
+        return shard.documents, shard.bytes, shard.stored_digest, bool(problems)
+
+    batches = enumerate(read_batches(task, summary := Summary()))
+    stored = map_on_threads(store, batches, 1) if cores_are_idle else map(store, batches)
+    return list(stored), vars(summary)
 
 
 def stored_shards(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TextIO
@@ -36,8 +36,6 @@ from corpus_pipeline.stages.fields import ByteCount, Location, Text, TextList, U
 from corpus_pipeline.stages.outputs import CorpusOutput
 
 if TYPE_CHECKING:
-    from corpus_pipeline.corpus.shards import Shard
-    from corpus_pipeline.corpus.texts import Texts
     from corpus_pipeline.reading.loading.driver import Driver
     from corpus_pipeline.reading.loading.reading import ReadTask
     from corpus_pipeline.reading.loading.summary import Summary
@@ -79,7 +77,7 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
-    output_revision = 6
+    output_revision = 7
     metric_globs = "documents bytes files skipped_files cut items_without_text dropped " + " ".join(
         f"dropped.{reason}" for reason in DROP_REASONS
     )
@@ -274,7 +272,7 @@ class Load(Stage):
             file.writelines(json.dumps(row._asdict(), ensure_ascii=False) + "\n" for row in skipped)
         driver = Driver(files, self.read_options(), "on_bad_record: skip")
         with_text, in_passing = self._how_to_read(files, job.text, job.workers)
-        run = partial(_store, job, with_text, job.in_passing() if in_passing else None)
+        run = partial(_store, job, with_text, in_passing)
         with _new_list(job, "dropped.jsonl") as file:
             shards, full = stored_shards(driver, run, self.max_bytes, with_text, file, job.data)
         summary, corpus = driver.summary, Corpus(shards)
@@ -290,12 +288,12 @@ class Load(Stage):
 
 
 def _store(
-    job: Job, with_text: bool, then: Callable[[Shard, Texts], None] | None, tasks: list[ReadTask]
+    job: Job, with_text: bool, in_passing: bool, tasks: list[ReadTask]
 ) -> Generator[tuple[Any, Summary]]:
     from corpus_pipeline.reading.loading.storing import store_unit
     from corpus_pipeline.reading.loading.summary import Summary
 
-    store = partial(store_unit, with_text=with_text, then=then)
+    store = partial(store_unit, with_text, not in_passing, job.in_passing() if in_passing else None)
     keys = [job.found.key(task, with_text) for task in tasks]
     with closing(job.map(store, tasks, [task.unit.size for task in tasks], keys)) as parts:
         for part in parts:

@@ -279,20 +279,45 @@ def test_a_kept_value_of_another_type_is_named_by_its_line(save, compiled, first
         kept(save("a.jsonl", WRITERS["jsonl"](records)), "n")
 
 
-@pytest.mark.parametrize("store_schema", [False, True])
-def test_parquet_is_decoded_in_tables_sized_by_bytes(save, monkeypatch, store_schema):
+@pytest.fixture
+def decoded_tables(save, monkeypatch):
+    """Save a column as Parquet and read it. Return the texts of each table that was decoded."""
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 100_000)
-    texts, out, sizes = (
-        [c * size for size in (1, 50, 500, 5000) for c in "ab" * 512][::-1],
-        io.BytesIO(),
-        [],
-    )
-    table = pa.table({"text": pa.array(texts).dictionary_encode()})
-    pq.write_table(table, out, store_schema=store_schema)
     real = files.read_table
-    monkeypatch.setattr(
-        files, "read_table", lambda *args: sizes.append(args[0]["text"].to_pylist()) or real(*args)
-    )
-    assert read(save("a.parquet", out.getvalue())) == texts
-    assert max(len("".join(rows)) for rows in sizes) < 250_000
-    assert max(map(len, sizes)) > 256
+
+    def decoded_tables(column, **settings):
+        out, tables = io.BytesIO(), []
+        pq.write_table(pa.table({"text": column}), out, **settings)
+
+        def read_table(table, *rest):
+            tables.append(table["text"].to_pylist())
+            return real(table, *rest)
+
+        monkeypatch.setattr(files, "read_table", read_table)
+        assert read(save("a.parquet", out.getvalue())) == column.to_pylist()
+        return tables
+
+    return decoded_tables
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_parquet_is_decoded_in_tables_sized_by_bytes(decoded_tables, store_schema):
+    texts = [c * size for size in (5000, 500, 50, 1) for c in "ab" * 512]
+    tables = decoded_tables(pa.array(texts).dictionary_encode(), store_schema=store_schema)
+    assert max(len("".join(rows)) for rows in tables) < 250_000
+    assert max(map(len, tables)) > 256
+
+
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_short_first_rows_do_not_let_a_whole_group_be_decoded_at_once(
+    decoded_tables, use_dictionary
+):
+    column = pa.array([""] * 32 + ["a" * 2000] * 2000)
+    tables = decoded_tables(column, use_dictionary=use_dictionary)
+    assert max(map(len, tables)) <= (256 if use_dictionary else 70)
+
+
+def test_a_row_group_of_one_block_takes_one_step_after_its_first_rows(decoded_tables, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2_000_000)
+    tables = decoded_tables(pa.array([f"{number:2000}" for number in range(1000)]))
+    assert list(map(len, tables)) == [32, 968]

@@ -330,3 +330,10 @@ def test_a_file_without_one_of_the_text_fields_is_named(run_stages, tmp_path):
     run = run_stages({"it": {"kind": "load", "path": "*.jsonl", "text_field": ["q", "output"]}})
     [warning] = run.manifest["stages"]["it"]["warnings"]
     assert warning.startswith("b.jsonl: no record has any text in 'output'")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+def test_a_shard_of_records_ends_once_it_fills_a_block(load, small_blocks, suffix):
+    """Parquet files have a row group for each shard, so a rerun's bytes depend on this."""
+    run = load({f"a.{suffix}": WRITERS[suffix](["x" * 72] * 12)})
+    assert [shard.documents for shard in corpus_of(run, "corpus").shards] == [5, 5, 2]

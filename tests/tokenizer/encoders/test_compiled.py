@@ -79,6 +79,13 @@ def test_ids_are_the_references_under_each_pattern(pattern):
     assert_agrees(make(pattern), random_documents(500))
 
 
+def test_a_count_is_the_references_for_words_that_are_new_repeated_or_long():
+    spec = make(Pattern.named("o200k"))
+    texts = Texts.of([*random_documents(300), *(" zqxj" * n + " " * n for n in range(140))])
+    compiled, expected = compiled_for(spec), len(HuggingFaceEncoder(spec).encode(texts)[0])
+    assert [compiled.total(texts), compiled.total(texts)] == [expected, expected]
+
+
 @cache
 def o200k_encoders():
     spec = make(Pattern.named("o200k"), normalize="nfc")

@@ -15,7 +15,7 @@ from corpus_pipeline.reading.sources.files import SourceFile, Unreadable
 from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head
 from corpus_pipeline.reading.sources.streams import CHUNK_BYTES, raw_chunks, read_at
 
-_MIN_ROWS, _MAX_ROWS = 32, 16384  # decoded in one step
+_MIN_ROWS, _MAX_ROWS = 32, 65536  # decoded in one step
 
 
 def read_columnar(
@@ -58,8 +58,10 @@ def _read_parquet(
     groups, step = groups or range(file.num_row_groups), _MIN_ROWS
     row = 1 + sum(file.metadata.row_group(i).num_rows for i in range(groups.start))
     for group in groups:  # pyarrow cannot join the nested dictionaries of two groups
+        stored = file.metadata.row_group(group)
+        row_bytes = stored.total_byte_size / max(stored.num_rows, 1)
         for table in file.iter_batches(step, [group], columns, use_threads=False):
-            step = yield from _read_step(table, row, options)
+            step = yield from _read_step(table, row, options, row_bytes)
             file.reader.set_batch_size(step)
             row += table.num_rows
 
@@ -73,17 +75,20 @@ def _read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
     row, step = 1, _MIN_ROWS
     for whole in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
         rest = whole.select(columns)
+        row_bytes = rest.get_total_buffer_size() / max(rest.num_rows, 1)
         while rest.num_rows:
             table, rest = rest[:step], rest[step:]
-            step = yield from _read_step(table, row, options)
+            step = yield from _read_step(table, row, options, row_bytes)
             row += table.num_rows
 
 
-def _read_step(table: pa.RecordBatch, row: int, options: ReadOptions) -> Generator[Batch, Any, int]:
-    """Yield a table's batches, and return how many rows to decode next for half a block.
+def _read_step(
+    table: pa.RecordBatch, row: int, options: ReadOptions, stored_row_bytes: float
+) -> Generator[Batch, Any, int]:
+    """Yield a table's batches, and return how many rows to decode next for just over a block.
 
-    A table of that size becomes a shard without being copied.
-    Only decoding shows a row's size, since a dictionary hides it from the file's metadata.
+    A table of that size becomes a shard without being copied. A row's size is the larger of two
+    means: as stored, which a dictionary makes too small, and as decoded here.
     """
     size = 1
     for batch in read_table(table, row, options):
@@ -91,8 +96,10 @@ def _read_step(table: pa.RecordBatch, row: int, options: ReadOptions) -> Generat
             raise Unreadable(blocks.too_large("text"), int(batch.lines[long][0]))
         size += batch.bytes
         yield batch
-    fitting = blocks.BLOCK_BYTES // 2 * table.num_rows // size
-    return int(max(min(fitting, 8 * table.num_rows, _MAX_ROWS), _MIN_ROWS))
+    fitting = 1.25 * blocks.BLOCK_BYTES / max(size / table.num_rows, stored_row_bytes)
+    if stored_row_bytes < 1000:  # they may be a dictionary's indices, and the first rows untypical
+        fitting = min(fitting, 8 * table.num_rows)
+    return int(max(min(fitting, _MAX_ROWS), _MIN_ROWS))
 
 
 def _used_columns(schema: pa.Schema, options: ReadOptions) -> dict[str, str]:
