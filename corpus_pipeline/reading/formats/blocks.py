@@ -6,6 +6,7 @@ on its window alone, so a reader that seeks to one window finds the same block a
 """
 
 import codecs
+import math
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -62,25 +63,31 @@ def after_separator(separator: bytes, any_newline: bool) -> Boundary:
     return boundary
 
 
-def stream_blocks(chunks: Iterator[bytes], boundary: Boundary, size: int = 0) -> Iterator[Block]:
-    """Yield all the blocks of a stream. It is held from the current window on."""
-    held, size = bytearray(), size or BLOCK_BYTES
+def stream_blocks(chunks: Iterator[bytes], boundary: Boundary) -> Iterator[Block]:
+    """Yield all the blocks of a stream. It is held from the current window on.
+
+    It is read in whole windows. Under a budget a manifest has the digest of what was read, so any
+    other amount would look like a changed input to `rerun`.
+    """
+    held, size = bytearray(), BLOCK_BYTES
 
     def read(start: int, count: int) -> bytes:
         start -= window * size
-        while len(held) < start + count and (chunk := next(chunks, None)) is not None:
+        end = math.ceil((start + count) / size) * size
+        while len(held) < end and (chunk := next(chunks, None)) is not None:
             held.extend(chunk)
         return bytes(memoryview(held)[start : start + count])
 
     window = 0
     while held or not window:
-        yield from window_block(read, window, boundary, size)
+        yield from window_block(read, window, boundary)
         del held[:size]
         window += 1
 
 
-def window_block(read: Read, window: int, boundary: Boundary, size: int) -> Iterator[Block]:
+def window_block(read: Read, window: int, boundary: Boundary) -> Iterator[Block]:
     """Yield the block that begins in one window, if any does. An empty file has one block."""
+    size = BLOCK_BYTES
 
     def split_in(index: int) -> tuple[int | None, bool]:
         """Return where a window is split, and whether that is inside a document."""

@@ -27,25 +27,25 @@ class Driver:
         self.files, self.options, self._how_to_skip = files, options, how_to_skip
         self.summary = Summary()
 
-    def read(
-        self, run: Run, bytes_left: Callable[[], int | None] = lambda: None
-    ) -> Generator[tuple[ReadTask, int, Any]]:
+    def read(self, run: Run, max_bytes: int | None = None) -> Generator[tuple[ReadTask, int, Any]]:
         """Yield each unit's task, the number of lines before it in its file, and its value.
 
         With a budget, units are read in rounds that are just large enough to fill what is left.
-        What lies past the budget counts as never read, so an error there is not raised.
+        The unit that fills it is read again if it did not know how much was left, so that what
+        lies past the budget has no effect.
         """
-        plan, total = plan_units(self.files, self.options), self.summary
-        while units := list(_enough(plan, bytes_left())):
-            tasks = [ReadTask(unit, self.options, bytes_left()) for unit in units]
+        plan, total, left = plan_units(self.files, self.options), self.summary, max_bytes
+        while units := list(_enough(plan, left)):
+            tasks = [ReadTask(unit, self.options, left) for unit in units]
             tasks[0] = tasks[0]._replace(is_first=not total.files_read)
             with closing(run(tasks)) as results:
                 for task, (value, summary) in zip(tasks, results, strict=True):
+                    if left and left != task.max_bytes and summary.counts["bytes"] >= left:
+                        plan = iter([task.unit])
+                        break
                     lines_before = total.line_ends if task.unit.window else 0
                     total.add(summary, task.unit.first_file, lines_before)
                     yield task, lines_before, value
-                    if bytes_left() == 0:
-                        return
                     if error := total.first.get(ERROR):
                         skip = f". {error.remedy}, or {self._how_to_skip}." if error.is_drop else ""
                         raise InputError(self.describe(error) + skip)
@@ -53,6 +53,8 @@ class Driver:
                         self._fail(
                             f"None of the first {MAX_LEADING_DROPS:,} records has text there"
                         )
+                    if left and (left := left - summary.counts["bytes"]) <= 0:
+                        return
 
     def describe(self, problem: Problem) -> str:
         line = f":{problem.line}" if problem.line else ""

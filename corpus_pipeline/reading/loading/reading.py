@@ -28,7 +28,7 @@ from corpus_pipeline.reading.sources.signatures import HEAD_BYTES, check_head
 class ReadTask(NamedTuple):
     unit: ReadUnit
     options: ReadOptions
-    max_bytes: int | None = None  # stop after the batch that reaches this much text
+    max_bytes: int | None = None  # stop after the document that reaches this much text
     is_first: bool = False  # the corpus begins with this unit
 
     @property
@@ -50,8 +50,6 @@ def read_batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
         if names := task.options.keep_fields:
             from corpus_pipeline.reading.formats.field_table import WrongType, field_table
 
-            for name, column in zip(names, batch.columns, strict=True):
-                summary.counts[f"kept {name}"] += int((column.kinds != kept_values.MISSING).sum())
             try:
                 fields = field_table(names, batch.columns, task.unit.origins(batch))
             except WrongType as error:
@@ -87,14 +85,12 @@ def _batches(task: ReadTask, summary: Summary) -> Generator[Batch]:
             summary.files_read, summary.line_ends = summary.files_read + 1, 0
             with streams.opened(file) as stream, closing(_parse(stream, file, task)) as batches:
                 for batch in batches:
-                    yield (batch := _noted(batch, file, options, summary))
+                    yield _noted(batch, file, task, summary)
                     if len(unit.files) == 1 and unit.size == file.size and file.format != "parquet":
                         progress.advance(step := max(stream.tell() - reported, 0))
                         reported += step
-                    if wanted is not None:
-                        wanted -= int(batch.texts.sizes.sum())
                     is_hopeless = is_first and summary.lacks_text_field and task.is_large
-                    is_full = wanted is not None and wanted <= 0
+                    is_full = wanted is not None and summary.counts["bytes"] >= wanted
                     if is_done := is_full or is_hopeless or ERROR in summary.first:
                         break
                 is_part = is_done or unit.window is not None
@@ -130,7 +126,7 @@ def _parse(stream: BinaryIO, file: SourceFile, task: ReadTask) -> Generator[Batc
         if not unit.window:
             check_head(stream.read(HEAD_BYTES), file.format, options.encoding)
         read = partial(streams.read_at, stream)
-        parts = blocks.window_block(read, unit.window, boundary, blocks.BLOCK_BYTES)
+        parts = blocks.window_block(read, unit.window, boundary)
     else:
         head, chunks = streams.utf8_chunks(stream, file, options.encoding)
         if file.format in ("csv", "tsv"):
@@ -153,15 +149,27 @@ def _parse(stream: BinaryIO, file: SourceFile, task: ReadTask) -> Generator[Batc
             yield from read_lines(data, options)
 
 
-def _noted(batch: Batch, file: SourceFile, options: ReadOptions, summary: Summary) -> Batch:
+def _within(batch: Batch, max_bytes: int) -> Batch:
+    """End a batch with the document that reaches a budget, so that nothing later has an effect."""
+    count = int(np.searchsorted(batch.texts.sizes.cumsum(), max_bytes)) + 1
+    problems = [problem for problem in batch.problems if problem.position < count]
+    return batch.take(slice(count))._replace(problems=problems)
+
+
+def _noted(batch: Batch, file: SourceFile, task: ReadTask, summary: Summary) -> Batch:
     """Add a batch to the summary, and return it with its place in the unit.
 
     Unless bad records are skipped, the first one is an error, and the batch ends before it.
     """
-    index, before = summary.files_read - 1, summary.line_ends
-    problems = [item._replace(line=item.line + before, file=index) for item in batch.problems]
+    options, index, before = task.options, summary.files_read - 1, summary.line_ends
     if options.keep_fields:
         batch = _with_partitions(batch, file, options)
+        # Even past a budget, a record with the field shows that its name is right.
+        for name, column in zip(options.keep_fields, batch.columns, strict=True):
+            summary.counts[f"kept {name}"] += int((column.kinds != kept_values.MISSING).sum())
+    if task.max_bytes is not None:
+        batch = _within(batch, task.max_bytes - summary.counts["bytes"])
+    problems = [item._replace(line=item.line + before, file=index) for item in batch.problems]
     batch = batch._replace(lines=batch.lines + before, problems=problems)
     for problem in problems:
         if problem.is_drop and not options.skip_bad_records:
@@ -170,7 +178,7 @@ def _noted(batch: Batch, file: SourceFile, options: ReadOptions, summary: Summar
     for problem in batch.problems:
         summary.note(problem)
     summary.line_ends += batch.line_ends
-    summary.counts["documents"] += len(batch.texts)
+    summary.counts.update(documents=len(batch.texts), bytes=int(batch.texts.sizes.sum()))
     if file.format != "text" and len(batch.texts):
         summary.used_fields[file.name] = summary.used_fields.get(file.name, 0) | batch.used_fields
     return batch._replace(files=np.full(len(batch.texts), index))

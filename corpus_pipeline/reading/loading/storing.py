@@ -10,7 +10,7 @@ from corpus_pipeline.corpus.selections import select_head
 from corpus_pipeline.corpus.shards import Shard, write_shard
 from corpus_pipeline.corpus.texts import Texts
 from corpus_pipeline.files import read_json
-from corpus_pipeline.reading.formats.batches import WARNING, Batch, Problem
+from corpus_pipeline.reading.formats.batches import Batch, Problem
 from corpus_pipeline.reading.loading.driver import Driver, Run
 from corpus_pipeline.reading.loading.reading import ReadTask, read_batches
 from corpus_pipeline.reading.loading.rereading import SourceRange
@@ -37,9 +37,9 @@ def store_unit(
         shard = write_shard(stem, batch.texts, origins, batch.fields, with_text=with_text)
         if then:
             then(shard, batch.texts)
-        if problems := [problem for problem in batch.problems if problem.reason != WARNING]:
-            Path(f"{stem}-problems.json").write_text(json.dumps(problems))
-        return shard.documents, shard.bytes, shard.stored_digest, bool(problems)
+        if drops := [problem for problem in batch.problems if problem.is_drop]:
+            Path(f"{stem}-drops.json").write_text(json.dumps(drops))
+        return shard.documents, shard.bytes, shard.stored_digest, bool(drops)
 
     batches = enumerate(read_batches(task, summary := Summary()))
     stored = map_on_threads(store, batches, 1) if cores_are_idle else map(store, batches)
@@ -55,24 +55,19 @@ def stored_shards(
     in `dropped`.
     """
     shards = []
-    for task, lines_before, (folder, stored) in driver.read(run, lambda: left):  # noqa: B023
-        for number, (documents, size, digest, has_problems) in enumerate(stored):
+    for task, lines_before, (folder, stored) in driver.read(run, left):
+        for number, (documents, size, digest, has_drops) in enumerate(stored):
             store = None if with_text else SourceRange(task, number, len(stored))
             shard = Shard(folder / f"{number:05}", documents, size, digest)
             shard = replace(shard, lines_before=lines_before, store=store)
-            is_past = left == 0
             if left:
                 shard = select_head(shard, data / "head.npy", left) if size >= left else shard
                 left = max(left - size, 0)
-            for row in read_json(Path(f"{shard.stem}-problems.json")) if has_problems else ():
-                problem = Problem(*row)
-                if is_past or (left == 0 and problem.position >= shard.documents):
-                    driver.summary.note(problem, -1)
-                elif problem.is_drop:
-                    file, line = task.unit.files[problem.file].name, problem.line + lines_before
-                    row = {"file": file, "line": line, "reason": problem.reason}
-                    row["problem"] = problem.message
-                    dropped.write(json.dumps(row, ensure_ascii=False) + "\n")
-            if shard.documents and not is_past:
+            for row in read_json(Path(f"{shard.stem}-drops.json")) if has_drops else ():
+                drop = Problem(*row)
+                file, line = task.unit.files[drop.file].name, drop.line + lines_before
+                row = {"file": file, "line": line, "reason": drop.reason, "problem": drop.message}
+                dropped.write(json.dumps(row, ensure_ascii=False) + "\n")
+            if shard.documents:
                 shards.append(shard)
     return shards, left == 0

@@ -14,7 +14,7 @@ MAX_LEADING_DROPS = 20_000
 
 @dataclass
 class Summary:
-    # Of documents, of list items, of problems by reason, of warnings by message, and under
+    # Of documents, their bytes, list items, problems by reason, warnings by message, and under
     # "kept NAME" of the records that have a field.
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, Problem] = field(default_factory=dict)  # DROPPED, ERROR and each warning
@@ -23,9 +23,9 @@ class Summary:
     line_ends: int = 0  # in the last file
     extent: int | None = None  # how many bytes of the last file were read; None for all of them
 
-    def note(self, problem: Problem, count: int = 1) -> None:
+    def note(self, problem: Problem) -> None:
         key = problem.message if problem.reason == WARNING else problem.reason
-        self.counts[key] += count
+        self.counts[key] += 1
         self.first.setdefault(DROPPED if problem.is_drop else key, problem)
 
     def add(self, later: Self, files_before: int, lines_before: int) -> None:

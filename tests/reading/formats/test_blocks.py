@@ -36,7 +36,7 @@ def test_jumping_to_windows_equals_streaming_and_loses_nothing(monkeypatch, spli
         streamed = list(blocks.stream_blocks(iter([data[:7], data[7:]]), boundary))
         windows = range(-(-len(data) // 40))
         read = partial(read_at, io.BytesIO(data))
-        jumped = [b for w in windows for b in blocks.window_block(read, w, boundary, 40)]
+        jumped = [b for w in windows for b in blocks.window_block(read, w, boundary)]
         assert jumped == [block for block in streamed if block.data]
         assert b"".join(block.data for block in streamed) == data
         if not any(block.mid_document for block in streamed):

@@ -317,7 +317,8 @@ def test_short_first_rows_do_not_let_a_whole_group_be_decoded_at_once(
     assert max(map(len, tables)) <= (256 if use_dictionary else 70)
 
 
-def test_a_row_group_of_one_block_takes_one_step_after_its_first_rows(decoded_tables, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2_000_000)
-    tables = decoded_tables(pa.array([f"{number:2000}" for number in range(1000)]))
-    assert list(map(len, tables)) == [32, 968]
+def test_a_group_of_long_rows_does_not_take_the_step_of_the_short_ones_before(decoded_tables):
+    column = pa.array(["a"] * 1000 + [f"{number:2000}" for number in range(1000)])
+    tables = decoded_tables(column, row_group_size=1000)
+    assert max(map(len, tables)) > 256
+    assert max(len("".join(rows)) for rows in tables) <= 100_000

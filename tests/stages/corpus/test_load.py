@@ -337,3 +337,34 @@ def test_a_shard_of_records_ends_once_it_fills_a_block(load, small_blocks, suffi
     """Parquet files have a row group for each shard, so a rerun's bytes depend on this."""
     run = load({f"a.{suffix}": WRITERS[suffix](["x" * 72] * 12)})
     assert [shard.documents for shard in corpus_of(run, "corpus").shards] == [5, 5, 2]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json", "jsonl"])
+@pytest.mark.parametrize("budget", [25, 1225, 2425])
+def test_a_field_past_the_budget_has_no_effect_on_its_type(load, small_blocks, suffix, budget):
+    """The budget ends in the first unit of a round, or in a later one."""
+    count = budget // 10 + 1
+    rows = [{"g": 1 if i < count else "x", "text": "0123456789"} for i in range(400)]
+    write = {
+        "csv": lambda part: "g,text\n" + "".join(f"{r['g']},{r['text']}\n" for r in part),
+        "json": json.dumps,
+        "jsonl": lambda part: "\n".join(map(json.dumps, part)),
+    }[suffix]
+    files = {f"{i:03}.{suffix}": write(rows[i : i + 50]).encode() for i in range(0, 400, 50)}
+    corpus = corpus_of(load(files, keep_fields="g", max_bytes=budget), "corpus")
+    assert (corpus.documents, corpus.bytes) == (count, budget)
+    assert corpus.field_schema().field("g").type == pa.int64()
+
+
+def test_a_field_that_first_occurs_just_past_the_budget_is_null(load):
+    files = {"a.jsonl": b'{"text": "abc"}\n{"text": "d", "rare": 1}\n'}
+    [shard] = corpus_of(load(files, keep_fields="rare", max_bytes=2), "corpus").shards
+    assert shard.fields().to_pylist() == [{"rare": None}]
+
+
+def test_under_a_budget_a_stream_is_read_in_whole_windows(small_blocks, monkeypatch):
+    """The digest of what was read is in the manifest, and `rerun` compares it."""
+    monkeypatch.setattr(blocks, "_PEEK_BYTES", 100)
+    chunks = iter([b"123456789\n"] * 500)
+    next(blocks.stream_blocks(chunks, blocks.line_end))
+    assert len(list(chunks)) == 300

@@ -59,10 +59,10 @@ def _read_parquet(
     row = 1 + sum(file.metadata.row_group(i).num_rows for i in range(groups.start))
     for group in groups:  # pyarrow cannot join the nested dictionaries of two groups
         stored = file.metadata.row_group(group)
-        row_bytes = stored.total_byte_size / max(stored.num_rows, 1)
-        for table in file.iter_batches(step, [group], columns, use_threads=False):
-            step = yield from _read_step(table, row, options, row_bytes)
-            file.reader.set_batch_size(step)
+        most = _rows_for_a_block(stored.num_rows, stored.total_byte_size)
+        for table in file.iter_batches(min(step, most), [group], columns, use_threads=False):
+            step = yield from _read_step(table, row, options)
+            file.reader.set_batch_size(min(step, most))
             row += table.num_rows
 
 
@@ -75,31 +75,30 @@ def _read_arrow(stream: BinaryIO, options: ReadOptions) -> Iterator[Batch]:
     row, step = 1, _MIN_ROWS
     for whole in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
         rest = whole.select(columns)
-        row_bytes = rest.get_total_buffer_size() / max(rest.num_rows, 1)
         while rest.num_rows:
             table, rest = rest[:step], rest[step:]
-            step = yield from _read_step(table, row, options, row_bytes)
+            step = yield from _read_step(table, row, options)
             row += table.num_rows
 
 
-def _read_step(
-    table: pa.RecordBatch, row: int, options: ReadOptions, stored_row_bytes: float
-) -> Generator[Batch, Any, int]:
-    """Yield a table's batches, and return how many rows to decode next for just over a block.
+def _read_step(table: pa.RecordBatch, row: int, options: ReadOptions) -> Generator[Batch, Any, int]:
+    """Yield a table's batches, and return how many rows to decode next.
 
-    A table of that size becomes a shard without being copied. A row's size is the larger of two
-    means: as stored, which a dictionary makes too small, and as decoded here.
+    Only decoding shows a row's size, since a dictionary hides it from the file's metadata. Steps
+    grow slowly, since the first rows may be untypical.
     """
-    size = 1
+    size = 0
     for batch in read_table(table, row, options):
         if (long := batch.texts.sizes > blocks.MAX_RECORD_BYTES).any():
             raise Unreadable(blocks.too_large("text"), int(batch.lines[long][0]))
         size += batch.bytes
         yield batch
-    fitting = 1.25 * blocks.BLOCK_BYTES / max(size / table.num_rows, stored_row_bytes)
-    if stored_row_bytes < 1000:  # they may be a dictionary's indices, and the first rows untypical
-        fitting = min(fitting, 8 * table.num_rows)
-    return int(max(min(fitting, _MAX_ROWS), _MIN_ROWS))
+    return min(_rows_for_a_block(table.num_rows, size), max(8 * table.num_rows, _MIN_ROWS))
+
+
+def _rows_for_a_block(rows: int, size: int) -> int:
+    """Return how many such rows make a table that becomes a shard without being copied."""
+    return max(min(blocks.BLOCK_BYTES * rows // max(size, 1), _MAX_ROWS), _MIN_ROWS)
 
 
 def _used_columns(schema: pa.Schema, options: ReadOptions) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, tee
@@ -17,7 +18,6 @@ from corpus_pipeline.reading.formats.batches import (
 from corpus_pipeline.reading.formats.delimited.header import HEADER_LINES, Header, find_header
 from corpus_pipeline.reading.formats.options import ReadOptions
 from corpus_pipeline.reading.sources.files import Unreadable
-from corpus_pipeline.reading.sources.streams import CHUNK_BYTES
 
 _MAX_BROKEN_LINES = 1000  # how far the end of a row with a stray quote is looked for
 _TRAILING_ZERO = re.compile(rb"-?\d+\.\d+0")
@@ -39,7 +39,7 @@ def parse_table(
     chunks: Iterator[bytes], usual_delimiter: str, options: ReadOptions
 ) -> Iterator[tuple[int, Record | Problem]]:
     """Yield each row's line, with its record or a problem."""
-    lines = chain.from_iterable(_lines(chunks))
+    lines = _lines(chunks)
     head = list(islice(lines, HEADER_LINES))
     if not any(line.strip() for line in head):
         return
@@ -76,14 +76,14 @@ def parse_table(
                     yield line, Problem(WARNING, _LOST_ZERO.format(options.keep_fields[index]))
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[list[str]]:
-    """Yield the lines of each block. `bytes.splitlines` splits only at LF, CRLF and CR."""
+def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
+    """Yield the lines, each with its LF, CRLF or CR."""
     count = 0
     try:
-        for data, _ in blocks.stream_blocks(chunks, blocks.line_end, CHUNK_BYTES):
-            lines = [line.decode("utf-8", "surrogateescape") for line in data.splitlines(True)]
-            count += len(lines)
-            yield lines
+        for data, _ in blocks.stream_blocks(chunks, blocks.line_end):
+            for line in io.TextIOWrapper(io.BytesIO(data), "utf-8", "surrogateescape", newline=""):
+                count += 1
+                yield line
     except Unreadable as error:
         raise Unreadable(str(error), error.line and error.line + count) from None
 
