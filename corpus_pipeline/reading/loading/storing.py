@@ -47,27 +47,27 @@ def store_unit(
 
 
 def stored_shards(
-    driver: Driver, run: Run, left: int | None, with_text: bool, dropped: TextIO, data: Path
+    driver: Driver, run: Run, budget: int | None, with_text: bool, dropped: TextIO, data: Path
 ) -> tuple[list[Shard], bool]:
-    """Return the shards within a budget of `left` bytes, and whether they fill it.
+    """Return the shards within a budget of bytes, and whether they fill it.
 
     `run` calls `store_unit`, and its values are a unit's folder and shards. Bad records are listed
     in `dropped`.
     """
     shards = []
-    for task, lines_before, (folder, stored) in driver.read(run, left):
+    for task, lines_before, (folder, stored) in driver.read(run, budget):
         for number, (documents, size, digest, has_drops) in enumerate(stored):
             store = None if with_text else SourceRange(task, number, len(stored))
             shard = Shard(folder / f"{number:05}", documents, size, digest)
-            shard = replace(shard, lines_before=lines_before, store=store)
-            if left:
-                shard = select_head(shard, data / "head.npy", left) if size >= left else shard
-                left = max(left - size, 0)
+            shards.append(replace(shard, lines_before=lines_before, store=store))
             for row in read_json(Path(f"{shard.stem}-drops.json")) if has_drops else ():
                 drop = Problem(*row)
                 file, line = task.unit.files[drop.file].name, drop.line + lines_before
                 row = {"file": file, "line": line, "reason": drop.reason, "problem": drop.message}
                 dropped.write(json.dumps(row, ensure_ascii=False) + "\n")
-            if shard.documents:
-                shards.append(shard)
-    return shards, left == 0
+    is_full = False
+    if budget and (excess := driver.summary.counts["bytes"] - budget) >= 0:
+        # Reading ended with the document that reached the budget.
+        last, is_full = shards.pop(), True
+        shards.append(select_head(last, data / "head.npy", last.bytes - excess))
+    return [shard for shard in shards if shard.documents], is_full
