@@ -6,11 +6,12 @@ import logging
 import threading
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count, repeat, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from corpus_pipeline.config.loader import Config
 from corpus_pipeline.engine.cache.digests import join_digests
@@ -21,6 +22,7 @@ from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.in_passing import InPassing
 from corpus_pipeline.engine.plan.planner import Step
+from corpus_pipeline.engine.watching import Watcher
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.names import stage_of
 from corpus_pipeline.progress import advance, listening
@@ -33,10 +35,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Stopped(BaseException):
-    """Ends work that nobody waits for any more."""
-
-
 @dataclass
 class Reuse:
     """The bytes of input that a stage's keyed tasks had, and how many of them needed no work."""
@@ -47,6 +45,12 @@ class Reuse:
     @property
     def share(self) -> float:
         return self.reused / self.total if self.total else 0
+
+
+class _Planned(NamedTuple):
+    number: int
+    task: KeptTask
+    record: Path  # where the shard store notes it
 
 
 class RunState(ABC):
@@ -120,58 +124,78 @@ class StageJob:
         work: Callable[[Task, Path], Any],
         tasks: Sequence[Task],
         sizes: Sequence[int],
-        keys: Sequence[Any] | None = None,
+        keys: Iterable[Any] | None = None,
         *,
         keep: bool = True,
     ) -> Generator[Part]:
         parent = self._work / "parts"
         parent.mkdir(exist_ok=True)
         self._kept_maps += 1
-        temporary, frees_parts = self._work / "temporary", self._step.stage.frees_parts
-        task_key = self._step.recipe.task_key
-        names = [None if key is None else task_key(key) for key in keys or [None] * len(tasks)]
-        kept, records = [], []
-        for index, (task, name) in enumerate(zip(tasks, names, strict=True)):
-            folder = parent / (name if name and keep else f"{self._kept_maps}-{index:06}")
-            records.append(self._cache.tasks / name if name else folder.with_suffix(".task"))
-            kept.append(KeptTask(work, task, folder, temporary, frees_parts))
-        self._take_over(names, kept)
-        shared = keys and keep
-        self._maps.append(self._shared(kept, sizes, records) if shared else self._own(kept, sizes))
+        number, frees_parts = self._kept_maps, self._step.stage.frees_parts
+
+        def planned(index: int, task: Task, key: Any) -> _Planned:
+            name = None if key is None else self._step.recipe.task_key(key)
+            folder = parent / (name if name and keep else f"{number}-{index:06}")
+            if name:
+                self._take_over(name, folder)
+            record = self._cache.tasks / name if name else folder.with_suffix(".task")
+            kept = KeptTask(work, task, folder, self._work / "temporary", frees_parts)
+            return _Planned(index, kept, record)
+
+        plan = map(planned, count(), tasks, repeat(None) if keys is None else keys)
+        is_shared = keys is not None and keep
+        self._maps.append(self._shared(plan, sizes) if is_shared else self._own(list(plan), sizes))
         return self._maps[-1]
 
-    def _take_over(self, names: list[str | None], tasks: list[KeptTask]) -> None:
-        """Move in the tasks that were done in passing. They then count as already finished."""
-        done = self._runner.done_in_passing.get(self._name)
-        for name, task in zip(names, tasks, strict=True):
-            if done and name and not self._step.forced:
-                with suppress(OSError):
-                    (done / name).rename(task.folder)
-                    self._taken_over.add(task.folder)
+    def _take_over(self, name: str, folder: Path) -> None:
+        """Move in a task that was done in passing. It then counts as already finished."""
+        if (done := self._runner.done_in_passing.get(self._name)) and not self._step.forced:
+            with suppress(OSError):
+                (done / name).rename(folder)
+                self._taken_over.add(folder)
 
-    def _own(self, tasks: list[KeptTask], sizes: Sequence[int]) -> Generator[Part]:
+    def _own(self, plan: list[_Planned], sizes: Sequence[int]) -> Generator[Part]:
         """Run tasks whose folders go when the stage ends."""
-        resumed = 0
-        with closing(self._watched(run_kept, tasks, sizes)) as results:
+        resumed, tasks = 0, [planned.task for planned in plan]
+        with closing(self._all(run_kept, tasks, sizes)) as results:
             for (value, _, done_before), task in zip(results, tasks, strict=True):
                 resumed += done_before and task.folder not in self._taken_over
                 yield Part(value, task.folder)
         if resumed:
             log.info("%s: resumed, with %d of %d shards done", self._name, resumed, len(tasks))
 
-    def _shared(
-        self, tasks: list[KeptTask], sizes: Sequence[int], records: list[Path]
+    def _shared(self, plan: Iterable[_Planned], sizes: Sequence[int]) -> Generator[Part]:
+        with progress_bar(self._name, sum(map(int, sizes))) as bar:
+            yield from self._through_store(
+                plan, sizes, Watcher(bar, sizes, self._runner.interrupted)
+            )
+
+    def _through_store(
+        self, plan: Iterable[_Planned], sizes: Sequence[int], watcher: Watcher
     ) -> Generator[Part]:
         """Run each task that the shard store lacks, once, and put its folder there."""
-        found = {} if self._step.forced else self._store.find(records)
-        if found:
-            log.info("%s: reusing %d of %d shards", self._name, len(found), len(set(records)))
-        due = {record: index for index, record in enumerate(records) if record not in found}
-        due_tasks, due_sizes = [tasks[i] for i in due.values()], [sizes[i] for i in due.values()]
-        with closing(self._watched(run_kept, due_tasks, due_sizes)) as results:
-            for task, size, record in zip(tasks, sizes, records, strict=True):
-                self._reuse.total += int(size)
-                self._reuse.reused += 0 if record in due else int(size)
+        found: dict[Path, Part] = {}
+        due: dict[Path, int] = {}  # the first task with each record that was not found
+
+        def looked_up() -> Iterator[_Planned]:
+            for planned in plan:
+                if (record := planned.record) in found or record in due:
+                    watcher.finish(planned.number)
+                elif not self._step.forced and (part := self._store.find(record)):
+                    found[record] = part
+                    watcher.finish(planned.number)
+                else:
+                    due[record] = planned.number
+                yield planned
+            if reused := found.keys() - due.keys():
+                log.info("%s: reusing %d of %d shards", self._name, len(reused), len(found | due))
+
+        in_order, ahead = tee(looked_up())
+        tasks = ((index, task) for index, task, record in ahead if due.get(record) == index)
+        with closing(watcher.map(self._executor, run_kept, tasks)) as results:
+            for index, task, record in in_order:
+                self._reuse.total += int(sizes[index])
+                self._reuse.reused += 0 if record in due else int(sizes[index])
                 if is_new := record not in found:
                     value, files, _ = next(results)
                     found[record] = self._store.add(task.folder, files, value)
@@ -185,39 +209,15 @@ class StageJob:
     def each(
         self, work: Callable[[Task], Value], tasks: Sequence[Task], sizes: Sequence[int]
     ) -> Generator[Value]:
-        self._maps.append(self._watched(work, tasks, sizes))
+        self._maps.append(self._all(work, tasks, sizes))
         return self._maps[-1]
 
-    def _watched(
+    def _all(
         self, work: Callable[[Task], Value], tasks: Sequence[Task], sizes: Sequence[int]
     ) -> Generator[Value]:
-        """The tasks' values in order, under a bar that tasks in this process move as they go."""
-        left, stopped = list(map(int, sizes)), False
-
-        def step(index: int, amount: int) -> None:
-            if stopped or self._runner.interrupted.is_set():
-                raise Stopped
-            amount = min(amount, left[index])
-            left[index] -= amount
-            bar(amount)
-
-        def watched(index: int) -> Value:
-            step(index, 0)
-            with listening(lambda amount: step(index, amount)):
-                return work(tasks[index])
-
-        with progress_bar(self._name, sum(left)) as bar:
-            if self._executor.in_process:
-                values = self._executor.map(watched, range(len(tasks)))
-            else:
-                values = self._executor.map(work, tasks)
-            try:
-                for index, value in enumerate(values):
-                    step(index, left[index])
-                    yield value
-            finally:
-                stopped = True
-                values.close()
+        with progress_bar(self._name, sum(map(int, sizes))) as bar:
+            watcher = Watcher(bar, sizes, self._runner.interrupted)
+            yield from watcher.map(self._executor, work, enumerate(tasks))
 
     def record_digest(self, artifact: Path, blocks: Sequence[bytes]) -> None:
         name = artifact.relative_to(self.entry).as_posix()
@@ -249,6 +249,7 @@ class StageJob:
     def stop_tasks(self) -> None:
         for results in self._maps:
             results.close()
+        self._step.probe.stop_reading()
 
     def check_inputs(self) -> None:
         """Raise if a file has changed under the stage, since its work would have the wrong key."""

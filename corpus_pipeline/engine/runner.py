@@ -14,9 +14,10 @@ from corpus_pipeline.engine.cache.store import Cache, Entry
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.engine.failed_checks import failed_check_warnings
 from corpus_pipeline.engine.in_passing import FollowerWork, InPassing
-from corpus_pipeline.engine.job import Reuse, RunState, StageJob, Stopped
+from corpus_pipeline.engine.job import Reuse, RunState, StageJob
 from corpus_pipeline.engine.plan.passes import Follower
 from corpus_pipeline.engine.plan.planner import Planner, Step
+from corpus_pipeline.engine.watching import Stopped
 from corpus_pipeline.errors import InputError, WorkLost
 from corpus_pipeline.files import read_json, write_json
 from corpus_pipeline.progress import listening
@@ -75,8 +76,7 @@ class Runner(RunState):
     def _prepare_pass(self, step: Step) -> None:
         """Name the folder for the work of a loader's followers. A resume finds the same one."""
         if not any(step.stage.references()):
-            found = step.identity.provisional or step.recipe.own_key
-            self._claim(key := digest_value(["in passing", found])[:32])
+            self._claim(key := digest_value(["in passing", step.outline])[:32])
             for name in self._planner.passes.of(step.name).names:
                 self.done_in_passing[name] = self.cache.work / key
 
@@ -120,14 +120,14 @@ class Runner(RunState):
         warnings = failed_check_warnings(source.location for source in step.identity.sources)
         for warning in warnings:
             log.warning("%s: %s", step.name, warning)
-        if step.identity.provisional is None:
+        if step.is_provisional:
+            step, entry, found = self._obtain_provisional(step, reuse)
+        else:
             with self._holding(step.recipe.key, step.name) as lock:
                 found = self._planner.reusable(step)
                 entry = found or self._commit(
-                    step, *self._compute(step, step.recipe.key, reuse), lock
+                    step, *self._compute(step, step.work_key, reuse), lock
                 )
-        else:
-            step, entry, found = self._obtain_provisional(step, reuse)
         if found:
             os.utime(entry.folder)  # `gc` goes by the time of last use
             log.debug("%s: reused %s", step.name, step.recipe.key)
@@ -143,10 +143,8 @@ class Runner(RunState):
         return Outcome(step, entry, result, bool(found), share, seconds, warnings)
 
     def _obtain_provisional(self, step: Step, reuse: Reuse) -> tuple[Step, Entry, Entry | None]:
-        """For a loader whose key is known only once it has run; see `Identity.provisional`."""
-        recipe = step.recipe
-        token = [recipe.kind, recipe.revision, recipe.settings, step.identity.provisional]
-        work_key = digest_value(token)[:32]
+        """For a loader that stops at a budget, or that digests its files as it reads them."""
+        work_key, token = step.work_key, step.identity.provisional
         with self._holding(work_key, step.name) as lock:
             # Another run may have just found the key.
             step = self._planner.step(step.name, step.stage)
@@ -154,14 +152,16 @@ class Runner(RunState):
                 if found := self._planner.reusable(step):
                     return step, found, found
             job, output = self._compute(step, work_key, reuse)
-            step = self._planner.step(step.name, step.stage)
-            if step.identity.provisional != token[-1]:
+            step = self._planner.final(step)
+            if step.identity.provisional != token:
                 self.cache.discard(job.entry.parent)
                 raise InputError(
                     "the input changed while it was read. Run again when nothing is writing to it."
                 )
             with self._holding(step.recipe.key, step.name):
-                return step, self._commit(step, job, output, lock), None
+                if entry := self._planner.reusable(step):  # another run may be reading it
+                    self.cache.discard(job.entry.parent)
+                return step, entry or self._commit(step, job, output, lock), None
 
     def _compute(self, step: Step, work_key: str, reuse: Reuse) -> tuple[StageJob, Output]:
         log.info("%s: running (%s)", step.name, self._planner.why_run(step))

@@ -29,6 +29,7 @@ Value = TypeVar("Value")
 Kind = TypeVar("Kind", bound=Output)
 # Whether a loader stores its text. With `auto`, the engine decides: see `Job.in_passing`.
 TextStorage = Literal["stored", "unstored", "auto"]
+UNREAD = "unread"  # stands for a digest that is yet to be taken: see `Probe.digest_files`
 
 
 class SettingError(ValueError):
@@ -148,11 +149,18 @@ def _text_task(work: Callable[[Shard, Path], Any], shard: Shard) -> ShardTask:
 class Probe(Protocol):
     """What a loader may use to identify its input."""
 
-    def digest_files(self, files: Sequence[tuple[str, int | None]]) -> list[str]:
-        """Digest local files: each whole, or its first so many bytes. Unchanged ones are quick."""
+    def digest_files(
+        self, files: Sequence[tuple[str, int | None]], may_wait: bool = False
+    ) -> list[str]:
+        """Digest local files: each whole, or its first so many bytes. Unchanged ones are quick.
 
-    def block_digests(self, path: str) -> list[str]:
-        """The digests of the blocks (see `hashes`) of a file that has been digested."""
+        With `may_wait`, large new files may get UNREAD, which the engine replaces in the stage's
+        sources. They are digested as `block_digests` asks for them, so a loader that reads each
+        block soon afterwards finds it in memory, and the disk is read once.
+        """
+
+    def block_digests(self, path: str, which: slice) -> list[str]:
+        """The digests of some blocks (see `hashes`) of a file in the last `digest_files`."""
 
     def recall(self, topic: Any) -> Any:
         """What `Job.remember` stored for this JSON value, or None."""
@@ -197,7 +205,7 @@ class Job(Inputs, Protocol):
         work: Callable[[Task, Path], Any],
         tasks: Sequence[Task],
         sizes: Sequence[int],
-        keys: Sequence[Any] | None = None,
+        keys: Iterable[Any] | None = None,
         *,
         keep: bool = True,
     ) -> Generator[Part]:
@@ -213,6 +221,7 @@ class Job(Inputs, Protocol):
         that covers all that the task takes from a corpus, such as `["count", shard.digest]`. The
         engine adds the stage's revision, settings and files, and its other inputs. A task whose
         key is None is kept, but not reused. A kept folder is shared, so nothing may change it.
+        Each key is taken shortly before its task is handed out.
         Without `keep`, the keys only serve to find tasks that were done in passing.
         """
 

@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 from corpus_pipeline import hashes
 from corpus_pipeline.engine.cache import digests
+from corpus_pipeline.engine.plan import probe
 from corpus_pipeline.reading.formats import blocks
 from tests.support import ROOT
 
@@ -44,5 +45,6 @@ def small_blocks(size):
         patch.object(blocks, "BLOCK_BYTES", size),
         patch.object(hashes, "DIGEST_BLOCK_BYTES", 4 * size),
         patch.object(digests, "BLOCK_BYTES", 4 * size),
+        patch.object(probe, "_LISTING_BYTES", size // 160),
     ):
         yield

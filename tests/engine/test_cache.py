@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 import corpus_pipeline
-from corpus_pipeline.engine.cache import digests
+from corpus_pipeline.engine.cache import digests, input_digests
 from corpus_pipeline.engine.executors import ThreadExecutor
-from corpus_pipeline.engine.plan import probe
 from corpus_pipeline.engine.runs import directory as run_directory
 from corpus_pipeline.stages.base import Stage
 from corpus_pipeline.stages.corpus.truncate import Truncate
@@ -30,7 +29,7 @@ def run(tmp_path, monkeypatch):
         config.replace("vocab_size: 2000", "vocab_size: 400")
     )
     monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.setattr(probe, "_SETTLED_NS", 0)  # so that digests are remembered at once
+    monkeypatch.setattr(input_digests, "_SETTLED_NS", 0)  # so that digests are remembered at once
     monkeypatch.setattr(run_directory, "LINK_ABOVE_BYTES", 20_000)
 
     def run(**overrides):

@@ -18,7 +18,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from corpus_pipeline.engine.plan import probe
+from corpus_pipeline.engine.cache import input_digests
 from corpus_pipeline.stages.registry import KINDS
 from tests.cli.in_process import invoke
 from tests.engine import faults
@@ -103,7 +103,7 @@ class Project(RuleBasedStateMachine):
         folder = self.context.enter_context(tempfile.TemporaryDirectory())
         self.context.enter_context(chdir(folder))
         self.context.enter_context(small_blocks(BLOCK_BYTES))
-        self.context.enter_context(patch.object(probe, "_SETTLED_NS", 0))
+        self.context.enter_context(patch.object(input_digests, "_SETTLED_NS", 0))
         Path("data").mkdir()
         self.spare = sorted((TEXT / "hindi").iterdir())
         for file in self.spare[:5]:

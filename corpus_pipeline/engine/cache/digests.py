@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from corpus_pipeline.batching import batched
 from corpus_pipeline.engine.executors import Executor
@@ -17,7 +18,12 @@ from corpus_pipeline.progress import advance
 
 _FILES_PER_TASK = 1000
 
-Block = tuple[str, int, int, str]  # a file, an offset, a length and an algorithm
+
+class Block(NamedTuple):
+    path: str
+    offset: int
+    size: int
+    algorithm: str
 
 
 def digest_value(value: Any) -> str:
@@ -48,25 +54,21 @@ def digest_files(
 
     A file of several blocks gets the digest of their digests, so that every core can work on it.
     """
-    return [join_digests(blocks, algorithm) for blocks in digest_blocks(files, executor, algorithm)]
+    blocks = [blocks_of(path, size, algorithm) for path, size in files]
+    found = iter(list(hash_blocks(list(chain(*blocks)), executor)))
+    return [join_digests([next(found) for _ in file], algorithm) for file in blocks]
 
 
-def digest_blocks(
-    files: Sequence[tuple[str, int]], executor: Executor | None = None, algorithm: str | None = None
-) -> list[list[bytes]]:
-    """Like `digest_files`, but return the digest of each block of each file."""
-    blocks = [_blocks(path, size, algorithm) for path, size in files]
-    tasks = list(batched(chain(*blocks), lambda block: block[2], BLOCK_BYTES // 4, _FILES_PER_TASK))
-    spread = executor is not None and sum(size for _, size in files) > 1 << 20
+def hash_blocks(blocks: Sequence[Block], executor: Executor | None) -> Generator[bytes]:
+    """Yield each block's digest. An executor works only a few tasks ahead."""
+    tasks = list(batched(blocks, attrgetter("size"), BLOCK_BYTES // 4, _FILES_PER_TASK))
+    spread = executor is not None and sum(block.size for block in blocks) > 1 << 20
     results = executor.map(_hash, tasks) if executor and spread else (_hash(task) for task in tasks)
-    hashes: list[bytes] = []
     with closing(results):
         for task, result in zip(tasks, results, strict=True):
-            hashes += result
             if executor:
-                advance(sum(length for _, _, length, _ in task))
-    found = iter(hashes)
-    return [[next(found) for _ in file] for file in blocks]
+                advance(sum(block.size for block in task))
+            yield from result
 
 
 def digest_named(
@@ -102,10 +104,10 @@ def join_digests(hashes: Sequence[bytes], algorithm: str | None = None) -> str:
     return f"{algorithm}-blocks:{ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"
 
 
-def _blocks(path: str, size: int, algorithm: str | None) -> list[Block]:
+def blocks_of(path: str, size: int, algorithm: str | None = None) -> list[Block]:
     starts = range(0, size or 1, BLOCK_BYTES)
     algorithm = algorithm or algorithm_for(len(starts))
-    return [(path, at, min(BLOCK_BYTES, size - at), algorithm) for at in starts]
+    return [Block(path, at, min(BLOCK_BYTES, size - at), algorithm) for at in starts]
 
 
 def _hash(blocks: list[Block]) -> list[bytes]:

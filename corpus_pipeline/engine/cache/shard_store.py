@@ -7,7 +7,7 @@ A running stage lists the folders that it uses in its work folder, before it loo
 finished one lists them in its record. `gc` frees a folder that is in neither kind of list.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +28,18 @@ class ShardStore:
     def __init__(self, cache: Cache, executor: Executor, work: Path | None = None) -> None:
         self._cache, self._executor, self._work = cache, executor, work
 
-    def find(self, records: Iterable[Path]) -> dict[Path, Part]:
-        """Return the finished tasks among these, by the path of their record."""
-        found = {path: record for path in set(records) if (record := read_record(path))}
-        self._claim([record["folder"] for record in found.values()])
-        parts = {
-            path: Part(record["value"], self._cache.shards / record["folder"])
-            for path, record in found.items()
-        }
-        return {p: part for p, part in parts.items() if intact_record(part.folder, self._executor)}
+    def find(self, path: Path) -> Part | None:
+        """Return the task that this record notes, if it is finished and intact."""
+        if not (record := read_record(path)):
+            return None
+        self._claim(record["folder"])
+        folder = self._cache.shards / record["folder"]
+        return Part(record["value"], folder) if intact_record(folder, self._executor) else None
 
     def add(self, built: Path, files: Mapping[str, str], value: Any) -> Part:
         """Move a task's sealed folder into the store, unless an equal one is there."""
         folder = self._cache.shards / digest_value(files)[:32]
-        self._claim([folder.name])
+        self._claim(folder.name)
         try:
             built.rename(folder)
         except OSError:
@@ -58,10 +56,10 @@ class ShardStore:
         """Let later runs find this task."""
         write_record(record, {"folder": part.folder.name, "value": part.value})
 
-    def _claim(self, names: list[str]) -> None:
-        if names and self._work:
+    def _claim(self, name: str) -> None:
+        if self._work:
             with (
                 self._cache.lock(LOCK, "the cache's shards"),
                 (self._work / USES).open("a") as file,
             ):
-                file.write("".join(f"\n{name}" for name in names))
+                file.write(f"\n{name}")

@@ -40,7 +40,7 @@ def forecast(
     pending: set[str] = set()
     for name, stage in config.stages.items():
         try:
-            step = planner.step(name, stage)
+            step = planner.step(name, stage, may_wait=False)
         except PipelineError as error:
             error.stage = name
             raise
@@ -87,8 +87,10 @@ def _reused_share(step: Step, cache: Cache, executor: Executor) -> float | None:
         return None
     keyed = step.identity.tasks(step.identity.text)
     tasks = [(cache.tasks / step.recipe.task_key(key), size) for key, size in keyed]
-    found = ShardStore(cache, executor).find(record for record, _ in tasks)
-    return sum(size for record, size in tasks if record in found) / (sum(s for _, s in tasks) or 1)
+    store = ShardStore(cache, executor)
+    return sum(size for record, size in tasks if store.find(record)) / (
+        sum(s for _, s in tasks) or 1
+    )
 
 
 def _measured_text(entry: Entry, parts: Iterable[str]) -> dict[str, float]:

@@ -6,7 +6,7 @@ content is never redone, and an input that comes out differently is never hidden
 
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
@@ -60,6 +60,11 @@ class Recipe:
         return digest_value([self._code, self.sources, self.notes, self.text])[:32]
 
     @cached_property
+    def outline(self) -> str:
+        """A digest of all that is known before any file has been read."""
+        return digest_value([self._code, [name for name, _ in self.sources], self.notes])[:32]
+
+    @cached_property
     def key(self) -> str:
         return digest_value([self.own_key, self.inputs, self.printed])[:32]
 
@@ -67,7 +72,10 @@ class Recipe:
     def _task_scope(self) -> str:
         """What all of a stage's keyed tasks depend on. A loader's tasks name their own files."""
         others = [link for link in self.inputs if link[2] != CorpusOutput.label]
-        return digest_value([self._code, self.sources if self.inputs else None, others])
+        # A setting that is off joins a loader's key with the first file that it could affect.
+        settings = {name: value for name, value in self.settings.items() if value is not False}
+        code = replace(self, settings=settings)._code
+        return digest_value([code, self.sources if self.inputs else None, others])
 
     def task_key(self, key: Any) -> str:
         return digest_value([self._task_scope, key])[:32]

@@ -26,6 +26,24 @@ class Step:
     forced: bool
     probe: InputProbe
 
+    @property
+    def is_provisional(self) -> bool:
+        """Whether its key is known only once it has run."""
+        return self.identity.provisional is not None or self.probe.has_unread
+
+    @property
+    def outline(self) -> str:
+        """A key for files of these names and this size, whatever they hold."""
+        return digest_value([self.recipe.outline, self.identity.bytes])[:32]
+
+    @property
+    def work_key(self) -> str:
+        """The name of its work folder, which a resume must find again."""
+        if (token := self.identity.provisional) is not None:
+            recipe = self.recipe
+            return digest_value([recipe.kind, recipe.revision, recipe.settings, token])[:32]
+        return self.outline if self.probe.has_unread else self.recipe.key
+
 
 class Planner:
     def __init__(
@@ -41,17 +59,33 @@ class Planner:
         probe = InputProbe(name, self._cache, self._executor)
         return stage.identify(probe), probe
 
-    def step(self, name: str, stage: Stage, forced: bool = False) -> Step:
-        """Each of the stage's inputs must have been noted as done or as pending."""
+    def step(self, name: str, stage: Stage, forced: bool = False, may_wait: bool = True) -> Step:
+        """Each of the stage's inputs must have been noted as done or as pending.
+
+        With `may_wait`, large files stay unread unless the cache may have their result.
+        """
         identity, probe = self.identify(name, stage)
         recipe = recipe_for(stage, identity, self._config, self.made)
-        forced = forced or name in self._force
+        step = Step(name, stage, identity, recipe, forced or name in self._force, probe)
+        if probe.has_unread and (not may_wait or self._cache.recall(["done", step.outline])):
+            step = self._with_digests(step)
         if identity.text == "auto":
-            stored = replace(recipe, text="stored")
-            is_cached = not forced and (self._cache.entries / stored.key).exists()
+            stored = replace(step.recipe, text="stored")
+            is_cached = not step.forced and (self._cache.entries / stored.key).exists()
             if is_cached or not self.passes.of(name).reads_all:
-                identity, recipe = replace(identity, text="stored"), stored
-        return Step(name, stage, identity, recipe, forced, probe)
+                step = replace(step, identity=replace(step.identity, text="stored"), recipe=stored)
+        return step
+
+    def final(self, step: Step) -> Step:
+        """Return a step that has run, with its true key."""
+        if step.identity.provisional is not None:
+            return self.step(step.name, step.stage)
+        return self._with_digests(step)
+
+    def _with_digests(self, step: Step) -> Step:
+        identity = replace(step.identity, sources=step.probe.completed(step.identity.sources))
+        recipe = recipe_for(step.stage, identity, self._config, self.made)
+        return replace(step, identity=identity, recipe=recipe)
 
     def follower_recipe(self, name: str) -> Recipe | None:
         """Return a recipe that has the stage's task keys, before its corpus `input` is there.
@@ -75,7 +109,7 @@ class Planner:
             return "forced"
         if (self._cache.entries / step.recipe.key).exists():
             return "its cache entry is damaged"
-        if (self._cache.work / step.recipe.key).exists():
+        if (self._cache.work / step.work_key).exists():
             return "an earlier run left it unfinished"
         if (last := self._cache.recall(self._topic(step))) is None:
             return "new"
@@ -103,6 +137,8 @@ class Planner:
         """Keep the recipe, to tell next time what has changed."""
         if step.name not in self._config.stages:  # a derived stage's settings are not the user's
             return
+        if step.identity.tasks and not self._cache.recall(["done", step.outline]):
+            self._cache.remember(["done", step.outline], True)
         last = self._cache.recall(self._topic(step))
         if last is None or Recipe(**last).key != step.recipe.key:
             recipe = {field.name: getattr(step.recipe, field.name) for field in fields(Recipe)}

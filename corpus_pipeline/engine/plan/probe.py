@@ -1,61 +1,86 @@
-"""Digests of input files, remembered for as long as the files stay unchanged."""
+"""What a stage uses to identify its files, and the check that they then stay as they were."""
 
 import os
-import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from corpus_pipeline.engine.cache.digests import digest_blocks, join_digests, signature
+from corpus_pipeline import hashes
+from corpus_pipeline.engine.cache.digests import signature
+from corpus_pipeline.engine.cache.input_digests import InputDigests
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.display import progress_bar
 from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.progress import listening
+from corpus_pipeline.stages.base import UNREAD, Source
 
-# File times tick coarsely. A file younger than this could change again and keep its signature.
-_SETTLED_NS = 2_000_000_000
+# A stage whose digests are left for later lists its files once more. That takes as long as
+# reading so many bytes of each.
+_LISTING_BYTES = 100_000
 
 
 class InputProbe:
     def __init__(self, name: str, cache: Cache, executor: Executor) -> None:
         self._name, self._cache, self._executor = name, cache, executor
         self._signatures: dict[str, list[int]] = {}
-        self._blocks: dict[str, list[str]] = {}
+        self._digests: InputDigests  # of the latest files
+        self.has_unread = False
 
     def recall(self, topic: Any) -> Any:
         return self._cache.recall(["stage", topic])
 
-    def digest_files(self, files: Sequence[tuple[str, int | None]]) -> list[str]:
+    def digest_files(
+        self, files: Sequence[tuple[str, int | None]], may_wait: bool = False
+    ) -> list[str]:
         if not files:
             return []
-        paths = [os.fspath(path) for path, _ in files]
-        topic = ["file blocks", os.path.commonpath([min(paths), max(paths)])]
-        known: dict[str, list[Any]] = self._cache.recall(topic) or {}
-        settled = time.time_ns() - _SETTLED_NS
-        signatures = [signature(path) for path in paths]
-        self._signatures.update(zip(paths, signatures, strict=True))
-        sizes = [
-            status[1] if limit is None else min(limit, status[1])
-            for (_, limit), status in zip(files, signatures, strict=True)
-        ]
-        labels = [f"{size}:{path}" for size, path in zip(sizes, paths, strict=True)]
-        new = [i for i, label in enumerate(labels) if known.get(label, [None])[0] != signatures[i]]
-        if new:
-            total = sum(sizes[i] for i in new)
-            with progress_bar(f"{self._name} (digest)", total) as bar, listening(bar):
-                digests = digest_blocks([(paths[i], sizes[i]) for i in new], self._executor)
-            self.check_unchanged()
-            for i, blocks in zip(new, digests, strict=True):
-                known[labels[i]] = [signatures[i], [block.hex() for block in blocks]]
-            if any(signatures[i][3] < settled for i in new):
-                self._cache.remember(topic, {k: v for k, v in known.items() if v[0][3] < settled})
-        found = [known[label][1] for label in labels]
-        self._blocks.update(zip(paths, found, strict=True))
-        return [join_digests(list(map(bytes.fromhex, blocks))) for blocks in found]
+        files = [(os.fspath(path), limit) for path, limit in files]
+        self._digests = InputDigests(files, self._cache, self._executor)
+        self._signatures |= self._digests.signatures
+        unread, much = self._digests.unread(), hashes.DIGEST_BLOCK_BYTES
+        is_much = sum(block.size for block in unread) > much + _LISTING_BYTES * len(files)
+        if may_wait and is_much and self._executor.in_process:  # a cluster has no memory in common
+            for path in dict.fromkeys(block.path for block in unread):
+                open(path, "rb").close()  # one that may not be read stops the run now
+            self.has_unread = True
+        else:
+            self._read_rest()
+        return [self._digests.of_file(*file) for file in files]
 
-    def block_digests(self, path: str) -> list[str]:
-        return self._blocks[path]
+    def block_digests(self, path: str, which: slice) -> list[str]:
+        with self._explaining_changes():
+            return self._digests.of_blocks(path, which)
+
+    def completed(self, sources: Sequence[Source]) -> list[Source]:
+        """Return the sources with a digest in the place of each UNREAD."""
+        self._read_rest()
+        return [
+            each._replace(digest=self._digests.of_file(each.location))
+            if each.digest == UNREAD
+            else each
+            for each in sources
+        ]
+
+    def stop_reading(self) -> None:
+        if self.has_unread:
+            self._digests.stop()
+
+    def _read_rest(self) -> None:
+        if unread := self._digests.unread():
+            label, total = f"{self._name} (digest)", sum(block.size for block in unread)
+            with progress_bar(label, total) as bar, listening(bar), self._explaining_changes():
+                self._digests.finish()
+            self.check_unchanged()
+        self.has_unread = False
+
+    @contextmanager
+    def _explaining_changes(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            self.check_unchanged()
+            raise
 
     def check_unchanged(self) -> None:
         """Raise if a file is no longer the one that was digested, since its key would then lie."""

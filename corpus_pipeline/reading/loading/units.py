@@ -78,17 +78,17 @@ def keep_workers_busy(files: Sequence[SourceFile], options: ReadOptions, workers
     return workers == 1 or all(len(_parts(ReadUnit((f,), 0, f.size), options)) > 1 for f in large)
 
 
-def unit_key(unit: ReadUnit, digests_of: Callable[[SourceFile], Sequence[str]]) -> Any:
+def unit_key(unit: ReadUnit, digests_of: Callable[[SourceFile, slice], Sequence[str]]) -> Any:
     """Return a JSON value that covers all the bytes that the unit reads.
 
-    `digests_of` returns the digests of a file's blocks. A window depends only on those that it
-    reaches, so what is appended to a file leaves the keys of its earlier windows alone.
+    `digests_of` returns the digests of some of a file's blocks. A window depends only on those that
+    it reaches, so what is appended to a file leaves the keys of its earlier windows alone.
     """
     reached = slice(None)
     if unit.window is not None:
         start, stop = unit.window * blocks.BLOCK_BYTES, _reach(unit.files[0], unit.window)
         reached = slice(start // hashes.DIGEST_BLOCK_BYTES, stop // hashes.DIGEST_BLOCK_BYTES + 1)
-    files = [[file.name, file.format, digests_of(file)[reached]] for file in unit.files]
+    files = [[file.name, file.format, digests_of(file, reached)] for file in unit.files]
     groups = unit.row_groups and [unit.row_groups.start, unit.row_groups.stop]
     return [files, unit.window, groups, blocks.BLOCK_BYTES]
 

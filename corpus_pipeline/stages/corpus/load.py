@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TextIO
@@ -58,14 +58,14 @@ class Found(NamedTuple):
     files: list[SourceFile]
     skipped: list[Any]
     warnings: list[str]
-    digests: Mapping[SourceFile, Sequence[str]] | None = None
+    digests: Callable[[SourceFile, slice], Sequence[str]] | None = None
 
     def key(self, task: ReadTask, with_text: bool) -> Any:
         from corpus_pipeline.reading.loading.units import unit_key
 
         if self.digests is None:
             return None
-        read = unit_key(task.unit, self.digests.__getitem__)
+        read = unit_key(task.unit, self.digests)
         return [read, task.max_bytes, task.is_first, with_text]
 
 
@@ -194,12 +194,8 @@ class Load(Stage):
         notes = [listing.skipped, listing.warnings]
         identity = partial(Identity, unused=unused, notes=notes, text=self._text_storage(files))
         if self.max_bytes is None or size <= self.max_bytes:
-            sources = _sources(probe, files, None)
-            digests = {
-                file: [source.digest] if file.remote else probe.block_digests(file.location)
-                for file, source in zip(files, sources, strict=True)
-            }
-            found = Found(*listing, digests)
+            sources = _sources(probe, files, may_wait=True)
+            found = Found(*listing, partial(_block_digests, probe))
             return identity(sources, size, found=found, tasks=partial(self._all_tasks, found))
         count, extent, full = probe.recall(self._topic(files)) or (0, None, False)
         sources = _sources(probe, files[:count], extent)
@@ -294,7 +290,7 @@ def _store(
     from corpus_pipeline.reading.loading.summary import Summary
 
     store = partial(store_unit, with_text, not in_passing, job.in_passing() if in_passing else None)
-    keys = [job.found.key(task, with_text) for task in tasks]
+    keys = (job.found.key(task, with_text) for task in tasks)
     with closing(job.map(store, tasks, [task.unit.size for task in tasks], keys)) as parts:
         for part in parts:
             stored, summary = part.value
@@ -321,17 +317,27 @@ def _digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def _sources(probe: Probe, files: list[SourceFile], last_extent: int | None) -> list[Source]:
+def _remote_digest(file: SourceFile) -> str:
+    return _digest(file.stamp, file.size)
+
+
+def _block_digests(probe: Probe, file: SourceFile, which: slice) -> list[str]:
+    return [_remote_digest(file)] if file.remote else probe.block_digests(file.location, which)
+
+
+def _sources(
+    probe: Probe, files: list[SourceFile], last_extent: int | None = None, may_wait: bool = False
+) -> list[Source]:
     local = [
         (file.location, last_extent if file is files[-1] else None)
         for file in files
         if not file.remote
     ]
-    digests = iter(probe.digest_files(local))
+    digests = iter(probe.digest_files(local, may_wait))
     return [
         Source(
             file.name,
-            _digest(file.stamp, file.size) if file.remote else next(digests),
+            _remote_digest(file) if file.remote else next(digests),
             without_credentials(file.location),
         )
         for file in files

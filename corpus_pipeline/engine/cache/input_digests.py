@@ -1,0 +1,106 @@
+"""Digests of input files, remembered for as long as the files stay unchanged."""
+
+import os
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from corpus_pipeline.engine.cache.digests import (
+    Block,
+    blocks_of,
+    hash_blocks,
+    join_digests,
+    signature,
+)
+from corpus_pipeline.engine.cache.store import Cache
+from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.stages.base import UNREAD
+
+# File times tick coarsely. A file younger than this could change again and keep its signature.
+_SETTLED_NS = 2_000_000_000
+_SAVE_SECONDS = 30  # how much of the work a killed run loses
+
+
+class _File(NamedTuple):
+    blocks: list[Block]
+    digests: list[str]  # of the first so many blocks
+
+    @property
+    def unread(self) -> list[Block]:
+        return self.blocks[len(self.digests) :]
+
+
+class InputDigests:
+    """Digests the blocks that no run has digested yet, in order, when they are first asked for.
+
+    A file is a path, and a limit on the bytes that count. The workers stay a few blocks ahead.
+    """
+
+    def __init__(
+        self, files: Sequence[tuple[str, int | None]], cache: Cache, executor: Executor
+    ) -> None:
+        self._cache, self._executor = cache, executor
+        self._settled = time.time_ns() - _SETTLED_NS
+        self.signatures = {path: signature(path) for path, _ in files}
+        outermost = min(self.signatures), max(self.signatures)
+        self._topic = ["block digests", os.path.commonpath(list(map(os.path.dirname, outermost)))]
+        self._memo: dict[str, list[Any]] = {}  # a signature and digests, for a size and a path
+        known = cache.recall(self._topic) or {}
+        self._files = {(path, limit): self._file(path, limit, known) for path, limit in files}
+        self._taking: Generator[bool] | None = None
+
+    def _file(self, path: str, limit: int | None, known: dict[str, list[Any]]) -> _File:
+        status = self.signatures[path]
+        size = status[1] if limit is None else min(limit, status[1])
+        earlier, digests = known.get(label := f"{size}:{path}", (None, None))
+        entry = self._memo.setdefault(label, [status, digests if earlier == status else []])
+        return _File(blocks_of(path, size), entry[1])
+
+    def unread(self) -> list[Block]:
+        return [block for file in self._files.values() for block in file.unread]
+
+    def of_file(self, path: str, limit: int | None = None) -> str:
+        """Return a file's digest, or UNREAD. This reads nothing."""
+        file = self._files[path, limit]
+        return UNREAD if file.unread else join_digests(list(map(bytes.fromhex, file.digests)))
+
+    def of_blocks(self, path: str, which: slice) -> list[str]:
+        file = self._files[path, None]
+        while len(file.digests) < which.indices(len(file.blocks))[1]:
+            self._take_one()
+        return file.digests[which]
+
+    def finish(self) -> None:
+        while self._take_one():
+            pass
+
+    def stop(self) -> None:
+        """End the work that is ahead. It begins again if more is asked for."""
+        if self._taking:
+            self._taking.close()
+        self._taking = None
+
+    def _take_one(self) -> bool:
+        self._taking = self._taking or self._take()
+        return next(self._taking, False)
+
+    def _take(self) -> Generator[bool]:
+        owners = [file for file in self._files.values() for _ in file.unread]
+        saved = time.monotonic()
+        try:
+            with closing(hash_blocks(self.unread(), self._executor)) as digests:
+                for file, digest in zip(owners, digests, strict=True):
+                    file.digests.append(digest.hex())
+                    if time.monotonic() - saved > _SAVE_SECONDS:
+                        self._save()
+                        saved = time.monotonic()
+                    yield True
+        finally:
+            if owners:
+                self._save()
+
+    def _save(self) -> None:
+        """A file that changed while it was read no longer has the signature that is saved."""
+        if settled := {k: v for k, v in self._memo.items() if v[0][3] < self._settled}:
+            self._cache.remember(self._topic, (self._cache.recall(self._topic) or {}) | settled)
