@@ -10,8 +10,9 @@ import os
 from _thread import start_new_thread
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import copy_context
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Condition, Lock
 from typing import Generic, TypeVar
 
@@ -40,8 +41,9 @@ def map_on_threads(
 ) -> Iterator[Result]:
     """Yield the result for each item, in order.
 
-    Only the calling thread reads `items`, and it stays two items a thread ahead at most. After an
-    error or an interrupt, items that have not started are skipped.
+    The calling thread is one of the `threads`: it takes an item whenever it would have to wait.
+    Only it reads `items`, and it stays two items a thread ahead at most. After an error or an
+    interrupt, items that have not started are skipped.
     """
     jobs: SimpleQueue[tuple[Item, SimpleQueue[_Outcome[Result]]] | None] = SimpleQueue()
     ended: SimpleQueue[None] = SimpleQueue()
@@ -54,17 +56,25 @@ def map_on_threads(
         jobs.put(None)  # for the next thread
         ended.put(None)
 
+    def first_result() -> Result:
+        with suppress(Empty):
+            while answers[0].empty() and (job := jobs.get_nowait()):
+                job[1].put(outcome := _Outcome(work, job[0]))
+                if outcome.error and not isinstance(outcome.error, Exception):
+                    raise outcome.error  # an interrupt does not wait its turn
+        return answers.popleft().get().result()
+
     try:
         for item in items:
             answers.append(SimpleQueue())
             jobs.put((item, answers[-1]))
-            if started < threads:
+            if started < min(threads, len(answers)) - 1:
                 start_new_thread(serve, ())
                 started += 1
             if len(answers) > 2 * threads:
-                yield answers.popleft().get().result()
+                yield first_result()
         while answers:
-            yield answers.popleft().get().result()
+            yield first_result()
     finally:
         stopped = True
         jobs.put(None)

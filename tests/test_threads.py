@@ -15,6 +15,32 @@ def test_results_come_in_order_and_an_error_skips_the_rest():
     assert len(seen) <= 5
 
 
+def test_the_calling_thread_is_one_of_the_threads():
+    both = threading.Barrier(2, timeout=30)
+    met = set(map_on_threads(lambda _: (both.wait(), threading.get_ident())[1], range(2), 2))
+    assert len(met) == 2 and threading.get_ident() in met
+    assert set(map_on_threads(lambda _: threading.get_ident(), range(9), 1)) <= met
+
+
+def test_an_interrupt_of_the_calling_thread_is_not_lost_behind_an_earlier_error():
+    begun, interrupted = threading.Event(), threading.Event()
+
+    def items():
+        yield from range(2)
+        begun.wait(30)
+
+    def work(number):
+        if number:
+            interrupted.set()
+            raise KeyboardInterrupt
+        begun.set()
+        interrupted.wait(30)
+        raise ValueError
+
+    with pytest.raises(KeyboardInterrupt):
+        list(map_on_threads(work, items(), 2))
+
+
 def test_a_value_is_made_once_but_a_failure_is_tried_again():
     divisors = [2, 0]
     value = Once(lambda: 1 / divisors.pop())

@@ -42,7 +42,7 @@ def store_unit(
         return shard.documents, shard.bytes, shard.stored_digest, bool(drops)
 
     batches = enumerate(read_batches(task, summary := Summary()))
-    stored = map_on_threads(store, batches, 1) if cores_are_idle else map(store, batches)
+    stored = map_on_threads(store, batches, 2) if cores_are_idle else map(store, batches)
     return list(stored), vars(summary)
 
 

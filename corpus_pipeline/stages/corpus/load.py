@@ -77,7 +77,7 @@ class Load(Stage):
     """
 
     output_type = CorpusOutput
-    output_revision = 7
+    output_revision = 8
     metric_globs = "documents bytes files skipped_files cut items_without_text dropped " + " ".join(
         f"dropped.{reason}" for reason in DROP_REASONS
     )

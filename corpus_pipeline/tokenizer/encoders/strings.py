@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -53,12 +53,7 @@ def map_batches(work: Callable[[Texts, Place], Result], strings: Iterable[str]) 
         return work(texts, lambda index: f"texts[{batch.first + index}]")
 
     cores = _cores()
-    batches = _batches(strings, cores)
-    start = list(islice(batches, 2))
-    if len(start) < 2:
-        yield from map(run, start)
-        return
-    yield from map_on_threads(run, chain(start, batches), cores)
+    return map_on_threads(run, _batches(strings, cores), cores)
 
 
 def surrogate_error(name: str, error: UnicodeEncodeError) -> InputError:

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corpus_pipeline.compiled.intrinsics import count_ones, get, keep_rolled, put, trailing_zeros
+from corpus_pipeline.compiled.intrinsics import (
+    count_ones,
+    get,
+    keep_rolled,
+    prefetch,
+    put,
+    trailing_zeros,
+)
 from corpus_pipeline.compiled.jit import inline, lean_kernel, read_only
 from corpus_pipeline.compiled.strings import (
     code_points_8,
@@ -24,6 +31,8 @@ from corpus_pipeline.corpus.texts import Texts
 
 Bytes = NDArray[np.uint8]
 Table = NDArray[np.uint32]
+
+_AHEAD = 8192  # characters; past a string's end, the next one usually follows in memory
 
 
 def to_texts(strings: Sequence[str], characters: int) -> Texts:
@@ -79,6 +88,7 @@ def _append(codes: NDArray[Any], table: Table, data: Bytes, at: int) -> int:
     while done < len(codes):
         until = len(codes)
         if until - done >= 32:
+            prefetch(codes, done + _AHEAD)
             wide = narrow_32(data, at, codes, done)
             if wide == 0:
                 done, at = done + 32, at + 32

@@ -7,6 +7,7 @@ Arrays are built from buffers, since `pa.array` and `to_numpy` import pandas, an
 strings does without `pyarrow.compute`. Either import takes longer than reading a small file.
 """
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
@@ -78,11 +79,11 @@ def _in_bulk(rows: pa.Array, names: list[str], first_row: int, options: ReadOpti
 def _not_utf8(strings: pa.Array, texts: Texts) -> Iterable[int]:
     """Return the indices of the strings that are not UTF-8. `texts` is a view of them.
 
-    pyarrow checks a gigabyte of ASCII in the time that our kernel takes to load. On other text it
-    is 30 times as slow as the kernel.
+    pyarrow checks a gigabyte of ASCII in the time that a process's first kernel takes to load. It
+    is five times as slow as our kernel there, and 30 times on other text.
     """
-    sample = texts.data[::997]
-    if np.count_nonzero(sample > 127) <= 64 + len(sample) // 20:
+    sample, has_kernels = texts.data[::997], "llvmlite.binding" in sys.modules
+    if not has_kernels and np.count_nonzero(sample > 127) <= 64 + len(sample) // 20:
         with suppress(pa.ArrowInvalid):
             is_large = strings.type == pa.large_binary()
             strings.view(pa.large_string() if is_large else pa.string()).validate(full=True)
