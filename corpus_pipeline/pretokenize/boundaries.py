@@ -12,6 +12,7 @@ from corpus_pipeline.compiled.intrinsics import (
     get,
     leading_zeros,
     load_8_bytes,
+    prefetch,
     put,
     trailing_zeros,
     write_bit_positions,
@@ -39,14 +40,22 @@ _RE, _VE, _LL, _LONG_S = (int.from_bytes(s.encode(), "little") for s in ("re", "
 
 @inline
 def find_boundaries(
-    text: Bytes, classes: Bytes, rules: PatternRules, end: int, offsets: Offsets, words: int
+    text: Bytes,
+    classes: Bytes,
+    rules: PatternRules,
+    end: int,
+    offsets: Offsets,
+    words: int,
+    later: Bytes,
 ) -> int:
     """Split the text from `offsets[words]` to `end`, and return the new number of pre-tokens.
 
     Each pre-token's end is appended to `offsets`, which needs room for 32 entries past the last.
+    This loop leaves memory idle, so it prefetches as much of the `later` text as it splits.
     """
-    at = get(offsets, words)
+    at = start = get(offsets, words)
     while at < end:
+        prefetch(later, at - start)
         ends = _block_boundaries(text, classes, rules, at)
         if ends == 0:
             at = _word_end(text, classes, rules, at)
@@ -118,14 +127,32 @@ def _block_boundaries(text: Bytes, classes: Bytes, rules: PatternRules, at: int)
     ends |= loose & ~(loose << 1) | gap & newline << 1 | last
     unsure |= _run_after(newline, gap) << 1 & newline
 
-    contraction = bytes_equal(text, at, _APOSTROPHE) & letter >> 1
+    apostrophes = bytes_equal(text, at, _APOSTROPHE) & letter >> 1 if rules.contractions else 0
     if rules.like_o200k:
-        unsure |= contraction & letter << 1 | bytes_equal(text, at, _SLASH) & tail << 1
+        unsure |= bytes_equal(text, at, _SLASH) & tail << 1
+        apostrophes &= letter << 1
     else:
-        unsure |= (contraction & other_starts) << 1
+        apostrophes &= other_starts
+    while apostrophes:
+        place = trailing_zeros(apostrophes)
+        joined, is_unsure = _contraction(text, classes, rules, at + place)
+        ends, unsure = ends & ~(joined << place), unsure | is_unsure << place
+        apostrophes &= apostrophes - 1
 
     settled = (unsure - 1) & ~unsure & ~space | 1
     return ends & ((2 << 63 - leading_zeros(settled)) - 2)
+
+
+@inline
+def _contraction(text: Bytes, classes: Bytes, rules: PatternRules, at: int) -> tuple[int, int]:
+    """Return a mask of the boundaries that a contraction at `at` removes, from `at` on.
+
+    The second result is 1 if its word goes on, as in `'sup`, which masks cannot decide.
+    """
+    end = _contraction_end(text, at, not rules.like_gpt2)
+    joined = (1 << end - at) - 1 & (-1 if rules.like_o200k else -2)
+    goes_on = (get(classes, end) & LETTER != 0) | (get(text, end) == _APOSTROPHE)
+    return joined, int(goes_on & (end > at))
 
 
 @inline

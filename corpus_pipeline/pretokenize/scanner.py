@@ -19,6 +19,7 @@ PADDING = 128  # wide loads and stores may run this far past the last item in us
 
 # Where a window ends inside a document, what follows can still change its last two words.
 _UNSETTLED_WORDS = 2
+_AHEAD_BYTES = 8192  # how far ahead the source is prefetched
 _NO_TABLE = read_only(np.empty(0, np.uint8))
 
 
@@ -131,7 +132,8 @@ def fill_window(
         first_word = words
         if len(table):
             classify(text, classes, at, at + size, table)
-            words = find_boundaries(text, classes, rules, at + size, offsets, words)
+            later = data[start + _AHEAD_BYTES :]
+            words = find_boundaries(text, classes, rules, at + size, offsets, words, later)
             if not fits:
                 words = max(words - _UNSETTLED_WORDS, 0)
         elif size:

@@ -3,6 +3,7 @@ import os
 import platform
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -45,6 +46,16 @@ def assert_tokenizers_splits_alike(texts, pattern):
 def test_splits_match_tokenizers_on_tricky_text(pattern):
     assert_tokenizers_splits_alike(random_documents(1500), pattern)
     assert_tokenizers_splits_alike(random_documents(500, seed=3), pattern.after(DIGITS))
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("name", ["gpt2", "cl100k", "o200k", "tekken"])
+def test_contractions_match_tokenizers_between_any_neighbours_and_at_any_offset(name):
+    sides = ["", "a", "A", "क", "ि", " ", "\n", "1", "!", "'", "'s"]
+    endings = ["s", "T", "ll", "Ve", "rE", "l", "x", "ſ"]
+    texts = [f"{a}{b}'{end}{c}" for a, b, end, c in product(sides, sides, endings, sides)]
+    shifted = ["1 " * (i % 31) + "a" * (i % 2) + text + " on" for i, text in enumerate(texts)]
+    assert_tokenizers_splits_alike(texts + shifted, Pattern.named(name))
 
 
 @pytest.mark.library
