@@ -75,8 +75,8 @@ class Runner(RunState):
 
     def _prepare_pass(self, step: Step) -> None:
         """Name the folder for the work of a loader's followers. A resume finds the same one."""
-        if not any(step.stage.references()):
-            self._claim(key := digest_value(["in passing", step.outline])[:32])
+        if not any(step.stage.references()) and self._planner.passes.of(step.name).names:
+            self._claim(key := digest_value(["in passing", step.stamp])[:32])
             for name in self._planner.passes.of(step.name).names:
                 self.done_in_passing[name] = self.cache.work / key
 
@@ -128,6 +128,9 @@ class Runner(RunState):
                 entry = found or self._commit(
                     step, *self._compute(step, step.work_key, reuse), lock
                 )
+            if step.identity.tasks and not found and (self.cache.work / step.stamp).exists():
+                with self._holding(step.stamp, step.name):  # of an attempt that had no digests yet
+                    self.cache.discard(self.cache.work / step.stamp)
         if found:
             os.utime(entry.folder)  # `gc` goes by the time of last use
             log.debug("%s: reused %s", step.name, step.recipe.key)

@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -126,7 +127,7 @@ def test_of_an_appended_file_only_the_end_is_parsed(events):
     run()
     write("a.jsonl", BLOCKS + 1)
     events.clear()
-    assert "input changed or touched: a.jsonl" in (run().path / "run.log").read_text()
+    assert "input may have changed: a.jsonl" in (run().path / "run.log").read_text()
     assert min(offsets(events, "parse")) >= (BLOCKS - 1) * BLOCK
 
 
@@ -139,7 +140,8 @@ def test_an_early_bad_record_stops_the_run_before_the_rest_is_digested(events):
     assert threading.active_count() <= threads + 1  # the runner's own may still be ending
 
 
-def test_a_resume_digests_only_what_was_left(events, monkeypatch):
+@pytest.mark.parametrize("after_plan", [False, True])
+def test_a_resume_digests_only_what_was_left(events, monkeypatch, after_plan):
     plain = storing.read_batches
 
     def failing(task, summary):
@@ -151,7 +153,9 @@ def test_a_resume_digests_only_what_was_left(events, monkeypatch):
         patched.setattr(storing, "read_batches", failing)
         run()
     events.clear()
+    assert not after_plan or "left it unfinished" in invoke("plan", "c.yml").stdout
     resumed = run()
+    assert not os.listdir("runs/.cache/work")
     assert min(offsets(events, "digest")) > min(offsets(events, "parse")) >= 3 * BLOCK
     assert "an earlier run left it unfinished" in (resumed.path / "run.log").read_text()
     assert record(resumed) == digested_first(monkeypatch)
@@ -173,6 +177,21 @@ def test_a_file_that_changes_meanwhile_stops_the_run(monkeypatch, name, change):
     with monkeypatch.context() as patched, pytest.raises(PipelineError, match="changed while"):
         patched.setattr(storing, "read_batches", changing)
         run()
+    assert record(run()) == digested_first(monkeypatch)
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_a_link_that_points_elsewhere_for_a_moment_leaves_no_wrong_digest(monkeypatch, command):
+    def opening(path, *arguments, **options):
+        is_swapped = path.endswith("a.jsonl") and next(opened) == 1
+        return open("other.jsonl" if is_swapped else path, *arguments, **options)
+
+    opened = count()
+    Path("other.jsonl").write_text(Path("data/a.jsonl").read_text().replace("w", "v"))
+    os.utime("other.jsonl", (0, 0))
+    with monkeypatch.context() as patched:
+        patched.setattr(digests, "open", opening, raising=False)
+        assert "data/a.jsonl: the file changed" in invoke(command, "c.yml").stderr
     assert record(run()) == digested_first(monkeypatch)
 
 

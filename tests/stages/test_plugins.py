@@ -263,7 +263,7 @@ def test_a_file_that_changes_under_a_plug_in_is_an_error():
     body = "words: Path\n    def rewrite(self, d): self.words.write_text('new'); return ''"
     arguments = write_own(body, "words: a.txt")
     Path("sub/a.txt").write_text("old")
-    assert "a.txt: the file changed while it was read" in invoke("run", *arguments).stderr
+    assert "a.txt: the file changed while it was being read" in invoke("run", *arguments).stderr
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from corpus_pipeline.engine.executors import Executor
 from corpus_pipeline.hashes import ALGORITHMS, algorithm_for
 from corpus_pipeline.hashes import DIGEST_BLOCK_BYTES as BLOCK_BYTES
 from corpus_pipeline.progress import advance
+from corpus_pipeline.reading.sources.files import changed
 
 _FILES_PER_TASK = 1000
 
@@ -24,6 +25,7 @@ class Block(NamedTuple):
     offset: int
     size: int
     algorithm: str
+    signature: list[int] | None = None  # that the file must have once the block is read
 
 
 def digest_value(value: Any) -> str:
@@ -32,7 +34,7 @@ def digest_value(value: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def signature(path: str | Path) -> list[int]:
+def signature(path: str | Path | int) -> list[int]:
     """No edit leaves all of these as they were, since a user cannot set the ctime."""
     status = os.stat(path)
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
@@ -104,21 +106,31 @@ def join_digests(hashes: Sequence[bytes], algorithm: str | None = None) -> str:
     return f"{algorithm}-blocks:{ALGORITHMS[algorithm](b''.join(hashes)).hexdigest()}"
 
 
-def blocks_of(path: str, size: int, algorithm: str | None = None) -> list[Block]:
-    starts = range(0, size or 1, BLOCK_BYTES)
+def block_starts(size: int) -> range:
+    return range(0, size or 1, BLOCK_BYTES)
+
+
+def blocks_of(
+    path: str, size: int, algorithm: str | None = None, signature: list[int] | None = None
+) -> list[Block]:
+    starts = block_starts(size)
     algorithm = algorithm or algorithm_for(len(starts))
-    return [Block(path, at, min(BLOCK_BYTES, size - at), algorithm) for at in starts]
+    return [Block(path, at, min(BLOCK_BYTES, size - at), algorithm, signature) for at in starts]
 
 
 def _hash(blocks: list[Block]) -> list[bytes]:
     buffer = memoryview(bytearray(1 << 19))  # small enough to stay in the processor's cache
     hashes = []
-    for path, offset, length, algorithm in blocks:
+    for path, offset, length, algorithm, expected in blocks:
         state = ALGORITHMS[algorithm]()
         with open(path, "rb", buffering=0) as file:
-            file.seek(offset)
+            if offset:  # for a small file, each system call counts
+                file.seek(offset)
             while length and (read := file.readinto(buffer[:length])):
                 state.update(buffer[:read])
                 length -= read
+            # A worker on another machine may see another inode.
+            if expected and signature(file.fileno())[1:] != expected[1:]:
+                raise changed(path)
         hashes.append(state.digest())
     return hashes

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from corpus_pipeline.engine.cache.digests import (
     Block,
+    block_starts,
     blocks_of,
     hash_blocks,
     join_digests,
@@ -15,6 +16,7 @@ from corpus_pipeline.engine.cache.digests import (
 )
 from corpus_pipeline.engine.cache.store import Cache
 from corpus_pipeline.engine.executors import Executor
+from corpus_pipeline.reading.sources.files import changed
 from corpus_pipeline.stages.base import UNREAD
 
 # File times tick coarsely. A file younger than this could change again and keep its signature.
@@ -23,12 +25,14 @@ _SAVE_SECONDS = 30  # how much of the work a killed run loses
 
 
 class _File(NamedTuple):
-    blocks: list[Block]
+    path: str
+    size: int  # of the part that counts
+    signature: list[int]
+    blocks: int
     digests: list[str]  # of the first so many blocks
 
-    @property
     def unread(self) -> list[Block]:
-        return self.blocks[len(self.digests) :]
+        return blocks_of(self.path, self.size, signature=self.signature)[len(self.digests) :]
 
 
 class InputDigests:
@@ -45,29 +49,35 @@ class InputDigests:
         self.signatures = {path: signature(path) for path, _ in files}
         outermost = min(self.signatures), max(self.signatures)
         self._topic = ["block digests", os.path.commonpath(list(map(os.path.dirname, outermost)))]
-        self._memo: dict[str, list[Any]] = {}  # a signature and digests, for a size and a path
+        self._labelled: dict[str, _File] = {}  # by size and path, as in the cache's memo
         known = cache.recall(self._topic) or {}
         self._files = {(path, limit): self._file(path, limit, known) for path, limit in files}
+        self._due = [file for file in self._labelled.values() if len(file.digests) < file.blocks]
         self._taking: Generator[bool] | None = None
 
-    def _file(self, path: str, limit: int | None, known: dict[str, list[Any]]) -> _File:
+    def _file(self, path: str, limit: int | None, known: dict[str, Any]) -> _File:
         status = self.signatures[path]
         size = status[1] if limit is None else min(limit, status[1])
         earlier, digests = known.get(label := f"{size}:{path}", (None, None))
-        entry = self._memo.setdefault(label, [status, digests if earlier == status else []])
-        return _File(blocks_of(path, size), entry[1])
+        digests = digests if earlier == status else []
+        file = _File(path, size, status, len(block_starts(size)), digests)
+        return self._labelled.setdefault(label, file)
 
-    def unread(self) -> list[Block]:
-        return [block for file in self._files.values() for block in file.unread]
+    def unread(self) -> dict[str, int]:
+        """Return how many bytes are left of each file that has any blocks left."""
+        left = (file for file in self._due if len(file.digests) < file.blocks)
+        return {file.path: file.size - block_starts(file.size)[len(file.digests)] for file in left}
 
     def of_file(self, path: str, limit: int | None = None) -> str:
         """Return a file's digest, or UNREAD. This reads nothing."""
         file = self._files[path, limit]
-        return UNREAD if file.unread else join_digests(list(map(bytes.fromhex, file.digests)))
+        if len(file.digests) < file.blocks:
+            return UNREAD
+        return join_digests(list(map(bytes.fromhex, file.digests)))
 
     def of_blocks(self, path: str, which: slice) -> list[str]:
         file = self._files[path, None]
-        while len(file.digests) < which.indices(len(file.blocks))[1]:
+        while len(file.digests) < which.indices(file.blocks)[1]:
             self._take_one()
         return file.digests[which]
 
@@ -86,21 +96,30 @@ class InputDigests:
         return next(self._taking, False)
 
     def _take(self) -> Generator[bool]:
-        owners = [file for file in self._files.values() for _ in file.unread]
+        blocks = [block for file in self._due for block in file.unread()]
+        owners = [file for file in self._due for _ in range(len(file.digests), file.blocks)]
         saved = time.monotonic()
         try:
-            with closing(hash_blocks(self.unread(), self._executor)) as digests:
+            with closing(hash_blocks(blocks, self._executor)) as digests:
                 for file, digest in zip(owners, digests, strict=True):
                     file.digests.append(digest.hex())
                     if time.monotonic() - saved > _SAVE_SECONDS:
                         self._save()
                         saved = time.monotonic()
                     yield True
+        except FileNotFoundError as error:
+            if error.filename not in self.signatures:
+                raise
+            raise changed(error.filename) from None
         finally:
             if owners:
                 self._save()
 
     def _save(self) -> None:
-        """A file that changed while it was read no longer has the signature that is saved."""
-        if settled := {k: v for k, v in self._memo.items() if v[0][3] < self._settled}:
+        settled = {
+            label: [file.signature, file.digests]
+            for label, file in self._labelled.items()
+            if file.signature[3] < self._settled
+        }
+        if settled:
             self._cache.remember(self._topic, (self._cache.recall(self._topic) or {}) | settled)

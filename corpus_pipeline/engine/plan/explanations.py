@@ -58,12 +58,12 @@ def changed_sources(old: Sequence[Sequence[str]], new: Sequence[Sequence[str]]) 
     before, after = {(s[0], s[1]) for s in old}, {(s[0], s[1]) for s in new}
     gone, came = sorted(before - after), sorted(after - before)
     gone_names, gone_digests = {name for name, _ in gone}, {digest: name for name, digest in gone}
-    verbs = "changed", "changed or touched", "renamed", "added", "removed"
+    verbs = "changed", "may have changed", "renamed", "added", "removed"
     groups: dict[str, list[str]] = {verb: [] for verb in verbs}
     accounted = set()
     for name, digest in came:
         if name in gone_names:
-            groups["changed or touched" if digest == UNREAD else "changed"].append(name)
+            groups["may have changed" if digest == UNREAD else "changed"].append(name)
             accounted.add(name)
         elif digest in gone_digests:
             groups["renamed"].append(f"{gone_digests[digest]} → {name} (same digest)")

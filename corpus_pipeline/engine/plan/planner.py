@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 from corpus_pipeline.config.loader import Config
@@ -36,13 +37,18 @@ class Step:
         """A key for files of these names and this size, whatever they hold."""
         return digest_value([self.recipe.outline, self.identity.bytes])[:32]
 
+    @cached_property
+    def stamp(self) -> str:
+        """A key for these very files until they are touched, which needs no digest either."""
+        return digest_value([self.outline, self.recipe.text, self.probe.signatures])[:32]
+
     @property
     def work_key(self) -> str:
         """The name of its work folder, which a resume must find again."""
         if (token := self.identity.provisional) is not None:
             recipe = self.recipe
             return digest_value([recipe.kind, recipe.revision, recipe.settings, token])[:32]
-        return self.outline if self.probe.has_unread else self.recipe.key
+        return self.stamp if self.probe.has_unread else self.recipe.key
 
 
 class Planner:
@@ -80,7 +86,7 @@ class Planner:
         """Return a step that has run, with its true key."""
         if step.identity.provisional is not None:
             return self.step(step.name, step.stage)
-        return self._with_digests(step)
+        return self._with_digests(step) if step.probe.has_unread else step
 
     def _with_digests(self, step: Step) -> Step:
         identity = replace(step.identity, sources=step.probe.completed(step.identity.sources))
@@ -109,7 +115,7 @@ class Planner:
             return "forced"
         if (self._cache.entries / step.recipe.key).exists():
             return "its cache entry is damaged"
-        if (self._cache.work / step.work_key).exists():
+        if any((self._cache.work / key).exists() for key in (step.work_key, step.stamp)):
             return "an earlier run left it unfinished"
         if (last := self._cache.recall(self._topic(step))) is None:
             return "new"

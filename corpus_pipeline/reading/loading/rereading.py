@@ -90,7 +90,7 @@ class _Cursor:
                     return batch.texts
             file = self._task.unit.files[self._summary.files_read - 1]
             error = self._summary.first.get(ERROR)
-            raise InputError(f"{file.shown}: {error.message}") if error else changed(file)
+            raise InputError(f"{file.shown}: {error.message}") if error else changed(file.location)
 
 
 _shared_cursor = lru_cache(_OPEN_READERS)(_Cursor)

@@ -126,7 +126,7 @@ class Download(io.RawIOBase):
             self._digest.update(data)
             is_whole = self._position >= self._file.size
             if is_whole and _CONTENT_STAMP + self._digest.hexdigest() != self._file.stamp:
-                raise changed(self._file)
+                raise changed(self._file.location)
         return len(data)
 
     def close(self) -> None:
@@ -144,10 +144,10 @@ class Download(io.RawIOBase):
                 self._offset, self._chunk = offset, chunk = received
                 repeated = chunk[max(first - offset, 0) : self._position - offset]
                 if not self._tail.startswith(repeated, max(offset - first, 0)):
-                    raise changed(self._file)
+                    raise changed(self._file.location)
         except Exception as error:
             if type(error).__name__ == "FileExpired":  # from s3fs
-                raise changed(self._file) from None
+                raise changed(self._file.location) from None
             self._chunks, self._offset, self._chunk = self._receive(first), first, b""
             raise
         start = self._position - self._offset
@@ -159,7 +159,7 @@ class Download(io.RawIOBase):
         if not (file.pinned_url or is_http(file.location)):
             with file_system(file.location).open(file.location, cache_type="none") as stream:
                 if remote_stamp(file.location, stream.details) != file.stamp:
-                    raise changed(file)
+                    raise changed(file.location)
                 while chunk := stream.read(self._position + self._wanted - stream.seek(start)):
                     yield start, chunk
                     start += len(chunk)
@@ -174,7 +174,7 @@ class Download(io.RawIOBase):
                     continue
                 start, size = _span(response, file)
                 if (size and file.size and size != file.size) or _has_changed(response, file):
-                    raise changed(file)
+                    raise changed(file.location)
                 for chunk in response.iter_bytes() if self._is_encoded else response.iter_raw():
                     yield start, chunk
                     start += len(chunk)

@@ -93,9 +93,9 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def changed(file: SourceFile) -> InputError:
+def changed(location: str) -> InputError:
     return InputError(
-        f"{file.shown}: the file changed while it was being read. "
+        f"{shown(location)}: the file changed while it was being read. "
         "Run again when nothing is writing to it."
     )
 

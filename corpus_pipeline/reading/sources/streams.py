@@ -41,9 +41,9 @@ def opened(file: SourceFile) -> Iterator[BinaryIO]:
         with open(file.location, "rb", buffering=0) as stream:
             yield stream
         if not is_unchanged(file):
-            raise changed(file)
+            raise changed(file.location)
     except FileNotFoundError:
-        raise changed(file) from None
+        raise changed(file.location) from None
     except OSError as error:
         raise InputError(f"{file.shown}: cannot read the file: {error.strerror}.") from None
 

@@ -3,12 +3,14 @@
 import gzip
 import os
 import re
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
 
 from corpus_pipeline.errors import InputError
 from corpus_pipeline.reading.formats import blocks, utf8_kernel
+from corpus_pipeline.reading.formats.columnar import columns
 from tests.reading.saving import COMPRESSORS, WRITERS, arrow, parquet, read, stream_of, texts_of
 
 DOCUMENTS = ["नमस्ते, दुनिया", "one\u2028two\x85three; four"]
@@ -221,7 +223,8 @@ def test_a_bad_row_is_named_by_its_number(save, name, write, value, words):
     "first", ["a", "क" * 50_000], ids=len
 )  # pyarrow checks text that is mostly ASCII
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
-def test_rows_are_utf8_just_when_python_can_decode_them(save, first, kind):
+def test_rows_are_utf8_just_when_python_can_decode_them(save, monkeypatch, first, kind):
+    monkeypatch.setattr(columns, "sys", SimpleNamespace(modules={}))  # as if no kernel were loaded
     bad = [b"\xc0\x80", b"\xe0\x9f\xbf", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xe0\xa4"]
     for row in bad:
         raw = pa.binary() if kind == pa.string() else pa.large_binary()

@@ -176,7 +176,7 @@ def test_max_bytes_digests_and_depends_on_only_what_it_reads(load, small_blocks,
     monkeypatch.setattr(digests, "_hash", lambda *a, **k: digested.extend(a[-1]) or real(*a, **k))
     data = jsonl(["x" * 100] * 1000)
     first = load({"a.jsonl": data, "b.jsonl": data * 2}, max_bytes=2000)
-    assert 2000 < sum(size for path, _, size, _ in digested if path.endswith("a.jsonl")) < 6000
+    assert 2000 < sum(block.size for block in digested if block.path.endswith("a.jsonl")) < 6000
     assert not any(path.endswith("b.jsonl") for path, *_ in digested)
     assert cached(load({"a.jsonl": data[:-5] + b'y"}\n\n', "b.jsonl": data * 2}, max_bytes=2000))
     edited = load({"a.jsonl": data.replace(b"xx", b"yx", 1)}, max_bytes=2000)

@@ -93,7 +93,8 @@ def _read_step(table: pa.RecordBatch, row: int, options: ReadOptions) -> Generat
             raise Unreadable(blocks.too_large("text"), int(batch.lines[long][0]))
         size += batch.bytes
         yield batch
-    return min(_rows_for_a_block(table.num_rows, size), max(16 * table.num_rows, _MIN_ROWS))
+    growth = 8 if table.num_rows <= _MIN_ROWS else 16
+    return min(_rows_for_a_block(table.num_rows, size), max(growth * table.num_rows, _MIN_ROWS))
 
 
 def _rows_for_a_block(rows: int, size: int) -> int:
