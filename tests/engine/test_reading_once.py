@@ -133,11 +133,11 @@ def test_of_an_appended_file_only_the_end_is_parsed(events):
 
 def test_an_early_bad_record_stops_the_run_before_the_rest_is_digested(events):
     Path("data/a.jsonl").write_bytes(b'{"text": 1}\n' + Path("data/a.jsonl").read_bytes())
-    threads = threading.active_count()
+    before = set(threading.enumerate())
     with pytest.raises(PipelineError, match=r"a\.jsonl:1"):
         run()
     assert len(offsets(events, "digest")) <= TASKS_AHEAD + 2
-    assert threading.active_count() <= threads + 1  # the runner's own may still be ending
+    assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("worker")]
 
 
 @pytest.mark.parametrize("after_plan", [False, True])
