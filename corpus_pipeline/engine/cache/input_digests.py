@@ -31,6 +31,10 @@ class _File(NamedTuple):
     blocks: int
     digests: list[str]  # of the first so many blocks
 
+    @property
+    def is_digested(self) -> bool:
+        return len(self.digests) == self.blocks
+
     def unread(self) -> list[Block]:
         return blocks_of(self.path, self.size, signature=self.signature)[len(self.digests) :]
 
@@ -52,7 +56,7 @@ class InputDigests:
         self._labelled: dict[str, _File] = {}  # by size and path, as in the cache's memo
         known = cache.recall(self._topic) or {}
         self._files = {(path, limit): self._file(path, limit, known) for path, limit in files}
-        self._due = [file for file in self._labelled.values() if len(file.digests) < file.blocks]
+        self._due = [file for file in self._labelled.values() if not file.is_digested]
         self._taking: Generator[bool] | None = None
 
     def _file(self, path: str, limit: int | None, known: dict[str, Any]) -> _File:
@@ -65,13 +69,13 @@ class InputDigests:
 
     def unread(self) -> dict[str, int]:
         """Return how many bytes are left of each file that has any blocks left."""
-        left = (file for file in self._due if len(file.digests) < file.blocks)
+        left = (file for file in self._due if not file.is_digested)
         return {file.path: file.size - block_starts(file.size)[len(file.digests)] for file in left}
 
     def of_file(self, path: str, limit: int | None = None) -> str:
         """Return a file's digest, or UNREAD. This reads nothing."""
         file = self._files[path, limit]
-        if len(file.digests) < file.blocks:
+        if not file.is_digested:
             return UNREAD
         return join_digests(list(map(bytes.fromhex, file.digests)))
 

@@ -79,8 +79,8 @@ def _in_bulk(rows: pa.Array, names: list[str], first_row: int, options: ReadOpti
 def _not_utf8(strings: pa.Array, texts: Texts) -> Iterable[int]:
     """Return the indices of the strings that are not UTF-8. `texts` is a view of them.
 
-    pyarrow checks a gigabyte of ASCII in the time that a process's first kernel takes to load. It
-    is five times as slow as our kernel there, and 30 times on other text.
+    pyarrow checks a gigabyte of ASCII in the time that a process's first kernel takes to load.
+    Once one is loaded, ours is the quicker. On other text pyarrow is 30 times as slow.
     """
     sample, has_kernels = texts.data[::997], "llvmlite.binding" in sys.modules
     if not has_kernels and np.count_nonzero(sample > 127) <= 64 + len(sample) // 20:
